@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: install demo test lint bench requirements
+
+install: $(INSTALLED) include/data/demo/airports.csv
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "quadflow needs Python 3.11 or later")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.txt --editable .
+	touch $@
+
+include/data/demo/airports.csv: $(INSTALLED) demo/data.py
+	$(BIN)/python -m demo.data
+
+demo: install
+	$(BIN)/python -m demo $(if $(PORT),--port $(PORT))
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# WORKLOADS is the folder with the generator of the inputs. BENCH picks benchmarks, as in BENCH=records.
+WORKLOADS ?= ../shared/workloads
+bench: install
+	$(BIN)/python -m benchmarks --workloads $(WORKLOADS) $(BENCH)
+
+requirements:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+		--output-file requirements.txt pyproject.toml

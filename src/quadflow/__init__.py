@@ -1,0 +1,1 @@
+"""Keeps RDF knowledge graphs up to date with Apache Airflow."""

@@ -1,0 +1,3 @@
+from quadflow.cli.main import main
+
+main()

@@ -1,0 +1,25 @@
+"""Keeping every core busy. Threads are enough, since Polars works outside the interpreter's lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+# Each holds a batch in memory, so more cores must not mean more workers without end.
+WORKERS = min(os.cpu_count() or 1, 4)
+
+
+def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """Like `map`, but a few items are worked on ahead."""
+    running: deque[Future[B]] = deque()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > WORKERS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

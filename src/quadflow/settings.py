@@ -1,0 +1,40 @@
+"""What a deployment sets through the environment."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from quadflow.errors import UsageError
+
+LOCAL_FOLDER = ".quadflow"
+ONTOLOGIES = "ontologies"
+
+
+@dataclass(frozen=True)
+class Settings:
+    project: Path
+    storage: str
+    storage_connection: str | None = None
+    dag_prefix: str = ""
+    keep_days: int = 7
+    shard_bytes: int = 256 << 20
+
+    @classmethod
+    def from_environment(cls, default_project: Path, *, local: bool = True) -> "Settings":
+        """With `local`, storage defaults to a folder in the project; workers elsewhere must be told where it is."""
+        project = Path(os.environ.get("QUADFLOW_PROJECT") or default_project).absolute()
+        return cls(
+            project=project,
+            storage=os.environ.get("QUADFLOW_STORAGE") or (str(project / LOCAL_FOLDER) if local else ""),
+            storage_connection=os.environ.get("QUADFLOW_STORAGE_CONNECTION"),
+            dag_prefix=os.environ.get("QUADFLOW_DAG_PREFIX", ""),
+            keep_days=_positive("QUADFLOW_KEEP_DAYS", cls.keep_days),
+            shard_bytes=_positive("QUADFLOW_SHARD_BYTES", cls.shard_bytes),
+        )
+
+
+def _positive(name: str, default: int) -> int:
+    text = os.environ.get(name) or str(default)
+    if not text.isdecimal() or int(text) < 1:
+        raise UsageError(f"{name} is {text!r}. Set it to a whole number of at least 1.")
+    return int(text)

@@ -1,0 +1,161 @@
+"""Files under a folder or an S3 address: the only thing that the tasks of a run share."""
+
+import io
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
+from obstore.store import LocalStore, S3Store
+
+from quadflow.connections import Connection, Connections
+from quadflow.errors import QuadflowError, TransientError, UsageError
+from quadflow.settings import Settings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    name: str
+    size: int
+    modified: datetime
+    etag: str | None
+
+    @classmethod
+    def of(cls, listed: Any) -> "StoredFile":
+        return cls(listed["path"], listed["size"], listed["last_modified"], listed["e_tag"])
+
+
+@dataclass(frozen=True)
+class Storage:
+    uri: str
+    options: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def at(cls, address: str, connection: Connection | None = None) -> "Storage":
+        """A folder, a `file://` URI or an `s3://` address, the last with an optional connection of type `aws`."""
+        if address.startswith("s3://"):
+            return cls(address.rstrip("/"), _s3_options(connection) if connection else {})
+        if address.startswith("file://"):
+            return cls(unquote(urlsplit(address).path))
+        if "://" in address:
+            raise UsageError(f"Cannot use {address!r} as storage. Give a folder or an s3:// address.")
+        return cls(str(Path(address).resolve()))
+
+    @classmethod
+    def from_settings(cls, settings: Settings, connections: Connections) -> "Storage":
+        if not settings.storage:
+            raise UsageError("Set QUADFLOW_STORAGE to a folder or an s3:// address that every worker can reach.")
+        conn_id = settings.storage_connection
+        return cls.at(settings.storage, connections(conn_id) if conn_id else None)
+
+    def __truediv__(self, folder: str) -> "Storage":
+        return Storage(self.address(folder), self.options)
+
+    def address(self, name: str) -> str:
+        return f"{self.uri}/{name}"
+
+    @property
+    def is_local(self) -> bool:
+        return not self.uri.startswith("s3://")
+
+    def put(self, name: str, content: bytes | Path | IO[bytes]) -> None:
+        """Write a file; readers see all of it or none."""
+        with self._reachable():
+            self._store.put(name, content)
+
+    def get(self, name: str) -> bytes:
+        """Raises `FileNotFoundError` if there is no such file."""
+        with self._reachable():
+            return bytes(self._store.get(name).bytes())
+
+    def download(self, name: str, target: Path) -> None:
+        with self._reachable(), target.open("wb") as copy:
+            copy.writelines(self._store.get(name).stream())
+
+    def stat(self, name: str) -> StoredFile:
+        with self._reachable():
+            return StoredFile.of(self._store.head(name))
+
+    def files(self, folder: str = "") -> list[StoredFile]:
+        """Everything below a folder, at any depth."""
+        if self._is_absent:
+            return []
+        with self._reachable():
+            found = self._store.list(folder or None).collect()
+        return list(map(StoredFile.of, found))
+
+    def delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(FileNotFoundError), self._reachable():
+                self._store.delete(name)
+
+    def clear(self, folder: str) -> None:
+        self.delete(file.name for file in self.files(folder))
+
+    def put_json(self, name: str, value: Any) -> None:
+        self.put(name, json.dumps(value).encode())
+
+    def get_json(self, name: str) -> Any:
+        """None if there is no such file."""
+        with suppress(FileNotFoundError):
+            return None if self._is_absent else json.loads(self.get(name))
+        return None
+
+    def put_frame(self, name: str, frame: "pl.DataFrame") -> int:
+        """Write a Parquet file and return its size."""
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer, compression_level=1, statistics=False, row_group_size=200_000)
+        self.put(name, buffer.getvalue())
+        return buffer.tell()
+
+    def get_frame(self, name: str, columns: list[str] | None = None) -> "pl.DataFrame":
+        import polars as pl  # Slow to import, and DAG parsing must not.
+
+        return pl.read_parquet(self.get(name), columns=columns)
+
+    @property
+    def _is_absent(self) -> bool:
+        return self.is_local and not Path(self.uri).is_dir()
+
+    @cached_property
+    def _store(self) -> LocalStore | S3Store:
+        if self.is_local:
+            return LocalStore(self.uri, mkdir=True, automatic_cleanup=True)
+        config: Any = {key: value for key, value in self.options.items() if key != "aws_allow_http"}
+        return S3Store.from_url(
+            self.uri,
+            config=config,
+            client_options={"allow_http": True, "timeout": timedelta(minutes=10), "user_agent": "quadflow"},
+            retry_config={"max_retries": 4, "retry_timeout": timedelta(minutes=1)},
+        )
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except (PermissionDeniedError, UnauthenticatedError) as error:
+            raise QuadflowError(f"Storage at {self.uri} refuses these credentials.") from error
+        except BaseError as error:
+            raise TransientError(f"Storage at {self.uri} failed: {str(error).splitlines()[0]}") from error
+
+
+def _s3_options(connection: Connection) -> dict[str, str]:
+    endpoint = connection.extra.get("endpoint_url")
+    options = {
+        "aws_access_key_id": connection.login,
+        "aws_secret_access_key": connection.password,
+        "aws_session_token": connection.extra.get("aws_session_token"),
+        "aws_region": connection.extra.get("region_name"),
+        "aws_endpoint_url": endpoint,
+        "aws_allow_http": "true" if endpoint and endpoint.startswith("http://") else None,
+    }
+    return {key: value for key, value in options.items() if value}
