@@ -1,0 +1,32 @@
+"""Checks on single terms."""
+
+import re
+
+import pyoxigraph
+
+# A scheme, then plain ASCII only. Whatever else may be an IRI is left to a real parser.
+_PATH_CHARACTER = r"(?:[A-Za-z0-9._~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})"
+PLAIN_IRI = (
+    rf"[A-Za-z][A-Za-z0-9+.-]*:(?://[A-Za-z0-9.-]+(?::[0-9]+)?(?:/{_PATH_CHARACTER}*)?|[A-Za-z0-9]{_PATH_CHARACTER}*)"
+    rf"(?:#{_PATH_CHARACTER}*)?"
+)
+SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
+
+
+def iri_fault(text: str) -> str | None:
+    """Why the text is not an absolute IRI, if it is not."""
+    try:
+        pyoxigraph.NamedNode(text)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def language_fault(text: str) -> str | None:
+    """Why the text is not a language tag, if it is not."""
+    try:
+        pyoxigraph.Literal("", language=text)
+    except ValueError as error:
+        return str(error)
+    # BCP 47's grammar admits longer first parts, such as "english", but none has ever been registered.
+    return "it must start with a code of two or three letters" if len(text.partition("-")[0]) > 3 else None

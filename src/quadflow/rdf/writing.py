@@ -1,0 +1,51 @@
+"""Quads as sorted, distinct RDF documents."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import polars as pl
+
+from quadflow.rdf import spelling
+from quadflow.rdf.files import split_lines
+from quadflow.rdf.sorting import sorted_distinct
+from quadflow.rdf.vocabulary import RDF
+
+Syntax = Literal["ntriples", "nquads", "turtle", "trig"]
+
+_LOCAL_NAME = r"[A-Za-z0-9_](?:[A-Za-z0-9_-])*"
+_WRITE_LINES = 50_000
+
+
+def sorted_lines(quads: Iterable[pl.DataFrame], *, graphs: bool) -> Iterator[pl.Series]:
+    """N-Triples lines, or with `graphs` N-Quads lines, in bytewise order and each once."""
+    return sorted_distinct(spelling.lines(frame, graphs=graphs) for frame in quads)
+
+
+def document(quads: Iterable[pl.DataFrame], syntax: Syntax, prefixes: dict[str, str] | None = None) -> Iterator[bytes]:
+    """The pieces of one document. N-Triples and Turtle drop graph names."""
+    return spell(sorted_lines(quads, graphs=syntax in ("nquads", "trig")), syntax, prefixes)
+
+
+def spell(lines: Iterable[pl.Series], syntax: Syntax, prefixes: dict[str, str] | None = None) -> Iterator[bytes]:
+    """Sorted lines as the pieces of one document."""
+    abbreviated = syntax in ("turtle", "trig")
+    if abbreviated and prefixes:
+        yield "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in prefixes.items()).encode()
+    for chunk in lines:
+        for start in range(0, len(chunk), _WRITE_LINES):
+            piece = chunk.slice(start, _WRITE_LINES)
+            yield spelling.line_bytes(_turtle(piece, prefixes or {}) if abbreviated else piece)
+
+
+def _turtle(lines: pl.Series, prefixes: dict[str, str]) -> pl.Series:
+    """One paragraph for each subject. Literals keep their spelling, which general serialisers may not."""
+    quads = split_lines(lines).with_columns(pl.col("p").replace(f"<{RDF}type>", "a"))
+    for prefix, namespace in prefixes.items():
+        # Only a whole term, or the datatype after a literal's closing quote, is an IRI.
+        pattern = rf'(\A|"\^\^)<{re.escape(namespace)}({_LOCAL_NAME})>\z'
+        quads = quads.with_columns(pl.all().str.replace(pattern, f"${{1}}{prefix}:${{2}}"))
+    statements = pl.concat_str("p", "o", separator=" ").str.join(" ;\n    ")
+    subjects = quads.group_by("g", "s", maintain_order=True).agg(statements=statements)
+    paragraph = pl.format("{} {} .", "s", "statements")
+    return subjects.select("\n" + pl.coalesce(pl.col("g") + " { " + paragraph + " }", paragraph)).to_series()

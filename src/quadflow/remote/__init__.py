@@ -1,0 +1,1 @@
+"""Clients for HTTP services and triple stores."""
