@@ -1,0 +1,1 @@
+"""Datasets: versioned Delta Lake tables of quads."""

@@ -1,0 +1,202 @@
+"""A dataset's Delta table: opening versions, and making one current.
+
+The table holds only quads. Each commit carries a token, as a Delta application transaction, that names the files
+under `_state/` with that version's private state. So state and data change together, and both outlive log clean-up.
+"""
+
+import json
+import secrets
+import time
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from deltalake import DeltaTable, Field, Schema
+from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.schema import PrimitiveType
+from deltalake.transaction import (
+    AddAction,
+    CommitProperties,
+    RemoveAction,
+    Transaction,
+    create_table_with_add_actions,
+)
+
+from quadflow.datasets.version import ROW_SCHEMA, Version, manifest_file
+from quadflow.errors import ConflictError, QuadflowError, TransientError, UsageError
+from quadflow.storage import Storage
+
+_APPLICATION = "quadflow"
+_SCHEMA = Schema([Field(column, PrimitiveType("string"), nullable=column == "g") for column in ROW_SCHEMA])
+# Delta's own clean-up would remove versions that are pinned.
+_PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    number: int
+    token: int
+    time: datetime
+    run: str
+    summary: str
+    size: int
+    data_id: str
+
+
+class Dataset:
+    def __init__(self, storage: Storage, name: str) -> None:
+        self.name = name
+        self.storage = storage / "datasets" / name
+
+    def current(self) -> Version:
+        table = self._table()
+        if table is None:
+            return Version(self.name, self.storage)
+        version = self._load(table)
+        if _paths(table) != version.files.keys():
+            raise QuadflowError(
+                f"Another program has written to the dataset {self.name!r}. "
+                "Go back to a version in `quadflow history` with `quadflow restore`."
+            )
+        return version
+
+    def at(self, number: int) -> Version:
+        if number == -1:
+            return Version(self.name, self.storage)
+        table = self._table(number) if number >= 0 else None
+        if table is None:
+            raise self._no_version(number)
+        return self._load(table)
+
+    def history(self) -> list[HistoryEntry]:
+        """The versions that can still be read, newest first."""
+        table = self._table()
+        if table is None:
+            return []
+        kept = {file.name for file in self.storage.files("_state")}
+        entries = (
+            HistoryEntry(
+                number=commit["version"],
+                time=datetime.fromtimestamp(commit["timestamp"] / 1000, UTC),
+                **json.loads(commit[_APPLICATION]),
+            )
+            for commit in table.history()
+            if _APPLICATION in commit
+        )
+        return [entry for entry in entries if manifest_file(entry.token) in kept]
+
+    def committed_by(self, run: str, base: int) -> Version | None:
+        """The version that a run made on top of `base`, if its commit landed."""
+        table = self._table(base + 1)
+        version = self._load(table) if table else None
+        return version if version and version.run == run else None
+
+    def advance(self, base: int, draft: Version, parts: pl.DataFrame, summary: str) -> Version:
+        """Make `draft` the version after `base`, or raise `ConflictError` if there already is one."""
+        version = replace(draft, number=base + 1, token=secrets.randbits(63))
+        version.save(parts)
+        try:
+            self._write(self._table(base) if base >= 0 else None, version, summary)
+        except (DeltaError, OSError) as error:
+            # The commit may stand although its answer was lost.
+            if landed := self.committed_by(version.run, base):
+                return landed
+            if self._table(base + 1):
+                raise ConflictError(
+                    f"Another run changed the dataset {self.name!r} meanwhile, so this one committed nothing. "
+                    "Start a new run."
+                ) from error
+            raise TransientError(f"Could not commit the dataset {self.name!r}: {error}") from error
+        return version
+
+    def restore(self, number: int) -> Version:
+        """Make an old version current, and keep runs from changing it until `release`."""
+        old, table = self.at(number), self._table()
+        if table is None or not old.exists:
+            raise self._no_version(number)
+        draft = replace(old, run=f"restore-{secrets.token_hex(4)}", restored=number)
+        return self.advance(table.version(), draft, old.parts, f"restored version {number}")
+
+    def release(self) -> Version:
+        current = self.current()
+        if current.restored is None:
+            raise UsageError(f"The dataset {self.name!r} is not held at a restored version.")
+        draft = replace(current, run=f"release-{secrets.token_hex(4)}", restored=None)
+        return self.advance(current.number, draft, current.parts, "released")
+
+    def _write(self, table: DeltaTable | None, version: Version, summary: str) -> None:
+        now = int(time.time() * 1000)
+        before = _paths(table) if table else set()
+        added = [
+            # No minimum or maximum is stated: a wrong one would hide rows from other readers.
+            AddAction(path, file.size, {}, now, True, json.dumps({"numRecords": file.rows}))
+            for path, file in version.files.items()
+            if path not in before
+        ]
+        for action in added:  # Delta checks nothing, and one bad file would break every read.
+            self._check_file(action)
+        shown = {key: getattr(version, key) for key in ("token", "run", "size", "data_id")} | {"summary": summary}
+        properties = CommitProperties(
+            custom_metadata={_APPLICATION: json.dumps(shown)},
+            max_commit_retries=0,  # With retries, Delta would commit on top of a rival's version.
+            app_transactions=[Transaction(_APPLICATION, version.token)],
+        )
+        if table is None:
+            create_table_with_add_actions(
+                self._uri,
+                _SCHEMA,
+                added,
+                configuration=_PROPERTIES,
+                storage_options=self.storage.options,
+                commit_properties=properties,
+            )
+        else:
+            removed = [RemoveAction(path, True, now) for path in before - version.files.keys()]
+            table.create_write_transaction([*added, *removed], "append", _SCHEMA, commit_properties=properties)
+
+    def _check_file(self, action: AddAction) -> None:
+        try:
+            whole = self.storage.stat(action.path).size == action.size
+        except FileNotFoundError:
+            whole = False
+        if not whole:
+            raise QuadflowError(f"{self.storage.address(action.path)} is missing or cut short. Start a new run.")
+
+    @property
+    def _uri(self) -> str:
+        return Path(self.storage.uri).as_uri() if self.storage.is_local else self.storage.uri
+
+    def _table(self, number: int | None = None) -> DeltaTable | None:
+        if self.storage.is_local and not Path(self.storage.uri, "_delta_log").is_dir():
+            return None
+        try:
+            if number is not None and not self._has_commit(number):
+                return None
+            return DeltaTable(self._uri, version=number, storage_options=self.storage.options)
+        except TableNotFoundError:
+            return None
+        except (DeltaError, OSError) as error:
+            raise TransientError(f"Could not open the dataset {self.name!r}: {error}") from error
+
+    def _has_commit(self, number: int) -> bool:
+        try:
+            return self.storage.stat(f"_delta_log/{number:020d}.json").size > 0
+        except FileNotFoundError:
+            return False
+
+    def _load(self, table: DeltaTable) -> Version:
+        token = table.transaction_version(_APPLICATION)
+        version = None if token is None else Version.load(self.name, self.storage, table.version(), token)
+        if version is None:
+            raise self._no_version(table.version())
+        return version
+
+    def _no_version(self, number: int) -> UsageError:
+        return UsageError(f"The dataset {self.name!r} has no version {number}. `quadflow history` lists those kept.")
+
+
+def _paths(table: DeltaTable) -> set[str]:
+    actions: Any = table.get_add_actions()
+    return set(actions.column("path").to_pylist())

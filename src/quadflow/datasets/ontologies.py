@@ -1,0 +1,48 @@
+"""The files in `include/ontologies/`, readable as one dataset."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from quadflow.datasets.version import ROW_SCHEMA
+from quadflow.rdf.files import read_quads
+from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.settings import ONTOLOGIES
+from quadflow.text import InputFile, suffix_of
+
+
+class Ontologies:
+    """All files are read, so `owl:imports` among them holds without fetching anything."""
+
+    name = ONTOLOGIES
+
+    def __init__(self, project: Path) -> None:
+        self._files = [
+            InputFile(path.relative_to(project).as_posix(), path)
+            for path in sorted((project / "include" / ONTOLOGIES).rglob("*"))
+            if path.is_file() and suffix_of(path.name) in RDF_FORMATS and not path.name.startswith(".")
+        ]
+
+    @cached_property
+    def data_id(self) -> str:
+        digests = [(file.name, hashlib.sha256(file.path.read_bytes()).hexdigest()) for file in self._files]
+        return hashlib.sha256(repr(digests).encode()).hexdigest()
+
+    @property
+    def size(self) -> int:
+        return self.rows.height
+
+    def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+        yield self.rows.select(columns or pl.all())
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        pieces = (
+            quads.select(pl.lit(file.name).alias("part"), pl.all())
+            for file in self._files
+            for quads in read_quads(file, f"{self.name}/{file.name}", base="urn:quadflow:ontologies")
+        )
+        return pl.concat([pl.DataFrame(schema=ROW_SCHEMA), *pieces])

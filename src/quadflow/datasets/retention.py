@@ -1,0 +1,77 @@
+"""Removing versions that nobody needs any more. It never commits, so it cannot make a run in flight lose."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from quadflow.datasets.dataset import Dataset, HistoryEntry
+from quadflow.datasets.version import Version, manifest_file, parts_file
+
+KEPT_DATA_VERSIONS = 10
+_SWEEP_EVERY = timedelta(hours=12)
+_SWEPT = "_swept"
+_LOG_FILE = re.compile(r"_delta_log/([0-9]{20})\.(checkpoint\.)?")
+
+
+def pin(dataset: Dataset, owner: str, numbers: Iterable[int]) -> None:
+    """Keep these versions, in place of those that the owner pinned before."""
+    dataset.storage.put_json(f"_pins/{owner}", sorted(numbers))
+
+
+def unpin(dataset: Dataset, owner: str) -> None:
+    dataset.storage.delete([f"_pins/{owner}"])
+
+
+def sweep_if_due(dataset: Dataset, keep_days: int) -> None:
+    now = datetime.now(UTC)
+    swept = dataset.storage.get_json(_SWEPT)
+    if swept is None or now - datetime.fromisoformat(swept) >= _SWEEP_EVERY:
+        if swept is not None:
+            sweep(dataset, now - timedelta(days=keep_days))
+        dataset.storage.put_json(_SWEPT, now.isoformat())
+
+
+def sweep(dataset: Dataset, cutoff: datetime) -> None:
+    """Delete every file older than the cutoff that no kept version refers to."""
+    storage = dataset.storage
+    files = storage.files()
+    pinned = {
+        number for file in files if file.name.startswith("_pins/") for number in storage.get_json(file.name) or ()
+    }
+    kept = _kept(dataset.history(), pinned, cutoff)
+    if not kept:
+        return
+    needed = {_SWEPT}
+    for entry in kept:
+        if version := Version.load(dataset.name, storage, entry.number, entry.token):
+            needed |= {manifest_file(entry.token), parts_file(entry.token), *version.files}
+            needed.update(storage.get_frame(parts_file(entry.token), ["attachments"])["attachments"].explode())
+    unneeded = [
+        file.name
+        for file in files
+        if file.modified < cutoff and file.name not in needed and not file.name.startswith(("_delta_log/", "_pins/"))
+    ]
+    # Manifests go first, so that a sweep that is cut short leaves no version that opens but cannot be read.
+    storage.delete(sorted(unneeded, key=lambda name: not name.endswith(".json")))
+    storage.delete(_unneeded_log([file.name for file in files], oldest=kept[-1].number))
+
+
+def _kept(history: list[HistoryEntry], pinned: set[int], cutoff: datetime) -> list[HistoryEntry]:
+    """Versions that were current after the cutoff, are pinned, or hold one of the latest states of the data."""
+    kept: list[HistoryEntry] = []
+    data_ids: set[str] = set()
+    was_current = True
+    for entry in history:
+        is_latest_data = entry.data_id not in data_ids and len(data_ids) < KEPT_DATA_VERSIONS
+        if was_current or is_latest_data or entry.number in pinned:
+            kept.append(entry)
+        data_ids.add(entry.data_id)
+        was_current = was_current and entry.time > cutoff
+    return kept
+
+
+def _unneeded_log(names: list[str], oldest: int) -> list[str]:
+    """Delta reads a version from the last checkpoint at or before it, so anything earlier can go."""
+    log = [(name, int(match[1]), bool(match[2])) for name in names if (match := _LOG_FILE.match(name))]
+    start = max((number for _, number, is_checkpoint in log if is_checkpoint and number <= oldest), default=0)
+    return sorted(name for name, number, _ in log if number < start)

@@ -1,0 +1,129 @@
+"""Writing parts' quads into data files that a later commit can adopt."""
+
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from quadflow.datasets.version import PART_SCHEMA, ROW_SCHEMA, DataFile
+from quadflow.storage import Storage
+
+# Small parts share a file of about this many rows, which is what replacing one of them rewrites.
+FILE_ROWS = 150_000
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a kind records about a part; see `PART_SCHEMA`."""
+
+    name: str
+    fingerprint: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    attachments: Sequence[str] = ()
+    held: str | None = None
+
+
+@dataclass(frozen=True)
+class Staged:
+    """Parts that are written but not committed. A held one has no rows here: it keeps those that it had."""
+
+    parts: pl.DataFrame
+    files: dict[str, DataFile]
+
+    @classmethod
+    def combine(cls, shards: Iterable["Staged"]) -> "Staged":
+        pieces = [cls(pl.DataFrame(schema=PART_SCHEMA), {}), *shards]
+        files = {path: file for piece in pieces for path, file in piece.files.items()}
+        return cls(pl.concat(piece.parts for piece in pieces), files)
+
+    def save(self, staging: Storage, name: str) -> None:
+        staging.put_frame(f"{name}.parquet", self.parts)
+        staging.put_json(f"{name}.json", {path: [file.size, file.rows] for path, file in self.files.items()})
+
+    @classmethod
+    def load(cls, staging: Storage, name: str) -> "Staged":
+        files = json.loads(staging.get(f"{name}.json"))
+        return cls(staging.get_frame(f"{name}.parquet"), {path: DataFile(*entry) for path, entry in files.items()})
+
+
+class PartWriter:
+    """Collects quads part by part, in a dataset's folder. Nothing shows in the dataset before a commit."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._pending: list[pl.DataFrame] = []
+        self._pending_rows = 0
+        self._files: dict[str, DataFile] = {}
+        self._rows: dict[str, dict[str, int]] = defaultdict(dict)  # By part, then by file.
+        self._background = ThreadPoolExecutor(1)  # One file is written while the next one's rows are made.
+        self._writing: tuple[str, int, Future[int]] | None = None
+
+    def add(self, part: str, quads: pl.DataFrame) -> None:
+        self.add_rows(quads.with_columns(part=pl.lit(part)))
+
+    def add_rows(self, rows: pl.DataFrame) -> None:
+        """Add quads that name their parts."""
+        self._pending.append(rows.select(list(ROW_SCHEMA)))
+        self._pending_rows += rows.height
+        if self._pending_rows >= FILE_ROWS:
+            self._flush()
+
+    def discard(self, part: str) -> None:
+        """Forget what was added for a part."""
+        self._wait()
+        others = pl.col("part") != part
+        pending, self._pending, self._pending_rows = self._pending, [], 0
+        for path in list(self._rows.get(part, ())):
+            if self._rows[part][path] < self._files[path].rows:
+                pending.append(self._storage.get_frame(path))
+            del self._files[path]
+            for files in self._rows.values():
+                files.pop(path, None)
+            self._storage.delete([path])
+        for rows in pending:
+            self.add_rows(rows.filter(others))
+
+    def finish(self, parts: Collection[Part]) -> Staged:
+        self._flush()
+        self._wait()
+        rows = [
+            (
+                part.name,
+                part.fingerprint,
+                sum(self._rows[part.name].values()),
+                list(self._rows[part.name]),
+                list(part.attachments),
+                part.held,
+                json.dumps(part.details, sort_keys=True),
+            )
+            for part in parts
+        ]
+        return Staged(pl.DataFrame(rows, schema=PART_SCHEMA, orient="row"), self._files)
+
+    def placements(self) -> tuple[pl.DataFrame, dict[str, DataFile]]:
+        """Where the rows went: a row for each part and file with its count of quads, and the files."""
+        self._flush()
+        self._wait()
+        places = [(part, path, rows) for part, files in self._rows.items() for path, rows in files.items()]
+        schema = {"part": pl.String, "files": pl.String, "quads": pl.Int64}
+        return pl.DataFrame(places, schema=schema, orient="row"), self._files
+
+    def _flush(self) -> None:
+        if self._pending_rows:
+            rows = pl.concat(self._pending)
+            path = f"{uuid.uuid4().hex}.parquet"
+            self._wait()
+            self._writing = path, rows.height, self._background.submit(self._storage.put_frame, path, rows)
+            for run in rows["part"].rle():
+                self._rows[run["value"]][path] = self._rows[run["value"]].get(path, 0) + run["len"]
+        self._pending, self._pending_rows = [], 0
+
+    def _wait(self) -> None:
+        if self._writing:
+            path, rows, size = self._writing
+            self._files[path], self._writing = DataFile(size.result(), rows), None
