@@ -1,0 +1,140 @@
+"""The frame around every run that writes a dataset: one base version, staging, and one commit."""
+
+import hashlib
+import secrets
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from quadflow.datasets import retention
+from quadflow.datasets.commit import commit, merged_parts
+from quadflow.datasets.dataset import Dataset
+from quadflow.datasets.version import Quads, Version
+from quadflow.datasets.writer import PartWriter, Staged
+from quadflow.errors import QuadflowError, count, listing
+from quadflow.specs.context import Context
+from quadflow.specs.plan import Outcome, Status
+from quadflow.specs.spec import SpecModel
+from quadflow.specs.waiting import note_waiting
+from quadflow.storage import Storage
+
+_MOST_HELD_SHOWN = 50
+
+
+def fingerprint(*ingredients: object) -> str:
+    """A digest of values whose `repr` says all about them."""
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]
+
+
+@dataclass
+class Build:
+    """The first step calls `begin` and returns `ticket` under "build"; later steps call `resume`."""
+
+    context: Context[SpecModel]
+    id: str
+    stamp: str
+    base_number: int
+    inputs: dict[str, int | None]  # The version of each dataset read, fixed for the whole run.
+
+    @classmethod
+    def begin(cls, context: Context[SpecModel]) -> "Build":
+        base = context.catalog.dataset(context.spec.name).current()
+        inputs = {name: getattr(context.catalog.read(name), "number", None) for name in context.spec.plan.reads}
+        # A cleared Airflow run keeps its run id but starts from a new base, so it needs staging of its own.
+        build = cls(context, secrets.token_hex(6), context.spec.stamp(context.settings.project), base.number, inputs)
+        build.base = base
+        return build
+
+    @classmethod
+    def resume(cls, context: Context[SpecModel]) -> "Build":
+        return cls(context, **context.results[context.spec.plan.steps[0].name]["build"])
+
+    @property
+    def ticket(self) -> dict[str, Any]:
+        return {"id": self.id, "stamp": self.stamp, "base_number": self.base_number, "inputs": self.inputs}
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self.context.catalog.dataset(self.context.spec.name)
+
+    @cached_property
+    def base(self) -> Version:
+        return self.dataset.at(self.base_number)
+
+    @cached_property
+    def staging(self) -> Storage:
+        return self._all_staging / self.id
+
+    def read(self, name: str) -> Quads:
+        return self.context.catalog.read(name, self.inputs[name])
+
+    def writer(self) -> PartWriter:
+        return PartWriter(self.dataset.storage)
+
+    def staged(self, names: Iterable[str]) -> Staged:
+        try:
+            return Staged.combine(Staged.load(self.staging, name) for name in names)
+        except FileNotFoundError:
+            raise self.staging_gone() from None
+
+    def staging_gone(self) -> QuadflowError:
+        return QuadflowError("This run's staged files are gone. Clear it from its first task, or start a new run.")
+
+    def settled(self) -> Outcome | None:
+        """The outcome, if there is nothing left to commit: the dataset is restored, or this run's commit has landed."""
+        if self.base.restored is not None:
+            release = f"quadflow restore {self.dataset.name} --release"
+            return self._outcome(self.base, f"held at restored version {self.base.restored} until `{release}`")
+        landed = self.dataset.committed_by(self._run, self.base_number)
+        return self._close(landed) if landed else None
+
+    def finish(self, staged: Staged, removed: Collection[str] = (), state: dict[str, Any] | None = None) -> Outcome:
+        if self.context.dry_run:
+            return self._rehearse(staged, removed)
+        return self._close(commit(self.dataset, self.base, self._run, staged, removed, state))
+
+    @property
+    def _run(self) -> str:
+        return f"{self.context.run_id} {self.id}"
+
+    @property
+    def _all_staging(self) -> Storage:
+        return self.context.storage / "staging" / self.dataset.name
+
+    def _close(self, version: Version) -> Outcome:
+        keep_days = self.context.settings.keep_days
+        cutoff = datetime.now(UTC) - timedelta(days=keep_days)
+        staging = self._all_staging
+        staging.delete(f.name for f in staging.files() if f.name.startswith(f"{self.id}/") or f.modified < cutoff)
+        note_waiting(self.context.storage, self.dataset.name, self.stamp if version.held else None)
+        retention.sweep_if_due(self.dataset, keep_days)
+        size = f"{count(version.size, 'quad')} in {count(version.parts.height, 'part')}"
+        return self._outcome(version, f"version {version.number}, {size}")
+
+    def _outcome(self, version: Version, summary: str) -> Outcome:
+        changed = Status.UNCHANGED if version.data_id == self.base.data_id else Status.COMMITTED
+        return Outcome(
+            status=Status.HELD if version.held else changed,
+            summary=summary,
+            version=version.number,
+            data_id=version.data_id,
+            held=_held_lines(version.held),
+        )
+
+    def _rehearse(self, staged: Staged, removed: Collection[str]) -> Outcome:
+        self.dataset.storage.delete(staged.files)
+        self._all_staging.clear(self.id)
+        parts = merged_parts(self.base, staged, removed)
+        held = dict(parts.select("part", "held").drop_nulls().iter_rows())
+        built = [name for name in staged.parts["part"] if name not in held]
+        actions = [f"{verb} {listing(names)}" for verb, names in [("build", built), ("remove", removed)] if names]
+        after = f"{self.base.size:,} quads would become {parts['quads'].sum():,}"
+        summary = f"dry run; would {' and '.join(actions)}; {after}" if actions else "dry run; nothing to do"
+        return Outcome(status=Status.HELD if held else Status.UNCHANGED, summary=summary, held=_held_lines(held))
+
+
+def _held_lines(held: dict[str, str]) -> list[str]:
+    lines = [f"{part}: {reason}" for part, reason in held.items()]
+    return lines if len(lines) <= _MOST_HELD_SHOWN else [*lines[:_MOST_HELD_SHOWN], f"... {len(lines):,} in all"]

@@ -1,0 +1,58 @@
+"""What a step is given, and running a plan's steps here and now."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Generic, cast
+
+from quadflow.connections import Connections
+from quadflow.progress import Progress
+from quadflow.settings import Settings
+from quadflow.specs.plan import Outcome, Step
+from quadflow.specs.spec import S, Spec, SpecModel
+from quadflow.storage import Storage
+
+if TYPE_CHECKING:
+    from quadflow.datasets.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class Context(Generic[S]):
+    spec: Spec[S]
+    settings: Settings
+    connections: Connections
+    progress: Progress
+    run_id: str
+    parameters: Mapping[str, Any]
+    dry_run: bool = False
+    results: Mapping[str, Any] = field(default_factory=dict)  # Of the earlier steps, by name.
+    shard: Any = None
+
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage.from_settings(self.settings, self.connections)
+
+    @cached_property
+    def catalog(self) -> "Catalog":
+        from quadflow.datasets.catalog import Catalog  # Imports Polars, which DAG parsing must not.
+
+        return Catalog(self.storage, self.settings.project)
+
+
+def run_step(step: Step, context: Context[SpecModel]) -> Any:
+    # The trip through JSON makes a step see the same here as after Airflow's XCom.
+    return json.loads(json.dumps(resolve_name(step.function)(context)))
+
+
+def run_plan(context: Context[SpecModel]) -> Outcome:
+    results: dict[str, Any] = {}
+    result: Any = None
+    for step in context.spec.plan.steps:
+        if step.fan_out:
+            for shard in result["shards"]:
+                run_step(step, replace(context, results=results, shard=shard))
+        else:
+            result = results[step.name] = run_step(step, replace(context, results=results))
+    return cast(Outcome, result)

@@ -1,0 +1,142 @@
+"""YAML as plain values that remember their lines."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from quadflow.errors import Problem, SpecError
+
+MOST_VALUES = 500_000
+MOST_DEPTH = 64
+_NULLS = {"", "~", "null", "Null", "NULL"}
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+Location = tuple[str | int, ...]
+
+
+@dataclass
+class Document:
+    """Scalars stay as written: YAML's own typing would turn `no` into false and `00501` into 321."""
+
+    file: str
+    value: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    def problem(self, location: Location, message: str) -> Problem:
+        """Steps of the location that a shorthand left out of the file are passed over."""
+        found: Location = ()
+        for step in location:
+            if (*found, step) in self.lines:
+                found = (*found, step)
+        key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in found).removeprefix(".")
+        return Problem(self.file, self.lines.get(found), key, message)
+
+
+@dataclass
+class _Open:
+    """A list or mapping whose end has not been read yet."""
+
+    value: Any
+    location: Location
+    anchor: str | None
+    key: str | None = None
+    size: int = 1
+
+
+def parse_yaml(text: str, file: str) -> Document:
+    builder = _Builder(Document(file))
+    try:
+        for event in yaml.parse(text, Loader=_LOADER):
+            builder.take(event)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        cause = " ".join(filter(None, [error.problem, error.context]))
+        hint = "Indent with spaces, and put quotes around a value that holds any of { } [ ] , # * @ or ': '."
+        raise SpecError([Problem(file, line, "", f"not valid YAML: {cause}. {hint}")]) from error
+    except yaml.YAMLError as error:
+        raise SpecError([Problem(file, None, "", f"not valid YAML: {str(error).splitlines()[0]}.")]) from error
+    return builder.document
+
+
+class _Builder:
+    """Works from the parser's events, without recursion, so that no file can crash the DAG processor."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self._open: list[_Open] = []
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._line = 1
+
+    def take(self, event: Any) -> None:
+        self._line = event.start_mark.line + 1
+        if isinstance(event, yaml.ScalarEvent):
+            if self._expects_key:
+                self._start_entry(event.value)
+            else:
+                self._locate()
+                self._add(None if not event.style and event.value in _NULLS else event.value, 1, event.anchor)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            if len(self._open) >= MOST_DEPTH:
+                raise self._refusal(f"nested more than {MOST_DEPTH} levels deep.")
+            value: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
+            self._open.append(_Open(value, self._locate(), event.anchor))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            closed = self._open.pop()
+            self._add(_merged(closed.value), closed.size, closed.anchor)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._refusal(f"no anchor &{event.anchor} comes before this. Quote a value that starts with *.")
+            self._locate()
+            self._add(*self._anchors[event.anchor], None)
+        elif isinstance(event, yaml.DocumentStartEvent) and self.document.lines:
+            raise self._refusal("a second YAML document starts here. Give each spec its own file.")
+
+    @property
+    def _expects_key(self) -> bool:
+        return bool(self._open) and isinstance(self._open[-1].value, dict) and self._open[-1].key is None
+
+    def _start_entry(self, key: str) -> None:
+        parent = self._open[-1]
+        parent.key, location = key, (*parent.location, key)
+        first = self.document.lines.get(location)
+        self.document.lines[location] = self._line
+        if key in parent.value:
+            self.document.problems.append(self.document.problem(location, f"given twice; see line {first}."))
+
+    def _locate(self) -> Location:
+        if self._expects_key:
+            raise self._refusal("a key must be text. Put quotes around a value that starts with {.")
+        parent = self._open[-1] if self._open else None
+        location = (*parent.location, len(parent.value) if parent.key is None else parent.key) if parent else ()
+        self.document.lines.setdefault(location, self._line)
+        return location
+
+    def _add(self, value: Any, size: int, anchor: str | None) -> None:
+        if anchor:
+            self._anchors[anchor] = value, size
+        if not self._open:
+            self.document.value = value
+            return
+        parent = self._open[-1]
+        parent.size += size
+        if parent.size > MOST_VALUES:
+            raise self._refusal(f"more than {MOST_VALUES:,} values, once aliases are expanded.")
+        if parent.key is None:
+            parent.value.append(value)
+        else:
+            parent.value[parent.key], parent.key = value, None
+
+    def _refusal(self, message: str) -> SpecError:
+        return SpecError([Problem(self.document.file, self._line, "", message)])
+
+
+def _merged(value: Any) -> Any:
+    """A mapping with its `<<` key applied."""
+    if not isinstance(value, dict) or "<<" not in value:
+        return value
+    bases = value["<<"] if isinstance(value["<<"], list) else [value["<<"]]
+    if not all(isinstance(base, dict) for base in bases):
+        return value
+    return {key: item for layer in [*reversed(bases), value] for key, item in layer.items() if key != "<<"}

@@ -1,0 +1,69 @@
+"""What every kind of spec has in common."""
+
+import hashlib
+import re
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from quadflow.errors import Problem
+from quadflow.models import Model
+from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.specs.document import Document
+from quadflow.specs.plan import Plan
+from quadflow.specs.values import Prefixes, Schedule
+
+_SECRETS = re.compile(
+    r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api_?key)[\"']?\s*[:=]\s*)[^\n&]+", re.IGNORECASE
+)
+
+
+class SpecModel(Model):
+    kind: str
+    description: str | None = None
+    """Shown on the DAG's page."""
+    schedule: Schedule | None = None
+    """A cron line (UTC), a preset such as `@daily`, or `manual`. Without it: when a dataset that it reads changes."""
+    prefixes: Prefixes = Field(default_factory=dict)
+    """Prefixes for IRIs in this spec, in queries and in Turtle output, beside the built-in ones."""
+
+    @abstractmethod
+    def plan(self) -> Plan:
+        """The outline. It opens no file or connection, because Airflow calls it at every parse."""
+
+    def check(self, document: Document, root: Path) -> list[Problem]:
+        """Faults that only a full compile finds, such as those in files that the spec names. Offline."""
+        return []
+
+    @property
+    def all_prefixes(self) -> dict[str, str]:
+        return PREFIXES | self.prefixes
+
+
+S = TypeVar("S", bound=SpecModel, covariant=True)
+
+
+@dataclass(frozen=True)
+class Spec(Generic[S]):
+    name: str
+    text: str
+    document: Document
+    model: S
+
+    @cached_property
+    def plan(self) -> Plan:
+        return self.model.plan()
+
+    def stamp(self, root: Path) -> str:
+        """Changes with every edit to the spec or the files that are part of it."""
+        files = [(root / file).read_bytes() for file in self.plan.files if (root / file).is_file()]
+        return hashlib.sha256(b"\0".join([self.text.encode(), *files])).hexdigest()[:16]
+
+
+def redacted(text: str) -> str:
+    """A spec's text without anything that looks like a credential."""
+    return _SECRETS.sub(lambda match: f"{match['key'] or ''}***", text)
