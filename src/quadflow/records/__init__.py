@@ -1,0 +1,1 @@
+"""Tables and nested documents, read as batches of records."""

@@ -1,0 +1,90 @@
+"""What every format's reader hands to the mapping engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from quadflow.records.paths import FieldPath
+
+
+class Presence(IntEnum):
+    """Whether records have a field. The greatest over all batches is the answer for the whole."""
+
+    UNKNOWN = 0  # Every list or object that could hold it was empty or null.
+    ABSENT = 1
+    FOUND = 2
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Values of some fields: a row for each item, repeated where a field has several values. Null is no value."""
+
+    item: pl.Series
+    text: dict[FieldPath, pl.Series]
+    # In formats that have types: "string", "number", "boolean", "null", "array" or "object".
+    type: dict[FieldPath, pl.Series] = field(default_factory=dict)
+
+
+class Leaf(NamedTuple):
+    """One key of a record's shape."""
+
+    path: str
+    type: str  # As in `Cells`, or "text" where the format has no types. Empty lists and objects count as "null".
+    value: str | None = None  # Only for value nodes.
+
+
+@dataclass(frozen=True)
+class ShapeOptions:
+    stop_nodes: tuple[str, ...] = ()
+    value_nodes: tuple[str, ...] = ()
+
+
+class Batch(ABC):
+    """Consecutive records of one import."""
+
+    numbers: pl.Series  # Where each record stands in its file.
+    keys: pl.Series | None = None  # Their keys, if they are the members of an object.
+    unit = "record"
+    field_word = "field"
+    has_header = False  # Then a name that is not in it is a mistake, and names ignore letter case.
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @abstractmethod
+    def items(self, each: FieldPath | None) -> pl.Series:
+        """For each value at the path, or else for each record, the position of its record in this batch."""
+
+    @abstractmethod
+    def cells(self, each: FieldPath | None, paths: Sequence[FieldPath]) -> Cells: ...
+
+    @abstractmethod
+    def presence(self, each: FieldPath | None, path: FieldPath) -> Presence: ...
+
+    @abstractmethod
+    def shapes(self, options: ShapeOptions) -> tuple[pl.Series, list[frozenset[Leaf]]]:
+        """The distinct shapes, and for each record the position of its own among them."""
+
+    @abstractmethod
+    def sample(self, position: int) -> Any:
+        """A record as plain Python values."""
+
+    def field_names(self) -> Collection[str]:
+        return sorted({leaf.path for shape in self.shapes(ShapeOptions())[1] for leaf in shape})
+
+
+def composed(text: pl.Series) -> pl.Series:
+    """Text in Unicode's NFC, so that an accent saved on macOS names the same node as one saved elsewhere."""
+    return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\x{2FF}]").any() else text
+
+
+def positions(length: int) -> pl.Series:
+    return pl.int_range(length, dtype=pl.UInt32, eager=True)
+
+
+def repeated(text: str | None, length: int) -> pl.Series:
+    return pl.repeat(text, length, dtype=pl.String, eager=True)

@@ -1,0 +1,125 @@
+"""Splitting JSON and JSON Lines into records."""
+
+import mmap
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import Any
+
+import msgspec
+import polars as pl
+from msgspec import Raw
+
+from quadflow.errors import DataError, excerpt, suggest
+from quadflow.records.paths import Children, FieldPath, Spread
+from quadflow.records.trees import MOST_DEPTH, Tree
+from quadflow.text import InputFile
+
+BATCH_BYTES = 4 << 20
+_VALUE = msgspec.json.Decoder(Raw)
+_ARRAY = msgspec.json.Decoder(list[Raw])
+_OBJECT = msgspec.json.Decoder(dict[str, Raw])
+
+# A record's text, and its key if it is a member of an object.
+Record = tuple[str | None, Raw]
+
+
+def read_json(file: InputFile, path: FieldPath | None, *, by_key: bool) -> Iterator[Tree]:
+    """With `by_key`, the members of a top-level object are the records, whatever they hold."""
+    with file.as_utf8() as copy:
+        if not copy.read(1):
+            raise DataError(f"{file.name} is empty.")
+        # Records point into the mapping, which lasts until the last of them is gone.
+        document = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+    value = parse(file.name, document)
+    records = find_records(file.name, value, path) if path else _top_level(value, by_key=by_key)
+    for batch in _batches(file.name, zip(count(1), records, strict=False)):
+        document.madvise(mmap.MADV_DONTNEED)  # Keeps memory from growing with the file.
+        yield batch
+
+
+def read_json_lines(file: InputFile, path: FieldPath | None) -> Iterator[Tree]:
+    def records() -> Iterator[tuple[int, Record]]:
+        with file.as_utf8() as copy:
+            for number, line in enumerate(copy, 1):
+                if not line.isspace():
+                    value = parse(file.name, line, number)
+                    for record in find_records(file.name, value, path) if path else [(None, value)]:
+                        yield number, record
+
+    for batch in _batches(file.name, records()):
+        batch.unit = "line"
+        yield batch
+
+
+def parse(file: str, document: Any, first_line: int = 1) -> Raw:
+    """Check a whole document, and leave it as text."""
+    try:
+        return _VALUE.decode(document)
+    except RecursionError:
+        raise DataError(f"{file} is nested more than {MOST_DEPTH} levels deep.") from None
+    except msgspec.DecodeError as error:
+        offset = re.search(r" \(byte ([0-9]+)\)", str(error))
+        at = int(offset[1]) if offset else len(document) - 1
+        line = first_line + sum(document[n : min(n + BATCH_BYTES, at)].count(b"\n") for n in range(0, at, BATCH_BYTES))
+        near = excerpt(document[max(at - 20, 0) : at + 20].decode(errors="ignore"))
+        cause = str(error).removeprefix("JSON is malformed: ").replace(offset[0] if offset else "\0", "")
+        fix = " If each line is a record, set `format: jsonl`." if cause == "trailing characters" else ""
+        raise DataError(f"{file}, line {line}: not valid JSON: {cause}, near {near}.{fix}") from error
+
+
+def find_records(file: str, document: Raw, path: FieldPath) -> list[Record]:
+    found: list[Record] = [(None, document)]
+    # The members that a final wildcard picks are the records, even those that are lists.
+    for step in path.steps[:-1] if path.steps[-2:] == (Children(), Spread()) else path.steps:
+        if isinstance(step, str):
+            objects = [_OBJECT.decode(value) for _, value in found if _starts(value) == "{"]
+            if found and not any(step in members for members in objects):
+                known = {key for members in objects for key in members}
+                raise DataError(f"{file} has no key {step!r} on the path {path.text!r}.{suggest(step, sorted(known))}")
+            found = [(step, members[step]) for members in objects if step in members]
+        elif isinstance(step, Children):
+            found = [child for _, value in found for child in _children(value)]
+        elif isinstance(step, Spread):
+            lists = ((key, _ARRAY.decode(value) if _starts(value) == "[" else [value]) for key, value in found)
+            found = [(key, item) for key, items in lists for item in items]
+        else:
+            arrays = [(key, _ARRAY.decode(value)) for key, value in found if _starts(value) == "["]
+            found = [(key, items[step]) for key, items in arrays if -len(items) <= step < len(items)]
+    return found
+
+
+def _top_level(document: Raw, *, by_key: bool) -> Iterable[Record]:
+    if _starts(document) == "[":
+        return ((None, value) for value in _ARRAY.decode(document))
+    members = _children(document)
+    holds_records = by_key or all(_starts(value) in "{[n" for _, value in members)
+    return members if _starts(document) == "{" and holds_records else [(None, document)]
+
+
+def _children(value: Raw) -> list[Record]:
+    if _starts(value) == "{":
+        return list(_OBJECT.decode(value).items())
+    return [(None, item) for item in _ARRAY.decode(value)] if _starts(value) == "[" else []
+
+
+def _starts(value: Raw) -> str:
+    return chr(memoryview(value)[0])
+
+
+def _batches(file: str, records: Iterable[tuple[int, Record]]) -> Iterator[Tree]:
+    numbers: list[int] = []
+    keys: list[str | None] = []
+    values: list[Raw] = []
+    size = 0
+    null = Raw(b"null")
+    for number, (key, value) in records:
+        if size >= BATCH_BYTES:
+            yield Tree(file, values, pl.Series(numbers, dtype=pl.Int64), pl.Series(keys, dtype=pl.String))
+            numbers, keys, values, size = [], [], [], 0
+        if value != null:
+            numbers.append(number)
+            keys.append(key)
+            values.append(value)
+            size += len(value)
+    yield Tree(file, values, pl.Series(numbers, dtype=pl.Int64), pl.Series(keys, dtype=pl.String))

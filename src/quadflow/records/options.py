@@ -1,0 +1,63 @@
+"""The keys that settle how a file is read, where the file itself leaves it open."""
+
+import codecs
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from quadflow.models import Model, Scalar
+
+RECORD_FORMATS = {
+    **dict.fromkeys(["csv", "tsv", "tab", "txt"], "csv"),
+    **dict.fromkeys(["jsonl", "ndjson"], "jsonl"),
+    **dict.fromkeys(["xlsx", "xlsm"], "xlsx"),
+    "json": "json",
+    "parquet": "parquet",
+    "xml": "xml",
+}
+
+
+def _encoding(name: str) -> str:
+    try:
+        b"x".decode(name, "ignore")
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding. Try utf-8, windows-1252 or shift_jis.") from None
+    return codecs.lookup(name).name
+
+
+def _separator(text: str) -> str:
+    separator = "\t" if text in ("tab", r"\t") else text
+    if len(separator.encode()) != 1 or separator in '"\r\n':
+        raise ValueError(f"{text!r} cannot separate cells. Give one ASCII character, or `tab`.")
+    return separator
+
+
+class ReadOptions(Model):
+    format: (
+        Literal["csv", "json", "jsonl", "xlsx", "parquet", "xml", "ttl", "nt", "nq", "trig", "rdf", "jsonld"] | None
+    ) = None
+    """The format, where the file's extension does not tell it."""
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    """The encoding of text files that have no byte order mark."""
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    """The character between CSV cells. By default comma, semicolon, tab or bar, whichever fits."""
+    header_row: int | None = Field(None, ge=1)
+    """The row with the column names, counted from 1. By default it is found."""
+    skip_rows: int = Field(0, ge=0)
+    """Rows right below the header that are not records, such as a row of units."""
+    footer_rows: int | None = Field(None, ge=0)
+    """Filled rows at the end that are not records, such as totals."""
+    short_rows: Literal["fail", "pad"] = "fail"
+    """Whether a CSV row with too few cells is an error or ends in empty cells."""
+    trim: bool = True
+    """Whether spaces around a cell's text are dropped."""
+    sheet: Scalar | None = None
+    """The sheet of a workbook. By default the only one with the mapping's columns."""
+    records: str | None = None
+    """The path to the records in a JSON document, or their XPath in an XML document."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for numbers such as 1,234 that the rest of the file does not settle."""
+    dates: Literal["day-first", "month-first"] | None = None
+    """The order in dates such as 03/04/2024, where the rest of the file does not settle it."""
+    null_values: list[Scalar] = Field(default_factory=list)
+    """Texts that mean "no value", such as `n/a`. By default only an empty cell does."""

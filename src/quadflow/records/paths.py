@@ -1,0 +1,95 @@
+"""Paths to the fields of a record."""
+
+import json
+import re
+from dataclasses import dataclass
+
+_TOKEN = re.compile(
+    r"""(?P<dot>\.)?(?:
+        \[(?P<index>-?[0-9]+)\] | (?P<spread>\[\]) | (?P<all>\[\*\]|\*(?=[.\[]|\Z))
+        | \[(?P<double>"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9A-Fa-f]{4})*")\] | \['(?P<single>(?:[^'\\]|\\.)*)'\]
+        | (?P<name>[^.\[\]]+))""",
+    re.VERBOSE,
+)
+# Facts about a record, which a mapping can use as if they were fields.
+KEY, ROW, FILE = "$key", "$row", "$file"
+FACTS = (KEY, ROW, FILE)
+# As a path's last step, the place of a list's item among all such items of its record.
+INDEX = "$index"
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Each element of a list. Any other value counts as a list of one."""
+
+
+@dataclass(frozen=True)
+class Children:
+    """Each element of a list, or each member of an object."""
+
+    # Steps that are equal walk in step with each other. JSONPath's wildcards never do, so each has its path here.
+    owner: str = ""
+
+
+Step = str | int | Spread | Children
+
+
+@dataclass(frozen=True)
+class FieldPath:
+    text: str
+    steps: tuple[Step, ...]
+
+    @property
+    def counted(self) -> "FieldPath | None":
+        """The list whose items this path counts, if it ends in `$index`."""
+        return field_path(self.text.removesuffix(f".{INDEX}")) if self.text.endswith(f".{INDEX}") else None
+
+    @property
+    def column(self) -> str:
+        """The name that it has in a table, where dots and brackets are plain text unless the whole is quoted."""
+        keys = [step for step in self.steps if isinstance(step, str)]
+        return keys[0] if len(keys) == 1 and self.text.startswith(('["', "['", "$.", "$[")) else self.text
+
+
+def field_path(text: str) -> FieldPath:
+    """A path such as `spec.count` or `parts[].sn`. Lists on the way are entered, with or without `[]`."""
+    found = _steps(text, "")
+    steps: list[Step] = []
+    for step in [text] if found is None else found:
+        if isinstance(step, str) and steps[-1:] != [Spread()]:
+            steps.append(Spread())
+        steps.append(step)
+    return FieldPath(text, tuple(steps if steps[-1:] == [Spread()] else [*steps, Spread()]))
+
+
+def json_path(text: str) -> FieldPath:
+    """A JSONPath of names, indexes and wildcards. Raises `ValueError` for anything else."""
+    steps = _steps(text, text)
+    if steps is None or Spread() in steps:
+        raise ValueError(f"the JSONPath {text!r} goes beyond names, indexes and wildcards, which is all that is read")
+    return FieldPath(text, tuple(steps))
+
+
+def spell_key(key: str) -> str:
+    """A key as one step of a path, with its leading dot."""
+    is_plain = key not in (*FACTS, INDEX, "", "*", "$") and not re.search(r"[.\[\]{}]", key)
+    return f".{key}" if is_plain else f"[{json.dumps(key, ensure_ascii=False)}]"
+
+
+def _steps(text: str, owner: str) -> list[Step] | None:
+    position = start = 1 if text == "$" or text.startswith(("$.", "$[")) else 0
+    steps: list[Step] = []
+    while position < len(text):
+        token = _TOKEN.match(text, position)
+        if not token or (token["name"] and position > start and not token["dot"]):
+            return None
+        if token["index"]:
+            steps.append(int(token["index"]))
+        elif token["spread"] or token["all"]:
+            steps.append(Spread() if token["spread"] else Children(owner))
+        elif token["double"]:
+            steps.append(json.loads(token["double"], strict=False))
+        else:
+            steps.append(token["name"] or re.sub(r"\\(.)", r"\1", token["single"]))
+        position = token.end()
+    return steps

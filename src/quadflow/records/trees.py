@@ -1,0 +1,216 @@
+"""Nested records, taken apart into one table of nodes so that no Python runs for each value."""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from quadflow.errors import DataError
+from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions
+from quadflow.records.paths import Children, FieldPath, Spread, Step, spell_key
+
+MOST_DEPTH = 100
+TYPE = pl.Enum(["string", "number", "boolean", "null", "array", "object"])
+_TYPE_BY_START = {'"': "string", "t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
+# `Raw` leaves each value as it was written, which keeps 4.50 and integers of any length.
+_OBJECTS = msgspec.json.Decoder(list[dict[str, msgspec.Raw]])
+_ARRAYS = msgspec.json.Decoder(list[list[msgspec.Raw]])
+
+
+class Tree(Batch):
+    """A node's id is its row in `_nodes`. The records come first, then each deeper level."""
+
+    def __init__(
+        self, file: str, records: Sequence[msgspec.Raw | bytes], numbers: pl.Series, keys: pl.Series | None = None
+    ) -> None:
+        self.numbers = numbers
+        self.keys = keys
+        self._file = file
+        self._records = _texts(records)
+        self._children_by_step: dict[Step, pl.Series] = {}
+        self._scopes: dict[tuple[Step, ...], pl.DataFrame] = {}
+
+    def items(self, each: FieldPath | None) -> pl.Series:
+        return self._scope(each)["()"]
+
+    def cells(self, each: FieldPath | None, paths: Sequence[FieldPath]) -> Cells:
+        rows = self._scope(each).with_row_index("item")
+        for path in paths:
+            rows = self._walk(rows, (path.counted or path).steps)
+        cells = Cells(rows["item"], {})
+        for path in paths:
+            ids = rows[repr((path.counted or path).steps)]
+            if path.counted:
+                items = self._scope(path.counted)
+                places = items.select(pl.int_range(pl.len()).over("()").cast(pl.String)).to_series()
+                cells.text[path] = ids.replace_strict(items[repr(path.counted.steps)], places, default=None).cast(str)
+            else:
+                cells.text[path] = composed(self._nodes["text"].gather(ids))
+                cells.type[path] = self._nodes["type"].gather(ids)
+        return cells
+
+    def presence(self, each: FieldPath | None, path: FieldPath) -> Presence:
+        rows = self._scope(None)
+        for depth, step in enumerate(path.steps):
+            before = rows[repr(path.steps[:depth])]
+            rows = self._walk(rows, path.steps[: depth + 1])
+            if rows[repr(path.steps[: depth + 1])].is_null().all():
+                could_hold = isinstance(step, str) and (self._nodes["type"].gather(before) != "null").any()
+                if could_hold:
+                    return Presence.ABSENT
+                is_last = not any(isinstance(later, str) for later in path.steps[depth:])
+                return Presence.FOUND if is_last and before.is_not_null().any() else Presence.UNKNOWN
+        return Presence.FOUND
+
+    def shapes(self, options: ShapeOptions) -> tuple[pl.Series, list[frozenset[Leaf]]]:
+        leaves = self._leaves(options)
+        # Distinct leaves make a set, and the sum of their hashes stands for it whatever their order.
+        marks = leaves.select("record", mark=pl.struct(Leaf._fields).hash()).unique().group_by("record").sum()
+        by_record = pl.zeros(len(self), pl.UInt64, eager=True).scatter(marks["record"], marks["mark"])
+        firsts = by_record.arg_unique()
+        found: dict[int, set[Leaf]] = {record: set() for record in firsts}
+        for record, *leaf in leaves.filter(pl.col("record").is_in(list(found))).unique().iter_rows():
+            found[record].add(Leaf(*leaf))
+        numbered = by_record.replace_strict(by_record.gather(firsts), positions(len(firsts)), return_dtype=pl.UInt32)
+        return numbered, list(map(frozenset, found.values()))
+
+    def sample(self, position: int) -> Any:
+        return json.loads(self._records[position])
+
+    @cached_property
+    def _nodes(self) -> pl.DataFrame:
+        records = positions(len(self))
+        level = pl.DataFrame({"raw": self._records, "record": records}).with_columns(
+            parent=pl.lit(None, pl.UInt32), key=pl.lit(None, pl.String)
+        )
+        levels: list[pl.DataFrame] = []
+        while not levels or not level.is_empty():
+            if len(levels) > MOST_DEPTH:
+                number = self.numbers[level["record"][0]]
+                raise DataError(f"{self._file}, record {number}: nested more than {MOST_DEPTH} levels deep.")
+            level = level.with_row_index("id", sum(done.height for done in levels)).with_columns(
+                type=pl.col("raw").str.head(1).replace_strict(_TYPE_BY_START, default="number", return_dtype=TYPE),
+                depth=pl.lit(len(levels), pl.UInt8),
+            )
+            levels.append(level.with_columns(text=_scalar_text()).drop("raw"))
+            level = pl.concat([_opened(level, "object"), _opened(level, "array")])
+        return pl.concat(levels, rechunk=True)
+
+    def _scope(self, each: FieldPath | None) -> pl.DataFrame:
+        """A row for each item, with the id of every node on the way to it, in columns named by their steps."""
+        steps = each.steps if each else ()
+        if steps not in self._scopes:
+            rows = self._walk(pl.DataFrame({"()": positions(len(self))}), steps)
+            self._scopes[steps] = rows.filter(self._nodes["type"].gather(rows[repr(steps)]) != "null") if each else rows
+        return self._scopes[steps]
+
+    def _walk(self, rows: pl.DataFrame, steps: tuple[Step, ...]) -> pl.DataFrame:
+        """Add the nodes along a path. Paths that start alike share those nodes, so their values stay paired."""
+        for depth, step in enumerate(steps):
+            here, there = repr(steps[:depth]), repr(steps[: depth + 1])
+            if there in rows.columns:
+                continue
+            if isinstance(step, str | int):
+                rows = rows.with_columns(self._child(step).gather(rows[here]).alias(there))
+                continue
+            is_list = self._nodes["type"].gather(rows[here]) == "array"
+            if isinstance(step, Spread) and not is_list.any():
+                rows = rows.with_columns(pl.col(here).alias(there))
+                continue
+            children = self._nodes if isinstance(step, Children) else self._elements
+            edges = children.select(pl.col("parent").alias(here), pl.col("id").alias(there))
+            rows = rows.with_columns(is_list=is_list).join(edges, on=here, how="left", maintain_order="left_right")
+            if isinstance(step, Spread):
+                rows = rows.with_columns(pl.when("is_list").then(pl.col(there)).otherwise(pl.col(here)).alias(there))
+            rows = rows.drop("is_list")
+        return rows
+
+    @cached_property
+    def _elements(self) -> pl.DataFrame:
+        return self._nodes.filter(pl.col("key").is_null(), pl.col("parent").is_not_null()).select("parent", "id")
+
+    def _child(self, step: str | int) -> pl.Series:
+        """For every node, the id of its child with this key or index."""
+        if step not in self._children_by_step:
+            if isinstance(step, str):
+                edges = self._nodes.select("parent", "id").filter(self._nodes["key"] == step)
+            else:
+                index = pl.int_range(pl.len()).over("parent") - (pl.len().over("parent").cast(int) if step < 0 else 0)
+                edges = self._elements.filter(index == step)
+            nothing = pl.repeat(None, self._nodes.height, dtype=pl.UInt32, eager=True)
+            self._children_by_step[step] = nothing.scatter(edges["parent"], edges["id"])
+        return self._children_by_step[step]
+
+    def _leaves(self, options: ShapeOptions) -> pl.DataFrame:
+        nodes = self._nodes
+        paths = pl.Series([], dtype=pl.UInt32)  # For each node its place in `spelled`; null at and below a stop node.
+        spelled = [""]
+        names: list[str | None] = [None]
+        for level in nodes.select("depth", "parent", "key").partition_by("depth", maintain_order=True):
+            if paths.is_empty():
+                paths = pl.zeros(level.height, pl.UInt32, eager=True)
+                continue
+            steps = level.select("key", above=paths.gather(level["parent"]))
+            distinct = steps.drop_nulls("above").unique().with_row_index("path", len(spelled))
+            for _, key, above in distinct.iter_rows():
+                spelled.append((spelled[above] + ("[]" if key is None else spell_key(key))).removeprefix("."))
+                names.append(names[above] if key is None else key)
+            is_open = [not _is_named(options.stop_nodes, spelled[n], names[n]) for n in distinct["path"]]
+            known = distinct.filter(pl.Series(is_open, dtype=pl.Boolean))
+            found = steps.join(known, on=["key", "above"], how="left", nulls_equal=True, maintain_order="left")
+            paths = pl.concat([paths, found["path"]])
+        valued = [n for n, path in enumerate(spelled) if _is_named(options.value_nodes, path, names[n])]
+        is_container = pl.col("type").is_in(["array", "object"])
+        is_parent = pl.zeros(nodes.height, pl.Boolean, eager=True).scatter(nodes["parent"].drop_nulls().unique(), True)
+        return (
+            nodes.with_columns(path=paths)
+            .filter(~is_parent, pl.col("path").is_not_null())
+            .select(
+                "record",
+                path=pl.lit(pl.Series([path or "$" for path in spelled])).gather(pl.col("path")),
+                type=pl.when(is_container).then(pl.lit("null", TYPE)).otherwise("type"),
+                value=pl.when(pl.col("path").is_in(valued)).then("text"),
+            )
+        )
+
+
+def _is_named(nodes: Sequence[str], path: str, name: str | None) -> bool:
+    """Stop nodes and value nodes are given as a key at any depth, or as a path with or without its `[]`."""
+    return name in nodes or path.replace("[]", "") in [node.replace(".[]", "").replace("[]", "") for node in nodes]
+
+
+def _texts(values: Iterable[msgspec.Raw | bytes]) -> pl.Series:
+    joined = b"\0".join(values)  # JSON text cannot hold a NUL.
+    return pl.Series([joined]).cast(pl.String).str.split("\0").explode() if joined else pl.Series([], dtype=pl.String)
+
+
+def _scalar_text() -> pl.Expr:
+    raw, kind = pl.col("raw"), pl.col("type")
+    is_escaped = (kind == "string") & raw.str.contains("\\", literal=True)
+    return pl.coalesce(
+        pl.when(is_escaped).then(raw).str.json_decode(pl.String),
+        pl.when(kind == "string").then(raw.str.strip_prefix('"').str.strip_suffix('"')),
+        pl.when(kind.is_in(["number", "boolean"])).then(raw),
+    )
+
+
+def _opened(level: pl.DataFrame, kind: str) -> pl.DataFrame:
+    """The children of a level's objects, or of its arrays."""
+    parents = level.filter(pl.col("type") == kind)
+    document = b"[" + parents["raw"].str.join(",").cast(pl.Binary).item() + b"]"
+    if kind == "object":
+        objects = _OBJECTS.decode(document)
+        sizes, values = list(map(len, objects)), _texts(chain.from_iterable(map(dict.values, objects)))
+        keys = pl.Series(list(chain.from_iterable(objects)), dtype=pl.String)
+    else:
+        arrays = _ARRAYS.decode(document)
+        sizes, values = list(map(len, arrays)), _texts(chain.from_iterable(arrays))
+        keys = pl.repeat(None, len(values), dtype=pl.String, eager=True)
+    owners = positions(len(sizes)).repeat_by(pl.Series(sizes, dtype=pl.UInt32)).explode()
+    return pl.DataFrame(
+        {"raw": values, "record": parents["record"].gather(owners), "parent": parents["id"].gather(owners), "key": keys}
+    )

@@ -1,0 +1,138 @@
+"""XML elements as records. Their fields are XPath expressions, relative to the record or the current item."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import polars as pl
+from lxml import etree
+
+from quadflow.errors import DataError
+from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed
+from quadflow.records.paths import FieldPath
+from quadflow.text import InputFile
+from quadflow.xml import parse_xml
+
+_STRING = etree.XPath("string()")
+
+
+def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> Iterator["Elements"]:
+    """Without `records`: the root's children if they all have one name, or else the root itself."""
+    root = parse_xml(file)
+    declared: dict[str, str] = {}
+    for element in root.iter(etree.Element):
+        if element.prefix:
+            declared[element.prefix] = element.nsmap[element.prefix]
+        else:  # XPath 1.0 has no default namespace, so plain names must be made to match.
+            element.tag = etree.QName(element).localname
+    namespaces = {key: value for key, value in [*prefixes.items(), *root.nsmap.items(), *declared.items()] if key}
+    finder = _Finder(file.name, namespaces)
+    if records:
+        elements = finder.elements(root, records)
+        if not elements and len(root):
+            raise DataError(f"{file.name}: `records: {records}` finds no element. The root is <{root.tag}>.")
+    else:
+        is_list = len({child.tag for child in root}) <= 1 and all(len(child) or child.attrib for child in root)
+        elements = list(root) if is_list and (len(root) or not root.attrib) else [root]
+    yield Elements(elements, finder)
+
+
+class _Finder:
+    def __init__(self, file: str, namespaces: dict[str, str]) -> None:
+        self._file = file
+        self._namespaces = namespaces
+        self._compiled: dict[str, etree.XPath] = {}
+
+    def find(self, element: Any, xpath: str) -> list[Any]:
+        try:
+            if xpath not in self._compiled:
+                self._compiled[xpath] = etree.XPath(xpath, namespaces=self._namespaces, smart_strings=False)
+            found = self._compiled[xpath](element)
+        except etree.XPathError as error:
+            raise DataError(f"{self._file}: {xpath!r} is not a valid XPath 1.0 expression: {error}.") from error
+        return found if isinstance(found, list) else [found]
+
+    def elements(self, element: Any, xpath: str) -> list[Any]:
+        found = self.find(element, xpath)
+        if not all(map(etree.iselement, found)):
+            raise DataError(f"{self._file}: {xpath!r} must select elements.")
+        return found
+
+
+class Elements(Batch):
+    unit = "line"
+
+    def __init__(self, elements: list[Any], finder: _Finder) -> None:
+        self.numbers = pl.Series([element.sourceline for element in elements], dtype=pl.Int64)
+        self._elements = elements
+        self._finder = finder
+        self._scopes: dict[FieldPath | None, list[tuple[int, Any]]] = {None: list(enumerate(elements))}
+
+    def items(self, each: FieldPath | None) -> pl.Series:
+        return pl.Series([record for record, _ in self._scope(each)], dtype=pl.UInt32)
+
+    def cells(self, each: FieldPath | None, paths: Sequence[FieldPath]) -> Cells:
+        rows = [
+            (item, *values)
+            for item, (_, element) in enumerate(self._scope(each))
+            for values in product(*([_text(v) for v in self._finder.find(element, p.text)] or [None] for p in paths))
+        ]
+        schema = {"item": pl.UInt32, **{str(n): pl.String for n in range(len(paths))}}
+        frame = pl.DataFrame(rows, schema=schema, orient="row")
+        return Cells(frame["item"], {path: composed(frame[str(n)]) for n, path in enumerate(paths)})
+
+    def presence(self, each: FieldPath | None, path: FieldPath) -> Presence:
+        scope = self._scope(each)
+        if any(self._finder.find(element, path.text) for _, element in scope):
+            return Presence.FOUND
+        return Presence.ABSENT if scope else Presence.UNKNOWN
+
+    def shapes(self, options: ShapeOptions) -> tuple[pl.Series, list[frozenset[Leaf]]]:
+        distinct: dict[frozenset[Leaf], int] = {}
+        shapes = (frozenset(_leaves(element, "", options)) for element in self._elements)
+        numbered = [distinct.setdefault(shape, len(distinct)) for shape in shapes]
+        return pl.Series(numbered, dtype=pl.UInt32), list(distinct)
+
+    def sample(self, position: int) -> str:
+        return etree.tostring(self._elements[position], encoding="unicode", with_tail=False)
+
+    def _scope(self, each: FieldPath | None) -> list[tuple[int, Any]]:
+        if each is not None and each not in self._scopes:
+            self._scopes[each] = [
+                (record, item)
+                for record, element in enumerate(self._elements)
+                for item in self._finder.elements(element, each.text)
+            ]
+        return self._scopes[each]
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.15g}" if value == value else None
+    return str(_STRING(value) if etree.iselement(value) else value).strip() or None
+
+
+def _name(element: Any, tag: str) -> str:
+    name = etree.QName(tag)
+    prefixes = {**element.nsmap, "xml": "http://www.w3.org/XML/1998/namespace"}
+    prefix = next((key for key, value in prefixes.items() if key and value == name.namespace), None)
+    return f"{prefix}:{name.localname}" if prefix else name.localname
+
+
+def _leaves(element: Any, above: str, options: ShapeOptions) -> Iterator[Leaf]:
+    def leaf(path: str, text: str | None) -> Leaf:
+        is_valued = path in options.value_nodes or path.rpartition("/")[2] in options.value_nodes
+        return Leaf(path, "text" if text else "null", text if is_valued else None)
+
+    if not len(element) and (_text(element) or not element.attrib):
+        yield leaf(above.removesuffix("/") or ".", _text(element))
+    for key, value in element.attrib.items():
+        name = f"@{_name(element, key)}"
+        if not {name, above + name} & set(options.stop_nodes):
+            yield leaf(above + name, _text(value))
+    for child in element:
+        name = _name(child, child.tag)
+        if not {name, above + name} & set(options.stop_nodes):
+            yield from _leaves(child, f"{above}{name}/", options)
