@@ -1,0 +1,1 @@
+"""The mapping model, its engine, and the readers of each dialect."""

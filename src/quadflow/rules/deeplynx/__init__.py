@@ -1,0 +1,1 @@
+"""DeepLynx's exports of type mappings, and its shape hash."""

@@ -1,0 +1,199 @@
+"""Applying rules to a batch of records, column by column."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA
+from quadflow.rdf.vocabulary import RDF
+from quadflow.records.batch import Batch
+from quadflow.rules import terms
+from quadflow.rules.conditions import narrow
+from quadflow.rules.model import Blank, Field, Lookup, Rule, Statement, Term, constant_of, find
+from quadflow.rules.scope import Import, Scope, reason
+from quadflow.rules.terms import Indexes, pair
+
+REJECT_SCHEMA = {
+    "number": pl.Int64,
+    "field": pl.String,
+    "value": pl.String,
+    "reason": pl.String,
+    "action": pl.String,  # The rule's `on_error`.
+}
+
+
+@dataclass(frozen=True)
+class Mapped:
+    quads: pl.DataFrame
+    rejects: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A rule, with the records of the batch that its mapping covers."""
+
+    rule: Rule
+    label: str  # Unique to the rule, and fit for a blank node's label.
+    covered: pl.Series | None = None
+
+
+def map_batch(
+    source: Import, batch: Batch, offset: int, assignments: Iterable[Assignment], indexes: Indexes | None
+) -> Mapped:
+    """Without `indexes`, it makes what they are built from: hidden statements too, and nothing that is looked up."""
+    made: list[tuple[Scope, pl.DataFrame]] = []
+    rejects = [pl.DataFrame(schema={"record": pl.UInt32, **REJECT_SCHEMA})]
+    for assignment in assignments:
+        rule = assignment.rule
+        if indexes is None and isinstance(rule.subject, Lookup):
+            continue
+        scope = Scope(source, batch, offset, rule.each)
+        if assignment.covered is not None:
+            scope.chosen = assignment.covered.gather(scope.records)
+        if rule.when:
+            narrow(scope, rule.when)
+        if scope.size:
+            made += [(scope, quads) for quads in _Emitter(assignment, scope, indexes).quads()]
+        rejects += [_as_rejects(faults, scope, rule) for faults in scope.faults]
+    rejected = pl.concat(rejects).unique(maintain_order=True).sort("record", maintain_order=True)
+    dropped = rejected.filter(pl.col("action") == "skip-record")["record"]
+    kept = (
+        quads.filter(~scope.records.gather(quads["item"]).is_in(dropped.implode())) if len(dropped) else quads
+        for scope, quads in made
+    )
+    everything = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *(quads.select(QUAD_COLUMNS) for quads in kept)])
+    return Mapped(everything, rejected.drop("record"))
+
+
+def _as_rejects(faults: pl.DataFrame, scope: Scope, rule: Rule) -> pl.DataFrame:
+    records = scope.records.gather(faults["item"])
+    numbers = scope.batch.numbers.gather(records)
+    return faults.select(
+        pl.lit(records).alias("record"),
+        pl.lit(numbers).alias("number"),
+        pl.exclude("item"),
+        action=pl.lit(rule.on_error),
+    )
+
+
+class _Emitter:
+    def __init__(self, assignment: Assignment, scope: Scope, indexes: Indexes | None) -> None:
+        self._rule = assignment.rule
+        self._label = assignment.label
+        self._scope = scope
+        self._indexes = indexes
+        self._built: dict[Term, pl.DataFrame] = {}
+        self._spoiled: list[pl.Series] = []
+
+    def quads(self) -> list[pl.DataFrame]:
+        subjects = self._subjects()
+        made: list[pl.DataFrame] = []
+        for number, statement in enumerate(self._rule.statements):
+            is_wanted = not isinstance(statement.object, Lookup) if self._indexes is None else not statement.hidden
+            if is_wanted:
+                rows = self._rows(subjects, statement, f"{self._label}s{number}")
+                made += self._in_graphs(rows, statement)
+                if statement.annotations:
+                    made += self._annotations(rows, statement, f"{self._label}e{number}")
+        if not self._spoiled:
+            return made
+        return [quads.filter(~pl.col("item").is_in(pl.concat(self._spoiled).implode())) for quads in made]
+
+    def _objects(self, statement: Statement, label: str) -> pl.DataFrame:
+        objects = self._term(statement.object, label).rename({"term": "o"})
+        if statement.vital:
+            self._spoiled.append(objects["item"].filter(objects["o"].is_null()))
+        return objects
+
+    def _term(self, term: Term, label: str) -> pl.DataFrame:
+        if term not in self._built or term == Blank(None):
+            self._built[term] = terms.build(term, self._scope, self._indexes or {}, label)
+        return self._built[term]
+
+    def _subjects(self) -> pl.DataFrame:
+        scope, rule = self._scope, self._rule
+        known = len(scope.faults)
+        subjects = self._term(rule.subject, self._label).rename({"term": "s"})
+        if rule.needs_subject and subjects["s"].has_nulls():
+            explained = [faults["item"] for faults in scope.faults[known:]]
+            is_bare = subjects.select(pl.col("s").is_null().all().over("item")).to_series()
+            if explained:
+                is_bare &= ~subjects["item"].is_in(pl.concat(explained).implode())
+            name = terms.name_of(tuple(find(Field, rule.subject)))
+            scope.reject(subjects["item"], name, None, reason(is_bare, "has no value, but identifies the node"))
+        return subjects
+
+    def _rows(self, subjects: pl.DataFrame, statement: Statement, label: str) -> pl.DataFrame:
+        scope = self._scope
+        objects = self._objects(statement, label)
+        if self._rule.needs_subject and min(subjects.height, objects.height) > scope.size:
+            self._refuse_mixing(subjects, objects, statement)
+        rows = pair(scope, subjects, objects)
+        if predicate := constant_of(statement.predicate.text):
+            return rows.with_columns(p=pl.lit(f"<{predicate}>"))
+        return pair(scope, rows, self._term(statement.predicate, label).rename({"term": "p"}))
+
+    def _refuse_mixing(self, subjects: pl.DataFrame, objects: pl.DataFrame, statement: Statement) -> None:
+        """Several nodes and several values from one list would give every node all of the values."""
+        lists = [
+            {field.path.steps[:2] for field in find(Field, term) if len(field.path.steps) > 3}
+            for term in (self._rule.subject, statement.object)
+        ]
+        if lists[0] & lists[1]:
+            items = subjects["item"]
+            is_mixed = items.is_duplicated() & items.is_in(
+                objects["item"].filter(objects["item"].is_duplicated()).implode()
+            )
+            fault = "has several values for several nodes. Name their list under `each`, so that they stay paired"
+            name = terms.name_of(tuple(find(Field, statement.object)))
+            self._scope.reject(items, name, None, reason(is_mixed, fault))
+
+    def _in_graphs(self, rows: pl.DataFrame, statement: Statement) -> Iterator[pl.DataFrame]:
+        for graph in statement.graphs:
+            if graph is None:
+                yield _complete(rows).with_columns(g=pl.lit(None, pl.String))
+            else:
+                yield _complete(rows.join(self._graphs(graph), on="item", maintain_order="left_right"))
+
+    def _graphs(self, graph: Term) -> pl.DataFrame:
+        known = len(self._scope.faults)
+        graphs = self._term(graph, f"{self._label}g").rename({"term": "g"})
+        if self._rule.needs_subject and len(self._scope.faults) == known:
+            name = terms.name_of(tuple(find(Field, graph)))
+            self._scope.reject(
+                graphs["item"], name, None, reason(graphs["g"].is_null(), "has no value, but names the graph")
+            )
+        return graphs
+
+    def _annotations(self, rows: pl.DataFrame, statement: Statement, label: str) -> Iterator[pl.DataFrame]:
+        scope, rows = self._scope, _complete(rows)
+        if statement.reifier:
+            nodes = self._term(statement.reifier, label).rename({"term": "node"})
+            name = terms.name_of(tuple(find(Field, statement.reifier)))
+            rows = rows.join(nodes, on="item", maintain_order="left_right")
+            scope.reject(
+                rows["item"], name, None, reason(rows["node"].is_null(), "has no value, but identifies the edge")
+            )
+        else:
+            records = scope.records.gather(rows["item"])
+            ordinals = pl.int_range(rows.height, eager=True) - records.search_sorted(records)
+            rows = rows.with_columns(node=terms.anonymous(scope, rows["item"], ordinals, label))
+        about = {
+            "type": pl.lit(f"<{RDF}Statement>"),
+            "subject": pl.col("s"),
+            "predicate": pl.col("p"),
+            "object": pl.col("o"),
+        }
+        for name, value in about.items():
+            yield from self._in_graphs(rows.select("item", s="node", p=pl.lit(f"<{RDF}{name}>"), o=value), statement)
+        for annotation in statement.annotations:
+            if self._indexes is not None or not isinstance(annotation.object, Lookup):
+                values = self._objects(annotation, label)
+                predicate = pl.lit(f"<{constant_of(annotation.predicate.text)}>")
+                nodes = rows.select("item", s="node", p=predicate)
+                yield from self._in_graphs(nodes.join(values, on="item", maintain_order="left_right"), statement)
+
+
+def _complete(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.drop_nulls() if any(column.has_nulls() for column in rows) else rows

@@ -1,0 +1,1 @@
+"""quadflow's own YAML dialect."""
