@@ -1,0 +1,1 @@
+"""`kind: map` turns records and RDF files into a dataset."""

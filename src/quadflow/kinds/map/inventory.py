@@ -1,0 +1,307 @@
+"""The imports that a dataset should consist of, as its sources stand now."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import urlsplit, urlunsplit
+
+from quadflow.errors import DataError, UsageError, listing, suggest
+from quadflow.kinds.map import files
+from quadflow.kinds.map.recipe import Recipe, Source
+from quadflow.kinds.map.watermarks import Watermark
+from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.records.options import RECORD_FORMATS
+from quadflow.specs.build import Build, fingerprint
+from quadflow.text import suffix_of
+
+ARCHIVE = "_files"
+
+
+class ChangedMeanwhile(Exception):
+    """A file is no longer what it was when the run looked at it."""
+
+
+@dataclass(frozen=True)
+class Import:
+    """One file or one fetch, which becomes one part."""
+
+    part: str
+    file: str  # What users call it.
+    source: int
+    format: str
+    digest: str
+    size: int
+    stored: str | None = None  # A copy in the run's staging or, below `ARCHIVE`, beside the dataset.
+    arrival: int = 0  # Orders archived imports.
+    origin: str = ""  # For an incremental fetch, the digest of what was asked.
+
+    @property
+    def is_archived(self) -> bool:
+        return bool(self.stored and self.stored.startswith(ARCHIVE))
+
+
+@dataclass
+class Inventory:
+    imports: list[Import] = field(default_factory=list)  # In the order that settles conflicts.
+    removed: list[str] = field(default_factory=list)
+    watermarks: dict[str, Any] = field(default_factory=dict)
+    left: list[str] = field(default_factory=list)  # Files that were changing.
+
+
+def known_imports(build: Build) -> dict[str, Import]:
+    return {part: Import(**json.loads(own)["import"]) for part, own in build.base.parts["part", "details"].iter_rows()}
+
+
+def take_inventory(recipe: Recipe, build: Build) -> Inventory:
+    return _Stocktaking(recipe, build).run()
+
+
+@contextmanager
+def opened(item: Import, recipe: Recipe, build: Build) -> Iterator[Path]:
+    """The import as a file on this machine. Raises `ChangedMeanwhile` if that was not so from start to end."""
+    if not item.stored and "://" not in item.file:
+        with _watched(build.context.settings.project / item.file, item.digest) as path:
+            yield path
+        return
+    with tempfile.NamedTemporaryFile(prefix="quadflow-") as copy:
+        if item.stored:
+            (build.dataset.storage if item.is_archived else build.staging).download(item.stored, Path(copy.name))
+        else:
+            bucket = files.bucket_of(recipe.sources[item.source].spec, build.context.connections)
+            key = item.file.removeprefix(f"{bucket.uri}/")
+            try:
+                bucket.download(key, Path(copy.name))
+                if bucket.stat(key).etag != item.digest:
+                    raise ChangedMeanwhile
+            except FileNotFoundError:
+                raise ChangedMeanwhile from None
+        yield Path(copy.name)
+
+
+@contextmanager
+def _watched(path: Path, digest: str) -> Iterator[Path]:
+    def state() -> tuple[int, ...] | None:
+        found = path.stat() if path.exists() else None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+
+    before = state()
+    try:
+        if before is None or files.digest_of(path) != digest:
+            raise ChangedMeanwhile
+        yield path
+    except (DataError, OSError):
+        # A file that is still being written is bound to look broken.
+        if state() == before:
+            raise
+    if state() != before:
+        raise ChangedMeanwhile
+
+
+class _Stocktaking:
+    def __init__(self, recipe: Recipe, build: Build) -> None:
+        self._recipe = recipe
+        self._build = build
+        self._context = build.context
+        self._known = known_imports(build)
+        self._found: dict[str, Import] = {}
+        self._inventory = Inventory()
+        self._is_inbox = recipe.spec.missing == "keep"
+        self._arrival = max((item.arrival for item in self._known.values()), default=0)
+        # For each file or fetch, its archived imports, oldest first.
+        self._archive: dict[str, list[Import]] = {}
+        for item in sorted(self._known.values(), key=lambda item: item.arrival):
+            if item.is_archived:
+                self._archive.setdefault(item.part.removesuffix(f" ({item.arrival})"), []).append(item)
+
+    def run(self) -> Inventory:
+        unmatched = []
+        for number, source in enumerate(self._recipe.sources):
+            if not source.spec.file:
+                self._fetch(number, source)
+            elif not self._list(number, source):
+                unmatched.append(source.spec.file)
+        self._account_for_absent()
+        for pattern in unmatched:
+            if self._recipe.spec.missing == "fail":
+                raise DataError(f"No file matches {pattern}.{self._near(pattern)}")
+            self._context.progress.note(f"No file matches {pattern}.")
+        self._forget(self._context.parameters.get("forget"))
+        by_arrival = self._is_inbox
+        self._inventory.imports = sorted(
+            self._found.values(), key=lambda own: (0 if by_arrival else own.source, own.arrival)
+        )
+        return self._inventory
+
+    def _near(self, pattern: str) -> str:
+        path = self._context.settings.project / pattern
+        return suggest(path.name, sorted(other.name for other in path.parent.glob("*")))
+
+    def _list(self, number: int, source: Source) -> bool:
+        pattern, root = source.spec.file or "", self._context.settings.project
+        if pattern.startswith("s3://"):
+            listed = files.s3_files(files.bucket_of(source.spec, self._context.connections), pattern)
+            found = [(name, file.etag or "", file.size) for name, file in listed.items()]
+        else:
+            found = [
+                (n, files.digest_of(root / n), (root / n).stat().st_size) for n in files.local_files(root, pattern)
+            ]
+        for name, digest, size in found:
+            item = Import(name + source.fragment, name, number, _format(source, name), digest, size)
+            if self._is_inbox:
+                self._receive(item)
+            else:
+                self._found.setdefault(item.part, item)
+        return bool(found)
+
+    def _receive(self, item: Import) -> None:
+        """Archive a file, unless it is the one that last came under its name."""
+        earlier = self._archive.setdefault(item.part, [])
+        if earlier and earlier[-1].digest == item.digest:
+            self._found.setdefault(earlier[-1].part, replace(earlier[-1], source=item.source, format=item.format))
+            return
+        try:
+            with tempfile.TemporaryFile() as copy:
+                with opened(item, self._recipe, self._build) as path, path.open("rb") as original:
+                    shutil.copyfileobj(original, copy)
+                copy.seek(0)
+                self._archive_as_new(item, copy)
+        except ChangedMeanwhile:
+            self._inventory.left.append(item.file)
+
+    def _archive_as_new(self, item: Import, content: IO[bytes]) -> None:
+        self._arrival += 1
+        stored = f"{ARCHIVE}/{self._build.id}-{self._arrival}"
+        self._build.dataset.storage.put(stored, content)
+        earlier = self._archive.setdefault(item.part, [])
+        # A part from before the spec said `missing: keep` has no archive, and gives way only to the same file.
+        part = f"{item.part} ({self._arrival})" if earlier else item.part
+        earlier.append(replace(item, part=part, stored=stored, arrival=self._arrival))
+        self._found[part] = earlier[-1]
+
+    def _fetch(self, number: int, source: Source) -> None:
+        spec = source.spec
+        origin = fingerprint(spec.url, spec.sql, spec.connection, spec.query, spec.records, spec.incremental)
+        name = spec.name or _fetch_name(source, number)
+        part = name + source.fragment
+        if any(item.part == part and item.source != number for item in self._found.values()):
+            raise UsageError(f"Two sources are both called {name}. Give each a `name`.")
+        # Fetches made by another query say nothing about this one, which starts afresh.
+        self._archive[part] = [
+            item for item in self._archive.get(part, ()) if item.origin == origin * bool(spec.incremental)
+        ]
+        history = self._archive[part] if spec.incremental else []
+        self._found |= {item.part: replace(item, source=number) for item in history}
+        watermark = Watermark.from_json(self._build.base.state.get("watermarks", {}).get(origin) if history else None)
+        with tempfile.NamedTemporaryFile(prefix="quadflow-") as copy:
+            format, is_empty = self._download(source, name, watermark, copy)
+            copy.flush()
+            item = Import(part, name, number, format, files.digest_of(Path(copy.name)), copy.tell())
+            copy.seek(0)
+            if spec.incremental:
+                self._inventory.watermarks[origin] = watermark.to_json()
+                if not is_empty:
+                    self._archive_as_new(replace(item, origin=origin), copy.file)
+                return
+            item = replace(item, stored=f"source-{number}")
+            self._build.staging.put(item.stored or "", Path(copy.name))
+        if self._is_inbox:
+            self._receive(item)
+        else:
+            self._found[part] = item
+
+    def _download(self, source: Source, name: str, watermark: Watermark, target: IO[bytes]) -> tuple[str, bool]:
+        """Returns the format of what it wrote, and whether that is known to hold no record."""
+        spec, connections = source.spec, self._context.connections
+        self._context.progress.note(f"Fetching {name}")
+        if spec.sql:
+            from quadflow.kinds.map.sql_sources import sql_records
+
+            records = sql_records(spec, connections(spec.connection or ""), watermark)
+        else:
+            from quadflow.kinds.map.http_sources import HttpSource
+
+            if not (spec.pages or spec.incremental):
+                stated = HttpSource(spec, connections).download(target)
+                return _format(source, urlsplit(spec.url or "").path, stated), False
+            records = HttpSource(spec, connections).records(watermark)
+        target.write(b"[")
+        written = 0
+        try:
+            for written, record in enumerate(records, 1):
+                target.write(record if written == 1 else b",\n" + record)
+        except DataError as error:
+            raise DataError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from error
+        target.write(b"]")
+        return "json", not written
+
+    def _account_for_absent(self) -> None:
+        vanished = []
+        for part, item in self._known.items():
+            if part in self._found:
+                continue
+            home = self._source_of(item)
+            if self._is_inbox and item.is_archived and not item.origin:
+                self._found[part] = replace(
+                    item, source=min(item.source, len(self._recipe.sources) - 1) if home is None else home
+                )
+            elif item.file in self._inventory.left:
+                continue
+            elif home is not None and self._recipe.sources[home].spec.file and self._recipe.spec.missing != "remove":
+                vanished.append(part)
+            else:
+                self._inventory.removed.append(part)
+        if vanished and self._is_inbox:
+            raise DataError(
+                f"{listing(vanished)} vanished before `missing: keep` could archive it. Put it back for one run."
+            )
+        if vanished:
+            raise DataError(
+                f"{listing(vanished)} vanished. Put it back; or set `missing: remove` to take its quads away, "
+                "or `missing: keep` if files are meant to come and go."
+            )
+
+    def _source_of(self, item: Import) -> int | None:
+        """None if the spec no longer asks for it."""
+        for number, source in enumerate(self._recipe.sources):
+            is_its_fragment = item.part.removesuffix(f" ({item.arrival})") == item.file + source.fragment
+            spec = source.spec
+            is_named = (
+                files.fits(item.file, spec.file)
+                if spec.file
+                else item.file == (spec.name or _fetch_name(source, number))
+            )
+            if is_its_fragment and is_named:
+                return number
+        return None
+
+    def _forget(self, part: str | None) -> None:
+        if not part:
+            return
+        if part not in self._known:
+            raise UsageError(f"There is no import {part!r} to forget.{suggest(part, self._known)}")
+        self._found.pop(part, None)
+        self._inventory.removed.append(part)
+
+
+def _fetch_name(source: Source, number: int) -> str:
+    """Without the query, which may hold a key; its digest keeps two fetches from one address apart."""
+    spec = source.spec
+    if spec.sql:
+        return f"{spec.connection} query {number + 1}"
+    address = urlsplit(spec.url or "")
+    plain = urlunsplit((address.scheme, address.netloc, address.path, "", ""))
+    name = f"{spec.connection}/{plain.lstrip('/')}" if spec.connection else plain
+    return f"{name}?{fingerprint(address.query, spec.query)[:6]}" if address.query or spec.query else name
+
+
+def _format(source: Source, name: str, stated: str | None = None) -> str:
+    suffix = suffix_of(name)
+    if format := source.spec.format or (suffix if suffix in RDF_FORMATS else RECORD_FORMATS.get(suffix)) or stated:
+        return format
+    fix = "Save it as .xlsx" if suffix in ("xls", "xlsb", "ods") else "Set `format`, or narrow the pattern in `sources`"
+    raise DataError(f"{name}: its name does not tell a format that quadflow reads. {fix}.")

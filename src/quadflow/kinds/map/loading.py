@@ -1,0 +1,107 @@
+"""Turning one import into quads, and all of them into the tables that lookups search."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from quadflow.datasets.writer import PartWriter
+from quadflow.kinds.map.inventory import Import, opened
+from quadflow.kinds.map.recipe import Recipe
+from quadflow.progress import Advance, unwatched
+from quadflow.rdf.files import blank_prefix, read_quads
+from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rules.imports import Job, Report, Sink, map_import
+from quadflow.rules.indexes import build_index, relevant
+from quadflow.rules.model import Index
+from quadflow.rules.terms import Indexes
+from quadflow.specs.build import Build
+from quadflow.text import InputFile
+
+
+@dataclass
+class PartSink:
+    writer: PartWriter
+    part: str
+
+    def add(self, quads: pl.DataFrame) -> None:
+        self.writer.add(self.part, quads)
+
+    def discard(self) -> None:
+        self.writer.discard(self.part)
+
+
+@dataclass
+class MemorySink:
+    """Keeps everything, or only what some indexes need."""
+
+    indexes: list[Index] | None = None
+    frames: list[pl.DataFrame] = field(default_factory=list)
+
+    def add(self, quads: pl.DataFrame) -> None:
+        self.frames.append(quads if self.indexes is None else relevant(quads, self.indexes))
+
+    def discard(self) -> None:
+        self.frames.clear()
+
+
+@dataclass(frozen=True)
+class Loader:
+    recipe: Recipe
+    build: Build
+
+    def job(self, item: Import, file: InputFile, most_records: int | None = None) -> Job:
+        recipe, source = self.recipe, self.recipe.sources[item.source]
+        is_split = source.spec.pages or source.spec.incremental or source.spec.sql
+        return Job(
+            file,
+            item.format,
+            source.spec.model_copy(update={"records": None}) if is_split else source.spec,
+            source.mappings_for(item.file),
+            # RML's blank nodes are shared by all sources of a mapping.
+            blank_prefix(self._scope(None if recipe.spec.rml else item)),
+            recipe.shape_options,
+            recipe.spec.prefixes,
+            json_path=bool(recipe.spec.rml),
+            most_records=most_records,
+        )
+
+    def load(
+        self,
+        item: Import,
+        sink: Sink,
+        indexes: Indexes | None,
+        advance: Advance = unwatched,
+        most_records: int | None = None,
+    ) -> Report:
+        source = self.recipe.sources[item.source].spec
+        with opened(item, self.recipe, self.build) as path:
+            file = InputFile(item.file, path, source.encoding, advance)
+            if item.format not in RDF_FORMATS:
+                return map_import(self.job(item, file, most_records), sink, indexes)
+            report = Report(unit="statement")
+            for quads in read_quads(file, self._scope(item), item.format, source.base):
+                sink.add(quads.head(most_records or quads.height))
+                report.records += quads.height
+                if most_records:
+                    break
+            return report
+
+    def indexes(self, imports: list[Import]) -> dict[Index, pl.DataFrame]:
+        """Lookups see every value that any import gives, before conflicts are settled."""
+        own = [index for index in self.recipe.indexes if index.dataset is None]
+        frames: list[pl.DataFrame] = []
+        if own:
+            with self.build.context.progress.bar("Indexing", sum(item.size for item in imports)) as advance:
+                for item in imports:
+                    sink = MemorySink(own)
+                    if self.load(item, sink, None, advance).unknown:  # A held part keeps its old quads.
+                        for rows in self.build.base.frames_of([item.part]):
+                            sink.add(rows)
+                    frames += sink.frames
+        return {
+            index: build_index(index, self.build.read(index.dataset).frames() if index.dataset else frames)
+            for index in self.recipe.indexes
+        }
+
+    def _scope(self, item: Import | None) -> str:
+        return f"{self.build.dataset.name}/{item.part if item else ''}"

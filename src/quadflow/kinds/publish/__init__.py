@@ -1,0 +1,1 @@
+"""`kind: publish` sends datasets to files and stores."""
