@@ -1,0 +1,1 @@
+"""Plans as Airflow DAGs, and an Airflow to run them on."""

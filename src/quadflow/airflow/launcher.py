@@ -1,0 +1,228 @@
+"""A private Airflow for one project: SQLite, the LocalExecutor, and one listener, on loopback."""
+
+import fcntl
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+import requests
+
+from quadflow.connections import Connection, undefined
+from quadflow.errors import QuadflowError, UsageError
+from quadflow.settings import LOCAL_FOLDER, Settings
+
+USER = "admin"
+_DAG_FILE = "quadflow_dags.py"
+# The log servers of these two would listen on every interface. Logs are read from disk instead.
+_SERVICES = [
+    ("api-server",),
+    ("scheduler", "--skip-serve-logs"),
+    ("dag-processor",),
+    ("triggerer", "--skip-serve-logs"),
+]
+_TUNING = {
+    "CORE__LOAD_EXAMPLES": "False",
+    "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
+    "CORE__PARALLELISM": "4",
+    "CORE__MIN_SERIALIZED_DAG_UPDATE_INTERVAL": "0",
+    "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.1",
+    "DAG_PROCESSOR__REFRESH_INTERVAL": "5",
+    "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10",
+    "DAG_PROCESSOR__PARSING_PROCESSES": "1",
+}
+_START_SECONDS = 300
+_STOP_SECONDS = 15
+_PRINT_CONNECTION = """
+import sys
+from airflow.secrets.metastore import MetastoreBackend
+found = MetastoreBackend().get_connection(sys.argv[1])
+print()
+print(found.as_json() if found else "null")
+"""
+
+
+class LocalAirflow:
+    """Runs inside a `with` block. Its files are in `.quadflow/airflow/` of the project."""
+
+    def __init__(self, settings: Settings, port: int = 8080) -> None:
+        self.home = settings.project / LOCAL_FOLDER / "airflow"
+        self.url = f"http://127.0.0.1:{port}"
+        self._settings = settings
+        self._port = port
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._cleanup = ExitStack()
+        self._session = requests.Session()
+        self._session.trust_env = False  # A proxy has no business with loopback.
+
+    @property
+    def password(self) -> str:
+        return str(json.loads(self._passwords.read_text())[USER])
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            self._claim(cleanup)
+            cleanup.callback(self._stop)
+            self._prepare()
+            for service in _SERVICES:
+                self._start(*service)
+            self._wait_until_healthy()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def check_alive(self) -> None:
+        for name, process in self.processes.items():
+            if process.poll() is not None:
+                raise QuadflowError(f"Airflow's {name} stopped. See {self._log(name)}")
+
+    def serve_forever(self) -> None:
+        while True:
+            self.check_alive()
+            time.sleep(1)
+
+    def api(self, method: str, path: str, body: Any = None) -> Any:
+        """Call Airflow's REST API as the administrator. None stands for 404."""
+        if "Authorization" not in self._session.headers:
+            login = self._session.post(
+                f"{self.url}/auth/token", json={"username": USER, "password": self.password}, timeout=60
+            )
+            self._session.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
+        # The server drops idle connections, and a request sent at that moment would be lost.
+        response = self._session.request(
+            method, f"{self.url}/api/v2/{path}", json=body, headers={"Connection": "close"}, timeout=60
+        )
+        if not response.ok and response.status_code != 404:
+            raise QuadflowError(f"Airflow answered {method} {path} with {response.status_code}: {response.text[:500]}")
+        return response.json() if response.ok and response.content else None
+
+    def connection(self, conn_id: str) -> Connection:
+        """A connection that was saved in this Airflow, whether or not it is running."""
+        if not (self.home / "airflow.db").exists():
+            raise undefined(conn_id)
+        command = [sys.executable, "-P", "-c", _PRINT_CONNECTION, conn_id]
+        done = subprocess.run(command, env=self.environment(), capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise QuadflowError(f"Could not read the connection {conn_id!r} from {self.home / 'airflow.db'}.")
+        if fields := json.loads(done.stdout.splitlines()[-1]):
+            return Connection.from_fields(conn_id, fields)
+        raise undefined(conn_id)
+
+    def environment(self) -> dict[str, str]:
+        """The caller's settings may tune this Airflow, but not point it at another database or address."""
+        own_dags = self._settings.project / "dags"
+        fixed = {
+            "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{self.home / 'airflow.db'}",
+            "CORE__EXECUTOR": "LocalExecutor",
+            "CORE__DAGS_FOLDER": str(own_dags if (own_dags / _DAG_FILE).is_file() else self.home / "dags"),
+            "CORE__PLUGINS_FOLDER": str(self._settings.project / "plugins"),
+            "CORE__AUTH_MANAGER": "airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager",
+            "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self._passwords),
+            "CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
+            "API__HOST": "127.0.0.1",
+            "API__PORT": str(self._port),
+            "API__BASE_URL": self.url,
+        }
+        return {
+            **{f"AIRFLOW__{key}": value for key, value in _TUNING.items()},
+            **os.environ,
+            **{f"AIRFLOW__{key}": value for key, value in fixed.items()},
+            "AIRFLOW_HOME": str(self.home),
+            "AIRFLOW_CONFIG": str(self.home / "airflow.cfg"),
+            "QUADFLOW_PROJECT": str(self._settings.project),
+            "QUADFLOW_STORAGE": self._settings.storage
+            if "://" in self._settings.storage
+            else str(Path(self._settings.storage).absolute()),
+            "NO_PROXY": ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])),
+        }
+
+    @property
+    def _passwords(self) -> Path:
+        return self.home / "passwords.json"
+
+    def _log(self, name: str) -> Path:
+        return self.home / f"{name}.log"
+
+    def _claim(self, cleanup: ExitStack) -> None:
+        try:
+            socket.create_server(("127.0.0.1", self._port)).close()
+        except OSError as error:
+            cause = os.strerror(error.errno or 0).lower()
+            raise UsageError(f"Cannot listen on port {self._port}: {cause}. Choose another with --port.") from error
+        self.home.mkdir(parents=True, exist_ok=True, mode=0o700)  # It holds the login, and the key to the connections.
+        try:
+            fcntl.flock(cleanup.enter_context((self.home / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError("This project's Airflow is running already.") from None
+
+    def _prepare(self) -> None:
+        (self.home / ".gitignore").write_text("*\n")
+        (self.home / "dags").mkdir(exist_ok=True)
+        (self.home / "dags" / _DAG_FILE).write_bytes(
+            files("quadflow").joinpath("starter", "dags", _DAG_FILE).read_bytes()
+        )
+        if not self._passwords.exists():
+            self._passwords.touch(mode=0o600)
+            self._passwords.write_text(json.dumps({USER: secrets.token_urlsafe(12)}))
+        migrated = self.home / f"migrated-{version('apache-airflow')}"
+        if not (migrated.exists() and (self.home / "airflow.db").exists()):
+            if self._start("db", "migrate").wait():
+                raise QuadflowError(f"Could not set up Airflow's database. See {self._log('db')}")
+            del self.processes["db"]
+            migrated.touch()
+
+    def _start(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
+        with self._log(name).open("wb") as log:
+            self.processes[name] = subprocess.Popen(
+                [sys.executable, "-P", "-m", "airflow", name, *arguments],
+                env=self.environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        return self.processes[name]
+
+    def _wait_until_healthy(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            self.check_alive()
+            with suppress(requests.RequestException):
+                health = self._session.get(f"{self.url}/api/v2/monitor/health", timeout=10).json()
+                if all(health[part]["status"] == "healthy" for part in ("scheduler", "dag_processor", "triggerer")):
+                    return
+            time.sleep(0.5)
+        raise QuadflowError(f"Airflow did not start within {_START_SECONDS} seconds. See the logs in {self.home}")
+
+    def _stop(self) -> None:
+        """With tasks in flight Airflow may never exit, and a killed task harms no dataset."""
+        family = []
+        for process in self.processes.values():
+            with suppress(psutil.NoSuchProcess):
+                if process.poll() is None:
+                    family += [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+                    process.send_signal(signal.SIGTERM)
+        deadline = time.monotonic() + _STOP_SECONDS
+        with suppress(KeyboardInterrupt, subprocess.TimeoutExpired):
+            for process in self.processes.values():
+                process.wait(max(deadline - time.monotonic(), 0))
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        for process in self.processes.values():
+            with suppress(ProcessLookupError):  # Children of a service that died by itself are still in its group.
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self.processes.clear()

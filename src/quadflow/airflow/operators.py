@@ -1,0 +1,123 @@
+"""The tasks that a plan is rendered into."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from airflow.sdk import Asset, BaseOperator
+from airflow.sdk import Context as TaskContext
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from quadflow.airflow.connections import from_airflow
+from quadflow.errors import NotBuiltError, QuadflowError, TransientError
+from quadflow.kinds import open_project
+from quadflow.progress import Progress
+from quadflow.settings import Settings
+from quadflow.specs.context import Context, run_step
+from quadflow.specs.plan import Outcome, Status
+
+_RESULT = "result"
+
+
+@contextmanager
+def _retried_if_transient() -> Iterator[None]:
+    """Airflow retries every exception but its own `AirflowFailException`."""
+    try:
+        yield
+    except TransientError:
+        raise
+    except QuadflowError as error:
+        raise AirflowFailException(str(error)) from None
+
+
+class StepOperator(BaseOperator):
+    """Runs the step that it is named after. It returns the shards of the next step, if that fans out."""
+
+    ui_color = "#dbeafe"
+
+    def __init__(self, *, spec_name: str, settings: Settings, shard: Any = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.spec_name = spec_name
+        self.settings = settings
+        self.shard = shard
+
+    def execute(self, context: TaskContext) -> Any:
+        with _retried_if_transient():
+            result = self._run(context)
+        if result is None:
+            return None
+        context["ti"].xcom_push(_RESULT, result)
+        if "status" in result:
+            self.log.info("%s: %s", result["status"], result["summary"])
+        if self.outlets:
+            self._announce(context, self.outlets[0], result)
+        return result.get("shards")
+
+    def _run(self, context: TaskContext) -> Any:
+        project = open_project(self.settings.project)
+        spec = project.outline(self.spec_name)
+        names = [step.name for step in spec.plan.steps]
+        if self.task_id not in names:
+            raise QuadflowError("The spec was edited during this run. Start a new run.")
+        earlier = [step.name for step in spec.plan.steps[: names.index(self.task_id)] if not step.fan_out]
+        results = {name: context["ti"].xcom_pull(task_ids=name, key=_RESULT) for name in earlier}
+        if None in results.values():
+            raise AirflowSkipException("An earlier step was skipped.")
+        if self.task_id == names[0]:
+            project.compile(self.spec_name)
+        parameters = spec.plan.defaults() | dict(context["params"])
+        step_context = Context(
+            spec,
+            self.settings,
+            from_airflow,
+            Progress(),
+            context["run_id"],
+            parameters,
+            results=results,
+            shard=self.shard,
+        )
+        try:
+            return run_step(spec.plan.steps[names.index(self.task_id)], step_context)
+        except NotBuiltError as error:
+            # Woken by one dataset before another exists: that one's first commit will wake it again.
+            if context["dag_run"].run_type == "asset_triggered":
+                raise AirflowSkipException(str(error)) from None
+            raise
+
+    def _announce(self, context: TaskContext, asset: Asset, outcome: Outcome) -> None:
+        """Airflow's own last event says what was announced, so a crash after the commit loses no wake-up."""
+        events = list(context["inlet_events"][asset].ascending(False).limit(1))
+        announced = (events[0].extra or {}).get("data_id") if events else None
+        if not outcome.get("data_id") or outcome["data_id"] == announced:
+            raise AirflowSkipException("The data is as last announced, so nothing downstream is woken.")
+        context["outlet_events"][asset].extra = {"version": outcome["version"], "data_id": outcome["data_id"]}
+
+
+class ReportOperator(BaseOperator):
+    """Fails the run if parts are held, after the commit has woken what is downstream."""
+
+    ui_color = "#f1f5f9"
+
+    def execute(self, context: TaskContext) -> None:
+        (last_step,) = self.upstream_task_ids
+        outcome: Outcome | None = context["ti"].xcom_pull(task_ids=last_step, key=_RESULT)
+        if outcome is None:
+            raise AirflowSkipException("The run was skipped.")
+        self.log.info("%s: %s", outcome["status"], outcome["summary"])
+        if outcome["status"] == Status.HELD:
+            raise AirflowFailException(
+                "\n".join(["Everything else is committed, but parts are held:", *outcome["held"]])
+            )
+
+
+class BrokenSpecOperator(BaseOperator):
+    """Stands in for the steps of a spec with errors."""
+
+    ui_color = "#fecaca"
+
+    def __init__(self, *, errors: str, **options: Any) -> None:
+        super().__init__(**options)
+        self.errors = errors
+
+    def execute(self, context: TaskContext) -> None:
+        raise AirflowFailException(self.errors)

@@ -1,0 +1,106 @@
+"""Any plan as a DAG."""
+
+import operator
+import re
+from datetime import timedelta
+from functools import reduce
+from typing import Any
+
+from airflow.sdk import DAG, Asset, Param, TriggerRule
+
+from quadflow.airflow.operators import BrokenSpecOperator, ReportOperator, StepOperator
+from quadflow.errors import SpecError
+from quadflow.settings import ONTOLOGIES, Settings
+from quadflow.specs.plan import Parameter
+from quadflow.specs.spec import Spec, SpecModel, redacted
+
+TAG = "quadflow"
+_TASK_DEFAULTS = {
+    "owner": TAG,
+    "retries": 3,
+    "retry_delay": timedelta(seconds=10),
+    "retry_exponential_backoff": 3.0,
+    "max_retry_delay": timedelta(minutes=10),
+}
+_PARAMETER_TYPES = {bool: "boolean", int: "integer", float: "number"}
+_LONGEST_SHOWN = 100_000
+
+
+def dataset_asset(name: str, prefix: str = "") -> Asset:
+    """The asset that has an event whenever a dataset's quads change. Hand-written DAGs can be scheduled on it."""
+    return Asset(name=prefix + name, uri=f"quadflow://datasets/{prefix}{name}", group="dataset")
+
+
+def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
+    plan, description = spec.plan, spec.model.description
+    inputs = [dataset_asset(name, settings.dag_prefix) for name in plan.reads if name != ONTOLOGIES]
+    own = [dataset_asset(spec.name, settings.dag_prefix)] if plan.writes_dataset else []
+    dag = DAG(
+        settings.dag_prefix + spec.name,
+        description=(description or plan.summary)[:2000],
+        doc_md="\n\n".join([_plain(description or plan.summary), _listing(spec.document.file, spec.text)]),
+        schedule=_schedule(spec.model.schedule, inputs),
+        catchup=False,
+        max_active_runs=1,
+        tags={TAG, spec.model.kind},
+        params={parameter.name: _param(parameter) for parameter in plan.parameters},
+        default_args=_TASK_DEFAULTS,
+        auto_register=False,
+    )
+    previous: Any = None
+    for step in plan.steps:
+        options: dict[str, Any] = {
+            "dag": dag,
+            "task_id": step.name,
+            "doc_md": step.description,
+            "spec_name": spec.name,
+            "settings": settings,
+        }
+        if step.fan_out:
+            previous = StepOperator.partial(**options).expand(shard=previous.output)
+            continue
+        assets = own if step is plan.steps[-1] else []
+        # A fan-out over nothing is skipped, and the steps after it still have to run.
+        task = StepOperator(**options, inlets=assets, outlets=assets, trigger_rule=TriggerRule.NONE_FAILED)
+        previous = previous >> task if previous else task
+    if plan.writes_dataset:
+        previous >> ReportOperator(dag=dag, task_id="report", retries=0, trigger_rule=TriggerRule.NONE_FAILED)
+    return dag
+
+
+def render_broken(dag_id: str, error: SpecError) -> DAG:
+    """An error that escaped would disable every DAG of the file."""
+    errors = redacted(str(error))
+    dag = DAG(
+        dag_id,
+        description=f"Broken spec: {errors}"[:2000],
+        doc_md=_listing("This spec has errors", errors),
+        schedule=None,
+        tags={TAG, "broken"},
+        auto_register=False,
+    )
+    BrokenSpecOperator(dag=dag, task_id="broken_spec", owner=TAG, errors=errors, retries=0)
+    return dag
+
+
+def _schedule(stated: str | None, inputs: list[Asset]) -> Any:
+    if stated:
+        return None if stated == "manual" else stated
+    return reduce(operator.or_, inputs) if inputs else None  # A list would wait for all of them to change.
+
+
+def _param(parameter: Parameter) -> Param:
+    if isinstance(parameter.default, str):  # The form insists on a value unless null is allowed.
+        return Param(parameter.default or None, parameter.description, type=["null", "string"])
+    return Param(parameter.default, parameter.description, type=_PARAMETER_TYPES[type(parameter.default)])
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"[\\`*_\[\]<>#|!~&$]", r"\\\g<0>", text)
+
+
+def _listing(title: str, text: str) -> str:
+    shown = redacted(text[:_LONGEST_SHOWN]).rstrip()
+    fence = "`" * max([2, *map(len, re.findall("`+", shown))]) + "`"
+    return f"**{_plain(title)}**\n\n{fence}yaml\n{shown}\n{fence}"

@@ -1,0 +1,123 @@
+"""Commands for datasets and their versions."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from quadflow.cli.terminal import HELD, TerminalProgress, show, show_table, tell, write
+from quadflow.cli.workspace import Workspace
+from quadflow.errors import SpecError, UsageError
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A dataset.", show_default=False)]
+_TIME = "%Y-%m-%d %H:%M:%S"
+
+
+def export(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Datasets.", show_default=False)],
+    format: Annotated[
+        Literal["ntriples", "nquads", "turtle", "trig"], typer.Option(help="N-Triples and Turtle drop graph names.")
+    ] = "ntriples",
+    version: Annotated[int | None, typer.Option(min=0, help="An older version of one dataset.")] = None,
+) -> None:
+    """Print datasets, sorted and distinct."""
+    from quadflow.datasets.catalog import all_quads
+    from quadflow.rdf.vocabulary import PREFIXES
+    from quadflow.rdf.writing import document
+
+    if version is not None and len(names) > 1:
+        raise UsageError("--version goes with one dataset.")
+    workspace = Workspace()
+    sources = [workspace.catalog.read(workspace.dataset_name(name), version) for name in names]
+    prefixes = {}
+    if format in ("turtle", "trig"):
+        common = ("rdf", "rdfs", "xsd", "owl")
+        prefixes = {key: iri for key, iri in workspace.prefixes().items() if key in common or PREFIXES.get(key) != iri}
+    write(document(all_quads(sources, TerminalProgress(), "Sorting"), format, prefixes))
+
+
+def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", show_default=False)] = None) -> None:
+    """Show each spec's dataset, and what needs attention."""
+    workspace = Workspace()
+    rows, notes = [], []
+    for name in names or workspace.project.names:
+        try:
+            spec = workspace.project.outline(name)
+        except SpecError:
+            spec = None
+        dataset = workspace.catalog.dataset(name)
+        current = dataset.current()
+        state = "ok" if current.exists else "not built" if spec and spec.plan.writes_dataset else "no dataset"
+        if current.held:
+            state = f"{len(current.held):,} held"
+            notes += [f"{name}: {part}: {reason}" for part, reason in current.held.items()]
+        if current.restored is not None:
+            state = f"restored from {current.restored}"
+        figures: list[object] = ["", "", "", ""]
+        if current.exists:
+            figures = [current.number, current.parts.height, current.size, f"{dataset.history()[0].time:{_TIME}}"]
+        rows.append([name, spec.model.kind if spec else "", state if spec else "broken spec", *figures])
+    show_table(["spec", "kind", "state", "version", "parts", "quads", "committed (UTC)"], rows)
+    for note in notes:
+        show(note)
+    if notes:
+        raise typer.Exit(HELD)
+
+
+def history(name: Name) -> None:
+    """List a dataset's versions, newest first."""
+    workspace = Workspace()
+    entries = workspace.catalog.dataset(workspace.dataset_name(name)).history()
+    show_table(
+        ["version", "committed (UTC)", "quads", "change", "run"],
+        ([entry.number, f"{entry.time:{_TIME}}", entry.size, entry.summary, entry.run] for entry in entries),
+    )
+
+
+def diff(
+    name: Name,
+    old: Annotated[int | None, typer.Argument(min=0, help="By default the version before the last change.")] = None,
+    new: Annotated[int | None, typer.Argument(min=0, help="By default the current version.")] = None,
+) -> None:
+    """Print the statements removed (-) and added (+) between two versions."""
+    import polars as pl
+
+    from quadflow.datasets.diff import diff as changes
+    from quadflow.rdf.spelling import line_bytes
+
+    workspace = Workspace()
+    dataset = workspace.catalog.dataset(workspace.dataset_name(name))
+    after = dataset.current() if new is None else dataset.at(new)
+    if old is None:
+        old = next((entry.number for entry in dataset.history() if entry.data_id != after.data_id), -1)
+    added = total = 0
+    for frame in changes(dataset.at(old), after):
+        write(
+            [
+                line_bytes(
+                    frame["added"].replace_strict({True: "+ ", False: "- "}, return_dtype=pl.String) + frame["line"]
+                )
+            ]
+        )
+        added, total = added + int(frame["added"].sum()), total + frame.height
+    tell(f"{'Nothing' if old < 0 else f'Version {old}'} to {after.number}: {added:,} added, {total - added:,} removed")
+
+
+def restore(
+    name: Name,
+    version: Annotated[int | None, typer.Argument(min=0, help="From `quadflow history`.", show_default=False)] = None,
+    release: Annotated[bool, typer.Option("--release", help="Let runs change the dataset again.")] = False,
+) -> None:
+    """Make an old version current, and hold the dataset there until it is released."""
+    if release == (version is not None):
+        raise UsageError("Give either a version or --release.")
+    workspace = Workspace()
+    dataset = workspace.catalog.dataset(workspace.dataset_name(name))
+    if version is None:
+        dataset.release()
+        show(f"{name}: released; its next run brings it up to date")
+    else:
+        restored = dataset.restore(version)
+        show(f"{name}: version {restored.number} is a copy of version {version}")
+        tell(
+            f"Runs leave it so until `quadflow restore {name} --release`. Its next run in Airflow wakes what reads it."
+        )

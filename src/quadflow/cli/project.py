@@ -1,0 +1,64 @@
+"""Commands for setting up and checking a project."""
+
+import json
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from quadflow.cli.terminal import BAD_CALL, show, tell
+from quadflow.cli.workspace import Workspace
+from quadflow.errors import SpecError, UsageError
+from quadflow.kinds import REGISTRY
+from quadflow.specs.project import SPECS_FOLDER
+from quadflow.specs.schema import json_schema
+
+Names = Annotated[
+    list[str] | None, typer.Argument(metavar="[NAME]...", help="Specs; by default all.", show_default=False)
+]
+
+
+def init(
+    folder: Annotated[Path | None, typer.Argument(help="Where; by default here.", show_default=False)] = None,
+) -> None:
+    """Make a project that runs. No file is overwritten."""
+    root = folder or Workspace().settings.project
+    if any((root / SPECS_FOLDER).glob("*")):
+        raise UsageError(f"{root} is a project already.")
+    contents = {".gitignore": b".quadflow/\nout/\n", "include/spec.schema.json": _schema().encode()}
+    with as_file(files("quadflow")) as package:
+        for path in sorted((package / "starter").rglob("*.*")):
+            if "__pycache__" not in path.parts:
+                contents[path.relative_to(package / "starter").as_posix()] = path.read_bytes()
+    for name, content in contents.items():
+        if not (root / name).exists():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content)
+            show(name)
+    tell(f"Next: {f'cd {folder}, then ' if folder else ''}`quadflow run`, or `quadflow up` for Airflow.")
+
+
+def check(names: Names = None) -> None:
+    """Validate specs, offline."""
+    project = Workspace().project
+    is_sound = True
+    for name in names or project.names:
+        try:
+            project.compile(name)
+        except SpecError as error:
+            tell(str(error))
+            is_sound = False
+        else:
+            show(f"{name}: ok")
+    if not is_sound:
+        raise typer.Exit(BAD_CALL)
+
+
+def schema() -> None:
+    """Print the JSON Schema of spec files, for editors."""
+    print(_schema(), end="")
+
+
+def _schema() -> str:
+    return json.dumps(json_schema(REGISTRY), indent=1) + "\n"

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+from support import servers
+from support.projects import Project
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_outside_settings():
+    for name in [name for name in os.environ if name.startswith(("QUADFLOW_", "AIRFLOW", "AWS_"))]:
+        del os.environ[name]
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def oxigraph(tmp_path_factory):
+    """The address of a real Oxigraph server."""
+    with servers.oxigraph(tmp_path_factory.mktemp("oxigraph")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def _s3_server():
+    with servers.s3() as url:
+        yield url
+
+
+@pytest.fixture
+def s3(_s3_server):
+    """A new bucket on a local S3 server."""
+    return servers.Bucket.create(_s3_server)
+
+
+@pytest.fixture
+def http():
+    """A local HTTP server. Give it handlers in `routes`."""
+    with servers.Stub() as stub:
+        yield stub

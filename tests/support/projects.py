@@ -1,0 +1,106 @@
+"""A project in a temporary folder, run in this process or through the command."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import replace
+
+import yaml
+
+from quadflow import connections
+from quadflow.datasets.catalog import Catalog
+from quadflow.kinds import open_project
+from quadflow.progress import Progress
+from quadflow.rdf.vocabulary import RDF, XSD
+from quadflow.rdf.writing import document
+from quadflow.settings import Settings
+from quadflow.specs.context import Context, run_plan
+from quadflow.storage import Storage
+
+EX = "http://example.org/"
+
+
+def short(line):
+    """A line of N-Quads as `<a> <p> "1"^^<integer>`, for expectations that can be read."""
+    return line.removesuffix(" .").replace(f"<{RDF}type>", "a").replace(EX, "").replace(XSD, "").replace(RDF, "rdf:")
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        self.settings = Settings(root, str(root / ".quadflow"))
+        self.environment = {}
+        self._connections = {}
+        (root / "include" / "specs").mkdir(parents=True)
+
+    def write(self, name, content):
+        """Bytes and text as they are; anything else as JSON."""
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = content if isinstance(content, str | bytes) else json.dumps(content)
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return path
+
+    def spec(self, name, text=None, /, **keys):
+        """From YAML text, or from keys, which get the prefix `ex`."""
+        text = textwrap.dedent(text) if text else yaml.safe_dump({"prefixes": {"ex": EX}, **keys}, sort_keys=False)
+        return self.write(f"include/specs/{name}.yaml", text.lstrip("\n"))
+
+    def mapping(self, sources, *transformations, name="data", **keys):
+        """A map spec with one mapping."""
+        mappings = [{"name": "only", "transformations": list(transformations)}]
+        return self.spec(name, kind="map", sources=sources, mappings=mappings, **keys)
+
+    def connect(self, conn_id, **fields):
+        self._connections[conn_id] = connections.Connection.from_fields(conn_id, fields)
+        self.environment[connections.variable_for(conn_id)] = json.dumps(fields)
+
+    def store_on(self, bucket):
+        self.connect("storage", **bucket.connection)
+        self.settings = replace(self.settings, storage=f"{bucket.uri}/store", storage_connection="storage")
+        self.environment |= {"QUADFLOW_STORAGE": self.settings.storage, "QUADFLOW_STORAGE_CONNECTION": "storage"}
+
+    def connection(self, conn_id):
+        if conn_id not in self._connections:
+            raise connections.undefined(conn_id)
+        return self._connections[conn_id]
+
+    @property
+    def catalog(self):
+        return Catalog(Storage.from_settings(self.settings, self.connection), self.root)
+
+    def dataset(self, name="data"):
+        return self.catalog.dataset(name)
+
+    def compile(self, name="data"):
+        return open_project(self.root).compile(name)
+
+    def context(self, name="data", dry_run=False, **parameters):
+        spec = self.compile(name)
+        return Context(
+            spec, self.settings, self.connection, Progress(), "test", spec.plan.defaults() | parameters, dry_run
+        )
+
+    def run(self, name="data", **options):
+        return run_plan(self.context(name, **options))
+
+    def export(self, name="data", syntax="nquads", version=None):
+        return b"".join(document(self.catalog.read(name, version).frames(), syntax)).decode()
+
+    def quads(self, name="data", version=None):
+        return {short(line) for line in self.export(name, version=version).split("\n") if line}
+
+    def build(self, name="data", **options):
+        self.run(name, **options)
+        return self.quads(name)
+
+    def cli(self, *arguments, status=0, **options):
+        command = [sys.executable, "-m", "quadflow", *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=self.root, env=os.environ | self.environment, capture_output=True, text=True, **options
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
