@@ -1,0 +1,41 @@
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import sys
+from pathlib import Path
+
+from benchmarks.harness import Bench
+
+FOLDER = Path(__file__).parent
+NAMES = sorted(
+    module.name for module in pkgutil.iter_modules([str(FOLDER)]) if module.name not in ("__main__", "harness")
+)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Runs benchmarks, and exits with 1 if a target is missed.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; by default all")
+    parser.add_argument("--workloads", type=Path, required=True, help="the folder with make.py")
+    parser.add_argument("--folder", type=Path, default=Path(os.environ.get("BENCH_FOLDER", FOLDER.parent / ".bench")))
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"no benchmark {', '.join(unknown)}")
+    if not (arguments.workloads / "make.py").is_file():
+        parser.error(f"{arguments.workloads} has no make.py")
+    bench = Bench(arguments.workloads.resolve(), arguments.folder.resolve(), arguments.repeats)
+    print(
+        f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, medians of {bench.repeats}\n"
+    )
+    print("| Measure | Result | Target |\n|---|---|---|", flush=True)
+    all_met = True
+    for name in arguments.names or NAMES:
+        for row in importlib.import_module(f"benchmarks.{name}").run(bench):
+            print(f"| {row.measure} | {row.result} | {row.target}{'' if row.is_met else ' **MISSED**'} |", flush=True)
+            all_met &= row.is_met
+    return 0 if all_met else 1
+
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The demo: the world's airports, cities and countries."""
