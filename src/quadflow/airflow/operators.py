@@ -62,10 +62,12 @@ class StepOperator(BaseOperator):
         earlier = [step.name for step in spec.plan.steps[: names.index(self.task_id)] if not step.fan_out]
         results = {name: context["ti"].xcom_pull(task_ids=name, key=_RESULT) for name in earlier}
         if None in results.values():
+            if spec.plan.steps[names.index(self.task_id)].after_failure and self._has_failures(context, earlier):
+                raise QuadflowError("An earlier step failed.")
             raise AirflowSkipException("An earlier step was skipped.")
         if self.task_id == names[0]:
             project.compile(self.spec_name)
-        parameters = spec.plan.defaults() | dict(context["params"])
+        parameters = spec.plan.defaults() | {key: own for key, own in context["params"].items() if own is not None}
         step_context = Context(
             spec,
             self.settings,
@@ -83,6 +85,10 @@ class StepOperator(BaseOperator):
             if context["dag_run"].run_type == "asset_triggered":
                 raise AirflowSkipException(str(error)) from None
             raise
+
+    def _has_failures(self, context: TaskContext, task_ids: list[str]) -> bool:
+        states = context["ti"].get_task_states(self.dag_id, task_ids=task_ids, run_ids=[context["run_id"]])
+        return bool({"failed", "upstream_failed"} & set(states[context["run_id"]].values()))
 
     def _announce(self, context: TaskContext, asset: Asset, outcome: Outcome) -> None:
         """Airflow's own last event says what was announced, so a crash after the commit loses no wake-up."""

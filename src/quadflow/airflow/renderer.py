@@ -4,6 +4,7 @@ import operator
 import re
 from datetime import timedelta
 from functools import reduce
+from pkgutil import resolve_name
 from typing import Any
 
 from airflow.sdk import DAG, Asset, Param, TriggerRule
@@ -23,6 +24,7 @@ _TASK_DEFAULTS = {
     "max_retry_delay": timedelta(minutes=10),
 }
 _PARAMETER_TYPES = {bool: "boolean", int: "integer", float: "number"}
+_OPTIONAL_TYPES: dict[type, str] = {str: "string", list: "array", dict: "object"}
 _LONGEST_SHOWN = 100_000
 
 
@@ -56,12 +58,14 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
             "spec_name": spec.name,
             "settings": settings,
         }
+        operator_class = resolve_name(step.operator) if step.operator else StepOperator
         if step.fan_out:
-            previous = StepOperator.partial(**options).expand(shard=previous.output)
+            previous = operator_class.partial(**options).expand(shard=previous.output)
             continue
         assets = own if step is plan.steps[-1] else []
         # A fan-out over nothing is skipped, and the steps after it still have to run.
-        task = StepOperator(**options, inlets=assets, outlets=assets, trigger_rule=TriggerRule.NONE_FAILED)
+        rule = TriggerRule.ALL_DONE if step.after_failure else TriggerRule.NONE_FAILED
+        task = operator_class(**options, inlets=assets, outlets=assets, trigger_rule=rule)
         previous = previous >> task if previous else task
     if plan.writes_dataset:
         previous >> ReportOperator(dag=dag, task_id="report", retries=0, trigger_rule=TriggerRule.NONE_FAILED)
@@ -90,8 +94,8 @@ def _schedule(stated: str | None, inputs: list[Asset]) -> Any:
 
 
 def _param(parameter: Parameter) -> Param:
-    if isinstance(parameter.default, str):  # The form insists on a value unless null is allowed.
-        return Param(parameter.default or None, parameter.description, type=["null", "string"])
+    if optional := _OPTIONAL_TYPES.get(type(parameter.default)):  # The form insists on a value unless null is allowed.
+        return Param(parameter.default or None, parameter.description, type=["null", optional])
     return Param(parameter.default, parameter.description, type=_PARAMETER_TYPES[type(parameter.default)])
 
 

@@ -54,7 +54,7 @@ def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]..."
             state = f"restored from {current.restored}"
         figures: list[object] = ["", "", "", ""]
         if current.exists:
-            figures = [current.number, current.parts.height, current.size, f"{dataset.history()[0].time:{_TIME}}"]
+            figures = [current.number, current.parts.height, current.size, f"{next(dataset.history()).time:{_TIME}}"]
         rows.append([name, spec.model.kind if spec else "", state if spec else "broken spec", *figures])
     show_table(["spec", "kind", "state", "version", "parts", "quads", "committed (UTC)"], rows)
     for note in notes:

@@ -70,7 +70,9 @@ def _parameters(assignments: list[str], specs: list[Spec[SpecModel]]) -> dict[st
         if key not in defaults:
             raise UsageError(f"No spec of this run has a parameter {key!r}.{suggest(key, defaults)}")
         try:
-            parameters[key] = TypeAdapter(type(defaults[key])).validate_python(text)
+            adapter = TypeAdapter(type(defaults[key]))
+            is_json = isinstance(defaults[key], list | dict)
+            parameters[key] = adapter.validate_json(text) if is_json else adapter.validate_python(text)
         except ValidationError as error:
             raise UsageError(f"--set {assignment}: {error.errors()[0]['msg']}.") from None
     return parameters

@@ -5,8 +5,10 @@ under `_state/` with that version's private state. So state and data change toge
 """
 
 import json
+import re
 import secrets
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,6 +31,7 @@ from quadflow.errors import ConflictError, QuadflowError, TransientError, UsageE
 from quadflow.storage import Storage
 
 _APPLICATION = "quadflow"
+_COMMIT_FILE = re.compile(r"_delta_log/([0-9]{20})\.json")
 _SCHEMA = Schema([Field(column, PrimitiveType("string"), nullable=column == "g") for column in ROW_SCHEMA])
 # Delta's own clean-up would remove versions that are pinned.
 _PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
@@ -70,22 +73,19 @@ class Dataset:
             raise self._no_version(number)
         return self._load(table)
 
-    def history(self) -> list[HistoryEntry]:
+    def history(self) -> Iterator[HistoryEntry]:
         """The versions that can still be read, newest first."""
-        table = self._table()
-        if table is None:
-            return []
         kept = {file.name for file in self.storage.files("_state")}
-        entries = (
-            HistoryEntry(
-                number=commit["version"],
-                time=datetime.fromtimestamp(commit["timestamp"] / 1000, UTC),
-                **json.loads(commit[_APPLICATION]),
-            )
-            for commit in table.history()
-            if _APPLICATION in commit
-        )
-        return [entry for entry in entries if manifest_file(entry.token) in kept]
+        # The log is read directly, because `DeltaTable.history` is silently empty in a folder with a name like "a #1".
+        commits = [match for file in self.storage.files("_delta_log") if (match := _COMMIT_FILE.fullmatch(file.name))]
+        for commit in sorted(commits, key=lambda match: match[1], reverse=True):
+            actions = map(json.loads, self.storage.get(commit[0]).splitlines())
+            info: dict[str, Any] = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
+            if _APPLICATION in info:
+                moment = datetime.fromtimestamp(info["timestamp"] / 1000, UTC)
+                entry = HistoryEntry(number=int(commit[1]), time=moment, **json.loads(info[_APPLICATION]))
+                if manifest_file(entry.token) in kept:
+                    yield entry
 
     def committed_by(self, run: str, base: int) -> Version | None:
         """The version that a run made on top of `base`, if its commit landed."""

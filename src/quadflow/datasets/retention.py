@@ -56,7 +56,7 @@ def sweep(dataset: Dataset, cutoff: datetime) -> None:
     storage.delete(_unneeded_log([file.name for file in files], oldest=kept[-1].number))
 
 
-def _kept(history: list[HistoryEntry], pinned: set[int], cutoff: datetime) -> list[HistoryEntry]:
+def _kept(history: Iterable[HistoryEntry], pinned: set[int], cutoff: datetime) -> list[HistoryEntry]:
     """Versions that were current after the cutoff, are pinned, or hold one of the latest states of the data."""
     kept: list[HistoryEntry] = []
     data_ids: set[str] = set()

@@ -4,10 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, cast
 
 from quadflow.connections import Connections
+from quadflow.errors import QuadflowError
 from quadflow.progress import Progress
 from quadflow.settings import Settings
 from quadflow.specs.plan import Outcome, Step
@@ -49,10 +51,16 @@ def run_step(step: Step, context: Context[SpecModel]) -> Any:
 def run_plan(context: Context[SpecModel]) -> Outcome:
     results: dict[str, Any] = {}
     result: Any = None
-    for step in context.spec.plan.steps:
-        if step.fan_out:
-            for shard in result["shards"]:
-                run_step(step, replace(context, results=results, shard=shard))
-        else:
+    steps = context.spec.plan.steps
+    for step, following in zip_longest(steps, steps[1:]):
+        if not step.fan_out:
             result = results[step.name] = run_step(step, replace(context, results=results))
+            continue
+        for shard in result["shards"]:
+            try:
+                run_step(step, replace(context, results=results, shard=shard))
+            except QuadflowError as error:
+                if not (following and following.after_failure):
+                    raise
+                context.progress.note(str(error))
     return cast(Outcome, result)

@@ -14,6 +14,10 @@ class Step:
     description: str
     # Run once for each item under "shards" in the result of the step before. Results pass through staging.
     fan_out: bool = False
+    # Run even if shards of the fan-out before have failed. The step learns of them by what they left unstaged.
+    after_failure: bool = False
+    # A `StepOperator` that does it Airflow's way, such as by deferring, as "module:name".
+    operator: str | None = None
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Parameter:
     """A field of the trigger form, and a `--set` of `quadflow run`. The default fixes its type."""
 
     name: str
-    default: bool | int | float | str
+    default: bool | int | float | str | list[Any] | dict[str, Any]
     description: str
 
 
