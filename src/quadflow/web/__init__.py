@@ -1,0 +1,1 @@
+"""The routes and pages under /quadflow/ in Airflow's web server."""
