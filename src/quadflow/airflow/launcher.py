@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -24,13 +25,7 @@ from quadflow.settings import LOCAL_FOLDER, Settings
 
 USER = "admin"
 _DAG_FILE = "quadflow_dags.py"
-# The log servers of these two would listen on every interface. Logs are read from disk instead.
-_SERVICES = [
-    ("api-server",),
-    ("scheduler", "--skip-serve-logs"),
-    ("dag-processor",),
-    ("triggerer", "--skip-serve-logs"),
-]
+_PLUGIN_FILE = "quadflow_plugin.py"
 _TUNING = {
     "CORE__LOAD_EXAMPLES": "False",
     "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
@@ -55,6 +50,14 @@ print(found.as_json() if found else "null")
 class LocalAirflow:
     """Runs inside a `with` block. Its files are in `.quadflow/airflow/` of the project."""
 
+    # The log servers of two of them would listen on every interface. Logs are read from disk instead.
+    services: tuple[tuple[str, ...], ...] = (
+        ("api-server",),
+        ("scheduler", "--skip-serve-logs"),
+        ("dag-processor",),
+        ("triggerer", "--skip-serve-logs"),
+    )
+
     def __init__(self, settings: Settings, port: int = 8080) -> None:
         self.home = settings.project / LOCAL_FOLDER / "airflow"
         self.url = f"http://127.0.0.1:{port}"
@@ -74,7 +77,7 @@ class LocalAirflow:
             self._claim(cleanup)
             cleanup.callback(self._stop)
             self._prepare()
-            for service in _SERVICES:
+            for service in self.services:
                 self._start(*service)
             self._wait_until_healthy()
             self._cleanup = cleanup.pop_all()
@@ -122,12 +125,11 @@ class LocalAirflow:
 
     def environment(self) -> dict[str, str]:
         """The caller's settings may tune this Airflow, but not point it at another database or address."""
-        own_dags = self._settings.project / "dags"
         fixed = {
             "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{self.home / 'airflow.db'}",
             "CORE__EXECUTOR": "LocalExecutor",
-            "CORE__DAGS_FOLDER": str(own_dags if (own_dags / _DAG_FILE).is_file() else self.home / "dags"),
-            "CORE__PLUGINS_FOLDER": str(self._settings.project / "plugins"),
+            "CORE__DAGS_FOLDER": str(self._folder("dags", _DAG_FILE)),
+            "CORE__PLUGINS_FOLDER": str(self._folder("plugins", _PLUGIN_FILE)),
             "CORE__AUTH_MANAGER": "airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager",
             "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self._passwords),
             "CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
@@ -152,6 +154,10 @@ class LocalAirflow:
     def _passwords(self) -> Path:
         return self.home / "passwords.json"
 
+    def _folder(self, name: str, file: str) -> Path:
+        """The project's own, if quadflow's file is in it."""
+        return (self._settings.project if (self._settings.project / name / file).is_file() else self.home) / name
+
     def _log(self, name: str) -> Path:
         return self.home / f"{name}.log"
 
@@ -169,10 +175,13 @@ class LocalAirflow:
 
     def _prepare(self) -> None:
         (self.home / ".gitignore").write_text("*\n")
-        (self.home / "dags").mkdir(exist_ok=True)
-        (self.home / "dags" / _DAG_FILE).write_bytes(
-            files("quadflow").joinpath("starter", "dags", _DAG_FILE).read_bytes()
-        )
+        for folder, file in [("dags", _DAG_FILE), ("plugins", _PLUGIN_FILE)]:
+            shutil.rmtree(self.home / folder, ignore_errors=True)
+            (self.home / folder).mkdir()
+            (self.home / folder / file).write_bytes(files("quadflow").joinpath("starter", folder, file).read_bytes())
+        for own in (self._settings.project / "plugins").glob("*"):  # Airflow reads only one folder of plugins.
+            if own.name != _PLUGIN_FILE:
+                (self.home / "plugins" / own.name).symlink_to(own)
         if not self._passwords.exists():
             self._passwords.touch(mode=0o600)
             self._passwords.write_text(json.dumps({USER: secrets.token_urlsafe(12)}))
@@ -201,7 +210,8 @@ class LocalAirflow:
             self.check_alive()
             with suppress(requests.RequestException):
                 health = self._session.get(f"{self.url}/api/v2/monitor/health", timeout=10).json()
-                if all(health[part]["status"] == "healthy" for part in ("scheduler", "dag_processor", "triggerer")):
+                parts = [name.replace("-", "_") for name in self.processes if name != "api-server"]
+                if all(health[part]["status"] == "healthy" for part in parts):
                     return
             time.sleep(0.5)
         raise QuadflowError(f"Airflow did not start within {_START_SECONDS} seconds. See the logs in {self.home}")

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,8 @@ class SpecModel(Model):
     """A cron line (UTC), a preset such as `@daily`, or `manual`. Without it: when a dataset that it reads changes."""
     prefixes: Prefixes = Field(default_factory=dict)
     """Prefixes for IRIs in this spec, in queries and in Turtle output, beside the built-in ones."""
+    public: bool = False
+    """Whether anyone who can reach Airflow may read this spec's data and status badge, without a login."""
 
     @abstractmethod
     def plan(self) -> Plan:
@@ -62,6 +65,16 @@ class Spec(Generic[S]):
         """Changes with every edit to the spec or the files that are part of it."""
         files = [(root / file).read_bytes() for file in self.plan.files if (root / file).is_file()]
         return hashlib.sha256(b"\0".join([self.text.encode(), *files])).hexdigest()[:16]
+
+
+def agreed_prefixes(models: Iterable[SpecModel]) -> dict[str, str]:
+    """The built-in prefixes, and those on which all specs that declare them agree."""
+    declared: dict[str, set[str]] = {}
+    for model in models:
+        for prefix, namespace in model.prefixes.items():
+            declared.setdefault(prefix, set()).add(namespace)
+    own = {prefix: namespace for prefix, (namespace, *others) in declared.items() if not others}
+    return {prefix: namespace for prefix, namespace in PREFIXES.items() if prefix not in declared} | own
 
 
 def redacted(text: str) -> str:

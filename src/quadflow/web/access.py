@@ -1,0 +1,165 @@
+"""What routes depend on: the project with its storage, and who may do what."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import urlsplit
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.base_auth_manager import COOKIE_NAME_JWT_TOKEN
+from airflow.api_fastapi.auth.managers.models.base_user import BaseUser
+from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
+from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
+from airflow.configuration import conf
+from airflow.models.dag import DagModel
+from fastapi import Depends, HTTPException, Request
+
+from quadflow.airflow.connections import from_airflow
+from quadflow.kinds import open_project
+from quadflow.settings import ONTOLOGIES, Settings
+from quadflow.specs.project import SPECS_FOLDER, Project
+from quadflow.specs.spec import Spec, SpecModel, agreed_prefixes
+from quadflow.storage import Storage
+
+if TYPE_CHECKING:
+    from quadflow.datasets.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class Site:
+    """The project as it is at the time of a request."""
+
+    settings: Settings
+    project: Project
+
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage.from_settings(self.settings, from_airflow)
+
+    @cached_property
+    def catalog(self) -> "Catalog":
+        from quadflow.datasets.catalog import Catalog  # The web server may still fork after it has loaded the routes.
+
+        return Catalog(self.storage, self.settings.project)
+
+    @cached_property
+    def specs(self) -> dict[str, Spec[SpecModel]]:
+        """The valid ones."""
+        return {spec.name: spec for spec in self.project.valid_specs()}
+
+    @property
+    def dataset_names(self) -> list[str]:
+        """A broken spec's dataset still counts: leaving it out would change answers without a word."""
+        return [name for name in self.project.names if name not in self.specs or self.specs[name].plan.writes_dataset]
+
+    def dag_id(self, name: str) -> str:
+        return self.settings.dag_prefix + name
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Whoever sent a request. The `require_` methods answer 401 without a login, and otherwise 404 or 403."""
+
+    site: Site
+    user: BaseUser | None
+
+    def may_read(self, name: str) -> bool:
+        """Whether they may see a spec's DAG."""
+        return self._may("GET", name)
+
+    def may_edit(self, name: str) -> bool:
+        return self._may("PUT", name)
+
+    def may_read_data(self, name: str) -> bool:
+        """Whether they may read what a spec builds or answers: as for its DAG, unless it says `public: true`."""
+        if name == ONTOLOGIES:
+            return self.user is not None
+        return (name in self.site.specs and self.site.specs[name].model.public) or self.may_read(name)
+
+    def require_read(self, name: str) -> None:
+        self._require(self.may_read(name), name, "read")
+
+    def require_edit(self, name: str) -> None:
+        self._require(self.may_edit(name), name, "edit")
+
+    def require_data(self, name: str) -> None:
+        if name != ONTOLOGIES or self.user is None:
+            self._require(self.may_read_data(name), name, "read")
+
+    def datasets(self, wanted: list[str] | None = None) -> list[str]:
+        """The wanted datasets, if they may read them all. By default all that they may read."""
+        for name in wanted or ():
+            self.require_data(name)
+            if name != ONTOLOGIES and name not in self.site.dataset_names:
+                raise HTTPException(404, f"The spec {name!r} builds no dataset.")
+        names = sorted(set(wanted or filter(self.may_read_data, self.site.dataset_names)))
+        if not names and self.user is None:
+            raise _not_logged_in()
+        return names
+
+    def prefixes(self) -> dict[str, str]:
+        return agreed_prefixes(spec.model for name, spec in self.site.specs.items() if self.may_read_data(name))
+
+    def _may(self, method: Literal["GET", "PUT"], name: str) -> bool:
+        if self.user is None:
+            return False
+        dag_id = self.site.dag_id(name)
+        details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
+        return get_auth_manager().is_authorized_dag(method=method, details=details, user=self.user)
+
+    def _require(self, is_allowed: bool, name: str, verb: str) -> None:
+        if not is_allowed and self.user is None:
+            raise _not_logged_in()
+        if name not in self.site.project.files:
+            raise HTTPException(404, f"There is no spec {name!r}.")
+        if not is_allowed:
+            raise HTTPException(403, f"You may not {verb} the DAG {self.site.dag_id(name)!r}.")
+
+
+def current_site() -> Site:
+    """The project is `QUADFLOW_PROJECT`, or else the folder above Airflow's plugins."""
+    settings = Settings.from_environment(Path(conf.get_mandatory_value("core", "plugins_folder")).parent, local=False)
+    edits = []
+    for path in sorted((settings.project / SPECS_FOLDER).rglob("*")):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            edits.append((path, status.st_ino, status.st_ctime_ns, status.st_size))
+    return Site(settings, _project(settings.project, tuple(edits)))
+
+
+@lru_cache(maxsize=1)
+def _project(root: Path, edits: object) -> Project:
+    """Specs are parsed again only after an edit."""
+    return open_project(root)
+
+
+SiteDep = Annotated[Site, Depends(current_site)]
+
+
+async def current_visitor(request: Request, site: SiteDep) -> Visitor:
+    """A login that has expired is refused, rather than being shown less than it expects."""
+    if "authorization" not in request.headers and COOKIE_NAME_JWT_TOKEN not in request.cookies:
+        return Visitor(site, None)
+    return Visitor(site, await get_user(request, None, await bearer_scheme(request)))
+
+
+VisitorDep = Annotated[Visitor, Depends(current_visitor)]
+
+
+def same_origin(request: Request) -> None:
+    """Browsers send Airflow's cookie with forms from other ports and subdomains too, and say where those are from."""
+    if request.method in ("GET", "HEAD", "OPTIONS"):
+        return
+    if relation := request.headers.get("sec-fetch-site"):
+        is_own = relation in ("same-origin", "none")
+    else:
+        hosts = {request.headers.get("host"), urlsplit(conf.get("api", "base_url", fallback="")).netloc} - {""}
+        is_own = "origin" not in request.headers or request.headers["origin"].partition("://")[2] in hosts
+    if not is_own:
+        raise HTTPException(403, "Changes are not taken from pages of another origin.")
+
+
+def _not_logged_in() -> HTTPException:
+    return HTTPException(401, "Log in to Airflow, or send a token from /auth/token.", {"WWW-Authenticate": "Bearer"})

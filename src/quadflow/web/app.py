@@ -1,0 +1,31 @@
+"""The application under /quadflow/."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from airflow.api_fastapi.core_api.security import get_user
+from fastapi import Depends, FastAPI, Request
+from fastapi.responses import JSONResponse
+
+from quadflow.errors import ConflictError, DataError, NotBuiltError, QuadflowError, TransientError, UsageError
+from quadflow.specs.spec import redacted
+from quadflow.web import routes
+from quadflow.web.access import same_origin
+
+_STATUSES = {UsageError: 400, NotBuiltError: 404, ConflictError: 409, DataError: 422, TransientError: 503}
+
+
+def create_app() -> FastAPI:
+    app = FastAPI(openapi_url=None, exception_handlers={QuadflowError: _refusal})
+    for found in iter_modules(routes.__path__):
+        module = import_module(f"{routes.__name__}.{found.name}")
+        if router := getattr(module, "router", None):
+            app.include_router(router, dependencies=[Depends(get_user), Depends(same_origin)])
+        if open_router := getattr(module, "open_router", None):
+            app.include_router(open_router)
+    return app
+
+
+async def _refusal(request: Request, error: Exception) -> JSONResponse:
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+    return JSONResponse({"detail": redacted(str(error))}, status)
