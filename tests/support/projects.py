@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 from dataclasses import replace
 
@@ -95,6 +96,16 @@ class Project:
     def build(self, name="data", **options):
         self.run(name, **options)
         return self.quads(name)
+
+    def build_afresh(self, name="data", **settings):
+        """What the spec gives in empty storage."""
+        kept = self.settings
+        try:
+            with tempfile.TemporaryDirectory() as storage:
+                self.settings = replace(kept, storage=storage, **settings)
+                return self.build(name)
+        finally:
+            self.settings = kept
 
     def cli(self, *arguments, status=0, **options):
         command = [sys.executable, "-m", "quadflow", *map(str, arguments)]

@@ -1,0 +1,154 @@
+import itertools
+
+import pytest
+import yaml
+
+from quadflow.kinds.map.editing import with_mappings
+from quadflow.kinds.map.inspection import survey_shapes
+
+PUMP = {
+    "name": "pump",
+    "shape": {"id": "string", "rpm": "number"},
+    "transformations": [{"node": "ex:{id}", "class": "ex:Pump"}],
+}
+VALVE = {
+    "name": "valve",
+    "shape": {"id": "string", "bore": "number"},
+    "transformations": [{"node": "ex:{id}", "class": "ex:Valve"}],
+}
+
+
+def shapes(project):
+    return survey_shapes(project.context())
+
+
+def enable_drafts(project, sources, **keys):
+    project.spec("data", kind="map", sources=sources, **keys)
+    assert project.run()["status"] == "held"
+    drafts = [report.draft | {"enabled": True} for report in shapes(project)]
+    project.spec("data", kind="map", sources=sources, mappings=drafts, **keys)
+    assert project.run()["status"] == "committed"
+    return drafts
+
+
+def test_ten_nullable_or_absent_fields_need_one_mapping(project):
+    patterns = enumerate(itertools.product([False, True], repeat=10))
+    records = [
+        {"id": n} | {f"k{i}": "x" if has else None for i, has in enumerate(own) if has or n % 2} for n, own in patterns
+    ]
+    project.write("a.json", records)
+    assert len(enable_drafts(project, ["a.json"])) == 1
+    assert len(project.quads()) == 1024 * (2 + 5)
+
+
+def test_an_unknown_record_holds_its_whole_import_and_no_other(project):
+    project.spec("data", kind="map", sources=["*.json"], mappings=[PUMP])
+    project.write("a.json", [{"id": "old", "rpm": 1}])
+    project.run()
+    project.write(
+        "a.json",
+        [{"id": "p1", "rpm": 1}, {"id": "v1", "bore": 2}, {"id": "v2", "bore": 2}, {"id": "p3", "rpm": "high"}],
+    )
+    project.write("b.json", [{"id": "p2", "rpm": None, "tags": []}])
+    done = project.cli("run", status=3)
+    assert "a.json: waits for a mapping: 3 records in 2 shapes" in done.stderr
+    assert project.quads() == {"<old> a <Pump>", "<p2> a <Pump>"}
+    assert "1 held" in project.cli("status", status=3).stdout
+    valves, odd = shapes(project)
+    assert (valves.shape.count, valves.shape.samples[0]) == (2, {"id": "v1", "bore": 2})
+    assert valves.remarks == ["Nearest known shape: 'pump'", "  + bore: number", "  - rpm"]
+    assert odd.remarks[1:] == ["  ~ rpm: string, not number"]
+
+    pump = PUMP | {"shape": {"id": "string", "rpm": ["number", "string"]}}
+    project.spec("data", kind="map", sources=["*.json"], mappings=[pump, VALVE])
+    assert project.build() == {"<p1> a <Pump>", "<p2> a <Pump>", "<p3> a <Pump>", "<v1> a <Valve>", "<v2> a <Valve>"}
+
+
+def test_the_closest_shape_wins_and_a_tie_waits(project):
+    project.write("a.json", [{"id": "bare"}, {"id": "idle", "rpm": None}])
+    project.spec("data", kind="map", sources=["a.json"], mappings=[PUMP, VALVE])
+    assert project.run()["status"] == "held"
+    assert "fits 'pump' and 'valve' equally well" in shapes(project)[0].remarks[0]
+    project.spec("data", kind="map", sources=["a.json"], mappings=[PUMP, VALVE | {"required": ["bore"]}])
+    assert project.build() == {"<bare> a <Pump>", "<idle> a <Pump>"}
+    ignored = {"name": "ignored", "shape": {"id": "string"}, "transformations": []}
+    project.spec("data", kind="map", sources=["a.json"], mappings=[PUMP, VALVE, ignored])
+    assert project.build() == {"<idle> a <Pump>"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", [{"id": "a", "kind": "pump", "log": {"t1": 1}}, {"id": "b", "kind": "valve", "log": {"t2": [{}]}}]),
+        ("a.csv", "id,Kind,log\na,pump,1\nb,valve,2\n"),
+        ("a.xml", "<r><p><id>a</id><kind>pump</kind><log t1='1'/></p><p><id>b</id><kind>valve</kind></p></r>"),
+    ],
+)
+def test_stop_nodes_and_value_nodes(project, name, content):
+    project.write(name, content)
+    assert len(enable_drafts(project, [name], stop_nodes=["log"], value_nodes=["kind"])) == 2
+    assert {quad for quad in project.quads() if " a " in quad} == {"<pump/a> a <Pump>", "<valve/b> a <Valve>"}
+
+
+def test_a_draft_finds_identifiers_datatypes_lists_and_ontology_terms(project):
+    project.write(
+        "include/ontologies/plant.ttl",
+        """@prefix : <http://example.org/o#> . @prefix owl: <http://www.w3.org/2002/07/owl#> .
+        @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+        :C1 a owl:Class ; rdfs:label "Plant" . :P1 a owl:DatatypeProperty ; rdfs:label "Control Room" .""",
+    )
+    plant = {"name": "N", "id": "n1", "control_room": "007", "since": "2024-01-31", "ok": True, "tags": ["t"]}
+    project.write(
+        "plants-2024.json", [plant | {"pumps": [{"sn": "A", "kg": 1.5, "checks": [{"by": "x"}, {"by": "x"}]}]}]
+    )
+    enable_drafts(project, ["*.json"])
+    check = "<check/plants-2024.json/1/1>"
+    assert {
+        "<plant/n1> a <o#C1>",
+        '<plant/n1> <o#P1> "007"',
+        '<plant/n1> <since> "2024-01-31"^^<date>',
+        '<plant/n1> <ok> "true"^^<boolean>',
+        '<plant/n1> <tags> "t"',
+        "<plant/n1> <pumps> <pump/A>",
+        '<pump/A> <kg> "1.5"^^<decimal>',
+        f"<pump/A> <checks> {check}",
+        f'{check} <by> "x"',
+    } < project.quads()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "quad"),
+    [
+        ("a.json", {"k1": [1, 2], "k2": []}, '<a/k1> <value> "2"^^<integer>'),
+        ("a.json", {"pumps": [{"id": "p", "a.b": {"{c}": 1}}]}, '<item/p> <c> "1"^^<integer>'),
+        ("a.csv", "No.,Time (s),Date/Time,2nd,\n7,1.5,x,y,\n", '<a/7> <timeS> "1.5"^^<decimal>'),
+        ("a.jsonl", '"text"\n5\n', '<a/a.jsonl/1> <value> "text"'),
+    ],
+    ids=range(4),
+)
+def test_drafts_of_awkward_records_run_as_they_are(project, name, content, quad):
+    project.write(name, content)
+    enable_drafts(project, [name])
+    assert quad in project.quads()
+
+
+def test_preview_tries_a_draft_and_commits_nothing(project):
+    project.write("pumps.csv", "id\na\nb\nc\n")
+    project.spec(
+        "data", "# Keep me\nkind: map\nmappings: []  # and me\n\n# And me\nsources: [pumps.csv]\nmissing: keep\n"
+    )
+    project.cli("shapes", "data", "--write")
+    assert (project.root / "include/specs/data.yaml").read_text().count(" me\n") == 3
+    assert "would wait" in project.cli("preview", "data", status=3).stderr
+    shown = project.cli("preview", "data", "--enable", "pump", "--records", 2).stdout
+    assert {line.split()[0][-2] for line in shown.splitlines()[1:]} == {"a", "b"}
+    assert not list(project.root.glob(".quadflow/**/*-1")) and not project.dataset().current().exists
+
+
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_drafts_join_the_existing_list(indent):
+    text = f"mappings:\n{indent}- name: a\n{indent}  transformations: []\nkind: map"
+    assert yaml.safe_load(with_mappings(text, "a.yaml", [{"name": "b"}])) == {
+        "mappings": [{"name": "a", "transformations": []}, {"name": "b"}],
+        "kind": "map",
+    }
