@@ -9,7 +9,7 @@ from benchmarks.records import SPEC
 
 DAGS = 500
 HAND_WRITTEN = """
-with DAG("dag{number}", schedule=None, description="Maps assets", doc_md={doc!r}, tags=["map"]) as dag{number}:
+with DAG("dag{number}", description="Maps assets", doc_md={doc!r}, tags=["map"], default_args=RETRIES) as dag{number}:
     asset = Asset("asset{number}")
     read = PythonOperator(task_id="read", python_callable=work)
     mapped = PythonOperator.partial(task_id="map", python_callable=work).expand(op_args=read.output)
@@ -19,6 +19,8 @@ with DAG("dag{number}", schedule=None, description="Maps assets", doc_md={doc!r}
 IMPORTS = """\
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset
+
+RETRIES = {"retries": 3, "retry_delay": 10}
 
 def work(): ...
 """

@@ -55,7 +55,8 @@ def test_a_mapping_is_a_spec_as_it_stands_and_joins_across_formats(project):
         :Pumps rml:logicalSource [ rml:source "../data/pumps.csv" ; rml:referenceFormulation rml:CSV ] ;
           rml:subjectMap [ rml:template "http://example.org/{id}" ; rml:graph :g ] ;
           rml:predicateObjectMap [ rml:predicate :in ; rml:objectMap [ rml:parentTriplesMap :Halls ;
-            rml:joinCondition [ rml:child "site" ; rml:parent "../@code" ], [ rml:child "hall" ; rml:parent "@no" ] ] ] .
+            rml:joinCondition [ rml:child "site" ; rml:parent "../@code" ],
+                              [ rml:child "hall" ; rml:parent "@no" ] ] ] .
         :Halls rml:logicalSource [ rml:source "../data/halls.xml" ; rml:referenceFormulation rml:XPath ;
             rml:iterator "/site/hall" ] ;
           rml:subjectMap [ rml:termType rml:BlankNode ] ;

@@ -10,10 +10,9 @@ from quadflow.cli.terminal import TerminalProgress
 from quadflow.connections import Connection
 from quadflow.errors import UsageError, suggest
 from quadflow.kinds import open_project
-from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.settings import ONTOLOGIES, Settings
 from quadflow.specs.context import Context
-from quadflow.specs.spec import Spec
+from quadflow.specs.spec import Spec, agreed_prefixes
 from quadflow.storage import Storage
 
 if TYPE_CHECKING:
@@ -46,13 +45,7 @@ class Workspace:
         return name
 
     def prefixes(self) -> dict[str, str]:
-        """The built-in prefixes, and those on which all specs that declare them agree."""
-        declared: dict[str, set[str]] = {}
-        for spec in self.project.valid_specs():
-            for prefix, namespace in spec.model.prefixes.items():
-                declared.setdefault(prefix, set()).add(namespace)
-        own = {prefix: namespace for prefix, (namespace, *others) in declared.items() if not others}
-        return {prefix: namespace for prefix, namespace in PREFIXES.items() if prefix not in declared} | own
+        return agreed_prefixes(spec.model for spec in self.project.valid_specs())
 
     def context(
         self, spec: Spec[Any], parameters: dict[str, Any] | None = None, *, dry_run: bool = False

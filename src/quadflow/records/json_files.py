@@ -12,7 +12,7 @@ from msgspec import Raw
 
 from quadflow.errors import DataError, excerpt, suggest
 from quadflow.records.paths import Children, FieldPath, Spread
-from quadflow.records.trees import MOST_DEPTH, Tree
+from quadflow.records.trees import MOST_DEPTH, Tree, has_lost_members, repeated_key
 from quadflow.text import InputFile
 
 BATCH_BYTES = 4 << 20
@@ -32,7 +32,7 @@ def read_json(file: InputFile, path: FieldPath | None, *, by_key: bool) -> Itera
         # Records point into the mapping, which lasts until the last of them is gone.
         document = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
     value = parse(file.name, document)
-    records = find_records(file.name, value, path) if path else _top_level(value, by_key=by_key)
+    records = find_records(file.name, value, path) if path else _top_level(file.name, value, by_key=by_key)
     for batch in _batches(file.name, zip(count(1), records, strict=False)):
         document.madvise(mmap.MADV_DONTNEED)  # Keeps memory from growing with the file.
         yield batch
@@ -73,13 +73,13 @@ def find_records(file: str, document: Raw, path: FieldPath) -> list[Record]:
     # The members that a final wildcard picks are the records, even those that are lists.
     for step in path.steps[:-1] if path.steps[-2:] == (Children(), Spread()) else path.steps:
         if isinstance(step, str):
-            objects = [_OBJECT.decode(value) for _, value in found if _starts(value) == "{"]
+            objects = [_members(file, value) for _, value in found if _starts(value) == "{"]
             if found and not any(step in members for members in objects):
                 known = {key for members in objects for key in members}
                 raise DataError(f"{file} has no key {step!r} on the path {path.text!r}.{suggest(step, sorted(known))}")
             found = [(step, members[step]) for members in objects if step in members]
         elif isinstance(step, Children):
-            found = [child for _, value in found for child in _children(value)]
+            found = [child for _, value in found for child in _children(file, value)]
         elif isinstance(step, Spread):
             lists = ((key, _ARRAY.decode(value) if _starts(value) == "[" else [value]) for key, value in found)
             found = [(key, item) for key, items in lists for item in items]
@@ -89,18 +89,25 @@ def find_records(file: str, document: Raw, path: FieldPath) -> list[Record]:
     return found
 
 
-def _top_level(document: Raw, *, by_key: bool) -> Iterable[Record]:
+def _top_level(file: str, document: Raw, *, by_key: bool) -> Iterable[Record]:
     if _starts(document) == "[":
         return ((None, value) for value in _ARRAY.decode(document))
-    members = _children(document)
+    members = _children(file, document)
     holds_records = by_key or all(_starts(value) in "{[n" for _, value in members)
     return members if _starts(document) == "{" and holds_records else [(None, document)]
 
 
-def _children(value: Raw) -> list[Record]:
+def _children(file: str, value: Raw) -> list[Record]:
     if _starts(value) == "{":
-        return list(_OBJECT.decode(value).items())
+        return list(_members(file, value).items())
     return [(None, item) for item in _ARRAY.decode(value)] if _starts(value) == "[" else []
+
+
+def _members(file: str, value: Raw) -> dict[str, Raw]:
+    members, text = _OBJECT.decode(value), bytes(value)
+    if has_lost_members(text, list(members), b"".join(members.values())) and (key := repeated_key(text)) is not None:
+        raise DataError(f"{file}: an object has {key!r} twice.")
+    return members
 
 
 def _starts(value: Raw) -> str:

@@ -1,7 +1,8 @@
 """Nested records, taken apart into one table of nodes so that no Python runs for each value."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -10,7 +11,7 @@ import msgspec
 import polars as pl
 
 from quadflow.errors import DataError
-from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions
+from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions, repeated
 from quadflow.records.paths import Children, FieldPath, Spread, Step, spell_key
 
 MOST_DEPTH = 100
@@ -30,7 +31,7 @@ class Tree(Batch):
         self.numbers = numbers
         self.keys = keys
         self._file = file
-        self._records = _texts(records)
+        self._records = _texts(b"\0".join(records))
         self._children_by_step: dict[Step, pl.Series] = {}
         self._scopes: dict[tuple[Step, ...], pl.DataFrame] = {}
 
@@ -97,8 +98,35 @@ class Tree(Batch):
                 depth=pl.lit(len(levels), pl.UInt8),
             )
             levels.append(level.with_columns(text=_scalar_text()).drop("raw"))
-            level = pl.concat([_opened(level, "object"), _opened(level, "array")])
+            level = pl.concat([self._opened(level, "object"), self._opened(level, "array")])
         return pl.concat(levels, rechunk=True)
+
+    def _opened(self, level: pl.DataFrame, kind: str) -> pl.DataFrame:
+        """The children of a level's objects, or of its arrays."""
+        parents = level.filter(pl.col("type") == kind)
+        document = b"[" + parents["raw"].str.join(",").cast(pl.Binary).item() + b"]"
+        keys: list[str] | None = None
+        if kind == "object":
+            objects = _OBJECTS.decode(document)
+            sizes, values = list(map(len, objects)), b"\0".join(chain.from_iterable(map(dict.values, objects)))
+            keys = list(chain.from_iterable(objects))
+            for record, text in (
+                parents["record", "raw"].iter_rows() if has_lost_members(document, keys, values) else ()
+            ):
+                if (key := repeated_key(text)) is not None:
+                    raise DataError(f"{self._file}, {self.unit} {self.numbers[record]}: an object has {key!r} twice.")
+        else:
+            arrays = _ARRAYS.decode(document)
+            sizes, values = list(map(len, arrays)), b"\0".join(chain.from_iterable(arrays))
+        owners = positions(len(sizes)).repeat_by(pl.Series(sizes, dtype=pl.UInt32)).explode()
+        return pl.DataFrame(
+            {
+                "raw": _texts(values),
+                "record": parents["record"].gather(owners),
+                "parent": parents["id"].gather(owners),
+                "key": repeated(None, len(owners)) if keys is None else pl.Series(keys, dtype=pl.String),
+            }
+        )
 
     def _scope(self, each: FieldPath | None) -> pl.DataFrame:
         """A row for each item, with the id of every node on the way to it, in columns named by their steps."""
@@ -183,8 +211,24 @@ def _is_named(nodes: Sequence[str], path: str, name: str | None) -> bool:
     return name in nodes or path.replace("[]", "") in [node.replace(".[]", "").replace("[]", "") for node in nodes]
 
 
-def _texts(values: Iterable[msgspec.Raw | bytes]) -> pl.Series:
-    joined = b"\0".join(values)  # JSON text cannot hold a NUL.
+def repeated_key(text: str | bytes) -> str | None:
+    """A key that one object in a document has twice, of which a parser would silently keep the last."""
+    found: list[str] = []
+    json.loads(
+        text,
+        parse_int=str,
+        object_pairs_hook=lambda pairs: found.extend(k for k, n in Counter(k for k, _ in pairs).items() if n > 1),
+    )
+    return found[0] if found else None
+
+
+def has_lost_members(document: bytes, keys: Sequence[str], values: bytes) -> bool:
+    """Each colon of some objects is in a key, in a value, or between the two. Escaped ones give false alarms."""
+    return document.count(b":") != len(keys) + "".join(keys).count(":") + values.count(b":")
+
+
+def _texts(joined: bytes) -> pl.Series:
+    """Values that were joined by NUL, which JSON text cannot hold."""
     return pl.Series([joined]).cast(pl.String).str.split("\0").explode() if joined else pl.Series([], dtype=pl.String)
 
 
@@ -195,22 +239,4 @@ def _scalar_text() -> pl.Expr:
         pl.when(is_escaped).then(raw).str.json_decode(pl.String),
         pl.when(kind == "string").then(raw.str.strip_prefix('"').str.strip_suffix('"')),
         pl.when(kind.is_in(["number", "boolean"])).then(raw),
-    )
-
-
-def _opened(level: pl.DataFrame, kind: str) -> pl.DataFrame:
-    """The children of a level's objects, or of its arrays."""
-    parents = level.filter(pl.col("type") == kind)
-    document = b"[" + parents["raw"].str.join(",").cast(pl.Binary).item() + b"]"
-    if kind == "object":
-        objects = _OBJECTS.decode(document)
-        sizes, values = list(map(len, objects)), _texts(chain.from_iterable(map(dict.values, objects)))
-        keys = pl.Series(list(chain.from_iterable(objects)), dtype=pl.String)
-    else:
-        arrays = _ARRAYS.decode(document)
-        sizes, values = list(map(len, arrays)), _texts(chain.from_iterable(arrays))
-        keys = pl.repeat(None, len(values), dtype=pl.String, eager=True)
-    owners = positions(len(sizes)).repeat_by(pl.Series(sizes, dtype=pl.UInt32)).explode()
-    return pl.DataFrame(
-        {"raw": values, "record": parents["record"].gather(owners), "parent": parents["id"].gather(owners), "key": keys}
     )

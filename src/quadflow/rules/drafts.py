@@ -32,13 +32,15 @@ class Drafter:
         types = dict(unknown.shape.types)
         values = [own[1:] for options in types.values() for own in options if own.startswith("=")]
         stem = re.sub(r"[\W_\d]+$", "", PurePosixPath(unknown.imports[0]).name.partition(".")[0])
-        noun = _singular(values[0] if values else stem) or "record"
-        name = "-".join(_words(noun)).lower() or "record"
         lists = sorted({_list_of(path) for path in types} - {""}, key=lambda path: (path.count("[]"), path))
+        # A member such as "pumps": [...] is no thing of its own, and its key says what its items are.
+        is_wrapper = bool(types) and all(map(_list_of, types)) and "[]" in lists
+        noun = _singular(values[0] if values else unknown.key if unknown.key and is_wrapper else stem) or "record"
+        name = "-".join(_words(noun)).lower() or "record"
         nodes: dict[str, dict[str, Any]] = {}
         edges = []
-        for each in ["", *lists]:
-            own_noun = _singular(_last_key(each)) or noun
+        for each in lists if is_wrapper else ["", *lists]:
+            own_noun = _singular(_last_key(each)) or (noun if not nodes else "item")
             paths = [path for path in types if _list_of(path) == each]
             above = max((outer for outer in nodes if each.startswith(outer)), key=len, default=None)
             nodes[each] = self._node(unknown, own_noun, each, paths)
@@ -152,7 +154,7 @@ def _identifier(noun: str, samples: dict[str, list[str]], unknown: UnknownShape,
     for name in [f"{name_key(noun)}id", *_IDENTIFIERS]:
         if named := [path for path in distinct if name_key(_last_key(path)) == name]:
             return min(named, key=len)
-    if unknown.is_keyed and not each:
+    if unknown.key and not each:
         return KEY
     return next((path for path in distinct if _CODES.search(" ".join(_words(path))) or name_key(path) == "name"), None)
 

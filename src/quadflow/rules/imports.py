@@ -180,11 +180,10 @@ class _Pass:
             if leaves not in self._unknown:
                 wanted = firsts if len(self._unknown) < 200 else firsts[:1]
                 place = f"{name}, {batch.unit} {batch.numbers[firsts[0]]}"
-                samples, is_keyed = (
-                    list(map(batch.sample, wanted)),
-                    bool(batch.keys is not None and batch.keys[firsts[0]]),
+                key = None if batch.keys is None else batch.keys[firsts[0]]
+                self._unknown[leaves] = UnknownShape(
+                    leaves, 0, place, list(map(batch.sample, wanted)), form, [name], key
                 )
-                self._unknown[leaves] = UnknownShape(leaves, 0, place, samples, form, [name], is_keyed)
             self._unknown[leaves].count += size
 
     def _check_fields(self, batch: Batch, mappings: Sequence[Mapping]) -> None:

@@ -22,7 +22,7 @@ class UnknownShape:
     samples: list[Any]
     format: str  # "table", "tree" or "xml".
     imports: list[str]
-    is_keyed: bool = False  # Whether its records are the members of an object.
+    key: str | None = None  # That of its first record, if the records are the members of an object.
 
     @property
     def name(self) -> str:

@@ -120,7 +120,7 @@ def test_a_draft_finds_identifiers_datatypes_lists_and_ontology_terms(project):
     ("name", "content", "quad"),
     [
         ("a.json", {"k1": [1, 2], "k2": []}, '<a/k1> <value> "2"^^<integer>'),
-        ("a.json", {"pumps": [{"id": "p", "a.b": {"{c}": 1}}]}, '<item/p> <c> "1"^^<integer>'),
+        ("a.json", {"pumps": [{"id": "p", "a.b": {"{c}": 1}}]}, '<pump/p> <c> "1"^^<integer>'),
         ("a.csv", "No.,Time (s),Date/Time,2nd,\n7,1.5,x,y,\n", '<a/7> <timeS> "1.5"^^<decimal>'),
         ("a.jsonl", '"text"\n5\n', '<a/a.jsonl/1> <value> "text"'),
     ],

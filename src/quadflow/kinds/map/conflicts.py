@@ -8,6 +8,7 @@ import polars as pl
 from quadflow.datasets.version import part_frames
 from quadflow.datasets.writer import PartWriter, Staged
 from quadflow.errors import DataError, count, excerpt
+from quadflow.parallel import ordered_map
 from quadflow.rules import model
 from quadflow.storage import Storage
 
@@ -74,11 +75,13 @@ def _contested_slots(
     """For each import and each property of a node that another import describes too: its values, policy and rank."""
 
     def owners(parts: pl.DataFrame, among: pl.Series | None) -> Iterator[pl.DataFrame]:
-        yield pl.DataFrame(schema={"part": pl.String, "node": pl.UInt64})
-        for rows in part_frames(storage, parts, ["part", "s"]):
+        def nodes(rows: pl.DataFrame) -> pl.DataFrame:
             rows = rows.select("part", node=pl.col("s").hash())
             rows = rows if among is None else rows.filter(pl.col("node").is_in(among.implode()))
-            yield rows.group_by("part").agg(pl.col("node").unique()).explode("node")
+            return rows.group_by("part").agg(pl.col("node").unique()).explode("node")
+
+        yield pl.DataFrame(schema={"part": pl.String, "node": pl.UInt64})
+        yield from ordered_map(nodes, part_frames(storage, parts, ["part", "s"]))
 
     fresh = pl.concat(owners(new, None))
     described = pl.concat([fresh, *owners(old, fresh["node"])]).unique()

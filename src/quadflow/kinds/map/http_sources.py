@@ -1,6 +1,7 @@
 """Fetching a file, or all pages of a REST API."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from itertools import count
 from typing import IO, Any
@@ -15,7 +16,7 @@ from quadflow.errors import DataError, TransientError
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.watermarks import Watermark
 from quadflow.records.json_files import find_records, parse
-from quadflow.records.paths import field_path
+from quadflow.records.paths import field_path, spell_key
 from quadflow.remote.http import HttpClient, base_url, failure, redact
 
 MOST_PAGES = 1_000_000
@@ -55,6 +56,7 @@ class HttpSource:
                 target.writelines(response.iter_content(1 << 20))
             except requests.RequestException as error:
                 raise failure(f"GET {redact(self._url)}", error) from None
+        self._refuse_unasked_pages(response)
         media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
         if media_type == "text/html":
             raise DataError(f"{redact(self._url)} answered with a web page, perhaps one that asks for a login.")
@@ -101,13 +103,19 @@ class HttpSource:
             raise TransientError(f"{name} sent {received:,} records, but says at {pages.total!r} that it has {total}.")
 
     def _following(self, response: requests.Response, document: Raw, number: int) -> str | None:
-        pages, link = self._source.pages, response.links.get("next", {}).get("url")
-        if not pages and link:
-            raise DataError(f"{redact(self._url)} has more pages. Add `pages: link` to the source.")
+        self._refuse_unasked_pages(response)
+        pages = self._source.pages
         if not pages or not pages.next:
-            return link if pages and pages.style == "link" else None
+            return response.links.get("next", {}).get("url") if pages and pages.style == "link" else None
         cursor = self._value(document, pages.next)
+        # A last page may have no cursor at all, so only another likely one tells a typo from a single page.
+        if cursor is None and number == 1 and (likely := list(_likely_cursors(msgspec.json.decode(document), ""))):
+            raise DataError(f"{redact(self._url)} has no cursor at {pages.next!r}. Did you mean {likely[0]!r}?")
         return None if cursor in (None, "") or cursor is False else str(cursor)
+
+    def _refuse_unasked_pages(self, response: requests.Response) -> None:
+        if not self._source.pages and "next" in response.links:
+            raise DataError(f"{redact(self._url)} has more pages. Add `pages: link` to the source.")
 
     def _page_records(self, document: Raw, name: str) -> list[Raw]:
         if not self._source.records and not bytes(document).startswith(b"["):
@@ -126,3 +134,11 @@ class HttpSource:
         except DataError:
             return None
         return msgspec.json.decode(found[0][1]) if found else None
+
+
+def _likely_cursors(value: Any, path: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _likely_cursors(member, path + spell_key(key))
+    elif value and not isinstance(value, list) and re.search("next|continu", path, re.IGNORECASE):
+        yield path.removeprefix(".")

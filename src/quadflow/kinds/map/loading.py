@@ -1,12 +1,15 @@
 """Turning one import into quads, and all of them into the tables that lookups search."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import polars as pl
 
 from quadflow.datasets.writer import PartWriter
-from quadflow.kinds.map.inventory import Import, opened
+from quadflow.kinds.map.inventory import ChangedMeanwhile, Import, opened
 from quadflow.kinds.map.recipe import Recipe
+from quadflow.parallel import ordered_map
 from quadflow.progress import Advance, unwatched
 from quadflow.rdf.files import blank_prefix, read_quads
 from quadflow.rdf.formats import RDF_FORMATS
@@ -15,7 +18,7 @@ from quadflow.rules.indexes import build_index, relevant
 from quadflow.rules.model import Index
 from quadflow.rules.terms import Indexes
 from quadflow.specs.build import Build
-from quadflow.text import InputFile
+from quadflow.text import CHUNK_BYTES, InputFile
 
 
 @dataclass
@@ -86,6 +89,31 @@ class Loader:
                     break
             return report
 
+    def load_all(
+        self, imports: list[Import], writer: PartWriter, indexes: Indexes, advance: Advance
+    ) -> Iterator[Report | None]:
+        """A report for each import in turn, or None for one that changed meanwhile."""
+
+        def attempt(item: Import, sink: Sink) -> Report | None:
+            try:
+                return self.load(item, sink, indexes, advance)
+            except ChangedMeanwhile:
+                sink.discard()
+                return None
+
+        def in_memory(item: Import) -> tuple[Import, MemorySink, Report | None]:
+            return item, (sink := MemorySink()), attempt(item, sink)
+
+        # A large import keeps all cores busy by itself. Small ones have to be mapped side by side for that.
+        for is_small, group in groupby(imports, _is_small):
+            if not is_small:
+                yield from (attempt(item, PartSink(writer, item.part)) for item in group)
+                continue
+            for item, sink, report in ordered_map(in_memory, group):
+                for quads in sink.frames:
+                    writer.add(item.part, quads)
+                yield report
+
     def indexes(self, imports: list[Import]) -> dict[Index, pl.DataFrame]:
         """Lookups see every value that any import gives, before conflicts are settled."""
         own = [index for index in self.recipe.indexes if index.dataset is None]
@@ -105,3 +133,8 @@ class Loader:
 
     def _scope(self, item: Import | None) -> str:
         return f"{self.build.dataset.name}/{item.part if item else ''}"
+
+
+def _is_small(item: Import) -> bool:
+    is_packed = item.format in ("xlsx", "parquet") or item.file.lower().endswith(".gz")
+    return item.size < CHUNK_BYTES and not is_packed

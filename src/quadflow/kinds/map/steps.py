@@ -13,7 +13,7 @@ from quadflow.datasets.writer import Part, Staged
 from quadflow.errors import DataError, QuadflowError, count, listing, suggest
 from quadflow.kinds.map import conflicts
 from quadflow.kinds.map.inventory import ARCHIVE, ChangedMeanwhile, Import, Inventory, take_inventory
-from quadflow.kinds.map.loading import Loader, PartSink
+from quadflow.kinds.map.loading import Loader
 from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.rdf.formats import RDF_FORMATS
@@ -62,14 +62,12 @@ def map_shard(context: Context[MapSpec]) -> None:
     indexes = {index: build.staging.get_frame(f"index-{n}.parquet") for n, index in enumerate(loader.recipe.indexes)}
     writer, parts, left = build.writer(), [], []
     with context.progress.bar("Mapping", sum(item.size for item, _ in imports)) as advance:
-        for item, own_fingerprint in imports:
-            try:
-                report = loader.load(item, PartSink(writer, item.part), indexes, advance)
-            except ChangedMeanwhile:
-                writer.discard(item.part)
-                left.append(item.file)
-            else:
+        reports = loader.load_all([item for item, _ in imports], writer, indexes, advance)
+        for (item, own_fingerprint), report in zip(imports, reports, strict=True):
+            if report:
                 parts.append(_part(loader, item, own_fingerprint, report))
+            else:
+                left.append(item.file)
     writer.finish(parts).save(build.staging, f"shard-{context.shard}")
     build.staging.put_json(f"left-{context.shard}.json", left)
 

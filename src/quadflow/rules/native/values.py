@@ -29,8 +29,7 @@ def _node_template(template: str, info: ValidationInfo) -> str:
     assert info.context
     if template.startswith(("_:", "{")):
         return _template(template)
-    prefixes = {prefix: escape_template(namespace) for prefix, namespace in info.context.prefixes.items()}
-    expanded = expand(template, prefixes)
+    expanded = expand(template, info.context.prefixes)
     sample = "".join(piece if isinstance(piece, str) else "0" for piece in text_of(expanded))
     if fault := iri_fault(sample):
         raise ValueError(f"{template!r} does not make valid IRIs: {fault}.")
