@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench requirements
+.PHONY: install demo test lint docs bench requirements
 
 install: $(INSTALLED) include/data/demo/airports.csv
 
@@ -27,6 +27,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/reference.py > docs/reference.md
 
 # WORKLOADS is the folder with the generator of the inputs. BENCH picks benchmarks, as in BENCH=records.
 WORKLOADS ?= ../shared/workloads

@@ -103,10 +103,11 @@ def test_other_containers_of_the_same_table(project):
         ("a.xlsx", workbook(A=[*ROWS, ["A3", "=A2&A3"]]), "cell B5: its formula has no result"),
         ("a.xlsx", workbook(A=[*ROWS, ["A3", "x", "#DIV/0!"]]), "row 5, column 'kg': '#DIV/0!'"),
         ("a.xlsx", CLEAN, "not a readable .xlsx"),
+        ("a.csv", CLEAN.replace("since\n", "since\n,,kg,\n"), "`skip_rows: 1`"),
         ("a.xls", CLEAN, "Save it as .xlsx"),
         ("a.parquet", CLEAN, "not a readable Parquet"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_is_ambiguous_or_broken_is_named(project, name, content, message):
     with pytest.raises(DataError, match=message):

@@ -49,6 +49,7 @@ def test_functions(project, cell, functions, expected):
         ("date", "3/4/2024", {"dates": "month-first"}, "2024-03-04"),
         ("date", "2024/1/31 00:00:00", {}, "2024-01-31"),
         ("dateTime", "1/31/2024 12:05 AM +0100", {}, "2024-01-31T00:05:00+01:00"),
+        ("dateTime", "44650.36991", {"dates": "serial"}, "2022-03-30T08:52:40"),
         ("time", "1:30 pm", {}, "13:30:00"),
     ],
 )

@@ -57,7 +57,7 @@ class ReadOptions(Model):
     """The path to the records in a JSON document, or their XPath in an XML document."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for numbers such as 1,234 that the rest of the file does not settle."""
-    dates: Literal["day-first", "month-first"] | None = None
-    """The order in dates such as 03/04/2024, where the rest of the file does not settle it."""
+    dates: Literal["day-first", "month-first", "serial"] | None = None
+    """The order in dates such as 03/04/2024, where the file does not settle it; or `serial` for Excel's day numbers."""
     null_values: list[Scalar] = Field(default_factory=list)
     """Texts that mean "no value", such as `n/a`. By default only an empty cell does."""

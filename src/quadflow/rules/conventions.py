@@ -86,7 +86,10 @@ class Conventions:
                 return None
             return respelling.as_integer(number) if name in INTEGER_RANGES else respelling.as_decimal(number)
         if name in MOMENTS:
-            moment = self._choose("dates", column, text, name)
+            serial = respelling.from_serial(text)
+            if serial and self._stated["dates"] != "serial":
+                return f"{_FAULT}is not a valid xsd:{name}. If it is a spreadsheet's day number, set `dates: serial`"
+            moment = serial or self._choose("dates", column, text, name)
             if moment is None:
                 return f"{_FAULT}is not a valid xsd:{name}. Give an unusual format to the function `date`"
             if moment.startswith(_FAULT):
@@ -98,7 +101,7 @@ class Conventions:
 
     def _choose(self, topic: str, column: str, text: str, name: str) -> str | None:
         readings = _READINGS[topic](text)
-        if stated := self._stated[topic]:
+        if (stated := self._stated[topic]) and stated != "serial":
             return readings.get(stated)
         is_open = len(set(readings.values())) > 1
         # Even a clear 12,5 casts doubt on a 1.234 that an earlier batch let pass.

@@ -90,6 +90,7 @@ class _Pass:
         self._enabled = [mapping for mapping in job.mappings if mapping.enabled]
         self._report = Report()
         self._field_word = "field"
+        self._first_row: int | None = None
         self._covering: dict[frozenset[Leaf], list[Mapping]] = {}
         self._unknown: dict[frozenset[Leaf], UnknownShape] = {}
 
@@ -129,6 +130,8 @@ class _Pass:
         report, most = self._report, self._job.most_records
         for batch in self._job.batches():
             report.unit, self._field_word = batch.unit, batch.field_word
+            if batch.has_header and len(batch) and not report.records:
+                self._first_row = batch.numbers[0]
             offset, covered = report.records, self._cover(batch)
             report.records += len(batch)
             if most is not None:
@@ -211,6 +214,8 @@ class _Pass:
         ]
         if failures.height > _FAULTS_SHOWN:
             lines.append(f"At least {count(failures.height - _FAULTS_SHOWN, 'more value')} failed.")
+        if failures["number"].max() == self._first_row and failures.height > 1:
+            lines.append("If that row holds units or notes, set `skip_rows: 1`.")
         return "\n".join([*lines, "Mend the data, or set `on_error: skip-value` or `on_error: skip-record`."])
 
 

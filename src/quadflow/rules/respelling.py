@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 MONTHS = [
@@ -95,6 +96,13 @@ def moment_readings(text: str) -> dict[str, str]:
         for order, (month, day) in orders.items()
         if 1 <= month <= 12
     }
+
+
+def from_serial(text: str) -> str | None:
+    """The moment that Excel stores as days since 1900. Below 61, its count includes a day that never was."""
+    if not re.fullmatch(r"[0-9]{2,6}(?:[.,][0-9]+)?", text.strip()) or (days := float(text.replace(",", "."))) < 61:
+        return None
+    return (datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400))).isoformat()
 
 
 def time_of_day(text: str) -> str | None:
