@@ -5,12 +5,12 @@ import re
 import subprocess
 
 import pytest
-from support.needs import REPOSITORY
-from support.servers import BIN
 
 from quadflow.kinds import REGISTRY
 from quadflow.specs.document import parse_yaml
 from quadflow.specs.validation import validate
+from support.needs import REPOSITORY
+from support.servers import BIN
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:^`(?P<file>[^`\n]+)`:\n\n)?^```(?P<language>\w+)\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -45,7 +45,7 @@ def test_every_spec_in_the_manual_is_valid():
             for text in block["text"].splitlines() if is_one_a_line else [block["text"]]:
                 if block["language"] == "yaml" and re.search(r"^\{?kind:", text, re.MULTILINE):
                     document = parse_yaml(text, page.name)
-                    validate(document, REGISTRY.model(document.value["kind"]), AnyName())
+                    validate(document, REGISTRY.model(document.value["kind"]), AnyName(), REPOSITORY)
                     specs += 1
     assert specs > 5
 

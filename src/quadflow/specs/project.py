@@ -132,7 +132,7 @@ class Project:
         if not isinstance(kind, str) or kind not in self.registry.kinds:
             found = f"{kind!r} is not a kind." if kind else "a spec needs a `kind`."
             raise SpecError([document.problem(("kind",), found + suggest(str(kind or ""), self.registry.kinds))])
-        return Spec(name, text, document, validate(document, self.registry.model(kind), self.files))
+        return Spec(name, text, document, validate(document, self.registry.model(kind), self.files, self.root))
 
     def _naming_fault(self, name: str) -> str | None:
         file, *others = self.files[name]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
@@ -34,13 +35,14 @@ class Surroundings:
 
     prefixes: dict[str, str]
     spec_names: Collection[str]
+    root: Path
 
 
-def validate(document: Document, model: type[M], spec_names: Collection[str]) -> M:
+def validate(document: Document, model: type[M], spec_names: Collection[str], root: Path) -> M:
     declared = document.value.get("prefixes")
     prefixes = {key: str(value) for key, value in declared.items()} if isinstance(declared, dict) else {}
     try:
-        valid = model.model_validate(document.value, context=Surroundings(PREFIXES | prefixes, spec_names))
+        valid = model.model_validate(document.value, context=Surroundings(PREFIXES | prefixes, spec_names, root))
     except ValidationError as error:
         found = [document.problem(detail["loc"], _message(detail, model)) for detail in error.errors()]
         raise SpecError([*document.problems, *found]) from None
