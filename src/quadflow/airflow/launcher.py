@@ -144,6 +144,7 @@ class LocalAirflow:
             "AIRFLOW_HOME": str(self.home),
             "AIRFLOW_CONFIG": str(self.home / "airflow.cfg"),
             "QUADFLOW_PROJECT": str(self._settings.project),
+            "QUADFLOW_CACHE": str(self._settings.cache_folder),
             "QUADFLOW_STORAGE": self._settings.storage
             if "://" in self._settings.storage
             else str(Path(self._settings.storage).absolute()),

@@ -16,6 +16,7 @@ from quadflow.specs.plan import Parameter
 from quadflow.specs.spec import Spec, SpecModel, redacted
 
 TAG = "quadflow"
+REPORT = "report"
 _TASK_DEFAULTS = {
     "owner": TAG,
     "retries": 3,
@@ -68,7 +69,7 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
         task = operator_class(**options, inlets=assets, outlets=assets, trigger_rule=rule)
         previous = previous >> task if previous else task
     if plan.writes_dataset:
-        previous >> ReportOperator(dag=dag, task_id="report", retries=0, trigger_rule=TriggerRule.NONE_FAILED)
+        previous >> ReportOperator(dag=dag, task_id=REPORT, retries=0, trigger_rule=TriggerRule.NONE_FAILED)
     return dag
 
 

@@ -93,6 +93,11 @@ class Version:
         return self.number >= 0
 
     @property
+    def is_latest(self) -> bool:
+        """Whether it is still the current version. Much cheaper than opening the table to see."""
+        return self._has(manifest_file(self.token)) and not self._has(f"_delta_log/{self.number + 1:020d}.json")
+
+    @property
     def size(self) -> int:
         return sum(file.rows for file in self.files.values())
 
@@ -112,6 +117,23 @@ class Version:
     def frames_of(self, parts: Collection[str]) -> Iterator[pl.DataFrame]:
         """The rows of some parts, from only the files that hold them."""
         return part_frames(self.storage, self.parts.filter(pl.col("part").is_in(list(parts))))
+
+    def _has(self, file: str) -> bool:
+        try:
+            return self.exists and self.storage.stat(file).size > 0
+        except FileNotFoundError:
+            return False
+
+
+def changed_parts(before: Version, after: Version) -> list[str]:
+    """The parts whose rows differ. Only the files that the two versions do not share are read."""
+    sums = [pl.DataFrame(schema={"part": pl.String, "sum": pl.Int128})]
+    for version, other, sign in [(before, after, -1), (after, before, 1)]:
+        for path in version.files.keys() - other.files.keys():
+            rows = version.storage.get_frame(path, list(ROW_SCHEMA))
+            hashes = rows.select("part", sum=rows.hash_rows().cast(pl.Int128))
+            sums.append(hashes.group_by("part").agg(pl.col("sum").sum() * sign))
+    return pl.concat(sums).group_by("part").sum().filter(pl.col("sum") != 0)["part"].sort().to_list()
 
 
 def part_frames(storage: Storage, parts: pl.DataFrame, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:

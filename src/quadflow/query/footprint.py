@@ -1,6 +1,5 @@
 """What a SPARQL query can touch, so that only those statements need loading."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,6 @@ from rdflib.plugins.sparql.parserutils import CompValue
 class Footprint:
     predicates: frozenset[str] | None  # None stands for all of them.
     named_graphs: bool
-    calls_service: bool
 
 
 def footprint(query: str, prefixes: dict[str, str]) -> Footprint:
@@ -31,7 +29,7 @@ def footprint(query: str, prefixes: dict[str, str]) -> Footprint:
         body = traverse(body, visitPost=lambda node: _expand(node, namespaces) or translatePName(node, prologue))
         nodes = list(_nodes(traverse(body, visitPost=translatePath)))
     except Exception:  # The engine knows syntax that rdflib does not, and words the error if there is one.
-        return Footprint(None, True, bool(re.search(r"service|\\u", query, re.IGNORECASE)))
+        return Footprint(None, True)
     kinds = {node.name for node in nodes}
     named_graphs = bool(kinds & {"GraphGraphPattern", "DatasetClause"})
     paths = [path for node in nodes if node.name == "TriplesBlock" for terms in node.triples for path in terms[1::3]]
@@ -39,7 +37,7 @@ def footprint(query: str, prefixes: dict[str, str]) -> Footprint:
     # `GRAPH ?g {}` sees a graph through any of its statements.
     needs_all = None in found or "DescribeQuery" in kinds or "GraphGraphPattern" in kinds
     predicates = None if needs_all else frozenset(f"<{iri}>" for iri in found)
-    return Footprint(predicates, named_graphs, "ServiceGraphPattern" in kinds)
+    return Footprint(predicates, named_graphs)
 
 
 def _expand(node: Any, namespaces: dict[str, str]) -> URIRef | None:

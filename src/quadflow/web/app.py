@@ -8,11 +8,21 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from quadflow.errors import ConflictError, DataError, NotBuiltError, QuadflowError, TransientError, UsageError
+from quadflow.query.evaluation import NotAcceptableError
+from quadflow.query.workers import LimitError
 from quadflow.specs.spec import redacted
 from quadflow.web import routes
 from quadflow.web.access import same_origin
 
-_STATUSES = {UsageError: 400, NotBuiltError: 404, ConflictError: 409, DataError: 422, TransientError: 503}
+_STATUSES = {
+    NotAcceptableError: 406,
+    UsageError: 400,
+    NotBuiltError: 404,
+    ConflictError: 409,
+    DataError: 422,
+    LimitError: 422,  # Not a 5xx, which clients would try again.
+    TransientError: 503,
+}
 
 
 def create_app() -> FastAPI:
@@ -28,4 +38,4 @@ def create_app() -> FastAPI:
 
 async def _refusal(request: Request, error: Exception) -> JSONResponse:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-    return JSONResponse({"detail": redacted(str(error))}, status)
+    return JSONResponse({"detail": redacted(str(error))}, status, {"Retry-After": "10"} if status == 503 else None)

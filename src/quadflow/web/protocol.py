@@ -1,0 +1,81 @@
+"""The SPARQL 1.1 Protocol's requests, and content negotiation."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated
+from urllib.parse import parse_qs
+
+from fastapi import Depends, HTTPException, Request
+
+from quadflow.errors import UsageError
+from quadflow.query.evaluation import GRAPH_FORMATS, RESULT_FORMATS, Query
+
+MOST_QUERY_BYTES = 1 << 20
+FORM = "application/x-www-form-urlencoded"
+
+Parameters = dict[str, list[str]]
+
+
+async def body_of(request: Request, most_bytes: int) -> bytes:
+    """A body that is too large is refused before more of it is read."""
+    refusal = HTTPException(413, f"The request is larger than {most_bytes >> 20} MB, the limit here.")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise refusal
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most_bytes:
+            raise refusal
+    return bytes(body)
+
+
+def content_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def negotiate(request: Request, offered: Iterable[str]) -> str | None:
+    """The media type that the client likes best; among equals, the first offered."""
+    qualities = {}
+    for entry in (request.headers.get("accept") or "*/*").lower().split(","):
+        stated = re.search(r";\s*q=([01]?\.?[0-9]+)", entry)
+        qualities[entry.partition(";")[0].strip()] = float(stated[1]) if stated else 1.0
+
+    def rank(media_type: str) -> tuple[float, int]:
+        ranges = [media_type, f"{media_type.partition('/')[0]}/*", "*/*"]
+        return next(((qualities[own], -n) for n, own in enumerate(ranges) if own in qualities), (0, 0))
+
+    best = max(offered, key=rank)
+    return best if rank(best)[0] > 0 else None
+
+
+async def protocol_parameters(request: Request) -> Parameters:
+    """Those of the address and the body together, whichever of the protocol's three forms the request has."""
+    kind = content_type(request) if request.method == "POST" else None
+    if kind not in (None, FORM, "application/sparql-query", "application/sparql-update"):
+        raise HTTPException(415, f"Send a query as {FORM} or application/sparql-query.")
+    try:
+        body = (await body_of(request, MOST_QUERY_BYTES)).decode() if kind else ""
+        parameters = parse_qs(f"{request.url.query}&{body if kind == FORM else ''}", errors="strict")
+    except UnicodeError:
+        raise UsageError("The request is not UTF-8 text.") from None
+    if "update" in parameters or kind == "application/sparql-update":
+        raise HTTPException(403, "This endpoint is read-only. Datasets change only through their specs.")
+    if kind == "application/sparql-query":
+        parameters.setdefault("query", []).append(body)
+    return parameters
+
+
+ParametersDep = Annotated[Parameters, Depends(protocol_parameters)]
+
+
+def query_of(request: Request, parameters: Parameters, prefixes: dict[str, str]) -> Query:
+    if len(parameters.get("query", ())) != 1:
+        raise UsageError("Send exactly one `query`.")
+    return Query(
+        parameters["query"][0],
+        prefixes,
+        negotiate(request, RESULT_FORMATS),
+        negotiate(request, GRAPH_FORMATS),
+        tuple(parameters.get("default-graph-uri", ())),
+        tuple(parameters.get("named-graph-uri", ())),
+    )

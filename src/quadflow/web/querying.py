@@ -1,0 +1,79 @@
+"""Asking the web server's one endpoint from any route."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from fastapi.responses import StreamingResponse
+
+from quadflow.query.evaluation import Query
+from quadflow.query.workers import Limits
+from quadflow.settings import Settings
+from quadflow.web.access import Visitor
+
+if TYPE_CHECKING:
+    from quadflow.query.endpoint import Endpoint, Reply
+
+T = TypeVar("T")
+
+_WAITING = CapacityLimiter(32)
+_starting = threading.Lock()
+
+
+async def aside(function: Callable[..., T], *arguments: Any) -> T:
+    """Run what may wait long, on threads other than those with which Airflow serves its tasks and users."""
+    return await to_thread.run_sync(function, *arguments, limiter=_WAITING)
+
+
+def endpoint(settings: Settings) -> "Endpoint":
+    with _starting:
+        return _endpoint(settings)
+
+
+@cache
+def _endpoint(settings: Settings) -> "Endpoint":
+    from quadflow.query.endpoint import Endpoint  # The web server may still fork after it has loaded the routes.
+
+    return Endpoint(settings.cache_folder, Limits(settings.query_seconds, settings.query_megabytes))
+
+
+def ask(visitor: Visitor, query: Query, datasets: list[str] | None = None) -> "Reply":
+    """The answer from these datasets, or else from all built ones that the visitor may read. Call it `aside`."""
+    names, site = visitor.datasets(datasets), visitor.site
+    own = endpoint(site.settings)
+    return own.ask(query, own.sources(site.catalog, names, skip_unbuilt=not datasets))
+
+
+def ask_json(visitor: Visitor, text: str, datasets: list[str] | None = None) -> Any:
+    """The answer to a SELECT or an ASK, as in SPARQL's JSON format."""
+    with ask(visitor, Query(text), datasets).body as body:
+        return json.load(body)
+
+
+def response(visitor: Visitor, reply: "Reply") -> StreamingResponse:
+    headers = {
+        "Content-Length": str(os.fstat(reply.body.fileno()).st_size),
+        "Quadflow-Versions": ", ".join(f"{name}={number}" for name, number in reply.versions.items()),
+        **({"Quadflow-Stale": "true"} if reply.is_stale else {}),
+        **data_headers(visitor),
+    }
+    return StreamingResponse(_chunks(reply.body), headers=headers, media_type=reply.media_type)
+
+
+def data_headers(visitor: Visitor) -> dict[str, str]:
+    """No browser runs an answer as a page, and any page may read what is public."""
+    return {
+        "Vary": "Accept, Authorization, Cookie",
+        "X-Content-Type-Options": "nosniff",
+        "Content-Security-Policy": "sandbox",
+        **({"Cache-Control": "private, no-cache"} if visitor.user else {"Access-Control-Allow-Origin": "*"}),
+    }
+
+
+def _chunks(body: IO[bytes]) -> Iterator[bytes]:
+    with body:
+        yield from iter(partial(body.read, 1 << 20), b"")

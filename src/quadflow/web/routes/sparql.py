@@ -1,0 +1,49 @@
+"""The SPARQL endpoint, and descriptions of single resources."""
+
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from quadflow.errors import UsageError, excerpt
+from quadflow.query.evaluation import GRAPH_FORMATS, Query
+from quadflow.rdf.terms import iri_fault
+from quadflow.web.access import VisitorDep
+from quadflow.web.protocol import ParametersDep, negotiate, query_of
+from quadflow.web.querying import aside, ask, ask_json, response
+
+open_router = APIRouter()
+
+
+@open_router.api_route("/sparql", methods=["GET", "POST"])
+async def sparql(request: Request, visitor: VisitorDep, parameters: ParametersDep) -> Response:
+    def answer() -> Response:
+        visitor.datasets(parameters.get("dataset"))  # Who may not ask learns that first.
+        query = query_of(request, parameters, visitor.prefixes())
+        return response(visitor, ask(visitor, query, parameters.get("dataset")))
+
+    return await aside(answer)
+
+
+@open_router.options("/sparql")
+async def preflight() -> Response:
+    """Pages elsewhere may send queries, but never with Airflow's cookie or a token."""
+    allowed = {"Origin": "*", "Methods": "GET, POST", "Headers": "Accept, Content-Type"}
+    return Response(status_code=204, headers={f"Access-Control-Allow-{key}": own for key, own in allowed.items()})
+
+
+@open_router.get("/resource")
+async def resource(
+    request: Request, visitor: VisitorDep, iri: str, dataset: Annotated[list[str] | None, fastapi.Query()] = None
+) -> Response:
+    """What the datasets state about one subject, and about the blank nodes that this leads to."""
+    if fault := iri_fault(iri):
+        raise UsageError(f"{excerpt(iri)} is not a valid IRI: {fault}.")
+
+    def answer() -> Response:
+        if not ask_json(visitor, f"ASK {{ <{iri}> ?p ?o }}", dataset)["boolean"]:
+            raise HTTPException(404, f"Nothing is stated about {iri}.")
+        query = Query(f"DESCRIBE <{iri}>", graph_type=negotiate(request, GRAPH_FORMATS))
+        return response(visitor, ask(visitor, query, dataset))
+
+    return await aside(answer)
