@@ -1,5 +1,6 @@
 """A project's specs as DAGs."""
 
+import gc
 import re
 from pathlib import Path
 
@@ -14,6 +15,17 @@ from quadflow.specs.project import Project
 
 def dags_for(dag_file: str) -> dict[str, DAG]:
     """DAGs for a DAG file's globals. The project is `QUADFLOW_PROJECT`, or else the folder above the file's own."""
+    # Everything made here lives on, and collections over Airflow's large heap would take a fifth of the parse.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _dags(dag_file)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _dags(dag_file: str) -> dict[str, DAG]:
     settings = Settings.from_environment(Path(dag_file).absolute().parent.parent, local=False)
     project = open_project(settings.project)
     names = {settings.dag_prefix + re.sub(r"[^\w.-]|\.\.", "_", name)[:200]: name for name in project.names}

@@ -21,6 +21,12 @@ from quadflow.specs.values import Prefixes, Schedule
 _SECRETS = re.compile(
     r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api_?key)[\"']?\s*[:=]\s*)[^\n&]+", re.IGNORECASE
 )
+_IN_TAG = r"""(?:[^>"']|"[^"]*"|'[^']*')*?"""
+_SILK_SECRETS = re.compile(
+    rf"""<Param\b(?={_IN_TAG}\bname\s*=\s*["'](password|login|additionalParameters|queryParameters)["'])"""
+    rf"{_IN_TAG}(?:/>|>.*?</Param>)",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 class SpecModel(Model):
@@ -79,4 +85,5 @@ def agreed_prefixes(models: Iterable[SpecModel]) -> dict[str, str]:
 
 def redacted(text: str) -> str:
     """A spec's text without anything that looks like a credential."""
+    text = _SILK_SECRETS.sub(r'<Param name="\1" value="***"/>', text)
     return _SECRETS.sub(lambda match: f"{match['key'] or ''}***", text)
