@@ -188,7 +188,7 @@ class ValueSpec(NodeSpec):
                 model.constant_iri(self.type) if self.type else None,
                 text_of(self.language) if self.language else None,
             )
-        assert not isinstance(term, model.Lookup)
+        assert isinstance(term, model.Iri | model.Blank | model.Literal)
         if self.required and term.text:
             return replace(term, text=tuple(p if isinstance(p, str) else replace(p, required=True) for p in term.text))
         return term

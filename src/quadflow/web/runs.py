@@ -1,0 +1,56 @@
+"""Starting the runs of a spec's DAG for a visitor, and seeing how they went."""
+
+from typing import Any
+
+from airflow.api.common.trigger_dag import trigger_dag
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
+from airflow.exceptions import DagNotFound
+from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
+from airflow.utils.session import create_session
+from airflow.utils.types import DagRunTriggeredByType
+from fastapi import HTTPException
+from sqlalchemy import func, select
+
+from quadflow.web.access import Visitor
+
+
+def require_may_run(visitor: Visitor, name: str) -> None:
+    visitor.require_edit(name)
+    assert visitor.user
+    dag_id = visitor.site.dag_id(name)
+    details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
+    if not get_auth_manager().is_authorized_dag(
+        method="POST", access_entity=DagAccessEntity.RUN, details=details, user=visitor.user
+    ):
+        raise HTTPException(403, f"You may not run the DAG {dag_id!r}.")
+
+
+def start_run(visitor: Visitor, name: str, parameters: dict[str, Any] | None = None) -> str:
+    """Returns the run's id. While the DAG is paused, the run waits."""
+    require_may_run(visitor, name)
+    assert visitor.user
+    dag_id = visitor.site.dag_id(name)
+    try:
+        run = trigger_dag(
+            dag_id,
+            triggered_by=DagRunTriggeredByType.UI,
+            triggering_user_name=visitor.user.get_name(),
+            conf=parameters,
+            replace_microseconds=False,
+        )
+    except DagNotFound:
+        raise HTTPException(409, f"Airflow has not parsed the DAG {dag_id!r} yet, so no run was started.") from None
+    assert run
+    return run.run_id
+
+
+def last_runs(dag_ids: list[str]) -> dict[str, dict[str, Any]]:
+    newest = select(func.max(DagRun.id)).where(DagRun.dag_id.in_(dag_ids)).group_by(DagRun.dag_id)
+    with create_session() as session:
+        paused = set(session.scalars(select(DagModel.dag_id).where(DagModel.dag_id.in_(dag_ids), DagModel.is_paused)))
+        return {
+            run.dag_id: {"id": run.run_id, "state": run.state, "ended": run.end_date, "is_paused": run.dag_id in paused}
+            for run in session.scalars(select(DagRun).where(DagRun.id.in_(newest)))
+        }
