@@ -1,18 +1,14 @@
 """The faults of a map spec that show only beside the project's other files."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from quadflow.errors import DataError, Problem, SpecError, suggest
 from quadflow.kinds.map import conflicts
 from quadflow.kinds.map.recipe import compile_recipe
 from quadflow.kinds.map.spec import MapSpec
-from quadflow.rules import model
-from quadflow.rules.functions import regex_fault
-from quadflow.rules.native.mappings import TransformationSpec
-from quadflow.rules.ontology import Ontology, Role
-from quadflow.specs.document import Document, Location
-from quadflow.specs.values import expand
+from quadflow.rules.checks import mapping_problems, terms_of
+from quadflow.rules.ontology import Ontology
+from quadflow.specs.document import Document
 
 
 def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
@@ -28,51 +24,8 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
     except DataError as error:
         return [document.problem((), str(error))]
     problems = [document.problem(("mappings",), fault) for fault in conflicts.contradictions(recipe.rules)]
-    names = [mapping.name for mapping in spec.mappings or ()]
-    for number, mapping in enumerate(spec.mappings or ()):
-        if names.index(mapping.name) < number:
-            problems.append(document.problem(("mappings", number, "name"), f"{mapping.name!r} names two mappings."))
-        # A draft may use terms that the ontology lacks; they are pointed out when it is enabled.
-        for position, transformation in enumerate(mapping.transformations if mapping.enabled else ()):
-            place: Location = ("mappings", number, "transformations", position)
-            written = document.value["mappings"][number]["transformations"][position].get("properties") or {}
-            problems += [
-                document.problem((*place, *inner), fault)
-                for inner, fault in _faults(transformation, list(written), spec.all_prefixes, ontology)
-            ]
+    problems += mapping_problems(spec.mappings or (), document, spec.all_prefixes, ontology)
     if spec.rml:
-        faults = (ontology.fault(iri, role) for rule in recipe.rules for iri, role in _terms(rule))
+        faults = (ontology.fault(iri, role) for rule in recipe.rules for iri, role in terms_of(rule))
         problems += [Problem(spec.rml, None, "", fault) for fault in faults if fault]
     return problems
-
-
-def _faults(
-    transformation: TransformationSpec, keys: list[str], prefixes: dict[str, str], ontology: Ontology
-) -> Iterator[tuple[Location, str]]:
-    rule = transformation.compile("fail", None)
-    places: dict[str, Location] = dict.fromkeys(transformation.classes, ("class",))
-    for key in keys:
-        if (iri := expand(key, prefixes)) in places and places[iri][0] == "properties":
-            yield ("properties", key), f"the same property as {places[iri][1]}. Give it a list of values."
-        places[iri] = ("properties", key)
-    for iri, role in _terms(rule):
-        if fault := ontology.fault(iri, role):
-            yield places.get(iri, ()), fault
-    patterns = [function.arguments[0] for function in model.find(model.Function, rule) if function.name == "regex"]
-    patterns += [test.operands[0] for test in model.find(model.Comparison, rule) if test.operator == "matches"]
-    for pattern in patterns:
-        if fault := regex_fault(pattern):
-            yield (), f"{pattern!r} is not a regular expression that can be used: {fault}."
-
-
-def _terms(rule: model.Rule) -> Iterator[tuple[str, Role]]:
-    for outer in rule.statements:
-        for statement in (outer, *outer.annotations):
-            is_class = statement.predicate == model.TYPE and isinstance(statement.object, model.Iri)
-            term = statement.object if is_class else statement.predicate
-            if isinstance(term, model.Iri) and (iri := model.constant_of(term.text)):
-                yield iri, "class" if is_class else "property"
-    for index in model.find(model.Index, rule):
-        yield from ((iri, "property") for iri in index.properties)
-        if index.cls:
-            yield index.cls, "class"
