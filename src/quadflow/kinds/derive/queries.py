@@ -1,0 +1,84 @@
+"""CONSTRUCT queries as parts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+from pyoxigraph import QueryTriples, RdfFormat
+
+from quadflow.datasets.version import Quads
+from quadflow.errors import DataError, Problem, UsageError, suggest
+from quadflow.kinds.derive.spec import DeriveSpec, is_file
+from quadflow.progress import Progress
+from quadflow.query.checks import check_query
+from quadflow.query.local import answer
+from quadflow.rdf.files import blank_prefix, split_lines
+from quadflow.rdf.spelling import QUAD_SCHEMA
+from quadflow.specs.document import Document
+from quadflow.text import InputFile
+
+_MOST_ROUNDS = 16
+
+
+def query_text(query: str, root: Path) -> str:
+    if not is_file(query):
+        return query
+    if not (path := root / query).is_file():
+        raise DataError(
+            f"there is no file {query}.{suggest(path.name, sorted(own.name for own in path.parent.glob('*')))}"
+        )
+    return "".join(InputFile(query, path).text_chunks())
+
+
+def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
+    problems = []
+    for number, query in enumerate(spec.query):
+        place = ("query", number) if isinstance(document.value["query"], list) else ("query",)
+        try:
+            if check_query(query_text(query, root), spec.all_prefixes) is not QueryTriples:
+                raise UsageError("Only a CONSTRUCT query makes triples.")
+        except (DataError, UsageError) as error:
+            problems.append(document.problem(place, f"{query}: {error}" if is_file(query) else str(error)))
+    return problems
+
+
+def construct(
+    text: str, sources: Sequence[Quads], prefixes: dict[str, str], scope: str, progress: Progress
+) -> pl.DataFrame:
+    triples = answer(text, sources, prefixes, progress)
+    assert isinstance(triples, QueryTriples)
+    if not (ntriples := triples.serialize(format=RdfFormat.N_TRIPLES)):
+        return pl.DataFrame(schema=QUAD_SCHEMA)
+    rows = split_lines(pl.read_lines(ntriples).to_series().unique())
+    if rows["o"].str.starts_with("<<").any():
+        raise DataError("The query makes RDF 1.2 triple terms, which quadflow does not store.")
+    fresh = _blank_nodes(rows)
+    for source in sources if len(fresh) else ():  # The sources' own keep their labels, and so their statements.
+        for frame in source.frames(["s", "o"]):
+            fresh = fresh.filter(~fresh.is_in(_blank_nodes(frame).implode()))
+    return _relabelled(rows, fresh, blank_prefix(scope)).sort("s", "p", "o")
+
+
+def _blank_nodes(rows: pl.DataFrame) -> pl.Series:
+    terms = pl.concat([rows["s"], rows["o"]])
+    return terms.filter(terms.str.starts_with("_:")).unique()
+
+
+def _relabelled(rows: pl.DataFrame, nodes: pl.Series, prefix: str) -> pl.DataFrame:
+    """Oxigraph labels new blank nodes at random. Labels from what surrounds them make an equal result the same."""
+    if nodes.is_empty():
+        return rows
+    ends = pl.concat(
+        rows.select(node=own, edge=pl.col("p") + own, other=other).filter(pl.col("node").is_in(nodes.implode()))
+        for own, other in [("s", "o"), ("o", "s")]
+    )
+    colours = pl.DataFrame({"node": nodes, "colour": ""})
+    for _ in range(_MOST_ROUNDS):
+        seen = ends.join(colours, left_on="other", right_on="node", how="left")
+        view = pl.concat_str("edge", pl.coalesce("colour", "other")).sort().str.join(" ")
+        refined = seen.group_by("node").agg(colour=view).with_columns(pl.col("colour").hash().cast(pl.String))
+        is_settled, colours = refined["colour"].n_unique() <= colours["colour"].n_unique(), refined
+        if is_settled:
+            break
+    labels = colours.select(pl.format("{}d{}n{}", pl.lit(prefix), "colour", pl.int_range(pl.len()).over("colour")))
+    return rows.with_columns(pl.col("s", "o").replace(colours["node"], labels.to_series()))

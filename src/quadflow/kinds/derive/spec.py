@@ -1,0 +1,85 @@
+"""The spec of `kind: derive`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from quadflow.errors import Problem, listing
+from quadflow.models import Model, OneOrMore
+from quadflow.specs.document import Document
+from quadflow.specs.plan import Parameter, Plan, Step
+from quadflow.specs.spec import SpecModel
+from quadflow.specs.values import DatasetName, Iri
+
+PREFIX_LENGTHS = (2, 3, 4)
+_STEPS = (Step("derive", "quadflow.kinds.derive.steps:derive", "Builds what is out of date, as one new version."),)
+_FULL = Parameter("full", False, "Build everything again, as a query that uses NOW() or RAND() may need.")
+
+
+def is_file(query: str) -> bool:
+    return bool(re.fullmatch(r"[^\n{]+\.(?:rq|sparql)", query, re.IGNORECASE))
+
+
+def _without_names(value: Any) -> Any:
+    return value if isinstance(value, dict) else dict.fromkeys(value if isinstance(value, list) else [value])
+
+
+_Properties = dict[Iri, Iri | None]
+
+
+class Autocomplete(Model):
+    """Triples with the first 2, 3 and 4 characters of values, in lower case, from which suggestions are made."""
+
+    properties: Annotated[_Properties, Field(min_length=1), BeforeValidator(_without_names, json_schema_input_type=Any)]
+    """The properties. As keys, each names the start of its prefix properties, as in `dwc:genus: tp:genusPrefix`."""
+    cls: Iri | None = Field(None, alias="class")
+    """Only nodes of this class are indexed."""
+    phrase: bool = False
+    """Whether the properties are the successive words of one name, as genus and species are."""
+
+    def prefix_property(self, iri: str, length: int) -> str:
+        return f"{self.properties[iri] or f'urn:quadflow:prefix:{iri}'}{length}"
+
+
+class DeriveSpec(SpecModel):
+    """Makes a dataset from others, by SPARQL CONSTRUCT or as an autocomplete index."""
+
+    kind: Literal["derive"]
+    datasets: Annotated[OneOrMore[DatasetName], Field(min_length=1)]
+    """The datasets to read. The default graph is their union."""
+    query: OneOrMore[str] = Field(default_factory=list)
+    """CONSTRUCT queries, or `.rq` files that hold them."""
+    autocomplete: Autocomplete | None = None
+    """An index for /quadflow/suggest/NAME. A spec with nothing else is `@daily` by default."""
+    graph: Iri | None = None
+    """The named graph for the result."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _indexes_daily(cls, keys: Any) -> Any:
+        """An index is built whole, which is too much for each push."""
+        is_index = isinstance(keys, dict) and "autocomplete" in keys and not keys.keys() & {"query", "on_push"}
+        return {"schedule": "@daily", **keys} if is_index else keys
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.query or self.autocomplete):
+            raise ValueError("give a `query`, or `autocomplete`.")
+        return self
+
+    def plan(self) -> Plan:
+        return Plan(
+            summary=f"Derives {'triples' if self.query else 'an autocomplete index'} from {listing(self.datasets)}",
+            steps=_STEPS,
+            reads=tuple(dict.fromkeys(self.datasets)),
+            files=tuple(filter(is_file, self.query)),
+            writes_dataset=True,
+            parameters=(_FULL,),
+        )
+
+    def check(self, document: Document, root: Path) -> list[Problem]:
+        from quadflow.kinds.derive.queries import check  # Imports Polars, which DAG parsing must not.
+
+        return check(self, document, root)

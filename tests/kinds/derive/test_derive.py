@@ -1,0 +1,78 @@
+"""Datasets made from datasets."""
+
+import pytest
+
+from quadflow.errors import NotBuiltError, SpecError
+from quadflow.kinds.derive import steps
+from support.projects import EX
+
+INVERSE = "CONSTRUCT { ?o ex:knownBy ?s } WHERE { ?s ex:knows ?o }"
+
+
+@pytest.fixture
+def source(project):
+    def load(turtle, name="people"):
+        project.write(f"{name}.trig", f"@prefix : <{EX}> . {turtle}")
+        project.spec(name, kind="map", sources=[f"{name}.trig"])
+        project.run(name)
+
+    return load
+
+
+def test_queries_read_the_union_and_only_what_is_out_of_date_runs(project, source, monkeypatch):
+    asked, construct = [], steps.construct
+    monkeypatch.setattr(steps, "construct", lambda text, *others: asked.append(text) or construct(text, *others))
+    source(":g { :a :knows :b }")
+    source(":a :knows :b, :c .", "more")
+    project.write("count.rq", "CONSTRUCT { ex:all ex:n ?n } { SELECT (COUNT(*) AS ?n) { ?s ex:knows ?o } }")
+    project.spec("data", kind="derive", datasets=["people", "more"], query=[INVERSE, "count.rq"])
+    assert project.build() == {"<b> <knownBy> <a>", "<c> <knownBy> <a>", '<all> <n> "2"^^<integer>'}
+    assert (project.run()["status"], len(asked)) == ("unchanged", 2)
+    project.write("count.rq", "CONSTRUCT WHERE { ?s ex:absent ?o }")
+    assert (len(project.build()), len(asked)) == (2, 3)
+    source("", "more")
+    project.spec("data", kind="derive", datasets=["people", "more"], query=INVERSE, graph="ex:inverse")
+    assert project.build() == {"<b> <knownBy> <a> <inverse>"}
+    assert project.dataset().current().parts["part"].to_list() == ["query 1"]
+
+
+def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(project, source):
+    source(":a :knows :b, :c, [ :name 1 ] . :d :knows :b .")
+    query = "CONSTRUCT { ?s ex:tie [ ex:end [ ex:is ?o ] ] . ex:all ex:has [] } WHERE { ?s ex:knows ?o }"
+    project.spec("data", kind="derive", datasets="people", query=query)
+    quads = project.build()
+    (theirs,) = (line.split()[0] for line in project.quads("people") if line.startswith("_:"))
+    assert len(quads) == 16 and any(line.endswith(f"<is> {theirs}") for line in quads)
+    assert len({term for line in quads for term in line.split() if term.startswith("_:")}) == 13
+    assert [project.run(full=True)["status"] for _ in range(3)] == ["unchanged"] * 3
+
+
+def test_the_autocomplete_index(project, source):
+    source(
+        r':a a :Name ; :genus "É\"x"@fr, :iri ; :species "b" . :b a :Name ; :genus "Homo", "Hom" . :c :genus "Other" .'
+    )
+    autocomplete = {"class": "ex:Name", "properties": {"ex:genus": "ex:g", "ex:species": "ex:s"}}
+    project.spec("data", kind="derive", datasets="people", autocomplete=autocomplete)
+    assert project.compile().model.schedule == "@daily"
+    values = {r'<a> <genus> "É\"x"@fr', '<a> <species> "b"', '<b> <genus> "Homo"', '<b> <genus> "Hom"'}
+    prefixes = {r'<a> <g2> "é\""', r'<a> <g3> "é\"x"', '<b> <g2> "ho"', '<b> <g3> "hom"', '<b> <g4> "homo"'}
+    assert project.build() == values | prefixes
+    project.spec("data", kind="derive", datasets="people", autocomplete={"properties": ["ex:genus", "ex:none"]})
+    assert '<c> <urn:quadflow:prefix:genus4> "othe"' in project.build()
+
+
+def test_a_source_that_was_never_built_is_not_taken_for_an_empty_one(project):
+    project.spec("people", kind="map", sources=["none.ttl"])
+    project.spec("data", kind="derive", datasets="people", query=INVERSE)
+    with pytest.raises(NotBuiltError):
+        project.run()
+
+
+def test_all_faults_of_the_queries_come_at_once(project, http):
+    queries = ["SELECT * {}", "CONSTRUCT {", f"CONSTRUCT {{}} {{ SERVICE <{http.url}> {{}} }}", "none.rq"]
+    project.spec("data", kind="derive", datasets="ontologies", query=queries)
+    with pytest.raises(SpecError) as raised:
+        project.compile()
+    faults = ["Only a CONSTRUCT", "not valid SPARQL", "uses SERVICE", "no file none.rq"]
+    assert all(fault in problem.message for fault, problem in zip(faults, raised.value.problems, strict=True))
+    assert not http.requests
