@@ -7,9 +7,11 @@ from functools import reduce
 from pkgutil import resolve_name
 from typing import Any
 
-from airflow.sdk import DAG, Asset, Param, TriggerRule
+from airflow.sdk import DAG, Asset, AssetOrTimeSchedule, CronTriggerTimetable, Param, TriggerRule
+from airflow.sdk.definitions.timetables.simple import OnceTimetable
 
 from quadflow.airflow.operators import BrokenSpecOperator, ReportOperator, StepOperator
+from quadflow.airflow.pushes import Pushes
 from quadflow.errors import SpecError
 from quadflow.settings import ONTOLOGIES, Settings
 from quadflow.specs.plan import Parameter
@@ -38,11 +40,14 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
     plan, description = spec.plan, spec.model.description
     inputs = [dataset_asset(name, settings.dag_prefix) for name in plan.reads if name != ONTOLOGIES]
     own = [dataset_asset(spec.name, settings.dag_prefix)] if plan.writes_dataset else []
+    pushes = Pushes(spec.name, spec.model.push, settings) if spec.model.push else None
+    events = (inputs if spec.model.wakes_on_datasets() else []) + ([pushes.asset] if pushes else [])
+    committing = next((step for step in plan.steps if step.commits), plan.steps[-1])
     dag = DAG(
         settings.dag_prefix + spec.name,
         description=(description or plan.summary)[:2000],
         doc_md="\n\n".join([_plain(description or plan.summary), _listing(spec.document.file, spec.text)]),
-        schedule=_schedule(spec.model.schedule, inputs),
+        schedule=_schedule(spec.model.schedule, events),
         catchup=False,
         max_active_runs=1,
         tags={TAG, spec.model.kind},
@@ -59,11 +64,14 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
             "spec_name": spec.name,
             "settings": settings,
         }
+        if pushes:
+            options["on_failure_callback"] = pushes.forget_tip
+            options["on_execute_callback"] = pushes.note_tip if step is plan.steps[0] else None
         operator_class = resolve_name(step.operator) if step.operator else StepOperator
         if step.fan_out:
             previous = operator_class.partial(**options).expand(shard=previous.output)
             continue
-        assets = own if step is plan.steps[-1] else []
+        assets = own if step is committing else []
         # A fan-out over nothing is skipped, and the steps after it still have to run.
         rule = TriggerRule.ALL_DONE if step.after_failure else TriggerRule.NONE_FAILED
         task = operator_class(**options, inlets=assets, outlets=assets, trigger_rule=rule)
@@ -88,10 +96,13 @@ def render_broken(dag_id: str, error: SpecError) -> DAG:
     return dag
 
 
-def _schedule(stated: str | None, inputs: list[Asset]) -> Any:
-    if stated:
-        return None if stated == "manual" else stated
-    return reduce(operator.or_, inputs) if inputs else None  # A list would wait for all of them to change.
+def _schedule(stated: str | None, events: list[Asset]) -> Any:
+    by_time = None if stated == "manual" else stated
+    by_event: Any = reduce(operator.or_, events) if events else None  # A list would wait for all of them to change.
+    if not (by_time and events):
+        return by_time or by_event
+    timetable = OnceTimetable() if by_time == "@once" else CronTriggerTimetable(by_time, timezone="UTC")
+    return AssetOrTimeSchedule(timetable=timetable, assets=by_event)
 
 
 def _param(parameter: Parameter) -> Param:

@@ -18,6 +18,8 @@ class Step:
     after_failure: bool = False
     # A `StepOperator` that does it Airflow's way, such as by deferring, as "module:name".
     operator: str | None = None
+    # The step that wakes downstream, if that is not the last: a failure after it then holds nothing back.
+    commits: bool = False
 
 
 @dataclass(frozen=True)

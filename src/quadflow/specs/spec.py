@@ -16,6 +16,7 @@ from quadflow.models import Model
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Plan
+from quadflow.specs.pushes import OnPush
 from quadflow.specs.values import Prefixes, Schedule
 
 _SECRETS = re.compile(
@@ -35,6 +36,8 @@ class SpecModel(Model):
     """Shown on the DAG's page."""
     schedule: Schedule | None = None
     """A cron line (UTC), a preset such as `@daily`, or `manual`. Without it: when a dataset that it reads changes."""
+    on_push: OnPush | None = None
+    """A branch of a git repository, each push to which starts a run."""
     prefixes: Prefixes = Field(default_factory=dict)
     """Prefixes for IRIs in this spec, in queries and in Turtle output, beside the built-in ones."""
     public: bool = False
@@ -47,6 +50,15 @@ class SpecModel(Model):
     def check(self, document: Document, root: Path) -> list[Problem]:
         """Faults that only a full compile finds, such as those in files that the spec names. Offline."""
         return []
+
+    @property
+    def push(self) -> OnPush | None:
+        """The branch that starts runs, stated or implied."""
+        return self.on_push
+
+    def wakes_on_datasets(self) -> bool:
+        """Whether a change in a dataset that it reads starts a run."""
+        return not (self.schedule or self.on_push)
 
     @property
     def all_prefixes(self) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Following a branch of a git repository."""

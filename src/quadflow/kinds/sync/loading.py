@@ -1,0 +1,157 @@
+"""Turning files of a repository into parts. A file that cannot be read is held, and stops no other."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from quadflow.datasets.writer import Part, Staged
+from quadflow.errors import DataError, count
+from quadflow.kinds.sync.clones import MOST_FILE_BYTES, Clone
+from quadflow.kinds.sync.converters import converter_for
+from quadflow.kinds.sync.sinks import FileSink, SmallFiles
+from quadflow.kinds.sync.spec import DEFAULT_GRAPH, SyncSpec
+from quadflow.rdf.files import blank_prefix, read_quads
+from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.spelling import percent_encode
+from quadflow.rdf.terms import iri_fault
+from quadflow.records.batch import Presence
+from quadflow.records.options import RECORD_FORMATS, ReadOptions
+from quadflow.rules.imports import Job, map_import
+from quadflow.rules.indexes import build_index
+from quadflow.rules.model import Index, find
+from quadflow.specs.build import Build, fingerprint
+from quadflow.text import InputFile, suffix_of
+
+# Raise it when the same file and spec start to give other quads, so that stored parts are rebuilt.
+_ENGINE = 1
+_LINK = "120000"
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_LEAVES_ITS_FOLDER = re.compile(r"(?i)(?:\A|/)(?:\.\.?|\.git|)(?:/|\Z)")
+
+
+class Loader:
+    def __init__(self, spec: SyncSpec, build: Build) -> None:
+        self._spec = spec
+        self._build = build
+        self._converter = converter_for(spec, build.context.settings.project)
+        self._mappings = [mapping.compile(spec.on_error or "fail", "add") for mapping in spec.mappings or ()]
+        self._graph = spec.graph or f"urn:quadflow:{build.dataset.name}:{{path}}"
+
+    @cached_property
+    def recipe(self) -> str:
+        """Covers all that decides what becomes of a file, other than its path and content."""
+        spec = self._spec
+        return fingerprint(
+            _ENGINE,
+            self._graph,
+            spec.model_dump(include={*ReadOptions.model_fields, "base"}, exclude_defaults=True),
+            self._converter and self._converter.code,
+            self._mappings and (self._mappings, sorted(spec.prefixes.items())),
+            [self._build.read(name).data_id for name in self._build.inputs],
+        )
+
+    def load(self, clone: Clone, files: pl.DataFrame) -> Staged:
+        writer, parts = self._build.writer(), []
+        small = SmallFiles(writer)
+        with (
+            tempfile.TemporaryDirectory(prefix="quadflow-sync-") as folder,
+            self._build.context.progress.bar("Loading", files.height) as advance,
+        ):
+            contents = clone.contents(files["blob"].to_list())
+            rows = zip(files["path", "mode", "fingerprint"].iter_rows(), _placeholders(files), contents, strict=True)
+            for (path, mode, own_fingerprint), names, content in rows:
+                graph = None if self._graph == DEFAULT_GRAPH else self._graph.format_map(names)
+                sink = FileSink(writer, small, path, f"{self._build.dataset.name}/{path}", graph)
+                base = self._spec.base.format_map(names) if self._spec.base else None
+                try:
+                    usable = _usable(path, mode, content, [graph, base])
+                    details = self._load(InputFile(path, Path(folder, "file"), self._spec.encoding), usable, base, sink)
+                    sink.close()
+                    parts.append(Part(path, own_fingerprint, details))
+                except DataError as error:
+                    sink.discard()
+                    parts.append(Part(path, own_fingerprint, held=_reason(path, error)))
+                advance(1)
+        small.flush()
+        return writer.finish(parts)
+
+    def _load(self, file: InputFile, content: bytes, base: str | None, sink: FileSink) -> dict[str, Any]:
+        extension = self._spec.format or suffix_of(file.name)
+        if extension in RDF_FORMATS:
+            _read_rdf(file, content, extension, base, sink)
+            return {}
+        file.path.write_bytes(content)
+        if self._converter:
+            text, extension = self._converter.convert(file)
+            _read_rdf(InputFile("its conversion", file.path), text, extension, base, sink)
+            return {}
+        if not self._mappings:
+            raise DataError("not RDF. Convert it with `mappings`, `xslt` or `python`, or leave it out with `exclude`.")
+        if not (format := self._spec.format or RECORD_FORMATS.get(extension)):
+            raise DataError("its extension tells no format. Name the `format`, or leave it out with `exclude`.")
+        return self._map(file, format, sink)
+
+    def _map(self, file: InputFile, format: str, sink: FileSink) -> dict[str, Any]:
+        mappings = [
+            mapping
+            for mapping in self._mappings
+            if not mapping.files or any(fnmatchcase(f"/{file.name}".lower(), f"*/{p.lower()}") for p in mapping.files)
+        ]
+        job = Job(file, format, self._spec, mappings, blank_prefix(sink.scope), prefixes=self._spec.prefixes)
+        report = map_import(job, sink, self._indexes)
+        if report.unknown:
+            records = count(sum(shape.count for shape in report.unknown), "record")
+            raise DataError(f"no mapping covers {records}, as at {report.unknown[0].place}.")
+        return {
+            "skipped": report.rejects.height,
+            "found": sorted(path for path, own in report.presence.items() if own == Presence.FOUND),
+            "absent": sorted(path for path, own in report.presence.items() if own == Presence.ABSENT),
+        }
+
+    @cached_property
+    def _indexes(self) -> dict[Index, pl.DataFrame]:
+        wanted = dict.fromkeys(find(Index, [mapping for mapping in self._mappings if mapping.enabled]))
+        return {
+            index: build_index(index, self._build.read(index.dataset).frames()) for index in wanted if index.dataset
+        }
+
+
+def _placeholders(files: pl.DataFrame) -> Iterator[dict[str, str]]:
+    for path in percent_encode(files["path"]).str.replace_all("%2F", "/", literal=True):
+        folder, _, name = path.rpartition("/")
+        plain = name[:-3] if name.lower().endswith(".gz") else name
+        yield {"path": path, "folder": folder, "name": name, "stem": plain.rpartition(".")[0] or plain}
+
+
+def _usable(path: str, mode: str, content: bytes | None, iris: list[str | None]) -> bytes:
+    if mode == _LINK:
+        raise DataError("a symbolic link, which is not followed. Leave it out with `exclude`.")
+    if _LEAVES_ITS_FOLDER.search(path):
+        raise DataError("a path that git would not check out.")
+    if content is None:
+        raise DataError(f"larger than {MOST_FILE_BYTES >> 20} MB, the limit for a file. Split it.")
+    if content.startswith(_LFS_POINTER):
+        raise DataError("kept in Git LFS, which is not read. Commit the file itself.")
+    for iri in filter(None, iris):
+        if fault := iri_fault(iri):
+            raise DataError(f"its name makes {iri!r}, which is not an IRI: {fault}.")
+    return content
+
+
+def _read_rdf(file: InputFile, content: bytes, extension: str, base: str | None, sink: FileSink) -> None:
+    if not sink.add_small(file, content, extension, base):
+        file.path.write_bytes(content)
+        for quads in read_quads(file, sink.scope, extension, base):
+            sink.add(quads)
+
+
+def _reason(path: str, error: DataError) -> str:
+    """On one line, and without the name that reports put before it."""
+    text = str(error)
+    return " ".join((text[len(path) :].lstrip(",: ") if text.startswith(path) else text).split())
