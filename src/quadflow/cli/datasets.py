@@ -6,7 +6,7 @@ import typer
 
 from quadflow.cli.terminal import HELD, TerminalProgress, show, show_table, tell, write
 from quadflow.cli.workspace import Workspace
-from quadflow.errors import SpecError, UsageError
+from quadflow.errors import UsageError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A dataset.", show_default=False)]
 _TIME = "%Y-%m-%d %H:%M:%S"
@@ -37,29 +37,19 @@ def export(
 
 def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", show_default=False)] = None) -> None:
     """Show each spec's dataset, and what needs attention."""
+    from quadflow.specs.status import status_of
+
     workspace = Workspace()
-    rows, notes = [], []
-    for name in names or workspace.project.names:
-        try:
-            spec = workspace.project.outline(name)
-        except SpecError:
-            spec = None
-        dataset = workspace.catalog.dataset(name)
-        current = dataset.current()
-        state = "ok" if current.exists else "not built" if spec and spec.plan.writes_dataset else "no dataset"
-        if current.held:
-            state = f"{len(current.held):,} held"
-            notes += [f"{name}: {part}: {reason}" for part, reason in current.held.items()]
-        if current.restored is not None:
-            state = f"restored from {current.restored}"
-        figures: list[object] = ["", "", "", ""]
-        if current.exists:
-            figures = [current.number, current.parts.height, current.size, f"{next(dataset.history()).time:{_TIME}}"]
-        rows.append([name, spec.model.kind if spec else "", state if spec else "broken spec", *figures])
+    statuses = [status_of(workspace.project, workspace.catalog, name) for name in names or workspace.project.names]
+    rows = []
+    for own in statuses:
+        figures = [[latest.number, own.parts, latest.size, f"{latest.time:{_TIME}}"] for latest in own.versions]
+        rows.append([own.name, own.kind, own.state, *(figures[0] if figures else [""] * 4)])
     show_table(["spec", "kind", "state", "version", "parts", "quads", "committed (UTC)"], rows)
-    for note in notes:
-        show(note)
-    if notes:
+    for own in statuses:
+        for note in own.attention:
+            show(f"{own.name}: {note}")
+    if any(own.held for own in statuses):
         raise typer.Exit(HELD)
 
 

@@ -49,7 +49,7 @@ def _show_shape(report: "ShapeReport", *, with_draft: bool) -> None:
     shape = report.shape
     lines = [f"Shape {shape.name}: {count(shape.count, 'record')} in {listing(shape.imports, 3)}"]
     for sample in shape.samples[:1]:
-        text = json.dumps(sample, ensure_ascii=False)
+        text = " ".join(sample.split()) if isinstance(sample, str) else json.dumps(sample, ensure_ascii=False)
         lines.append(f"Sample ({shape.place}): {text[:_LONGEST_SAMPLE]}{'...' * (len(text) > _LONGEST_SAMPLE)}")
     if report.deeplynx_hash:
         lines.append(f"DeepLynx hash of the sample: {report.deeplynx_hash}")

@@ -7,12 +7,15 @@ from quadflow.specs.project import Project, Registry
 REGISTRY = Registry(
     kinds={
         "map": "quadflow.kinds.map.spec:MapSpec",
+        "sync": "quadflow.kinds.sync.spec:SyncSpec",
+        "derive": "quadflow.kinds.derive.spec:DeriveSpec",
         "publish": "quadflow.kinds.publish.spec:PublishSpec",
     },
     foreign={
         ".rml.ttl": lambda file: {"kind": "map", "rml": file},
         ".ttl": lambda file: {"kind": "map", "rml": file},
     },
+    attention={},
 )
 
 

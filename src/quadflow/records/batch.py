@@ -71,7 +71,7 @@ class Batch(ABC):
 
     @abstractmethod
     def sample(self, position: int) -> Any:
-        """A record as plain Python values."""
+        """A row's cells by column, or else the record's text."""
 
     def field_names(self) -> Collection[str]:
         return sorted({leaf.path for shape in self.shapes(ShapeOptions())[1] for leaf in shape})

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import msgspec
 import polars as pl
@@ -79,8 +78,8 @@ class Tree(Batch):
         numbered = by_record.replace_strict(by_record.gather(firsts), positions(len(firsts)), return_dtype=pl.UInt32)
         return numbered, list(map(frozenset, found.values()))
 
-    def sample(self, position: int) -> Any:
-        return json.loads(self._records[position])
+    def sample(self, position: int) -> str:
+        return str(self._records[position])
 
     @cached_property
     def _nodes(self) -> pl.DataFrame:

@@ -57,7 +57,7 @@ class Drafter:
     def _node(self, unknown: UnknownShape, noun: str, each: str, paths: list[str]) -> dict[str, Any]:
         types = dict(unknown.shape.types)
         samples = {
-            path: [value for record in unknown.samples for value in _values(record, path, unknown)] for path in paths
+            path: [value for record in unknown.records for value in _values(record, path, unknown)] for path in paths
         }
         identifier = _identifier(noun, {p: v for p, v in samples.items() if not p.endswith("[]")}, unknown, each)
         folder = "-".join(_words(noun)).lower() or "record"

@@ -43,6 +43,11 @@ class UnknownShape:
                 types.setdefault(leaf.path, set()).add(type_of(leaf))
         return Shape(tuple((path, tuple(sorted(types[path]))) for path in sorted(types)))
 
+    @property
+    def records(self) -> list[Any]:
+        """The samples, with JSON parsed."""
+        return list(map(json.loads, self.samples)) if self.format == "tree" else self.samples
+
     def to_json(self) -> dict[str, Any]:
         fitting = [sample for sample in self.samples if len(json.dumps(sample)) <= LONGEST_SAMPLE]
         return asdict(self) | {"leaves": sorted(self.leaves, key=repr), "samples": fitting}

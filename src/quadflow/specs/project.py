@@ -29,6 +29,8 @@ class Registry:
     kinds: Mapping[str, str]  # The model of each kind, as "module:name".
     # By the ending of its name, the spec that a foreign file stands for.
     foreign: Mapping[str, Callable[[str], dict[str, Any]]]
+    # By kind, a function of a catalog and a spec's name that lists what a person has to look at.
+    attention: Mapping[str, str]
 
     def model(self, kind: str) -> type[SpecModel]:
         model: type[SpecModel] = resolve_name(self.kinds[kind])

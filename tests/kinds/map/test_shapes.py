@@ -55,7 +55,7 @@ def test_an_unknown_record_holds_its_whole_import_and_no_other(project):
     assert project.quads() == {"<old> a <Pump>", "<p2> a <Pump>"}
     assert "1 held" in project.cli("status", status=3).stdout
     valves, odd = shapes(project)
-    assert (valves.shape.count, valves.shape.samples[0]) == (2, {"id": "v1", "bore": 2})
+    assert (valves.shape.count, valves.shape.records[0]) == (2, {"id": "v1", "bore": 2})
     assert valves.remarks == ["Nearest known shape: 'pump'", "  + bore: number", "  - rpm"]
     assert odd.remarks[1:] == ["  ~ rpm: string, not number"]
 

@@ -15,11 +15,12 @@ from quadflow.kinds.map.loading import Loader, MemorySink
 from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.vocabulary import shorten
 from quadflow.rules import shapes
 from quadflow.rules.deeplynx.hashing import shape_hash
 from quadflow.rules.drafts import Drafter
 from quadflow.rules.imports import Report, unknown_shapes
-from quadflow.rules.model import Mapping
+from quadflow.rules.model import TYPE, Iri, Mapping, constant_of
 from quadflow.rules.ontology import Ontology
 from quadflow.rules.unknown import UnknownShape, merge
 from quadflow.specs.build import Build
@@ -33,6 +34,7 @@ class ShapeReport:
     deeplynx_hash: str | None
     remarks: list[str]
     draft: dict[str, Any] | None  # None if a mapping for it exists.
+    mappings: list[str]  # The names of those.
 
 
 def survey_shapes(context: Context[MapSpec], *, known_too: bool = False) -> list[ShapeReport]:
@@ -51,6 +53,12 @@ def survey_shapes(context: Context[MapSpec], *, known_too: bool = False) -> list
     return describe_shapes(merge(found), recipe, context)
 
 
+def waiting_shapes(version: Version) -> list[UnknownShape]:
+    """The shapes that hold imports back, as the last run found them."""
+    held = version.parts.filter(pl.col("held").is_not_null())["details"]
+    return merge(UnknownShape.from_json(shape) for details in held for shape in json.loads(details).get("shapes", ()))
+
+
 def describe_shapes(found: Sequence[UnknownShape], recipe: Recipe, context: Context[MapSpec]) -> list[ShapeReport]:
     spec, options = recipe.spec, recipe.shape_options
     ontology = Ontology.of(context.settings.project)
@@ -64,9 +72,10 @@ def describe_shapes(found: Sequence[UnknownShape], recipe: Recipe, context: Cont
         is_mapped = bool(fitting) and not shapes.is_tie(fitting)
         draft = None if is_mapped else drafter.draft(shape, taken)
         taken += [draft["name"]] if draft else []
+        names = [mapping.name for mapping in fitting] if is_mapped else []
         has_hash = shape.samples and shape.format != "xml"
-        digest = shape_hash(shape.samples[0], options.stop_nodes, options.value_nodes) if has_hash else None
-        reports.append(ShapeReport(shape, digest, _remarks(shape, fitting, mappings), draft))
+        digest = shape_hash(shape.records[0], options.stop_nodes, options.value_nodes) if has_hash else None
+        reports.append(ShapeReport(shape, digest, _remarks(shape, fitting, mappings), draft, names))
     return reports
 
 
@@ -131,3 +140,31 @@ def _imports(recipe: Recipe, context: Context[MapSpec]) -> Iterator[tuple[Loader
         build.dataset.storage.delete(
             item.stored for item in imports if item.stored and item.is_archived and item.stored not in committed
         )
+
+
+def sources_with_mappings(recipe: Recipe, version: Version) -> list[dict[str, Any]]:
+    """For each source: its place, how many imports it gave and how many of them wait, and its mappings."""
+    numbers = version.parts["details"].str.json_path_match("$.import.source").cast(pl.Int64)
+    waiting = numbers.filter(version.parts["held"].is_not_null())
+    return [
+        {
+            "place": source.spec.place + source.fragment,
+            "imports": (numbers == number).sum(),
+            "waiting": (waiting == number).sum(),
+            "mappings": [_summary(mapping, recipe.spec.all_prefixes) for mapping in source.mappings],
+        }
+        for number, source in enumerate(recipe.sources)
+    ]
+
+
+def _summary(mapping: Mapping, prefixes: dict[str, str]) -> dict[str, Any]:
+    types = (own.object for rule in mapping.rules for own in rule.statements if own.predicate == TYPE)
+    classes = (constant_of(term.text) for term in types if isinstance(term, Iri))
+    return {
+        "name": mapping.name,
+        "enabled": mapping.enabled,
+        "files": mapping.files,
+        "keys": [path for path, _ in mapping.shape.types] if mapping.shape else None,
+        "transformations": len(mapping.rules),
+        "classes": sorted({shorten(iri, prefixes) for iri in classes if iri}),
+    }

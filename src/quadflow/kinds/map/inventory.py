@@ -11,8 +11,9 @@ from typing import IO, Any
 from urllib.parse import urlsplit, urlunsplit
 
 from quadflow.errors import DataError, UsageError, listing, suggest
-from quadflow.kinds.map import files
+from quadflow.kinds.map import files, uploads
 from quadflow.kinds.map.recipe import Recipe, Source
+from quadflow.kinds.map.uploads import Uploads
 from quadflow.kinds.map.watermarks import Watermark
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.options import RECORD_FORMATS
@@ -44,6 +45,12 @@ class Import:
     def is_archived(self) -> bool:
         return bool(self.stored and self.stored.startswith(ARCHIVE))
 
+    @property
+    def upload(self) -> str | None:
+        """Its name, if it was uploaded."""
+        folder, _, name = self.file.partition("/")
+        return name if folder == uploads.FOLDER else None
+
 
 @dataclass
 class Inventory:
@@ -64,13 +71,19 @@ def take_inventory(recipe: Recipe, build: Build) -> Inventory:
 @contextmanager
 def opened(item: Import, recipe: Recipe, build: Build) -> Iterator[Path]:
     """The import as a file on this machine. Raises `ChangedMeanwhile` if that was not so from start to end."""
-    if not item.stored and "://" not in item.file:
+    if not item.stored and not item.upload and "://" not in item.file:
         with _watched(build.context.settings.project / item.file, item.digest) as path:
             yield path
         return
     with tempfile.NamedTemporaryFile(prefix="quadflow-") as copy:
         if item.stored:
             (build.dataset.storage if item.is_archived else build.staging).download(item.stored, Path(copy.name))
+        elif item.upload:
+            try:
+                stored = Uploads(build.context.storage, build.dataset.name).storage
+                stored.download(Uploads.key(item.upload, item.digest), Path(copy.name))
+            except FileNotFoundError:
+                raise ChangedMeanwhile from None
         else:
             bucket = files.bucket_of(recipe.sources[item.source].spec, build.context.connections)
             key = item.file.removeprefix(f"{bucket.uri}/")
@@ -110,6 +123,7 @@ class _Stocktaking:
         self._known = known_imports(build)
         self._found: dict[str, Import] = {}
         self._inventory = Inventory()
+        self._uploads = Uploads(self._context.storage, build.dataset.name).all()
         self._is_inbox = recipe.spec.missing == "keep"
         self._arrival = max((item.arrival for item in self._known.values()), default=0)
         # For each file or fetch, its archived imports, oldest first.
@@ -125,15 +139,18 @@ class _Stocktaking:
                 self._fetch(number, source)
             elif not self._list(number, source):
                 unmatched.append(source.spec.file)
+        for upload in self._uploads:
+            self._take(upload_import(self._recipe, upload.name, upload.digest, upload.size))
         self._account_for_absent()
         for pattern in unmatched:
-            if self._recipe.spec.missing == "fail":
+            if self._recipe.spec.missing == "fail" and not self._uploads:
                 raise DataError(f"No file matches {pattern}.{self._near(pattern)}")
             self._context.progress.note(f"No file matches {pattern}.")
         self._forget(self._context.parameters.get("forget"))
         by_arrival = self._is_inbox
         self._inventory.imports = sorted(
-            self._found.values(), key=lambda own: (0 if by_arrival else own.source, own.arrival)
+            self._found.values(),
+            key=lambda own: (own.arrival,) if by_arrival else (bool(own.upload), own.source, own.arrival),
         )
         return self._inventory
 
@@ -151,12 +168,14 @@ class _Stocktaking:
                 (n, files.digest_of(root / n), (root / n).stat().st_size) for n in files.local_files(root, pattern)
             ]
         for name, digest, size in found:
-            item = Import(name + source.fragment, name, number, _format(source, name), digest, size)
-            if self._is_inbox:
-                self._receive(item)
-            else:
-                self._found.setdefault(item.part, item)
+            self._take(Import(name + source.fragment, name, number, _format(source, name), digest, size))
         return bool(found)
+
+    def _take(self, item: Import) -> None:
+        if self._is_inbox:
+            self._receive(item)
+        else:
+            self._found.setdefault(item.part, item)
 
     def _receive(self, item: Import) -> None:
         """Archive a file, unless it is the one that last came under its name."""
@@ -209,10 +228,7 @@ class _Stocktaking:
                 return
             item = replace(item, stored=f"source-{number}")
             self._build.staging.put(item.stored or "", Path(copy.name))
-        if self._is_inbox:
-            self._receive(item)
-        else:
-            self._found[part] = item
+        self._take(item)
 
     def _download(self, source: Source, name: str, watermark: Watermark, target: IO[bytes]) -> tuple[str, bool]:
         """Returns the format of what it wrote, and whether that is known to hold no record."""
@@ -245,7 +261,9 @@ class _Stocktaking:
             if part in self._found:
                 continue
             home = self._source_of(item)
-            if self._is_inbox and item.is_archived and not item.origin:
+            if item.upload and all(upload.name != item.upload for upload in self._uploads):
+                self._inventory.removed.append(part)
+            elif self._is_inbox and item.is_archived and not item.origin:
                 self._found[part] = replace(
                     item, source=min(item.source, len(self._recipe.sources) - 1) if home is None else home
                 )
@@ -286,6 +304,16 @@ class _Stocktaking:
             raise UsageError(f"There is no import {part!r} to forget.{suggest(part, self._known)}")
         self._found.pop(part, None)
         self._inventory.removed.append(part)
+
+
+def upload_import(recipe: Recipe, name: str, digest: str = "", size: int = 0) -> Import:
+    """An upload is read as the first source of files whose pattern fits its name, or else as the first of all."""
+    numbers = [number for number, source in enumerate(recipe.sources) if source.spec.file]
+    if recipe.spec.rml or not numbers:
+        raise UsageError(f"{name} cannot be an import: the spec's `sources` name no files.")
+    fitting = (n for n in numbers if files.fits(name, (recipe.sources[n].spec.file or "").rpartition("/")[2]))
+    number, file = next(fitting, numbers[0]), f"{uploads.FOLDER}/{name}"
+    return Import(file, file, number, _format(recipe.sources[number], name), digest, size)
 
 
 def _fetch_name(source: Source, number: int) -> str:

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from quadflow.models import Model, Scalar, shorthand
 from quadflow.records.options import ReadOptions
+from quadflow.specs.spec import redacted
 from quadflow.specs.values import Address, FullIri
 
 
@@ -77,6 +78,10 @@ class SourceSpec(ReadOptions):
         if self.incremental and bool(self.url) != bool(self.incremental.parameter):
             raise ValueError("`incremental` needs a `parameter` for a `url`, and takes none for `sql`.")
         return self
+
+    @property
+    def place(self) -> str:
+        return redacted(self.file or self.url or f"a query on {self.connection}")
 
 
 def source_at(address: str) -> dict[str, str]:

@@ -1,0 +1,53 @@
+"""Files that were uploaded for a map spec. They live in storage, since the project may be read-only."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from typing import IO
+
+from quadflow.errors import UsageError, excerpt
+from quadflow.storage import Storage
+
+FOLDER = "(uploads)"  # What their imports' names start with.
+_LONGEST_NAME = 90
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    digest: str
+    size: int
+    time: datetime
+
+
+class Uploads:
+    """A stored file is named by its name and content together, so it never changes under a run that reads it."""
+
+    def __init__(self, storage: Storage, spec_name: str) -> None:
+        self.storage = storage / "uploads" / spec_name
+
+    def all(self) -> list[Upload]:
+        """In the order of their arrival."""
+        latest: dict[str, Upload] = {}
+        for file in sorted(self.storage.files(), key=lambda file: (file.modified, file.name)):
+            spelled, _, digest = file.name.partition("-")
+            name = bytes.fromhex(spelled).decode()
+            latest.pop(name, None)
+            latest[name] = Upload(name, digest, file.size, file.modified)
+        return list(latest.values())
+
+    def put(self, name: str, content: IO[bytes]) -> None:
+        if not name.isprintable() or "/" in name or not 0 < len(name.encode()) <= _LONGEST_NAME:
+            raise UsageError(f"{excerpt(name)} cannot name an upload. Use at most {_LONGEST_NAME} bytes, and no slash.")
+        digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+        content.seek(0)
+        self.storage.put(self.key(name, digest), content)
+        self.remove(name, but=digest)
+
+    def remove(self, name: str, but: str | None = None) -> None:
+        own = (file.name for file in self.storage.files() if file.name.startswith(self.key(name, "")))
+        self.storage.delete(key for key in own if but is None or key != self.key(name, but))
+
+    @staticmethod
+    def key(name: str, digest: str) -> str:
+        return f"{name.encode().hex()}-{digest}"

@@ -1,0 +1,50 @@
+"""Saving an edited spec."""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+from quadflow.errors import ConflictError, SpecError
+from quadflow.specs.document import parse_yaml
+from quadflow.specs.project import Project
+from quadflow.specs.spec import Spec, SpecModel
+from quadflow.specs.validation import validate
+
+
+def checked_edit(project: Project, spec: Spec[SpecModel], text: str) -> Spec[SpecModel]:
+    """The spec as it would be with this text. Raises `SpecError` for whatever `check` would find."""
+    document = parse_yaml(text, spec.document.file)
+    model = validate(document, type(spec.model), project.files, project.root)
+    if problems := model.check(document, project.root):
+        raise SpecError(problems)
+    return Spec(spec.name, text, document, model)
+
+
+def is_writable(project: Project, spec: Spec[SpecModel]) -> bool:
+    path = _path(project, spec)
+    return all(os.access(own, os.W_OK) and own.stat().st_mode & stat.S_IWUSR for own in (path, path.parent))
+
+
+def save(project: Project, spec: Spec[SpecModel], text: str) -> None:
+    """Replace the file whole, unless it no longer holds what `spec` was read from."""
+    path = _path(project, spec)
+    with path.open("rb") as original:
+        fcntl.flock(original, fcntl.LOCK_EX)
+        if project.text(spec.name) != spec.text:
+            raise changed_meanwhile(spec)
+        # A hidden name, so that the DAG processor never takes it for a spec.
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+            draft.write(text.encode())
+        shutil.copymode(path, draft.name)
+        Path(draft.name).replace(path)
+
+
+def changed_meanwhile(spec: Spec[SpecModel]) -> ConflictError:
+    return ConflictError(f"{spec.document.file} was changed meanwhile, so nothing was saved.")
+
+
+def _path(project: Project, spec: Spec[SpecModel]) -> Path:
+    return (project.root / spec.document.file).resolve()
