@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint docs bench requirements
+.PHONY: install demo test lint docs vendor bench requirements
 
 install: $(INSTALLED) include/data/demo/airports.csv
 
@@ -30,6 +30,10 @@ lint: install
 
 docs: install
 	$(BIN)/python docs/reference.py > docs/reference.md
+
+# Only for changing the pages' libraries; it needs Node.js.
+vendor:
+	cd frontend && npm install --no-package-lock && npm run build
 
 # WORKLOADS is the folder with the generator of the inputs. BENCH picks benchmarks, as in BENCH=records.
 WORKLOADS ?= ../shared/workloads

@@ -2,4 +2,23 @@
 
 from typing import Any
 
-EXTERNAL_VIEWS: list[dict[str, Any]] = []
+# Relative to Airflow's base address, which may have a path of its own.
+_PAGES = "quadflow/pages/"
+
+EXTERNAL_VIEWS: list[dict[str, Any]] = [
+    {
+        "name": "Knowledge graphs",
+        "destination": "nav",
+        "nav_top_level": True,
+        "url_route": "knowledge-graphs",
+        "href": _PAGES,
+        "icon": f"{_PAGES}icon.svg",
+        "icon_dark_mode": f"{_PAGES}icon-dark.svg",
+    },
+    {
+        "name": "Knowledge graph",
+        "destination": "dag",
+        "url_route": "knowledge-graph",
+        "href": f"{_PAGES}#/dag/{{DAG_ID}}",
+    },
+]

@@ -1,0 +1,50 @@
+"""The state of each spec, and starting a run."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from quadflow.parallel import ordered_map
+from quadflow.web.access import Visitor, VisitorDep
+from quadflow.web.runs import last_runs, start_run
+
+router = APIRouter(prefix="/api")
+
+_VERSIONS_PLOTTED = 30
+
+
+@router.get("/specs")
+def specs(visitor: VisitorDep) -> dict[str, Any]:
+    """The names of all that the visitor may see. The pages ask for the state of a few at a time."""
+    site = visitor.site
+    names = list(filter(visitor.may_read, site.project.names))
+    kinds = {name: site.specs[name].model.kind if name in site.specs else "" for name in names}
+    listed = [
+        {"name": name, "dag_id": site.dag_id(name), "kind": kind, "has_dataset": name in site.dataset_names}
+        for name, kind in kinds.items()
+    ]
+    return {"specs": listed, "prefixes": visitor.prefixes()}
+
+
+@router.get("/status")
+def statuses(visitor: VisitorDep, names: str) -> list[dict[str, Any]]:
+    """For names joined by slashes."""
+    wanted = names.split("/")
+    for name in wanted:
+        visitor.require_read(name)
+    runs = last_runs([visitor.site.dag_id(name) for name in wanted])
+    found = ordered_map(lambda name: _status(visitor, name), wanted)
+    return [own | {"last_run": runs.get(own["dag_id"]), "may_edit": visitor.may_edit(own["name"])} for own in found]
+
+
+@router.post("/specs/{name}/runs")
+def run(visitor: VisitorDep, name: str) -> dict[str, str]:
+    return {"run_id": start_run(visitor, name)}
+
+
+def _status(visitor: Visitor, name: str) -> dict[str, Any]:
+    from quadflow.specs.status import status_of
+
+    status = status_of(visitor.site.project, visitor.site.catalog, name, _VERSIONS_PLOTTED)
+    versions = [{"number": entry.number, "time": entry.time, "size": entry.size} for entry in status.versions]
+    return vars(status) | {"versions": versions, "dag_id": visitor.site.dag_id(name)}

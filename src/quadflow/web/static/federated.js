@@ -1,0 +1,1 @@
+export const FederatedCalls = () => null; export const askFederation = null;

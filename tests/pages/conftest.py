@@ -1,0 +1,53 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from quadflow.airflow.launcher import LocalAirflow
+from support.needs import need
+from support.projects import Project
+from support.web import WebServer
+
+expect.set_options(timeout=120_000)
+
+
+class WholeAirflow(WebServer):
+    services = LocalAirflow.services
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory, request):
+    """A real scheduler and web server around the project that the module's `set_up` fills."""
+    project = Project(tmp_path_factory.mktemp("pages") / "project")
+    request.module.set_up(project)
+    with WholeAirflow(project) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(program, "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser, airflow):
+    """A window in which the administrator has logged in. It may ask nothing of any other server."""
+    faults = []
+    with browser.new_context(base_url=airflow.url, viewport={"width": 1440, "height": 900}) as window:
+        window.set_default_timeout(120_000)
+        window.route(
+            lambda url: not url.startswith(airflow.url), lambda route: (faults.append(route.request.url), route.abort())
+        )
+        page = window.new_page()
+        page.on("pageerror", lambda error: "/quadflow/" in (error.stack or "") and faults.append(error.stack))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.goto("/")
+        page.get_by_label("Username").fill("admin")
+        page.get_by_label("Password").fill(airflow.password)
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("link", name="Knowledge graphs").wait_for()
+        yield page
+    assert faults == []
