@@ -39,13 +39,23 @@ def redact(url: str) -> str:
 
 
 class HttpClient:
-    def __init__(self, connection: Connection | None = None) -> None:
+    def __init__(
+        self,
+        connection: Connection | None = None,
+        *,
+        retries: int = RETRIES,
+        repeat_posts: bool = False,
+        read_seconds: float = READ_SECONDS,
+    ) -> None:
+        """`repeat_posts` is for callers whose POSTs do no harm when they arrive twice, such as queries."""
+        self._timeout = (CONNECT_SECONDS, read_seconds)
         self._session = requests.Session()
         self._session.headers["User-Agent"] = "quadflow"
         self._secret = connection.password if connection else None
         retry = Retry(
-            total=RETRIES,
+            total=retries,
             backoff_factor=BACKOFF_SECONDS,
+            allowed_methods=Retry.DEFAULT_ALLOWED_METHODS | ({"POST"} if repeat_posts else set()),
             status_forcelist=TRANSIENT_STATUSES,
             retry_after_max=LONGEST_PAUSE_SECONDS,
             raise_on_status=False,
@@ -60,8 +70,9 @@ class HttpClient:
         call = f"{method} {redact(url)}"
         # A redirected write may turn into a GET, and succeed without having written.
         options.setdefault("allow_redirects", method in ("GET", "HEAD"))
+        options.setdefault("timeout", self._timeout)
         try:
-            response = self._session.request(method, url, timeout=(CONNECT_SECONDS, READ_SECONDS), **options)
+            response = self._session.request(method, url, **options)
         except requests.RequestException as error:
             raise failure(call, error) from None
         if 200 <= response.status_code < 300 or response.status_code in allow:
