@@ -1,7 +1,8 @@
 """The command that answers SPARQL."""
 
+import json
 import sys
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from pyoxigraph import Literal as RdfLiteral
@@ -9,8 +10,13 @@ from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QueryTriples
 
 from quadflow.cli.terminal import TerminalProgress, show, show_table, tell
 from quadflow.cli.workspace import Workspace
-from quadflow.errors import UsageError
+from quadflow.errors import DataError, UsageError
 from quadflow.rdf.vocabulary import shorten
+from quadflow.settings import ONTOLOGIES
+
+if TYPE_CHECKING:
+    from quadflow.datasets.version import Quads
+    from quadflow.query.local import Answer
 
 _RESULT_FORMATS = {
     "csv": QueryResultsFormat.CSV,
@@ -27,7 +33,9 @@ _GRAPH_FORMATS = {
 
 
 def query(
-    sparql: Annotated[str, typer.Argument(metavar="SPARQL", help="The query, or - to read it from standard input.")],
+    sparql: Annotated[
+        str | None, typer.Argument(metavar="[SPARQL]", help="The query, or - to read it from standard input.")
+    ] = None,
     format: Annotated[
         Literal["table", "csv", "tsv", "json", "xml", "ntriples", "turtle"] | None,
         typer.Option(help="By default a table, or N-Triples for CONSTRUCT and DESCRIBE.", show_default=False),
@@ -35,15 +43,51 @@ def query(
     datasets: Annotated[
         list[str] | None, typer.Option("--dataset", metavar="NAME", help="Ask only this one. Repeatable.")
     ] = None,
+    nodegroup: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Ask a SemTK nodegroup: a file, or an id in include/nodegroups/.")
+    ] = None,
+    constraints: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The nodegroup's runtime constraints, as SemTK writes them.")
+    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Print the nodegroup's SPARQL, and ask nothing.")] = False,
 ) -> None:
     """Answer a SPARQL query over the union of the datasets. The specs' prefixes need no declaring."""
     from quadflow.query.local import answer
 
+    if (sparql is None) == (nodegroup is None):
+        raise UsageError("Give either a SPARQL query or --nodegroup.")
+    if not nodegroup and (constraints or explain):
+        raise UsageError("--constraints and --explain belong to --nodegroup.")
     workspace = Workspace()
     names = [workspace.dataset_name(name) for name in datasets] if datasets else _built(workspace)
     prefixes = workspace.prefixes()
-    text = sys.stdin.read() if sparql == "-" else sparql
-    result = answer(text, [workspace.catalog.read(name) for name in names], prefixes, TerminalProgress())
+    sources = [workspace.catalog.read(name) for name in dict.fromkeys([*names, *[ONTOLOGIES] * bool(nodegroup)])]
+    text = sys.stdin.read() if sparql == "-" else sparql or ""
+    if nodegroup:
+        text = _compiled(workspace, nodegroup, constraints, sources)
+    if explain:
+        show(text)
+    else:
+        _write(answer(text, sources, prefixes, TerminalProgress()), format, prefixes)
+
+
+def _compiled(workspace: Workspace, reference: str, constraints: str | None, sources: list["Quads"]) -> str:
+    from quadflow.generators.nodegroups.constraints import constrained
+    from quadflow.generators.nodegroups.reading import NodegroupStore
+    from quadflow.generators.nodegroups.schema import Schema
+    from quadflow.generators.nodegroups.sparql import select_query
+
+    schema = Schema(sources)
+    try:
+        nodegroup = NodegroupStore(workspace.settings.project).get(reference)
+        return select_query(constrained(nodegroup, json.loads(constraints or "[]"), schema), schema)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"--constraints is not valid JSON: {error}.") from None
+    except DataError as error:
+        raise UsageError(str(error)) from None
+
+
+def _write(result: "Answer", format: str | None, prefixes: dict[str, str]) -> None:
     formats = _GRAPH_FORMATS if isinstance(result, QueryTriples) else {"table": None, **_RESULT_FORMATS}
     if format and format not in formats:
         raise UsageError(f"This query's answer cannot be written as {format}. Choose from {', '.join(formats)}.")

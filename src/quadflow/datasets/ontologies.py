@@ -8,8 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from quadflow.datasets.version import ROW_SCHEMA
-from quadflow.rdf.files import read_quads
+from quadflow.rdf.files import blank_prefix, read_quads, split_lines
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.sadl import read_sadl
 from quadflow.settings import ONTOLOGIES
 from quadflow.text import InputFile, suffix_of
 
@@ -23,8 +24,9 @@ class Ontologies:
         self._files = [
             InputFile(path.relative_to(project).as_posix(), path)
             for path in sorted((project / "include" / ONTOLOGIES).rglob("*"))
-            if path.is_file() and suffix_of(path.name) in RDF_FORMATS and not path.name.startswith(".")
+            if path.is_file() and suffix_of(path.name) in [*RDF_FORMATS, "sadl"] and not path.name.startswith(".")
         ]
+        self._project = project
 
     @cached_property
     def data_id(self) -> str:
@@ -43,6 +45,13 @@ class Ontologies:
         pieces = (
             quads.select(pl.lit(file.name).alias("part"), pl.all())
             for file in self._files
-            for quads in read_quads(file, f"{self.name}/{file.name}", base="urn:quadflow:ontologies")
+            for quads in self._read(file, f"{self.name}/{file.name}")
         )
         return pl.concat([pl.DataFrame(schema=ROW_SCHEMA), *pieces])
+
+    def _read(self, file: InputFile, scope: str) -> Iterator[pl.DataFrame]:
+        if suffix_of(file.name) != "sadl":
+            yield from read_quads(file, scope, base="urn:quadflow:ontologies")
+        elif not any(other.path.name == f"{file.path.stem}.owl" for other in self._files):  # Generated from it.
+            quads = split_lines(pl.Series([f"{triple} ." for triple in read_sadl(file, self._project)]))
+            yield quads.with_columns(pl.col("s", "o").str.replace(r"\A_:", blank_prefix(scope)))

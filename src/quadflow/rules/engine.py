@@ -10,8 +10,9 @@ from quadflow.rdf.vocabulary import RDF
 from quadflow.records.batch import Batch
 from quadflow.rules import terms
 from quadflow.rules.conditions import narrow
-from quadflow.rules.model import Blank, Field, Lookup, Rule, Statement, Term, constant_of, find
+from quadflow.rules.model import Blank, Field, Lookup, Rule, Single, Statement, Term, constant_of, find, searches
 from quadflow.rules.scope import Import, Scope, reason
+from quadflow.rules.singles import Singles
 from quadflow.rules.terms import Indexes, pair
 
 REJECT_SCHEMA = {
@@ -46,7 +47,7 @@ def map_batch(
     rejects = [pl.DataFrame(schema={"record": pl.UInt32, **REJECT_SCHEMA})]
     for assignment in assignments:
         rule = assignment.rule
-        if indexes is None and isinstance(rule.subject, Lookup):
+        if indexes is None and (searches(rule.subject) or searches(rule.checks)):
             continue
         scope = Scope(source, batch, offset, rule.each)
         if assignment.covered is not None:
@@ -85,14 +86,18 @@ class _Emitter:
         self._indexes = indexes
         self._built: dict[Term, pl.DataFrame] = {}
         self._spoiled: list[pl.Series] = []
+        self._singles = Singles(scope, indexes or {}, lambda term: self._term(term, self._label))
 
     def quads(self) -> list[pl.DataFrame]:
+        for check in self._rule.checks:
+            self._singles.check(check)
         subjects = self._subjects()
         made: list[pl.DataFrame] = []
         for number, statement in enumerate(self._rule.statements):
-            is_wanted = not isinstance(statement.object, Lookup) if self._indexes is None else not statement.hidden
+            is_wanted = not statement.hidden if self._indexes is not None else not searches(statement.object)
             if is_wanted:
-                rows = self._rows(subjects, statement, f"{self._label}s{number}")
+                own = self._term(statement.subject, "").rename({"term": "s"}) if statement.subject else subjects
+                rows = self._rows(own, statement, f"{self._label}s{number}")
                 made += self._in_graphs(rows, statement)
                 if statement.annotations:
                     made += self._annotations(rows, statement, f"{self._label}e{number}")
@@ -107,6 +112,8 @@ class _Emitter:
         return objects
 
     def _term(self, term: Term, label: str) -> pl.DataFrame:
+        if isinstance(term, Single):
+            return self._singles.frame(term)
         if term not in self._built or term == Blank(None):
             self._built[term] = terms.build(term, self._scope, self._indexes or {}, label)
         return self._built[term]

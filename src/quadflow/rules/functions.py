@@ -4,8 +4,10 @@ import re
 from datetime import datetime
 
 import polars as pl
+import polars_hash
 
 from quadflow.rdf.spelling import per_distinct
+from quadflow.rules import java
 from quadflow.rules.conventions import Typed
 from quadflow.rules.model import Function
 
@@ -29,6 +31,10 @@ def apply(function: Function, values: pl.Series) -> Typed:
             return Typed(text.replace_all(old, new, literal=True), None)
         case "regex", (pattern, new):
             return Typed(text.replace_all(pattern, re.sub(r"\$\$|\$([0-9]+)", _braced, new)), None)
+        case "java_regex", (pattern, new):
+            return Typed(java.replace_all(values, pattern, new), None)
+        case "sha1", (prefix,):
+            return Typed(pl.select(prefix + polars_hash.concat_str(pl.lit(values)).nchash.sha1()).to_series(), None)
         case "default", (value,):
             return Typed(values.replace("", None).fill_null(value), None)
         case "date", (pattern,):

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import partial
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from quadflow.records.batch import Batch, Leaf, Presence, ShapeOptions
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FACTS, FieldPath
 from quadflow.records.reading import Expectations, read_records
+from quadflow.records.tables import fold
 from quadflow.rules import shapes
 from quadflow.rules.conventions import Conventions, SurveyNeeded
 from quadflow.rules.engine import REJECT_SCHEMA, Assignment, Mapped, map_batch
@@ -44,6 +46,7 @@ class Job:
     prefixes: dict[str, str] = field(default_factory=dict)
     json_path: bool = False
     most_records: int | None = None
+    stops: bool = True  # Whether a bad value that no `on_error` skips ends the import, or is reported like the others.
 
     def batches(self) -> Iterator[Batch]:
         names = {own.path.column for own in find(Field, list(self.mappings))}
@@ -61,6 +64,7 @@ class Report:
     unknown: list[UnknownShape] = field(default_factory=list)
     presence: dict[str, Presence] = field(default_factory=dict)  # Of each field that must occur in some import.
     field_names: set[str] = field(default_factory=set)  # Gathered only where a field is absent.
+    lacking: list[str] = field(default_factory=list)  # Columns that were read as empty; see `Mapping.minds_absence`.
 
 
 def unknown_shapes(job: Job) -> list[UnknownShape]:
@@ -98,7 +102,7 @@ class _Pass:
         report = self._report
         rejects, failures = [report.rejects], report.rejects
         for mapped in self.results():
-            is_fatal = pl.col("action") == "fail"
+            is_fatal = (pl.col("action") == "fail") & self._job.stops
             failures = failures if failures.height else mapped.rejects.filter(is_fatal)
             # With shapes to match, reading goes on: a later unknown shape holds the import rather than fail the run.
             if failures.height and not self._needs_shapes:
@@ -204,6 +208,17 @@ class _Pass:
             raise DataError("\n".join(dict.fromkeys(lines)))
         if absent and not report.field_names:
             report.field_names.update(batch.field_names())
+        if batch.has_header and report.records == len(batch):
+            self._mind_absence(batch, [mapping for mapping in mappings if mapping.minds_absence])
+
+    def _mind_absence(self, batch: Batch, mappings: Sequence[Mapping]) -> None:
+        paths = list(dict.fromkeys(own.path for own in find(Field, mappings) if own.path.text not in FACTS))
+        used = {fold(path.column) for path in paths}
+        unused = {fold(name): name for name in batch.field_names() if fold(name) not in used}
+        self._report.lacking = [path.column for path in paths if batch.presence(None, path) == Presence.ABSENT]
+        for name in self._report.lacking:
+            if similar := get_close_matches(fold(name), unused, n=1, cutoff=0.8):
+                raise DataError(f"{self._job.file.name} has no column {name!r}. Did you mean {unused[similar[0]]!r}?")
 
     def _describe(self, failures: pl.DataFrame) -> str:
         lines = [
@@ -216,7 +231,9 @@ class _Pass:
             lines.append(f"At least {count(failures.height - _FAULTS_SHOWN, 'more value')} failed.")
         if failures["number"].max() == self._first_row and failures.height > 1:
             lines.append("If that row holds units or notes, set `skip_rows: 1`.")
-        return "\n".join([*lines, "Mend the data, or set `on_error: skip-value` or `on_error: skip-record`."])
+        takes_whole_rows = any(rule.checks for mapping in self._enabled for rule in mapping.rules)
+        ways = "`on_error: skip-record`" if takes_whole_rows else "`on_error: skip-value` or `on_error: skip-record`"
+        return "\n".join([*lines, f"Mend the data, or set {ways}."])
 
 
 def _expected(mapping: Mapping, has_header: bool) -> Iterator[tuple[FieldPath | None, FieldPath]]:

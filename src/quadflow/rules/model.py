@@ -64,6 +64,34 @@ class Index:
     properties: tuple[str, ...]
     dataset: str | None = None  # None is the dataset being built.
 
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        return (self.dataset,) if self.dataset else ()
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A node to search for, with the keys that it and its neighbours have. Keys are numbered by `Match.keys`."""
+
+    classes: tuple[str, ...] = ()  # It has one of these, if any are given.
+    values: tuple[tuple[int, tuple[str, ...]], ...] = ()  # For each key, the properties of which one has it.
+    iri_key: int | None = None
+    class_key: int | None = None
+    class_names: tuple[tuple[str, str], ...] = ()  # For each class, the values of `class_key` that find its nodes.
+    links: tuple[tuple[tuple[str, ...], bool, "Pattern"], ...] = ()  # Properties, whether they point here, neighbour.
+
+
+@dataclass(frozen=True)
+class Search(Index):
+    """The nodes that fit a pattern, by its keys. `properties` lists all that the pattern uses."""
+
+    pattern: Pattern = Pattern()
+    also_in: tuple[str, ...] = ()
+
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        return (*super().datasets, *self.also_in)
+
 
 @dataclass(frozen=True)
 class Lookup:
@@ -73,7 +101,69 @@ class Lookup:
     optional: bool = False
 
 
-Term = Iri | Blank | Literal | Lookup
+@dataclass(frozen=True)
+class Clock:
+    """When the import started."""
+
+    format: typing.Literal["iso", "epoch"]
+
+
+@dataclass(frozen=True)
+class Converted:
+    """Pieces, joined even where some are empty, and made a term by one of the functions in `conversions.py`."""
+
+    pieces: tuple[str | Field | Clock, ...]
+    conversion: Function
+    needs: tuple[Field, ...] = ()  # It has no value where one of these is empty.
+
+
+@dataclass(frozen=True)
+class Match:
+    """The one node that has these keys, compared by value. Several are a fault; none is not."""
+
+    search: Search
+    keys: tuple["Term", ...]
+    fault: str  # What is said of keys that several nodes have.
+
+
+@dataclass(frozen=True)
+class Minted:
+    """An IRI that ends in a UUID, which the name and the keys' values decide."""
+
+    namespace: str
+    name: str
+    keys: tuple["Term | Field", ...]
+    per_import: bool = False  # Whether other imports get other IRIs for the same keys.
+
+
+@dataclass(frozen=True)
+class Having:
+    """Holds where all, any or none of its parts hold or have a value."""
+
+    operator: typing.Literal["all", "any", "none"]
+    parts: tuple["Term | Field | Having", ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The first of the terms that has a value, where `when` holds."""
+
+    terms: tuple["Term", ...]
+    when: Having | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """Makes a record a bad one where `when` holds, unless it already is one."""
+
+    when: Having
+    shown: tuple[Field, ...]  # The values that the fault is said of.
+    fault: str
+
+
+# These give each item at most one value, so that they can depend on each other.
+Single = Converted | Match | Minted | Choice
+Term = Iri | Blank | Literal | Lookup | Single
 
 
 @dataclass(frozen=True)
@@ -86,6 +176,7 @@ class Statement:
     reifier: Term | None = None
     hidden: bool = False  # Only there for lookups to find.
     vital: bool = False  # Whether a skipped value takes the item's other statements with it.
+    subject: Single | None = None  # Where it is not the rule's.
 
 
 @dataclass(frozen=True)
@@ -113,6 +204,7 @@ class Rule:
     on_error: OnError = "fail"
     on_conflict: OnConflict | None = "add"  # None stops too, but gives way to another rule's choice.
     needs_subject: bool = True  # Whether an item without one is a bad record, rather than none of its business.
+    checks: tuple[Check | Converted, ...] = ()  # Before the statements, in order. A conversion is made for its faults.
 
 
 @dataclass(frozen=True)
@@ -128,6 +220,8 @@ class Mapping:
     shape: Shape | None = None  # Without one, it covers every record.
     files: tuple[str, ...] = ()  # Patterns of the imports that it is for; by default all.
     enabled: bool = True
+    # Whether an optional column that a table lacks is remarked on, and refused if an unused one has a similar name.
+    minds_absence: bool = False
 
 
 def constant_iri(iri: str) -> Iri:
@@ -150,6 +244,10 @@ def find(kind: type[T], within: object) -> Iterator[T]:
     elif is_dataclass(within):
         for attribute in fields(within):
             yield from find(kind, getattr(within, attribute.name))
+
+
+def searches(within: object) -> bool:
+    return next(find(Index, within), None) is not None
 
 
 TYPE = constant_iri(f"{RDF}type")

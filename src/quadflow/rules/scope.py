@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -22,6 +23,7 @@ class Import:
     blank_prefix: str
     conventions: Conventions
     null_values: Sequence[str] = ()
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 @dataclass

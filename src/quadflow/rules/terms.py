@@ -8,14 +8,14 @@ from quadflow.rdf.spelling import escape, matches, per_distinct, percent_encode
 from quadflow.rdf.terms import PLAIN_IRI, SCHEME, iri_fault, language_fault
 from quadflow.rdf.vocabulary import XSD
 from quadflow.records.batch import repeated
-from quadflow.rules.model import Blank, Field, Index, Iri, Literal, Lookup, Term, Text, constant_of
+from quadflow.rules.model import Blank, Field, Index, Iri, Literal, Lookup, Text, constant_of
 from quadflow.rules.scope import Scope, reason
 
 # For each index: the column "node", and its keys, escaped as in N-Triples, in the columns "0", "1" and so on.
 Indexes = Mapping[Index, pl.DataFrame]
 
 
-def build(term: Term, scope: Scope, indexes: Indexes, label: str) -> pl.DataFrame:
+def build(term: Iri | Blank | Literal | Lookup, scope: Scope, indexes: Indexes, label: str) -> pl.DataFrame:
     """The columns `item` and `term`, which is null where there is no value or a bad one.
 
     `label` tells this term's anonymous blank nodes from those of other terms.

@@ -7,6 +7,7 @@ from itertools import groupby
 import polars as pl
 
 from quadflow.datasets.writer import PartWriter
+from quadflow.errors import listing
 from quadflow.kinds.map.inventory import ChangedMeanwhile, Import, opened
 from quadflow.kinds.map.recipe import Recipe
 from quadflow.parallel import ordered_map
@@ -80,7 +81,10 @@ class Loader:
         with opened(item, self.recipe, self.build) as path:
             file = InputFile(item.file, path, source.encoding, advance)
             if item.format not in RDF_FORMATS:
-                return map_import(self.job(item, file, most_records), sink, indexes)
+                report = map_import(self.job(item, file, most_records), sink, indexes)
+                if report.lacking and indexes is not None:
+                    self.build.context.progress.note(f"{item.file} lacks {listing(report.lacking)}, read as empty.")
+                return report
             report = Report(unit="statement")
             for quads in read_quads(file, self._scope(item), item.format, source.base):
                 sink.add(quads.head(most_records or quads.height))
@@ -127,9 +131,12 @@ class Loader:
                             sink.add(rows)
                     frames += sink.frames
         return {
-            index: build_index(index, self.build.read(index.dataset).frames() if index.dataset else frames)
+            index: build_index(index, self._frames_of(index.datasets) if index.dataset else frames)
             for index in self.recipe.indexes
         }
+
+    def _frames_of(self, datasets: tuple[str, ...]) -> Iterator[pl.DataFrame]:
+        return (quads for name in datasets for quads in self.build.read(name).frames())
 
     def _scope(self, item: Import | None) -> str:
         return f"{self.build.dataset.name}/{item.part if item else ''}"

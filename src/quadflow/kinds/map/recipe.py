@@ -9,6 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from quadflow.datasets.ontologies import Ontologies
+from quadflow.generators.nodegroups.reading import NodegroupStore
+from quadflow.generators.nodegroups.schema import Schema
 from quadflow.kinds.map.sources import SourceSpec, source_at
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.records.batch import ShapeOptions
@@ -91,6 +94,8 @@ def compile_recipe(spec: MapSpec, root: Path) -> Recipe:
         )
         export = read_export(InputFile(spec.deeplynx, root / spec.deeplynx), options)
         mappings, shape_options = [*export.mappings, *mappings], export.shape_options
+    if spec.nodegroup:
+        mappings = [_import_spec(spec, spec.nodegroup, root)]
     sources = [_source(spec, own, mappings, own.sheet or own.records) for own in spec.sources]
     return Recipe(spec, sources, shape_options)
 
@@ -99,6 +104,13 @@ def _source(spec: MapSpec, source: SourceSpec, mappings: Sequence[Mapping], frag
     inherited = {*ReadOptions.model_fields, "base"} - source.model_fields_set
     filled = source.model_copy(update={key: getattr(spec, key) for key in inherited})
     return Source(filled, mappings, f"#{fragment}" if fragment else "")
+
+
+def _import_spec(spec: MapSpec, reference: str, root: Path) -> Mapping:
+    from quadflow.generators.nodegroups.import_specs import ImportOptions, read_import_spec
+
+    options = ImportOptions(spec.lookup_in, spec.on_error or "fail")
+    return read_import_spec(NodegroupStore(root).get(reference), Schema([Ontologies(root)]), options)
 
 
 def _rml_recipe(spec: MapSpec, file: str, root: Path, shape_options: ShapeOptions) -> Recipe:

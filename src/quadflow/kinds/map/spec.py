@@ -6,15 +6,17 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from quadflow.errors import Problem, count, listing
+from quadflow.generators.nodegroups.reading import file_of
 from quadflow.kinds.map.sources import Source
 from quadflow.models import OneOrMore, Scalar
 from quadflow.records.options import ReadOptions
 from quadflow.rules.model import OnConflict, OnError
 from quadflow.rules.native.mappings import MappingSpec
+from quadflow.settings import ONTOLOGIES
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel, redacted
-from quadflow.specs.values import FullIri
+from quadflow.specs.values import DatasetName, FullIri
 
 _STEPS = (
     Step("read", "quadflow.kinds.map.steps:read", "Finds the imports that are new, changed or gone."),
@@ -37,6 +39,10 @@ class MapSpec(ReadOptions, SpecModel):
     """An RML mapping, which names its own sources."""
     deeplynx: str | None = None
     """A DeepLynx export of type mappings, or of a container."""
+    nodegroup: str | None = None
+    """A SemTK nodegroup with an import spec: the path of its `.json` file, or its id in `include/nodegroups/`."""
+    lookup_in: OneOrMore[DatasetName] = Field(default_factory=list)
+    """The datasets that the nodegroup's URI lookups search, beside the ontologies."""
     data_source: Scalar | None = None
     """The one data source of a DeepLynx container whose mappings are read. By default all."""
     base: FullIri | None = None
@@ -60,6 +66,14 @@ class MapSpec(ReadOptions, SpecModel):
             raise ValueError("give `sources`, or an `rml` mapping.")
         if self.deeplynx and not self.base:
             raise ValueError("DeepLynx has no IRIs, so give a `base` for them, such as http://example.org/.")
+        if self.nodegroup and (self.rml or self.mappings or self.deeplynx):
+            raise ValueError("a `nodegroup` is the whole mapping; drop `rml`, `mappings` and `deeplynx`.")
+        if self.nodegroup and (strays := self.given("on_conflict", "dates", "decimal")):
+            raise ValueError(f"`{strays[0]}` has no say over a `nodegroup`, which reads and adds values as SemTK does.")
+        if self.nodegroup and self.on_error == "skip-value":
+            raise ValueError("a `nodegroup` takes a row whole or not at all. Use `on_error: skip-record`.")
+        if self.lookup_in and not self.nodegroup:
+            raise ValueError("`lookup_in` belongs to a `nodegroup`. A mapping's `lookup` names its own `dataset`.")
         if self.data_source and not self.deeplynx:
             raise ValueError("`data_source` belongs to a `deeplynx` export.")
         return self
@@ -67,14 +81,15 @@ class MapSpec(ReadOptions, SpecModel):
     def plan(self) -> Plan:
         steps = (step for mapping in self.mappings or () for step in mapping.transformations)
         datasets = (node.lookup.dataset for step in steps for _, node in step.nodes() if node.lookup)
+        searched = [*self.lookup_in, ONTOLOGIES] if self.nodegroup else []
         places = [redacted(source.file or source.url or f"a query on {source.connection}") for source in self.sources]
         is_remote = any(not source.file or "://" in source.file for source in self.sources) or bool(self.rml)
         return Plan(
             summary=f"Maps {listing(places, 3) or f'the sources of {self.rml}'}"
             + (f" by {count(len(self.mappings), 'mapping')}" if self.mappings else ""),
             steps=_STEPS,
-            reads=tuple(dict.fromkeys(filter(None, datasets))),
-            files=tuple(filter(None, [self.rml, self.deeplynx])),
+            reads=tuple(dict.fromkeys(filter(None, [*datasets, *searched]))),
+            files=tuple(filter(None, [self.rml, self.deeplynx, self.nodegroup and file_of(self.nodegroup)])),
             writes_dataset=True,
             parameters=(_ALLOW_SHRINK,) * is_remote + (_FORGET,) * (self.missing == "keep"),
         )

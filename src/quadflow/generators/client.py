@@ -1,0 +1,227 @@
+"""Calling generators, over HTTP or in this process."""
+
+import json
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit, urlunsplit
+
+import polars as pl
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from quadflow.connections import Connection, Connections
+from quadflow.errors import DataError, QuadflowError, TransientError, UsageError, excerpt, listing, suggest
+from quadflow.generators import envelopes, protocol
+from quadflow.generators.envelopes import Failure
+from quadflow.generators.functions import load_function
+from quadflow.generators.nodegroups.model import Nodegroup
+from quadflow.generators.nodegroups.reading import NodegroupStore, is_path, read_nodegroup
+from quadflow.generators.protocol import Tables
+from quadflow.generators.spec import GeneratorSpec
+from quadflow.records.tables import fold
+from quadflow.remote import http
+
+MOST_ANSWER_BYTES = 1 << 30
+
+
+class Pace:
+    """Spaces out the calls of all threads, and makes them all wait when the service asks one of them to."""
+
+    def __init__(self, per_second: float | None = None) -> None:
+        self._gap = 1 / per_second if per_second else 0.0
+        self._next = 0.0
+        self._lock = threading.Lock()
+
+    def wait(self) -> None:
+        while True:
+            with self._lock:
+                if (pause := self._next - time.monotonic()) <= 0:
+                    self._next = time.monotonic() + self._gap
+                    return
+            time.sleep(pause)
+
+    def hold(self, seconds: float) -> None:
+        with self._lock:
+            self._next = max(self._next, time.monotonic() + seconds)
+
+
+class Generator(ABC):
+    """Safe to call from several threads. Its errors name it."""
+
+    def __init__(self, spec: GeneratorSpec, pace: Pace) -> None:
+        self.spec = spec
+        self._pace = pace
+
+    def __call__(self, tables: Tables, columns: Collection[str] = ()) -> pl.DataFrame:
+        """`columns` are those that the answer must have, in any letter case, unless the spec lists them."""
+        try:
+            table = self._generate(tables)
+        except Failure as error:
+            raise Failure(
+                f"The generator {self.spec.label} failed: {str(error).removesuffix('.')}."
+            ) from error.__cause__
+        except DataError as error:
+            raise DataError(f"The generator {self.spec.label} gave a bad answer: {error}.") from None
+        wanted = columns if self.spec.returns is None else self.spec.returns
+        if not table.width:  # No rows, and so no columns either.
+            return pl.DataFrame(schema=dict.fromkeys(wanted, pl.String))
+        if lacking := [name for name in wanted if fold(name) not in map(fold, table.columns)]:
+            names = listing(map(repr, lacking))
+            raise DataError(
+                f"The generator {self.spec.label} returned no column {names}.{suggest(lacking[0], table.columns)}"
+            )
+        return table
+
+    def nodegroup(self, reference: str, store: NodegroupStore) -> Nodegroup:
+        """The generator's own nodegroup of that id, or else the store's. A path names a file of the project."""
+        if not is_path(reference) and (document := self._own_nodegroup(reference)) is not None:
+            return read_nodegroup(document, f"the nodegroup {reference}")
+        try:
+            return store.get(reference)
+        except DataError as error:
+            if is_path(reference) or store.file(reference):
+                raise
+            raise DataError(f"The generator {self.spec.label} does not serve it, and {error}") from None
+
+    @abstractmethod
+    def _generate(self, tables: Tables) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def _own_nodegroup(self, nodegroup_id: str) -> Any: ...
+
+
+def open_generator(spec: GeneratorSpec, project: Path, connections: Connections, pace: Pace | None = None) -> Generator:
+    return _Function(spec, pace or Pace(), project) if spec.python else _Service(spec, pace or Pace(), connections)
+
+
+class _Function(Generator):
+    def __init__(self, spec: GeneratorSpec, pace: Pace, project: Path) -> None:
+        super().__init__(spec, pace)
+        self._function = load_function(spec.python or "", project)
+
+    def _generate(self, tables: Tables) -> pl.DataFrame:
+        self._pace.wait()
+        return self._function.generate(tables)
+
+    def _own_nodegroup(self, nodegroup_id: str) -> Any:
+        return self._function.nodegroup(nodegroup_id)
+
+
+class _Service(Generator):
+    def __init__(self, spec: GeneratorSpec, pace: Pace, connections: Connections) -> None:
+        super().__init__(spec, pace)
+        self._connection = connections(spec.connection) if spec.connection else None
+        self._url = spec.url or ""
+        self._threads = threading.local()
+        if self._connection and "://" not in self._url:
+            self._url = f"{http.base_url(self._connection).rstrip('/')}/{self._url.lstrip('/')}"
+        elif (
+            self._connection
+            and self._connection.host
+            and _origin(http.base_url(self._connection)) != _origin(self._url)
+        ):
+            raise UsageError(f"The connection {spec.connection!r} is for another host than {spec.label}.")
+
+    def _generate(self, tables: Tables) -> pl.DataFrame:
+        envelope = self._post(self._url, protocol.request_body(tables))
+        return protocol.read_answer(envelope)
+
+    def _own_nodegroup(self, nodegroup_id: str) -> Any:
+        parts = urlsplit(self._url)
+        url = urlunsplit((*parts[:2], "/".join([*parts.path.split("/")[:2], "getNodegroup"]), "", ""))
+        try:
+            return envelopes.opened(self._post(url, {"id": nodegroup_id}, (404, 405)), "simpleresults", "sgjson")
+        except Failure:
+            return None
+
+    def _post(self, url: str, body: dict[str, str], absent: tuple[int, ...] = ()) -> Any:
+        """Generators change nothing, so a call can be repeated."""
+        for attempt in range(self.spec.retries):
+            try:
+                return self._attempt(url, body, absent)
+            except _Busy as busy:
+                if busy.seconds > http.LONGEST_PAUSE_SECONDS:
+                    raise TransientError(f"{busy} It asks for a pause of {busy.seconds:,.0f} seconds.") from None
+                self._pace.hold(busy.seconds)
+            except TransientError:
+                time.sleep(min(http.BACKOFF_SECONDS * 2**attempt, http.LONGEST_PAUSE_SECONDS))
+        return self._attempt(url, body, absent)
+
+    def _attempt(self, url: str, body: dict[str, str], absent: tuple[int, ...]) -> Any:
+        if not hasattr(self._threads, "client"):
+            self._threads.client = _SingleAttempts(self._connection, self.spec.timeout)
+        self._pace.wait()
+        call, deadline = f"POST {http.redact(url)}", time.monotonic() + self.spec.timeout
+        # Envelopes come with any status, so all of them are read.
+        response = self._threads.client.request("POST", url, json=body, stream=True, allow=tuple(range(300, 600)))
+        with response:
+            content = _content(response, call, deadline)
+        status = response.status_code
+        if status in absent:
+            return None
+        if self._connection and self._connection.password and (status >= 300 or b'"success"' not in content):
+            content = content.replace(self._connection.password.encode(), b"***")
+        try:
+            answer = json.loads(content)
+        except (ValueError, RecursionError):
+            answer = None
+        if status < 300 and answer is not None:
+            return answer
+        shown = excerpt(" ".join(content[:2000].decode(errors="replace").split()), 300)
+        if status < 300:
+            raise TransientError(f"{call} answered with something that is not JSON: {shown}.")
+        message = f"{call} answered {status} {response.reason}: {shown}."
+        if status not in http.TRANSIENT_STATUSES:
+            raise QuadflowError(message)
+        raise _Busy(message, pause) if (pause := _retry_after(response)) else TransientError(message)
+
+
+class _SingleAttempts(http.HttpClient):
+    def __init__(self, connection: Connection | None, seconds: float) -> None:
+        class Bounded(HTTPAdapter):
+            def send(self, request: Any, *arguments: Any, **options: Any) -> requests.Response:
+                options["timeout"] = seconds
+                return super().send(request, *arguments, **options)
+
+        super().__init__(connection)
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, Bounded())
+
+
+class _Busy(TransientError):
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def _retry_after(response: requests.Response) -> float | None:
+    try:
+        return Retry(retry_after_max=10**9).parse_retry_after(response.headers["Retry-After"])
+    except (KeyError, urllib3.exceptions.InvalidHeader):
+        return None
+
+
+def _content(response: requests.Response, call: str, deadline: float) -> bytes:
+    """A service that trickles its answer is held to the deadline too."""
+    content = bytearray()
+    try:
+        while chunk := response.raw.read1(1 << 20, decode_content=True):
+            content += chunk
+            if time.monotonic() > deadline:
+                raise TransientError(f"{call} failed: it timed out.")
+            if len(content) > MOST_ANSWER_BYTES:
+                raise DataError(f"it is larger than {MOST_ANSWER_BYTES >> 20:,} MB, the limit for one call")
+    except urllib3.exceptions.HTTPError as error:
+        raise http.failure(call, requests.ConnectionError(error)) from None
+    return bytes(content)

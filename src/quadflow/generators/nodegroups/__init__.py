@@ -1,0 +1,1 @@
+"""SemTK's nodegroups: a graph pattern that is both a query and a mapping."""

@@ -1,0 +1,73 @@
+"""Tables from queries and from files."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from pyoxigraph import QueryResultsFormat, QuerySolutions
+
+from quadflow.datasets.version import Quads
+from quadflow.errors import DataError
+from quadflow.generators.nodegroups.model import Nodegroup
+from quadflow.generators.nodegroups.schema import Schema
+from quadflow.generators.nodegroups.sparql import select_query
+from quadflow.generators.protocol import text_table
+from quadflow.progress import Progress
+from quadflow.query.local import answer
+from quadflow.records.options import RECORD_FORMATS, ReadOptions
+from quadflow.records.paths import field_path, spell_key
+from quadflow.records.reading import Expectations, read_records
+from quadflow.text import InputFile, suffix_of
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Quads in memory, readable as a dataset."""
+
+    name: str
+    pieces: Sequence[pl.DataFrame]
+
+    @property
+    def data_id(self) -> str:
+        return str(sum(int(quads.hash_rows().cast(pl.Int128).sum()) for quads in self.pieces))
+
+    @property
+    def size(self) -> int:
+        return sum(quads.height for quads in self.pieces)
+
+    def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+        return (quads.select(columns or pl.all()) for quads in self.pieces)
+
+
+def select(
+    query: str | Nodegroup, sources: Sequence[Quads], prefixes: dict[str, str], progress: Progress
+) -> pl.DataFrame:
+    """The rows of a SELECT query as plain text: IRIs without brackets, and literals without their types."""
+    text = query if isinstance(query, str) else select_query(query, Schema(sources))
+    solutions = answer(text, sources, prefixes, progress)
+    if not isinstance(solutions, QuerySolutions) or not solutions.variables:
+        raise DataError("A table needs a SELECT query with at least one variable.")
+    content = solutions.serialize(format=QueryResultsFormat.CSV)
+    del solutions  # They must be freed by this thread, and the parser's exceptions keep this frame alive.
+    assert content
+    return text_table(pl.read_csv(content, infer_schema=False))
+
+
+def read_file(file: InputFile, expected: Collection[str] = (), options: ReadOptions | None = None) -> pl.DataFrame:
+    """A CSV, Excel, Parquet or flat JSON file. `expected` names columns by which a header is recognised."""
+    options = options or ReadOptions.model_construct()
+    form = RECORD_FORMATS.get(options.format or suffix_of(file.name))
+    if not form:
+        raise DataError(f"{file.name} is not a table. Its name must end in one of {', '.join(RECORD_FORMATS)}.")
+    pieces = []
+    for batch in read_records(replace(file, encoding=options.encoding), form, options, Expectations(expected)):
+        spelled = {
+            name: spell_key(name).removeprefix(".") if batch.has_header else name for name in batch.field_names()
+        }
+        paths = {name: field_path(path) for name, path in spelled.items()}
+        cells = batch.cells(None, list(paths.values()))
+        if len(cells.item) > len(batch):
+            raise DataError(f"{file.name} is not a table: its records hold lists.")
+        pieces.append(pl.DataFrame({name: cells.text[path] for name, path in paths.items()}))
+    table = pl.concat(pieces, how="diagonal") if pieces else pl.DataFrame()
+    return text_table(pl.DataFrame([column.replace(options.null_values, None) for column in table]))
