@@ -1,0 +1,1 @@
+"""Finding the pairs that a rule scores at or above its threshold."""

@@ -1,0 +1,1 @@
+"""The model of a link rule, and its readers: Silk-LSL and YAML."""

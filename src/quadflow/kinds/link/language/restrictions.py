@@ -1,0 +1,78 @@
+"""Restrictions: pieces of a WHERE clause that say which entities a side has."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyoxigraph import Store
+
+from quadflow.kinds.link.language.model import Side
+from quadflow.kinds.link.language.paths import iri
+from quadflow.rdf.vocabulary import RDF
+
+TYPE = f"{RDF}type"
+_TERM = r"<[^<>\s]*>|[\w-]*:[\w-]+|\?\w+"
+_TRIPLE = re.compile(rf"\?(\w+)\s+(a|{_TERM})\s+({_TERM})\s*\.?")
+_NOT_CODE = re.compile(
+    r"""<[^<>"{}|^`\\\s]*>|'''.*?'''|\"\"\".*?\"\"\"|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\[^uU]|#[^\n\r]*""", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """The subjects of the statements that have this predicate and object. None stands for any."""
+
+    predicate: str | None = None
+    object: str | None = None
+
+
+def of_classes(classes: Sequence[str]) -> str:
+    patterns = [f"?entity a <{name}> ." for name in classes]
+    return " UNION ".join(f"{{ {pattern} }}" for pattern in patterns) if len(patterns) > 1 else "".join(patterns)
+
+
+def as_subjects(side: Side, prefixes: dict[str, str]) -> Subjects | None:
+    """The restriction, if it is so plain that it needs no SPARQL engine."""
+    if not side.restriction.strip():
+        return Subjects()
+    triple = _TRIPLE.fullmatch(side.restriction.strip())
+    if not triple or triple[1] != side.variable or len({f"?{triple[1]}", triple[2], triple[3]}) < 3:
+        return None
+    return Subjects(*(None if t[0] == "?" else TYPE if t == "a" else iri(t, prefixes) for t in triple.group(2, 3)))
+
+
+def prologue(text: str, prefixes: dict[str, str]) -> str:
+    """The declarations of the prefixes that a piece of SPARQL may use."""
+    used = set(re.findall(r"([\w.-]*):", text))
+    used |= {name.rpartition(".")[2] for name in used}  # A triple's final dot needs no space after it.
+    return "".join(f"PREFIX {prefix}: <{prefixes[prefix]}>\n" for prefix in sorted(used & prefixes.keys()))
+
+
+def entity_query(side: Side, prefixes: dict[str, str]) -> str:
+    return f"{prologue(side.restriction, prefixes)}SELECT DISTINCT ?{side.variable} WHERE {{\n{side.restriction}\n}}"
+
+
+def check_restriction(side: Side, prefixes: dict[str, str]) -> None:
+    if not re.fullmatch(r"\w+", side.variable):
+        raise ValueError(f"{side.variable!r} cannot name a variable.")
+    if as_subjects(side, prefixes):
+        return
+    code = _NOT_CODE.sub(" ", side.restriction)
+    # Checked first, because even an empty store would follow it.
+    if re.search(r"\\[uU]|service", re.sub(r"[?$]\w+|:[\w-]*", " ", code), re.IGNORECASE):
+        raise ValueError("the restriction uses SERVICE, which quadflow does not follow.")
+    depth = 0
+    for brace in re.findall("[{}]", code):
+        depth += 1 if brace == "{" else -1
+        if not 0 <= depth <= 32:
+            raise ValueError("the restriction's braces do not pair up, or are nested more than 32 deep.")
+    for prefix in re.findall(r"(?<![\w:?$-])([^\W\d_][\w-]*):", code):
+        iri(f"{prefix}:x", prefixes)
+    if not re.search(rf"[?$]{side.variable}\b", code):
+        raise ValueError(f"the restriction never mentions ?{side.variable}, the variable of its entities.")
+    try:
+        Store().query(entity_query(side, prefixes))
+    except SyntaxError as error:
+        raise ValueError(f"the restriction is not valid SPARQL: {str(error)[:160]}") from None
+    except RuntimeError:  # Such as a function that only the endpoint knows.
+        return

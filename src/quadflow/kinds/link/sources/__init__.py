@@ -1,0 +1,1 @@
+"""Entities and the values of their paths, from datasets, files and endpoints."""

@@ -1,0 +1,114 @@
+"""Reading both sides of a linkage."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from quadflow.connections import Connections
+from quadflow.datasets.version import Quads
+from quadflow.errors import DataError, QuadflowError
+from quadflow.kinds.link.engine.conditions import equal_keys
+from quadflow.kinds.link.engine.transforms import evaluate
+from quadflow.kinds.link.language.model import (
+    SIDES,
+    DatasetSource,
+    EndpointSource,
+    Linkage,
+    RdfSource,
+    Rule,
+    Side,
+    TableSource,
+)
+from quadflow.kinds.link.sources.entities import Entities
+from quadflow.kinds.link.sources.graphs import GraphReader, file_quads
+from quadflow.kinds.link.sources.tables import TableReader
+from quadflow.parallel import ordered_map
+from quadflow.progress import Progress
+from quadflow.rdf.spelling import QUAD_COLUMNS
+
+if TYPE_CHECKING:
+    from quadflow.kinds.link.sources.endpoints import EndpointReader
+
+F = TypeVar("F", bound=RdfSource | TableSource)
+
+# An endpoint with more entities than this is asked only for the other side's keys, if that can miss no link.
+LARGE_ENDPOINT = 500_000
+
+
+@dataclass(frozen=True)
+class Sources:
+    datasets: Callable[[str], Quads]
+    connections: Connections
+    progress: Progress
+    deadline: float = math.inf
+
+    def reader(self, side: Side, prefixes: dict[str, str]) -> "GraphReader | TableReader | EndpointReader":
+        match source := side.source:
+            case DatasetSource():
+                return GraphReader(
+                    side, prefixes, partial(self.datasets(source.name).frames, QUAD_COLUMNS), source.graph
+                )
+            case RdfSource():
+                return GraphReader(side, prefixes, partial(file_quads, _existing(source)), source.graph)
+            case TableSource():
+                _existing(source)
+                return TableReader(source)
+        return self.endpoint(side, source, prefixes)
+
+    def endpoint(self, side: Side, source: EndpointSource, prefixes: dict[str, str]) -> "EndpointReader":
+        from quadflow.kinds.link.sources.endpoints import EndpointReader, open_endpoint  # HTTP is slow to import.
+
+        endpoint = open_endpoint(source, self.connections, self.deadline)
+        return EndpointReader(side, source, prefixes, endpoint, self.progress)
+
+    def digest(self, side: Side) -> str | None:
+        """Changes whenever the side's data does. An endpoint has none: it must be read."""
+        match source := side.source:
+            case DatasetSource():
+                return self.datasets(source.name).data_id
+            case RdfSource() | TableSource():
+                with _existing(source).file.open("rb") as file:
+                    return hashlib.file_digest(file, "sha256").hexdigest()
+        return None
+
+    def read(self, linkage: Linkage, rule: Rule) -> tuple[Entities, Entities]:
+        readers = [self.reader(side, linkage.prefixes) for side in linkage.sides]
+        if linkage.selection.within:
+            both = readers[0].read(list(dict.fromkeys([*rule.paths(0), *rule.paths(1)])))
+            return both, both
+        for side in reversed(SIDES):
+            if found := self._by_keys(linkage, rule, side):
+                return found
+        source, target = ordered_map(lambda side: readers[side].read(rule.paths(side)), SIDES)
+        return source, target
+
+    def _by_keys(self, linkage: Linkage, rule: Rule, side: int) -> tuple[Entities, Entities] | None:
+        own, other = linkage.sides[side], linkage.sides[1 - side]
+        if not isinstance(own.source, EndpointSource) or own.source.lookup is False:
+            return None
+        from quadflow.kinds.link.sources.endpoints import can_look_up
+
+        comparisons = equal_keys(rule, lambda compare: can_look_up(compare.inputs[side]))
+        if own.source.lookup and not comparisons:
+            raise QuadflowError(
+                f"Looking {own.name} up by keys could miss links. It needs a rule without tfidf under which every link "
+                "has equal values of a path that the endpoint holds as they are, but for letter case."
+            )
+        is_other_preferred = isinstance(other.source, EndpointSource) and other.source.lookup and not own.source.lookup
+        reader = self.endpoint(own, own.source, linkage.prefixes)
+        if not comparisons or is_other_preferred or not (own.source.lookup or reader.size() > LARGE_ENDPOINT):
+            return None
+        known = self.reader(other, linkage.prefixes).read(rule.paths(1 - side))
+        keys = [(c.inputs[side], evaluate(c.inputs[1 - side], known, rule.dialect)["v"]) for c in comparisons]
+        self.progress.note(f"Looking up {sum(values.n_unique() for _, values in keys):,} keys in {own.name}")
+        found = reader.look_up(keys, rule.paths(side))
+        return (known, found) if side else (found, known)
+
+
+def _existing(source: F) -> F:
+    if not source.file.is_file():
+        raise DataError(f"There is no file {source.name} (looked for {source.file}).")
+    return source

@@ -1,0 +1,109 @@
+"""Silk documents and entities for tests of link discovery."""
+
+from xml.sax.saxutils import quoteattr
+
+import numpy as np
+import polars as pl
+from lxml import etree
+
+from quadflow.kinds.link.engine.scoring import Scorer
+from quadflow.kinds.link.language.model import Hop, Path
+from quadflow.kinds.link.language.silk import read_silk
+from quadflow.kinds.link.sources.entities import Entities
+from support.projects import EX
+
+
+def element(tag, *children, params=None, **attributes):
+    written = "".join(f" {key}={quoteattr(str(value))}" for key, value in attributes.items() if value is not None)
+    inner = [*children, *(element("Param", name=name, value=value) for name, value in (params or {}).items())]
+    return f"<{tag}{written}>{''.join(inner)}</{tag}>\n"
+
+
+def path(text):
+    return element("Input", path=text)
+
+
+def transform(function, *inputs, **params):
+    return element("TransformInput", *inputs, function=function, params=params)
+
+
+def compare(metric, source="?a/ex:v", target="?b/ex:v", params=None, **attributes):
+    inputs = [path(text) if text.startswith("?") else text for text in (source, target)]
+    return element("Compare", *inputs, metric=metric, params=params, **attributes)
+
+
+def aggregate(function, *children, params=None, **attributes):
+    return element("Aggregate", *children, type=function, params=params, **attributes)
+
+
+def endpoint(name, url, **params):
+    return element("DataSource", id=name, type="sparqlEndpoint", params={"endpointURI": url, **params})
+
+
+def rdf_file(name, file):
+    return element("DataSource", id=name, type="file", params={"file": file, "format": "N-TRIPLE"})
+
+
+def interlink(rule, dialect="C", *, id="links", restrict=("", ""), outputs="", **filter):
+    """Dialect A has similarities, B distances, and C is the current one."""
+    sides = [
+        element(tag, element("RestrictTo", restriction.replace("<", "&lt;")), dataSource=name, var=variable)
+        for tag, name, variable, restriction in zip(
+            ("SourceDataset", "TargetDataset"), ("left", "right"), "ab", restrict, strict=True
+        )
+    ]
+    if dialect == "C":
+        body = [element("LinkageRule", rule, element("Filter", **filter))]
+    else:
+        filter = {"threshold": 0.9} | filter if dialect == "A" else filter
+        body = [element("LinkType", "owl:sameAs"), element("LinkCondition", rule), element("Filter", **filter)]
+    return element("Interlink", *sides, *body, element("Outputs", outputs), id=id)
+
+
+def silk(*interlinks, sources=None):
+    sources = sources or [endpoint(name, "http://127.0.0.1:9/never-asked") for name in ("left", "right")]
+    prefixes = element("Prefixes", element("Prefix", id="ex", namespace=EX))
+    return element("Silk", prefixes, element("DataSources", *sources), element("Interlinks", *interlinks))
+
+
+def rule_of(rule, dialect="C", **filter):
+    return read_silk(etree.fromstring(silk(interlink(rule, dialect, **filter))), "test.xml", None, {})[0].rule
+
+
+def entities(records, names="v"):
+    """From a list of {property: [values]}. They keep their order."""
+    iris = [f"{EX}{number:05d}" for number in range(len(records))]
+
+    def values(name):
+        rows = [(iri, value) for iri, record in zip(iris, records, strict=True) for value in record.get(name, ())]
+        return pl.DataFrame(rows, {"iri": pl.String, "v": pl.String}, orient="row")
+
+    return Entities.of(pl.Series(iris, dtype=pl.String), {Path((Hop(EX + name),)): values(name) for name in names})
+
+
+def all_pairs(scorer):
+    sources, targets = map(np.arange, scorer.sizes)
+    return np.repeat(sources, len(targets)), np.tile(targets, len(sources))
+
+
+def one_pair(rule, source, target, names="v"):
+    """A scorer of two entities, and the positions of their pair."""
+    scorer = Scorer(rule, (entities([source], names), entities([target], names)))
+    return scorer, *all_pairs(scorer)
+
+
+def triples(records, side, kind="Thing"):
+    """N-Triples from {name: {property: text or texts}}."""
+    lines = []
+    for name, record in records.items():
+        lines.append(f"<{EX}{side}/{name}> <http://www.w3.org/1999/02/22-rdf-syntax-ns#type> <{EX}{kind}> .")
+        for key, values in record.items():
+            for value in values if isinstance(values, list) else [values]:
+                lines.append(f'<{EX}{side}/{name}> <{EX}{key}> "{value}" .')
+    return "\n".join(lines) + "\n"
+
+
+def linked(project, name="links"):
+    """A dataset's links as pairs of local names."""
+    terms = (line.split() for line in project.export(name).splitlines())
+    return {(s[:-1].rpartition("/")[2], o[:-1].rpartition("/")[2]) for s, _, o, _ in terms}
