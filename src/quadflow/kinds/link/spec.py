@@ -1,0 +1,154 @@
+"""The spec of `kind: link`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from quadflow.errors import Problem, SpecError
+from quadflow.kinds.link.language.native import RuleSpec
+from quadflow.models import Model, OneOrMore, shorthand
+from quadflow.records.options import ReadOptions
+from quadflow.specs.document import Document
+from quadflow.specs.plan import Parameter, Plan, Step
+from quadflow.specs.spec import SpecModel, redacted
+from quadflow.specs.values import Address, DatasetName, Iri
+
+_STEPS = (
+    Step("plan", "quadflow.kinds.link.steps:plan", "Reads both sides and plans the search. Scores a small job itself."),
+    Step("score", "quadflow.kinds.link.steps:score", "Scores the candidates of some source entities.", fan_out=True),
+    Step("commit", "quadflow.kinds.link.steps:commit", "Applies limits and verdicts, and makes one new version."),
+)
+_ALLOW_SHRINK = Parameter("allow_shrink", False, "Accept an endpoint that returns under half of what it did.")
+_PLACES = ("dataset", "file", "endpoint", "connection")
+
+
+class SourceSpec(ReadOptions):
+    """Where entities come from."""
+
+    dataset: DatasetName | None = None
+    """A dataset of this project."""
+    file: str | None = None
+    """An RDF file, or a table such as a CSV file."""
+    endpoint: Address | None = None
+    """The address of a SPARQL endpoint that needs no login."""
+    connection: str | None = None
+    """The Airflow connection of a SPARQL endpoint."""
+    graph: Iri | None = None
+    """The one named graph to read. By default all, or an endpoint's default graph."""
+    node: str | None = None
+    """For a table: the IRI of each row, such as `ex:product/{id}`."""
+    lookup: bool | None = None
+    """Ask the endpoint only for the other side's keys. By default if it is large and the rule allows it."""
+    page_size: int = Field(10_000, ge=1)
+    """The rows that one query asks an endpoint for."""
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.given(*_PLACES) or isinstance(self, SideSpec) or not self.given("lookup", "graph"):
+            self.require_one(*_PLACES)
+        if self.lookup is not None and (self.dataset or self.file):
+            raise ValueError("`lookup` belongs to an endpoint.")
+        if self.endpoint and not self.endpoint.lower().startswith(("http://", "https://")):
+            raise ValueError("`endpoint` must start with http:// or https://.")
+        return self
+
+    def __str__(self) -> str:
+        return self.dataset or self.file or self.connection or redacted(self.endpoint or "").partition("?")[0]
+
+
+class SideSpec(SourceSpec):
+    """The entities on one side. By default, every subject."""
+
+    class_: OneOrMore[Iri] = Field(default_factory=list, alias="class")
+    """Only entities of one of these classes."""
+    where: str | None = None
+    """Only entities that this SPARQL pattern binds to `?entity`."""
+
+
+class OutputSpec(Model):
+    """A file of links that each run writes."""
+
+    file: str = Field(pattern=r"^[^./\\][^/\\]*$")
+    """Its name. One that ends in .nt holds N-Triples, and any other the Alignment format."""
+    band: Literal["accepted", "verify"] = "accepted"
+    """Which pairs it holds."""
+
+
+def _rule(value: Any) -> Any:
+    if not isinstance(value, dict) and value != "auto":
+        raise ValueError("this is not a rule. Write `auto`, or a comparison with a `metric`.")
+    return None if value == "auto" else value
+
+
+Redirect = Annotated[SourceSpec, shorthand(lambda name: {"dataset": name}, SourceSpec)]
+Side = Annotated[SideSpec, shorthand(lambda name: {"dataset": name}, SideSpec)]
+
+
+class LinkSpec(SpecModel):
+    """Finds links between two sets of entities, or within one. The links that are accepted make up its dataset."""
+
+    kind: Literal["link"]
+    silk: str | None = None
+    """A Silk-LSL file in any dialect, which states the sides, the rule and the outputs."""
+    sources: dict[str, Redirect] = Field(default_factory=dict)
+    """What to read in place of the Silk file's data sources, by their id or their endpoint's address."""
+    source: Side | None = None
+    """The entities that links start from."""
+    target: Side | None = None
+    """The entities that links lead to. Without it, links are found within the source."""
+    predicate: Iri | None = None
+    """The predicate of the links. By default owl:sameAs."""
+    rule: Annotated[RuleSpec | None, BeforeValidator(_rule, json_schema_input_type=Literal["auto"] | RuleSpec)] = None
+    """How a pair is scored, or `auto` to have a rule and threshold chosen from the data."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """The lowest similarity that links. Without it, each comparison says `within` what distance it holds."""
+    accept: float | None = Field(None, ge=0, le=1)
+    """Pairs that score less stay out of the dataset until a verdict accepts them."""
+    limit: int | None = Field(None, ge=1)
+    """The most links from one source entity; the best are kept."""
+    match: Literal["many", "one-to-one"] | None = None
+    """With `one-to-one`, the best pairs win and no entity has two links. It is the default for `rule: auto`."""
+    reference: str | None = None
+    """Known links, to measure precision and recall: an Alignment, RDF or CSV file. They change no result."""
+    outputs: OneOrMore[OutputSpec] = Field(default_factory=list)
+    """Files of links to write after each run."""
+    output_folder: str | None = None
+    """The folder for those files and a Silk file's outputs. By default `outputs/NAME` in storage."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        has_rule = "rule" in self.model_fields_set
+        if self.silk and (has_rule or self.given("source", "target", "threshold")):
+            raise ValueError("a `silk` file states its own sides, rule and threshold. Redirect a side with `sources`.")
+        if not self.silk and not (self.source and has_rule):
+            raise ValueError("give `source` and `rule`, or a `silk` file.")
+        if self.sources and not self.silk:
+            raise ValueError("`sources` redirects the data sources of a `silk` file. Say `source` and `target`.")
+        if self.threshold is not None and not self.rule:
+            raise ValueError("`rule: auto` chooses its own threshold. To set one, pin the rule that it chose.")
+        if self.accept is not None and self.accept < (self.threshold or 0):
+            raise ValueError("`accept` is below `threshold`, so no pair could fall between them.")
+        return self
+
+    def plan(self) -> Plan:
+        places = [*filter(None, [self.source, self.target]), *self.sources.values()]
+        sides = f"{self.source} to {self.target}" if self.target else f"entities within {self.source}"
+        is_remote = bool(self.silk) or any(place.endpoint or place.connection for place in places)
+        return Plan(
+            summary=f"Links by the Silk spec {self.silk}" if self.silk else f"Links {sides}",
+            steps=_STEPS,
+            reads=tuple(dict.fromkeys(place.dataset for place in places if place.dataset)),
+            files=(self.silk,) if self.silk else (),
+            writes_dataset=True,
+            parameters=(_ALLOW_SHRINK,) * is_remote,
+        )
+
+    def check(self, document: Document, root: Path) -> list[Problem]:
+        from quadflow.kinds.link.compiling import linkages  # DAG parsing needs none of the readers.
+
+        try:
+            linkages(self, document, root)
+        except SpecError as error:
+            return error.problems
+        return []

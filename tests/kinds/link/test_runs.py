@@ -1,0 +1,240 @@
+"""Link specs in YAML from end to end: selection, verdicts, reports and the commands."""
+
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+
+from quadflow.errors import DataError, QuadflowError, SpecError, UsageError
+from quadflow.kinds.link import steps
+from quadflow.kinds.link.engine import search
+from quadflow.kinds.link.review import Review
+from quadflow.kinds.link.sources.reading import Sources
+from support.links import linked, triples
+from support.projects import EX
+
+NEAR = {"metric": "num", "path": "ex:n", "scale": 10}
+
+
+def numbers(project, left, right=None, **keys):
+    """Entities named after their keys, which score 1 - difference / 10."""
+    for side, values in [("l", left), ("r", right)] if right else [("l", left)]:
+        project.write(f"{side}.nt", triples({name: {"n": n} for name, n in values.items()}, side))
+    sides = {"source": {"file": "l.nt"}} | ({"target": {"file": "r.nt"}} if right else {})
+    project.spec("links", **{"kind": "link", **sides, "rule": NEAR, "threshold": 0.5} | keys)
+
+
+def result(project):
+    project.run("links")
+    return {a + b for a, b in linked(project)}
+
+
+def judge(project, pair, verdict, side="r"):
+    Review(project.catalog, "links").record(f"{EX}l/{pair[0]}", f"{EX}{side}/{pair[1]}", verdict)
+
+
+def report(project):
+    return Review(project.catalog, "links").reports()[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({}, {"ax", "ay", "bx", "by"}),
+        ({"limit": 1}, {"ax", "bx"}),
+        ({"match": "one-to-one"}, {"ax", "by"}),
+        ({"accept": 0.8}, {"ax", "bx"}),
+    ],
+)
+def test_selection(project, keys, expected):
+    numbers(project, {"a": 0, "b": 1}, {"x": 0, "y": 4, "z": 20}, **keys)
+    assert result(project) == expected
+
+
+def test_links_within_one_dataset_come_once_and_never_to_oneself(project):
+    numbers(project, {"a": 0, "b": 1, "c": 3, "d": 30})
+    assert result(project) == {"ab", "ac", "bc"}
+    judge(project, "ba", "reject", side="l")
+    assert Review(project.catalog, "links").pending() == 1
+    assert result(project) == {"ac", "bc"}
+    numbers(project, {"a": 0, "b": 1, "c": 3, "d": 30}, match="one-to-one")
+    assert result(project) == {"bc"}
+
+
+def test_verdicts_outlast_reruns_and_need_no_new_search(project, monkeypatch):
+    numbers(project, {"a": 0, "b": 30}, {"x": 1, "y": 3, "z": 21}, accept=0.8, limit=1)
+    assert result(project) == {"ax"}
+    with monkeypatch.context() as patch:
+        patch.setattr(Sources, "read", None)
+        assert project.run("links")["status"] == "unchanged"
+        judge(project, "ax", "reject")
+        assert Review(project.catalog, "links").pending() == 1
+        assert result(project) == set()
+        waiting = Review(project.catalog, "links").pairs("verify")["pairs"]
+        assert [(pair["target"], pair["target_label"], pair["score"]) for pair in waiting] == [(f"{EX}r/y", "3", 0.7)]
+        judge(project, "ay", "accept")
+        judge(project, "bz", "accept")
+        assert result(project) == {"ay", "bz"}
+        assert Review(project.catalog, "links").pending() == 0
+    numbers(project, {"a": 0, "c": 21}, {"x": 0, "y": 3, "z": 21}, accept=0.8, limit=1)
+    assert result(project) == {"ay", "cz"}
+    judge(project, "ax", None)
+    judge(project, "ay", None)
+    assert result(project) == {"ax", "cz"}
+
+
+def test_many_rejections_still_let_the_next_best_in(project):
+    numbers(project, {"a": 0}, {f"{n:02}": n / 10 for n in range(40)}, limit=1)
+    project.run("links")
+    for n in range(25):
+        judge(project, ("a", f"{n:02}"), "reject")
+    assert result(project) == {"a25"}
+    assert len((project.catalog.storage / "verdicts").files()) == 1
+    assert project.run("links")["status"] == "unchanged"
+
+
+def test_sharded_on_s3_equals_whole(project, s3):
+    numbers(project, {n: n * 3 for n in range(9)}, {n: n * 2 for n in range(12)}, match="one-to-one")
+    whole = result(project)
+    project.store_on(s3)
+    project.settings = replace(project.settings, shard_bytes=2)
+    assert len(steps.plan(project.context("links"))["shards"]) > 2
+    assert result(project) == whole and len(whole) == 9
+
+
+def test_a_dry_run_changes_nothing(project):
+    numbers(project, {"a": 0}, {"x": 0}, outputs=[{"file": "links.nt"}])
+    assert "1 link" in project.run("links", dry_run=True)["summary"]
+    assert not project.catalog.storage.files()
+
+
+def test_too_many_links_are_refused(project, monkeypatch):
+    monkeypatch.setattr(search, "MOST_LINKS", 3)
+    numbers(project, {"a": 0, "b": 0}, {"x": 0, "y": 0})
+    with pytest.raises(QuadflowError, match="More than 3 pairs"):
+        project.run("links")
+
+
+@pytest.mark.parametrize(
+    ("left", "keys", "reason"),
+    [
+        (0, {"source": {"file": "l.nt", "class": "ex:Other"}}, "no entities in the source, l.nt: nothing matches"),
+        (0, {"rule": NEAR | {"path": "ex:m"}}, "The path ex:m has no values in the target"),
+        ("1,5", {}, "num(ex:n) cannot read 1 value in the source, l.nt, such as '1,5'"),
+        (0, {}, f"The best of 2 pairs tried is 0.3, for <{EX}l/a> and <{EX}r/x>"),
+    ],
+)
+def test_the_report_says_why_nothing_was_found(project, left, keys, reason):
+    numbers(project, {"a": left}, {"x": 7, "y": 9}, **keys)
+    assert result(project) == set()
+    assert reason in "\n".join(report(project)["notes"])
+
+
+def test_all_pairs_are_announced_before_they_are_compared(project, caplog):
+    numbers(project, {"a": 0, "b": 1}, {"x": 0, "y": 4, "z": 20}, threshold=0)
+    with caplog.at_level("INFO"):
+        steps.plan(project.context("links"))
+    assert "comparing all 6 pairs, since no filter is sound" in caplog.text
+
+
+def test_the_report_and_reference_links(project):
+    project.write("gold.csv", f"source,target\n{EX}l/a,{EX}r/x\n{EX}l/c,{EX}r/z\n{EX}l/d,{EX}r/gone\n")
+    numbers(project, {"a": 0, "b": 1, "c": [], "d": 20}, {"x": 0, "z": 20}, reference="gold.csv")
+    project.run("links")
+    found = report(project)
+    assert found["sides"][0] == {"name": "l.nt", "entities": 4, "paths": [{"path": "ex:n", "entities": 3, "values": 3}]}
+    assert {bin["low"]: bin["pairs"] for bin in found["histogram"] if bin["pairs"]} == {0.9: 1, 0.95: 2}
+    counts = {"right": 1, "wrong": 1, "missed": 1, "unjudged": 1, "unusable": 1}
+    assert found["quality"] == {"precision": 0.5, "recall": 0.5, "f1": 0.5} | counts
+
+
+def test_tables_as_sources(project):
+    project.write("a.csv", "Our shops\n\nID;Name;Lat;Lon\nZoë 1;CAFÉ Zoë;52.5;13.4\n2;Bar;0;0\n")
+    project.write("b.json", [{"id": 7, "name": "Café Zoe", "lat": 52.501, "lon": 13.4}, {"id": 8, "name": "Bar"}])
+    rule = [
+        {"metric": "levenshteinDistance", "path": "name", "apply": "lowerCase", "within": 1},
+        {"metric": "wgs84", "path": ["lat", "lon"], "within": 200, "settings": {"unit": "m"}},
+    ]
+    sides = {"source": {"file": "a.csv", "node": "ex:a/{id}"}, "target": {"file": "b.json", "node": "ex:b/{id}"}}
+    project.spec("links", kind="link", **sides, rule={"min": rule}, predicate="ex:near")
+    assert project.build("links") == {"<a/Zoë%201> <near> <b/7>"}
+    project.write("a.csv", "id,nmae,lat,lon\n1,x,0,0\n")
+    with pytest.raises(DataError, match="a.csv has no column 'name'. Did you mean 'nmae'"):
+        project.run("links")
+    project.write("a.csv", "id,name,lat,lon\n,x,0,0\n")
+    with pytest.raises(DataError, match="a.csv, row 2: 'id' is empty"):
+        project.run("links")
+
+
+def test_times_in_yaml_follow_the_calendar_and_zones(project):
+    left, right = {"a": "2024-02-29T23:30:00Z"}, {"x": "2024-03-01T01:30:00+02:00", "y": "2024-02-29T23:30:00+02:00"}
+    numbers(project, left, right, rule={"metric": "dateTime", "path": "ex:n", "within": 1}, threshold=None)
+    assert result(project) == {"ax"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"rule": NEAR | {"metric": "levenstein"}}, r"links.yaml:\d+: rule: .* Did you mean 'levenshtein'"),
+        ({"rule": {"max": [NEAR | {"path": "eg:n"}]}}, r"rule.max\[0\].path: the prefix 'eg'"),
+        ({"rule": NEAR | {"apply": [{"replace": {"serch": "a"}}]}}, "Did you mean 'search'"),
+        ({"rule": NEAR | {"wieght": 2}}, "Did you mean 'weight'"),
+        ({"rule": {"metric": "num", "path": "ex:n"}}, "num needs a `scale`"),
+        ({"threshold": None}, "`scale` needs a `threshold`"),
+        ({"rule": "auto"}, "chooses its own threshold"),
+        ({"rule": None, "threshold": None}, "Write `auto`"),
+        ({"source": {"file": "a.csv"}}, "say which IRI each row has"),
+        ({"source": {"file": "l.nt", "where": "?x a ex:A"}}, r"never mentions \?entity"),
+        ({"source": "nowhere"}, "no spec builds a dataset 'nowhere'"),
+    ],
+)
+def test_faults_in_yaml(project, keys, message):
+    numbers(project, {"a": 0}, {"x": 0}, **keys)
+    with pytest.raises(SpecError, match=message):
+        project.compile("links")
+
+
+def test_explaining_reads_no_source(project):
+    rule = {"average": [NEAR | {"weight": 3, "apply": {"stripPrefix": "#"}}, {"metric": "jaro", "path": "ex:absent"}]}
+    numbers(project, {"a": "#0"}, {"x": 2, "y": 9}, rule=rule)
+    project.run("links")
+    (project.root / "l.nt").unlink()
+    assert project.cli("explain", "links", "ex:l/a", f"<{EX}r/x>").stdout.splitlines()[2:] == [
+        "score 0.6, accepted",
+        "",
+        "average: 0.6",
+        "  num up to 10: 0.8 (distance 2, weight 3)",
+        "    source stripPrefix(prefix='#'): '0'",
+        "           ex:n: '#0'",
+        "    target stripPrefix(prefix='#'): '2'",
+        "           ex:n: '2'",
+        "  jaro: missing",
+        "    source ex:absent: no value",
+        "    target ex:absent: no value",
+    ]
+    review = Review(project.catalog, "links")
+    assert review.explain(f"{EX}l/a", f"{EX}r/y")["reason"] == "it scores under the threshold of 0.5"
+    with pytest.raises(UsageError, match="name the source first"):
+        review.explain(f"{EX}r/x", f"{EX}l/a")
+    assert "Candidates: 2 of 2 pairs" in project.cli("explain", "links").stdout
+
+
+def test_verdicts_go_through_a_spreadsheet_and_to_another_project(project):
+    numbers(project, {"a": "+0"}, {"x": 1, "y": 2, "z": 3}, accept=1)
+    project.run("links")
+    header, *rows = csv.reader(io.StringIO(project.cli("links", "links", "--band", "verify", "--format", "csv").stdout))
+    assert rows[0][header.index("source_label")] == "'+0"
+    filled = [header, *([*row[:-1], verdict] for row, verdict in zip(rows, ["Yes", "", "reject"], strict=True))]
+    project.write("filled.csv", "\r\n".join(";".join(row) for row in filled))
+    assert "Recorded 2 verdicts" in project.cli("verdicts", "links", "--import", "filled.csv").stderr
+    project.cli("verdicts", "links", "ex:l/a", "ex:r/y", "--accept")
+    exported = project.write("verdicts.csv", project.cli("verdicts", "links").stdout)
+    project.settings = replace(project.settings, storage=str(project.root / "fresh"))
+    assert result(project) == set()
+    review = Review(project.catalog, "links")
+    faulty = project.write("faulty.csv", exported.read_text().replace("reject", "maybe"))
+    with pytest.raises(DataError, match="faulty.csv, row 4"):
+        review.import_verdicts("faulty.csv", faulty)
+    assert review.pending() == 0 and review.import_verdicts("verdicts.csv", exported) == 3
+    assert result(project) == {"ax", "ay"} and report(project)["rejected"] == 1
