@@ -1,43 +1,155 @@
-"""The SPARQL 1.1 Graph Store Protocol."""
+"""Writing and measuring a store's graphs by the SPARQL 1.1 protocols. Graphs are named as terms, in angle brackets."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import IO, Any, NamedTuple
 
+import polars as pl
 import pyoxigraph
+import urllib3
+from pyoxigraph import RdfFormat
 
 from quadflow.connections import Connection
-from quadflow.errors import QuadflowError
-from quadflow.remote.http import HttpClient, base_url, redact
+from quadflow.errors import QuadflowError, TransientError
+from quadflow.remote.http import HttpClient, redact
+from quadflow.remote.stores import Store
 
 _N_TRIPLES = "application/n-triples"
+_GRAPHS_A_QUERY = 25
+_BATCH_TRIPLES = 250_000
+_INTEGER = "<http://www.w3.org/2001/XMLSchema#integer>"
+# A number for each triple as the store spells it. Blank nodes count for nothing, because their labels do not last.
+_TEXT = (
+    'CONCAT(IF(isBlank(?s), "", STR(?s)), " ", STR(?p), " ", IF(isBlank(?o), "", STR(?o)), '
+    'IF(isLiteral(?o), LANG(?o), "<>"))'
+)
+_NUMBER = f'{_INTEGER}(CONCAT("0", SUBSTR(REPLACE(MD5({_TEXT}), "[a-f]", ""), 1, 6)))'
+
+
+class TooLargeError(QuadflowError):
+    """The store, or a proxy before it, refuses a request for its size."""
+
+
+class Measure(NamedTuple):
+    """What a graph holds. Both figures add up over triples."""
+
+    triples: int
+    checksum: int | None = None
+
+    def agrees_with(self, other: "Measure") -> bool:
+        return self == other or (self.triples == other.triples and None in (self.checksum, other.checksum))
+
+    def plus(self, other: "Measure", times: int = 1) -> "Measure":
+        if self.checksum is None or other.checksum is None:
+            return Measure(self.triples + times * other.triples)
+        return Measure(self.triples + times * other.triples, self.checksum + times * other.checksum)
+
+    def minus(self, other: "Measure") -> "Measure":
+        return self.plus(other, -1)
 
 
 class GraphStore:
-    """The store at a connection's address, which is that of its Graph Store endpoint."""
-
     def __init__(self, connection: Connection) -> None:
-        self._http = HttpClient(connection)
-        self._url = base_url(connection)
-        self.address = redact(self._url)
+        self._store = store = Store.of(connection)
+        self._http = HttpClient(store.connection, repeat_posts=True, read_seconds=store.options.timeout)
+        self._once = HttpClient(store.connection, read_seconds=store.options.timeout)
+        self.address = redact(store.graph_store_url)
+        self.options = store.options
+        self.speaks_sparql = store.update_url is not None
+        self.has_atomic_put = store.product.has_atomic_put
+        self.sent_bytes = 0
 
-    def is_empty(self, graph: str) -> bool:
+    def put(self, graph: str, ntriples: bytes | IO[bytes], size: int) -> None:
+        self._upload(self._http, "PUT", graph, ntriples if size else b"", size)
+
+    def post(self, graph: str, ntriples: bytes, *, has_blanks: bool) -> None:
+        """Add triples. Blank nodes would be added twice by a request that is repeated."""
+        self._upload(self._once if has_blanks else self._http, "POST", graph, ntriples, len(ntriples))
+
+    def drop(self, *graphs: str) -> None:
+        if self.speaks_sparql:
+            self.update(*(f"DROP SILENT GRAPH {graph}" for graph in graphs), can_repeat=True)
+        else:
+            for graph in graphs:
+                self._http.request("DELETE", self._store.graph_store_url, params=self._naming(graph), allow=(404,))
+
+    def update(self, *operations: str, can_repeat: bool = False) -> None:
+        """One request, which stores with transactions apply as a whole or not at all."""
+        assert self._store.update_url
+        form = {"update": " ;\n".join(operations), **self._store.product.without_inference}
+        (self._http if can_repeat else self._once).request("POST", self._store.update_url, data=form)
+        self.sent_bytes += len(form["update"])
+
+    def measure(self, graphs: Iterable[str], *, checksums: bool, only: str = "") -> dict[str, Measure]:
+        """`only` is a SPARQL filter on ?s, ?p and ?o. A store without SPARQL has to send each graph."""
+        pending = list(graphs)
+        if not self.speaks_sparql:
+            return {graph: measure_triples(self.triples(graph)) for graph in pending}
+        found: dict[str, Measure] = {}
+        while pending:
+            asked, pending[:_GRAPHS_A_QUERY] = pending[:_GRAPHS_A_QUERY], []
+            found |= self._measure_some(asked, checksums, only)
+            # Each graph has a row, so those that a cap on rows cut off are known.
+            pending += [graph for graph in asked if graph not in found]
+        return found
+
+    def triples(self, graph: str) -> Iterator[pl.DataFrame]:
+        """A graph as the store gives it, in the columns s, p and o. Virtuoso cuts a long one short."""
         accept = {"Accept": f"{_N_TRIPLES}, text/turtle;q=0.9"}
-        answer = self._http.request(
-            "GET", self._url, params={"graph": graph}, headers=accept, stream=True, allow=(404,)
-        )
-        with answer:
+        url = self._store.graph_store_url
+        with self._http.request(
+            "GET", url, params=self._naming(graph), headers=accept, stream=True, allow=(404,)
+        ) as answer:
             if answer.status_code == 404:
-                return True
+                return
             body: Any = answer.raw
-            body.decode_content = True
+            body.decode_content, body.auto_close = True, False
+            parser = pyoxigraph.parse(body, RdfFormat.TURTLE, lenient=True)
             try:
-                return next(pyoxigraph.parse(body, pyoxigraph.RdfFormat.TURTLE, lenient=True), None) is None
+                while ntriples := pyoxigraph.serialize(islice(parser, _BATCH_TRIPLES), format=RdfFormat.N_TRIPLES):
+                    terms = pl.read_lines(ntriples).to_series().str.strip_suffix(" .").str.splitn(" ", 3)
+                    yield terms.struct.rename_fields(["s", "p", "o"]).struct.unnest()
             except SyntaxError:
                 raise QuadflowError(f"{self.address} does not answer as a Graph Store endpoint does.") from None
+            except urllib3.exceptions.HTTPError:
+                raise TransientError(f"GET {self.address} failed: the answer broke off.") from None
 
-    def replace(self, graph: str, ntriples: Path) -> None:
-        with ntriples.open("rb") as body:
-            content = body if ntriples.stat().st_size else b""
-            self._http.request(
-                "PUT", self._url, params={"graph": graph}, headers={"Content-Type": _N_TRIPLES}, data=content
-            )
+    def _measure_some(self, graphs: list[str], checksums: bool, only: str) -> dict[str, Measure]:
+        assert self._store.query_url
+        total = f"(SUM({_NUMBER}) AS ?sum)" if checksums else ""
+        parts = (
+            f"{{ {{ SELECT (COUNT(*) AS ?n) {total} {{ GRAPH {graph} {{ ?s ?p ?o {only} }} }} }} BIND({index} AS ?i) }}"
+            for index, graph in enumerate(graphs)
+        )
+        form = {"query": f"SELECT * {{ {' UNION '.join(parts)} }}", **self._store.product.without_inference}
+        accept = {"Accept": "application/sparql-results+json"}
+        answer = self._http.request("POST", self._store.query_url, data=form, headers=accept)
+        try:
+            bindings = answer.json()["results"]["bindings"]
+            rows = [{key: int(cell["value"]) for key, cell in row.items()} for row in bindings]
+            found = {graphs[row["i"]]: Measure(row["n"], row.get("sum") if row["n"] else 0) for row in rows}
+        except (ValueError, LookupError, TypeError):
+            found = {}
+        if not found:
+            raise QuadflowError(f"{redact(self._store.query_url)} does not answer as a SPARQL endpoint does.")
+        return found
+
+    def _naming(self, graph: str) -> dict[str, str]:
+        name, form = self._store.product.graph_parameter
+        return {name: form.format(graph[1:-1])}
+
+    def _upload(self, client: HttpClient, method: str, graph: str, body: bytes | IO[bytes], size: int) -> None:
+        headers = {"Content-Type": _N_TRIPLES}
+        url = self._store.graph_store_url
+        answer = client.request(method, url, params=self._naming(graph), headers=headers, data=body, allow=(413,))
+        if answer.status_code == 413:
+            raise TooLargeError(f"{method} {self.address} answered 413: a request of {size:,} bytes is too large.")
+        self.sent_bytes += size
+
+
+def measure_triples(frames: Iterable[pl.DataFrame]) -> Measure:
+    triples = checksum = 0
+    for frame in frames:
+        numbers = frame.select(pl.col("s", "p", "o").str.replace(r"\A_:.*", "")).hash_rows() % 1_000_000
+        triples, checksum = triples + frame.height, checksum + int(numbers.sum())
+    return Measure(triples, checksum)
