@@ -15,6 +15,10 @@ class Progress:
     def note(self, message: str) -> None:
         log.info("%s", message)
 
+    def show(self, result: str) -> None:
+        """Something that the user asked for, such as a dry run's findings."""
+        log.info("%s", result)
+
     @contextmanager
     def bar(self, label: str, total: float) -> Iterator[Advance]:
         """Track work of a known size. Call the result with each amount done."""

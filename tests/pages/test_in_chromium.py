@@ -23,7 +23,9 @@ def set_up(project):
     project.spec("broken", "kind: map\nsorces: []\n")
     project.spec("hostile", kind="map", sources=["hostile/*.ttl"], description=MARKUP)
     for label in ("Old", MARKUP):
-        turtle = f'<javascript:alert(3)> a <javascript:alert(4)> ; <a:label> "{label}" ; <a:see> <javascript:alert(5)> .'
+        turtle = (
+            f'<javascript:alert(3)> a <javascript:alert(4)> ; <a:label> "{label}" ; <a:see> <javascript:alert(5)> .'
+        )
         project.write("hostile/<img src=x onerror=alert(6)>.ttl", turtle)
         project.run("hostile")
 

@@ -22,6 +22,8 @@ def run(
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter, as in Airflow's trigger form.")
     ] = None,
+    allow_shrink: Annotated[bool, typer.Option("--allow-shrink", help="Short for --set allow_shrink=true.")] = False,
+    approve: Annotated[bool, typer.Option("--approve", help="Give the approval that a publication asks for.")] = False,
 ) -> None:
     """Run specs here and now. With no name: all that write nothing remote, in dependency order."""
     workspace = Workspace()
@@ -38,20 +40,22 @@ def run(
             specs[name] = spec
         else:
             tell(f"{name}: left out, because it writes to a remote target. Name it to run it.")
-    parameters = _parameters(assignments or [], list(specs.values())) if specs else {}
+    assignments = [*(assignments or []), *["allow_shrink=true"] * allow_shrink]
+    parameters = _parameters(assignments, list(specs.values())) if specs else {}
     for name in workspace.project.in_order(specs):
         if failed := [source for source in specs[name].plan.reads if statuses.get(source) in (FAILED, BAD_CALL)]:
             tell(f"{name}: not run, because {failed[0]} failed.")
             statuses[name] = FAILED
         else:
-            statuses[name] = _run_one(workspace, specs[name], parameters, dry_run)
+            own = {key: value for key, value in parameters.items() if key in specs[name].plan.defaults()}
+            # An approval is in no plan's parameters, or the trigger form would offer a way around the question.
+            statuses[name] = _run_one(workspace, specs[name], own | ({"approved": True} if approve else {}), dry_run)
     raise typer.Exit(next((status for status in (BAD_CALL, FAILED, HELD) if status in statuses.values()), 0))
 
 
 def _run_one(workspace: Workspace, spec: Spec[SpecModel], parameters: dict[str, Any], dry_run: bool) -> int:
-    own = {key: value for key, value in parameters.items() if key in spec.plan.defaults()}
     try:
-        outcome = run_plan(workspace.context(spec, own, dry_run=dry_run))
+        outcome = run_plan(workspace.context(spec, parameters, dry_run=dry_run))
     except (QuadflowError, OSError) as error:
         tell(f"{spec.name}: failed\n{error}")
         return exit_status(error)

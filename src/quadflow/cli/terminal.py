@@ -54,6 +54,9 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         tell(self._prefix + message)
 
+    def show(self, result: str) -> None:
+        show(result)
+
     @contextmanager
     def bar(self, label: str, total: float) -> Iterator[Advance]:
         if not sys.stderr.isatty():

@@ -1,39 +1,122 @@
 """The spec of `kind: publish`."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from quadflow.errors import listing
-from quadflow.models import Model, OneOrMore
-from quadflow.specs.plan import Plan, Step
+from quadflow.errors import Problem, listing
+from quadflow.models import Model, OneOrMore, Scalar
+from quadflow.specs.document import Document
+from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
-from quadflow.specs.values import DatasetName, Iri
+from quadflow.specs.values import Address, DatasetName, Iri
+
+SYNTAXES: dict[str, Literal["ntriples", "nquads", "turtle", "trig"]] = {
+    ".nt": "ntriples",
+    ".nq": "nquads",
+    ".ttl": "turtle",
+    ".trig": "trig",
+}
+_STEPS = "quadflow.kinds.publish.steps"
+_CHECK = Step("check", f"{_STEPS}:check", "Fixes the versions to publish, and passes them through the gates.")
+_APPROVE = Step(
+    "approve",
+    f"{_STEPS}:approve",
+    "Shows the difference, and waits for a person to approve it.",
+    operator="quadflow.airflow.approval:ApprovalStepOperator",
+)
+_SEND = Step("send", f"{_STEPS}:send", "Brings one target up to date, and verifies it.", fan_out=True)
+_REPORT = Step("report", f"{_STEPS}:report", "Sums up, and fails if a target did.", after_failure=True)
+_ALLOW_SHRINK = Parameter("allow_shrink", False, "Publish although the data has shrunk by more than `max_shrink`.")
+_RESEND = Parameter("resend", False, "Send everything, even to targets that seem to be up to date.")
+
+
+def _extension(file: str) -> str:
+    return PurePosixPath(file.lower().removesuffix(".gz")).suffix
+
+
+def _file(file: str) -> str:
+    if _extension(file) not in SYNTAXES:
+        raise ValueError(f"{file!r} must end in {listing(SYNTAXES)}, with or without .gz, which tells its format.")
+    if "://" in file and not file.startswith("s3://"):
+        raise ValueError(f"{file!r} is neither a path nor an s3:// address.")
+    return file
+
+
+def _percentage(value: Any) -> float:
+    """The sign is required, because 0.5 could mean a half or half a percent."""
+    text = str(value).strip()
+    number = text.removesuffix("%").strip().replace(",", ".")
+    if not (text.endswith("%") or text == "0") or not number.replace(".", "", 1).isdecimal() or float(number) > 100:
+        raise ValueError(f"{text!r} is not a percentage from 0% to 100%. Write it with its sign, as in 10%.")
+    return float(number)
+
+
+class Description(Model):
+    """What a catalogue needs to know about a published file."""
+
+    iri: Iri
+    """The IRI of the published dataset."""
+    title: Scalar
+    """Its title."""
+    description: Scalar | None = None
+    """What it holds. By default the spec's `description`."""
+    license: Iri | None = None
+    """The IRI of its licence."""
+    publisher: Iri | None = None
+    """The IRI of its publisher."""
+    download: Iri | None = None
+    """The address at which the file is served."""
+    endpoint: Iri | None = None
+    """The address of a SPARQL endpoint with the same data."""
 
 
 class TargetSpec(Model):
     """Where a publication goes."""
 
-    file: str | None = None
-    """The path of an N-Triples file."""
+    file: Annotated[Address, AfterValidator(_file)] | None = None
+    """A path or s3:// address that ends in .nt, .nq, .ttl or .trig, with or without .gz."""
+    connection: str | None = None
+    """The Airflow connection, of type `aws`, for an s3:// address."""
+    describe: Description | None = None
+    """Writes a VoID and DCAT description beside the file."""
     store: str | None = None
-    """The Airflow connection whose address is a store's Graph Store endpoint."""
+    """The Airflow connection of a triple store."""
     graph: Iri | None = None
-    """The graph in the store that is replaced."""
+    """The store's graph that gets all triples; with `graphs: keep`, those that have no graph of their own."""
+    graphs: Literal["merge", "keep"] | None = None
+    """Whether a store gets one merged graph, which is the default, or the datasets' named graphs."""
     adopt: bool = False
-    """Replace a graph that holds something that this spec did not write."""
+    """Replace graphs or a file that hold something that this spec did not write."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         self.require_one("file", "store")
-        if bool(self.store) != bool(self.graph):
-            raise ValueError("`store` and `graph` go together.")
-        if self.file and not self.file.lower().endswith(".nt"):
-            raise ValueError("a published file holds N-Triples, so its name must end in .nt.")
+        strays = self.given("graph", "graphs") if self.file else self.given("connection", "describe")
+        if strays:
+            raise ValueError(f"`{strays[0]}` belongs to a `{'store' if self.file else 'file'}` target.")
+        if not self.file and not self.graph and self.graphs != "keep":
+            raise ValueError("give the `graph` that the store gets, or `graphs: keep`.")
+        if self.file and self.connection and not self.file.startswith("s3://"):
+            raise ValueError("`connection` belongs to an s3:// address.")
         return self
 
+    @property
+    def syntax(self) -> Literal["ntriples", "nquads", "turtle", "trig"]:
+        return SYNTAXES[_extension(self.file or "")]
+
+    @property
+    def keeps_graphs(self) -> bool:
+        return self.syntax in ("nquads", "trig") if self.file else self.graphs == "keep"
+
+    @property
+    def place(self) -> tuple[str | None, ...]:
+        """What tells this target from others, whatever its options."""
+        return (str(PurePosixPath(self.file)), self.connection) if self.file else (None, self.store, self.graph)
+
     def __str__(self) -> str:
-        return self.file or f"<{self.graph}> in {self.store}"
+        return self.file or f"{'the graphs' if self.keeps_graphs else f'<{self.graph}>'} in {self.store}"
 
 
 class PublishSpec(SpecModel):
@@ -44,11 +127,37 @@ class PublishSpec(SpecModel):
     """The datasets to publish."""
     to: Annotated[OneOrMore[TargetSpec], Field(min_length=1)]
     """The targets."""
+    shapes: OneOrMore[str] = Field(default_factory=list)
+    """RDF files with SHACL shapes. A violation stops the publication."""
+    max_shrink: Annotated[float, BeforeValidator(_percentage, json_schema_input_type=str)] = Field(
+        default="10%", validate_default=True
+    )
+    """By how much the number of triples may fall from one publication to the next. 100% turns the guard off."""
+    approval: bool = False
+    """Whether a person has to approve each change before it goes out."""
+
+    @field_validator("to")
+    @classmethod
+    def _each_once(cls, targets: list[TargetSpec]) -> list[TargetSpec]:
+        places = [target.place for target in targets]
+        for target in targets:
+            if places.count(target.place) > 1:
+                raise ValueError(f"{target} is named twice.")
+        return targets
 
     def plan(self) -> Plan:
         return Plan(
             summary=f"Publishes {listing(self.datasets)} to {listing(map(str, self.to), 3)}",
-            steps=(Step("publish", "quadflow.kinds.publish.steps:publish", "Replaces each target that is behind."),),
+            steps=(_CHECK, *[_APPROVE] * self.approval, _SEND, _REPORT),
             reads=tuple(dict.fromkeys(self.datasets)),
-            writes_remote=any(target.store for target in self.to),
+            files=tuple(self.shapes),
+            writes_remote=any(not target.file or target.file.startswith("s3://") for target in self.to),
+            parameters=(_ALLOW_SHRINK, _RESEND),
         )
+
+    def check(self, document: Document, root: Path) -> list[Problem]:
+        if not self.shapes:
+            return []
+        from quadflow.kinds.publish.shacl import faults  # Imports rdflib, which DAG parsing must not.
+
+        return [document.problem(("shapes",), fault) for fault in faults(root, self.shapes)]

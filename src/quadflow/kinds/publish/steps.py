@@ -1,61 +1,119 @@
-"""The step of a publish run."""
+"""The steps of a publish run."""
 
-import tempfile
-from pathlib import Path
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from quadflow.datasets.catalog import all_quads
-from quadflow.errors import QuadflowError, count, listing
+from quadflow.errors import ConflictError, QuadflowError, UsageError, count, listing
+from quadflow.kinds.publish.content import Content, identity
+from quadflow.kinds.publish.file_target import FileTarget
+from quadflow.kinds.publish.gates import pass_gates
+from quadflow.kinds.publish.ledger import Ledger, key_of
+from quadflow.kinds.publish.preview import preview
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.rdf.writing import document
-from quadflow.remote.graph_store import GraphStore
+from quadflow.kinds.publish.store_target import StoreTarget
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
 from quadflow.storage import Storage
 
-
-def publish(context: Context[PublishSpec]) -> Outcome:
-    sources = [context.catalog.read(name) for name in context.spec.plan.reads]
-    content = fingerprint([source.data_id for source in sources])
-    behind = [target for spec in context.spec.model.to if (target := _Target(spec, context)).is_behind(content)]
-    names = listing(str(target.spec) for target in behind)
-    if not behind or context.dry_run:
-        return Outcome(status=Status.UNCHANGED, summary=f"dry run; would replace {names}" if behind else "up to date")
-    with tempfile.NamedTemporaryFile(prefix="quadflow-") as export:
-        triples = 0
-        for piece in document(all_quads(sources, context.progress, "Sorting"), "ntriples"):
-            export.write(piece)
-            triples += piece.count(b"\n")
-        export.flush()
-        for target in behind:
-            target.replace(Path(export.name), content)
-    return Outcome(status=Status.COMMITTED, summary=f"{count(triples, 'triple')} to {names}")
+_LINES_IN_A_DRY_RUN, _LINES_IN_A_QUESTION = 1_000, 25
 
 
-class _Target:
-    def __init__(self, spec: TargetSpec, context: Context[PublishSpec]) -> None:
-        self.spec = spec
-        self._store = GraphStore(context.connections(spec.store)) if spec.store else None
-        self._path = context.settings.project / (spec.file or "")
-        self._records = context.storage / "publications" / context.spec.name
-        self._key = fingerprint(self._store.address if self._store else spec.file, spec.graph)
+def check(context: Context[PublishSpec]) -> dict[str, Any]:
+    """It contacts no target, so that one that is down cannot hold up the others."""
+    model, ledger, content = context.spec.model, Ledger(context), Content.current(context)
+    if not context.dry_run:
+        ledger.keep(content.ticket)
+    elif difference := preview(context, content, _LINES_IN_A_DRY_RUN):
+        context.progress.show(difference)
+    earlier = ledger.passed
+    passed = pass_gates(context, content, earlier) | {"targets": [f"{key_of(t)} {t.keeps_graphs}" for t in model.to]}
+    earlier_id = identity(earlier.get("content", {}))
+    is_approved = earlier_id == content.id and set(passed["targets"]) <= set(earlier["targets"])
+    question = None
+    if model.approval and not is_approved and not context.dry_run:
+        question = {
+            "id": fingerprint(content.id, passed["targets"]),
+            "subject": f"Publish {listing(model.datasets)} to {listing(map(str, model.to), 3)}?",
+            "details": preview(context, content, _LINES_IN_A_QUESTION),
+        }
+    return {
+        "run": secrets.token_hex(6),
+        "stamp": context.spec.stamp(context.settings.project),
+        "follows": earlier_id,
+        "passed": passed,
+        "question": question,
+        "shards": list(range(len(model.to))),
+    }
 
-    def is_behind(self, content: str) -> bool:
-        record = self._records.get_json(self._key)
-        if self._store is None:
-            return not self._path.is_file() or record != {"content": content, "size": self._path.stat().st_size}
-        is_empty = self._store.is_empty(self.spec.graph or "")
-        if record is None and not is_empty and not self.spec.adopt:
-            raise QuadflowError(
-                f"{self.spec} holds triples that this spec did not write. To replace them, set `adopt: true`."
-            )
-        return not record or record["content"] != content or (is_empty and record["size"] > 0)
 
-    def replace(self, ntriples: Path, content: str) -> None:
-        # The claim comes first, so that a run that is killed after the upload still owns the graph.
-        self._records.put_json(self._key, {})
-        if self._store:
-            self._store.replace(self.spec.graph or "", ntriples)
-        else:
-            Storage.at(str(self._path.parent)).put(self._path.name, ntriples)
-        self._records.put_json(self._key, {"content": content, "size": ntriples.stat().st_size})
+def approve(context: Context[PublishSpec]) -> dict[str, Any]:
+    """On the command line. In Airflow, the step's operator asks instead."""
+    checked = context.results["check"]
+    if checked["question"] and not context.parameters.get("approved"):
+        raise QuadflowError(
+            f"{checked['question']['details']}\nThis needs approval. Give it in Airflow, or run again with --approve."
+        )
+    return {"shards": checked["shards"]}
+
+
+def send(context: Context[PublishSpec]) -> None:
+    """Leaves what became of its target in staging, for the report."""
+    name = f"{context.results['check']['run']}/{context.shard}"
+    try:
+        result = {"done": _send(context)}
+    except (QuadflowError, OSError) as error:
+        _staging(context).put_json(name, {"error": str(error), "is_misuse": isinstance(error, UsageError)})
+        fault = type(error) if isinstance(error, QuadflowError) else QuadflowError
+        raise fault(f"{context.spec.model.to[context.shard]}: {error}") from error
+    _staging(context).put_json(name, result)
+
+
+def report(context: Context[PublishSpec]) -> Outcome:
+    checked, staging, targets = _checked(context), _staging(context), context.spec.model.to
+    killed = {"error": "its task ended without a result. See that task's log."}
+    results = [staging.get_json(f"{checked['run']}/{shard}") or killed for shard in checked["shards"]]
+    done = [result["done"] for result in results if result.get("done")]
+    failed = [(target, result) for target, result in zip(targets, results, strict=True) if "error" in result]
+    # In Airflow, a failed target may be cleared, and the report then needs the others' results again.
+    cutoff = datetime.now(UTC) - timedelta(days=context.settings.keep_days)
+    is_over = context.dry_run or not failed
+    own = f"{checked['run']}/"
+    staging.delete(f.name for f in staging.files() if f.modified < cutoff or (is_over and f.name.startswith(own)))
+    ledger = Ledger(context)
+    ledger.note_trouble([f"Publishing to {target} failed: {result['error']}" for target, result in failed])
+    if failed:
+        fault = UsageError if all(result.get("is_misuse") for _, result in failed) else QuadflowError
+        lines = [f"  {target}: {result['error']}" for target, result in failed] + [f"  done: {line}" for line in done]
+        raise fault("\n".join([f"{len(failed)} of {count(len(targets), 'target')} failed:", *lines]))
+    summary = "; ".join(done) or "up to date"
+    if context.dry_run:
+        return Outcome(status=Status.UNCHANGED, summary=f"dry run; {summary}")
+    ledger.keep(checked["passed"]["content"])
+    return Outcome(status=Status.COMMITTED if done else Status.UNCHANGED, summary=summary)
+
+
+def _send(context: Context[PublishSpec]) -> str | None:
+    checked, ledger = _checked(context), Ledger(context)
+    target: TargetSpec = context.spec.model.to[context.shard]
+    passed = checked["passed"]
+    content = Content(context, passed["content"])
+    if identity(ledger.passed.get("content", {})) not in (checked["follows"], content.id):
+        raise ConflictError("Another run has published other data since this one began. Start a new run.")
+    if not context.dry_run:
+        ledger.note_passed(passed)
+    if target.file:
+        return FileTarget(context, target, content).bring_up_to_date()
+    return StoreTarget(context, target, content, passed["triples"]).bring_up_to_date()
+
+
+def _checked(context: Context[PublishSpec]) -> Any:
+    checked = context.results["check"]
+    if checked["stamp"] != context.spec.stamp(context.settings.project):
+        raise QuadflowError("The spec was edited during this run. Start a new run.")
+    return checked
+
+
+def _staging(context: Context[PublishSpec]) -> Storage:
+    return context.storage / "staging" / context.spec.name

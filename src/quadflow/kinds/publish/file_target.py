@@ -1,0 +1,117 @@
+"""A file in a folder or on S3, with its checksum and description beside it."""
+
+import hashlib
+import struct
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from quadflow.errors import QuadflowError, TransientError, count
+from quadflow.kinds.publish.content import Content
+from quadflow.kinds.publish.description import Statistics, describe
+from quadflow.kinds.publish.ledger import Ledger
+from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
+from quadflow.parallel import ordered_map
+from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.rdf.writing import sorted_lines, spell
+from quadflow.specs.build import fingerprint
+from quadflow.specs.context import Context
+from quadflow.storage import Storage
+
+_GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # Without a time, so the same data gives the same file.
+_GZIP_LEVEL = 5
+
+
+class FileTarget:
+    def __init__(self, context: Context[PublishSpec], target: TargetSpec, content: Content) -> None:
+        assert target.file
+        self._context, self._target, self._content = context, target, content
+        address = target.file if target.file.startswith("s3://") else str(context.settings.project / target.file)
+        folder, _, self._name = address.rpartition("/")
+        self._folder = Storage.at(folder or "/", context.connections(target.connection) if target.connection else None)
+        self._checksum_name, self._description_name = f"{self._name}.sha256", f"{self._name}.void.ttl"
+        self._ledger = Ledger(context)
+        self._triples = 0
+
+    def bring_up_to_date(self) -> str | None:
+        """What was done, if anything."""
+        record, found = self._ledger.record(self._target), self._stamps()
+        model = self._context.spec.model
+        recipe = fingerprint(self._content.id, self._target.describe, model.description, model.prefixes)
+        if (record.get("recipe"), record.get("stamps")) == (recipe, found) and not self._context.parameters["resend"]:
+            return None
+        if not record and not self._target.adopt:
+            self._refuse_if_foreign(found)
+        if self._context.dry_run:
+            return f"would write {self._target}"
+        with tempfile.NamedTemporaryFile(prefix="quadflow-") as export:
+            statistics = Statistics()
+            sha256 = self._write(export, statistics)
+            size = export.tell()
+            # The claim comes first, so that a run that is killed between the files still owns them.
+            self._ledger.save(self._target, {"content": record.get("content")})
+            self._folder.put(self._name, Path(export.name))
+        if (arrived := self._folder.stat(self._name).size) != size:
+            raise TransientError(f"{arrived:,} of {size:,} bytes arrived.")
+        self._folder.put(self._checksum_name, f"{sha256}  {self._name}\n".encode())
+        if self._target.describe:
+            turtle = describe(self._target, model.description, statistics, size, sha256)
+            self._folder.put(self._description_name, turtle)
+        elif self._description_name in record.get("stamps", ()):
+            self._folder.delete([self._description_name])
+        self._ledger.save(self._target, {"content": self._content.ticket, "recipe": recipe, "stamps": self._stamps()})
+        return f"{count(self._triples, 'quad' if self._target.keeps_graphs else 'triple')} to {self._target}"
+
+    def _stamps(self) -> dict[str, Any]:
+        """Changes when anyone touches the files."""
+        stamps: dict[str, Any] = {}
+        for name in [self._name, self._checksum_name, *[self._description_name] * bool(self._target.describe)]:
+            if self._folder.is_local and not Path(self._folder.address(name)).is_file():
+                continue  # Asking the storage would make the folder, even in a dry run.
+            with suppress(FileNotFoundError):
+                file = self._folder.stat(name)
+                stamps[name] = [file.size, file.etag]
+        return stamps
+
+    def _refuse_if_foreign(self, stamps: dict[str, Any]) -> None:
+        """One with a checksum beside it is an earlier publication, whose record went with `.quadflow/`."""
+        if self._name in stamps and stamps[self._name][0] and self._checksum_name not in stamps:
+            raise QuadflowError("The file is there already, and is no publication. To replace it, set `adopt: true`.")
+
+    def _write(self, export: IO[bytes], statistics: Statistics) -> str:
+        chunks = self._counted(sorted_lines(self._content.frames("Sorting"), graphs=self._target.keeps_graphs))
+        if self._target.describe:
+            chunks = statistics.watch(chunks)
+        prefixes = {name: PREFIXES[name] for name in ("rdf", "rdfs", "xsd")} | self._context.spec.model.prefixes
+        pieces = spell(chunks, self._target.syntax, prefixes)
+        digest = hashlib.sha256()
+        for piece in _gzip(pieces) if self._name.lower().endswith(".gz") else pieces:
+            digest.update(piece)
+            export.write(piece)
+        export.flush()
+        return digest.hexdigest()
+
+    def _counted(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
+        for lines in chunks:
+            self._triples += len(lines)
+            yield lines
+
+
+def _gzip(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Deflates on all cores. It makes one member, because some readers stop after the first of several."""
+
+    def deflate(piece: bytes) -> tuple[bytes, bytes]:
+        compressor = zlib.compressobj(_GZIP_LEVEL, wbits=-zlib.MAX_WBITS)
+        return piece, compressor.compress(piece) + compressor.flush(zlib.Z_SYNC_FLUSH)
+
+    crc = size = 0
+    yield _GZIP_HEADER
+    for piece, deflated in ordered_map(deflate, pieces):
+        crc, size = zlib.crc32(piece, crc), size + len(piece)
+        yield deflated
+    yield zlib.compressobj(wbits=-zlib.MAX_WBITS).flush() + struct.pack("<II", crc, size % 2**32)

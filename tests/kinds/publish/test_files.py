@@ -1,0 +1,153 @@
+import gzip
+import hashlib
+import subprocess
+import zlib
+
+import pyoxigraph
+import pytest
+
+from quadflow.errors import NotBuiltError, QuadflowError
+from quadflow.kinds.publish.ledger import attention
+from quadflow.rdf import sorting, writing
+from support.projects import EX
+from support.stores import canonical, hold, numbered, publish_to
+
+TRIG = '<a:g> { <a:a> <a:p> "é", "a" } <a:h> { <a:a> <a:p> "a", "Z" }'
+LINES = '<a:a> <a:p> "Z" .\n<a:a> <a:p> "a" .\n<a:a> <a:p> "é" .\n'
+
+
+def test_a_file_is_sorted_distinct_and_without_graph_names(project):
+    project.write("data.trig", TRIG)
+    project.spec("data", kind="map", sources=["data.trig"])
+    publish_to(project, {"file": "out/all #1.nt"})
+    with pytest.raises(NotBuiltError):
+        project.run("out")
+    project.run()
+    assert [project.run("out")["summary"] for _ in range(2)] == ["3 triples to out/all #1.nt", "up to date"]
+    assert (project.root / "out/all #1.nt").read_text() == LINES
+    subprocess.run(["sha256sum", "--check", "all #1.nt.sha256"], cwd=project.root / "out", check=True)
+
+
+@pytest.mark.parametrize("name", ["a.nt.gz", "a.nq", "a.NQ.GZ", "a.ttl", "a.ttl.gz", "a.trig"])
+def test_each_format_holds_the_data_however_it_is_cut_into_pieces(project, monkeypatch, name):
+    monkeypatch.setattr(writing, "_WRITE_LINES", 7)
+    hold(project, f'{TRIG} {numbered(range(50))} :a :p "01"^^xsd:int .')
+    publish_to(project, {"file": name})
+    project.run("out")
+    content = (project.root / name).read_bytes()
+    if name.lower().endswith(".gz"):
+        assert gzip.decompress(content) == zlib.decompress(content, wbits=31)  # The latter reads one member.
+        content = gzip.decompress(content)
+    syntax = pyoxigraph.RdfFormat.from_extension(name.lower().split(".")[1])
+    stated = project.export(syntax="nquads" if syntax.supports_datasets else "ntriples")
+    assert sorted(f"{quad} ." for quad in pyoxigraph.parse(content, syntax)) == stated.splitlines()
+
+
+@pytest.mark.parametrize("meddle", [lambda path: path.unlink(), lambda path: path.write_text(path.read_text()[::-1])])
+@pytest.mark.parametrize("name", ["all.nt", "all.nt.sha256"])
+def test_a_file_that_was_touched_is_written_again(project, name, meddle):
+    hold(project, TRIG)
+    publish_to(project, {"file": "all.nt"})
+    project.run("out")
+    published = (project.root / name).read_text()
+    meddle(project.root / name)
+    assert project.run("out")["status"] == "committed"
+    assert (project.root / name).read_text() == published
+
+
+def test_a_reader_of_the_old_file_is_not_disturbed(project):
+    hold(project, TRIG)
+    publish_to(project, {"file": "all.nt"})
+    project.run("out")
+    with (project.root / "all.nt").open() as reader:
+        hold(project, numbered(range(5)))
+        project.run("out")
+        assert reader.read() == LINES
+    assert (project.root / "all.nt").read_text() == numbered(range(5))
+
+
+def test_someone_elses_file_is_replaced_only_when_adopted(project):
+    hold(project, TRIG)
+    publish_to(project, {"file": "data.trig"})
+    with pytest.raises(QuadflowError, match="adopt: true"):
+        project.run("out")
+    assert TRIG in (project.root / "data.trig").read_text()
+    publish_to(project, {"file": "data.trig", "adopt": True})
+    assert project.run("out")["status"] == "committed"
+
+
+def test_a_target_that_cannot_be_written_does_not_block_the_next(project):
+    hold(project, TRIG)
+    project.write("taken", "a file, not a folder")
+    publish_to(project, {"file": "taken/a.nt"}, {"store": "undefined", "graph": "ex:g"}, {"file": "b.nt"})
+    with pytest.raises(QuadflowError, match="(?s)2 of 3 targets failed.*taken/a.nt: .*AIRFLOW_CONN_UNDEFINED"):
+        project.run("out")
+    assert attention(project.catalog, "out")[0].startswith("Publishing to taken/a.nt failed: ")
+    assert (project.root / "b.nt").read_text() == LINES
+
+
+def test_a_source_of_five_triples_that_ends_cleanly_after_three(project):
+    publish_to(project, {"file": "all.nt"})
+    hold(project, numbered(range(5), "old"))
+    project.run("out")
+    hold(project, numbered(range(5)))
+    version = project.dataset().current()
+    (path,) = version.files
+    version.storage.put_frame(path, version.storage.get_frame(path).head(3))
+    with pytest.raises(QuadflowError, match="has 3 of its 5 rows"):
+        project.run("out", allow_shrink=True)
+    assert (project.root / "all.nt").read_text() == numbered(range(5), "old")
+
+
+def test_on_s3_with_storage_there_too(project, s3):
+    project.store_on(s3)
+    hold(project, TRIG)
+    publish_to(project, {"file": f"{s3.uri}/dumps/all.nt.gz", "connection": "storage"})
+    assert project.compile("out").plan.writes_remote
+    assert [project.run("out")["status"] for _ in range(2)] == ["committed", "unchanged"]
+    s3.storage.put("dumps/all.nt.gz", b"something else")
+    project.run("out")
+    content = s3.storage.get("dumps/all.nt.gz")
+    assert gzip.decompress(content).decode() == LINES
+    assert s3.storage.get("dumps/all.nt.gz.sha256").decode() == f"{hashlib.sha256(content).hexdigest()}  all.nt.gz\n"
+
+
+def test_the_description_tells_the_truth_and_keeps_text_as_text(project, monkeypatch):
+    monkeypatch.setattr(sorting, "MEMORY_BYTES", 200)
+    title = 'A "title" .\n<a:a> <a:a> <a:a> \\'
+    hold(project, f":g {{ {numbered(range(30))} :s1 a :A, :B }} :h {{ {numbered(range(20))} :s2 a :A }}")
+    describe = {"iri": "ex:all", "title": title, "license": "ex:cc0", "download": "ex:dump"}
+    publish_to(project, {"file": "all.nq.gz", "describe": describe}, description="Everything")
+    project.run("out")
+    index = pyoxigraph.Store()
+    index.load(path=project.root / "all.nq.gz.void.ttl")
+    prefixes = project.compile("out").model.all_prefixes | {"spdx": "http://spdx.org/rdf/terms#"}
+
+    def rows(pattern):
+        return {tuple(term.value for term in row) for row in index.query(f"SELECT * {{{pattern}}}", prefixes=prefixes)}
+
+    content = (project.root / "all.nq.gz").read_bytes()
+    assert rows("ex:all a void:Dataset, dcat:Dataset; dcterms:title ?a; dcterms:description ?b") == {
+        (title, "Everything")
+    }
+    assert rows("ex:all void:triples ?a; void:distinctSubjects ?b; void:properties ?c") == {("33", "30", "2")}
+    assert rows("ex:all void:classPartition [void:class ?a; void:entities ?b]") == {(f"{EX}A", "2"), (f"{EX}B", "1")}
+    assert rows(
+        "ex:all dcat:distribution [dcat:downloadURL ex:dump; dcat:byteSize ?a; spdx:checksum/spdx:checksumValue ?b]"
+    ) == {(str(len(content)), hashlib.sha256(content).hexdigest())}
+
+    publish_to(project, {"file": "all.nq.gz"})
+    project.run("out")
+    assert not (project.root / "all.nq.gz.void.ttl").exists()
+
+
+def test_ontologies_are_published_and_compared_like_any_dataset(project):
+    hold(project, numbered([0]))
+    project.write("include/ontologies/a.ttl", numbered(range(1, 20)))
+    publish_to(project, {"file": "all.nt"}, datasets=["data", "ontologies"])
+    project.run("out")
+    project.write("include/ontologies/a.ttl", numbered(range(2, 22)))
+    assert "2 triples to add, 1 to remove" in project.cli("run", "out", "--dry-run").stdout
+    project.run("out")
+    assert canonical((project.root / "all.nt").read_text()) == canonical(numbered([0, *range(2, 22)]))
+    assert len(project.catalog.storage.files("publications/out/ontologies")) == 1

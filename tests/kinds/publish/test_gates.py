@@ -1,0 +1,235 @@
+import shutil
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from quadflow.datasets import retention
+from quadflow.errors import ConflictError, DataError, QuadflowError, SpecError
+from quadflow.kinds.publish import shacl, steps
+from quadflow.kinds.publish.ledger import attention
+from support.projects import EX
+from support.stores import hold, numbered, publish_to
+
+FILE = {"file": "all.nt"}
+PREFIXES = """@prefix : <http://example.org/> . @prefix sh: <http://www.w3.org/ns/shacl#> .
+@prefix xsd: <http://www.w3.org/2001/XMLSchema#> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+"""
+PEOPLE = """:Shape sh:targetClass :Person ; sh:property [ sh:path :name ; sh:minCount 1 ; sh:message "Needs a name" ],
+    [ sh:path :age ; sh:datatype xsd:integer ], [ sh:path :mail ; sh:minCount 1 ; sh:severity sh:Warning ] ."""
+
+
+def published(project):
+    return (project.root / "all.nt").read_text().count("\n")
+
+
+def gate(project, shapes, data):
+    project.write("shapes.ttl", PREFIXES + shapes)
+    hold(project, data)
+    publish_to(project, FILE, shapes="shapes.ttl")
+
+
+def test_shrinking_by_more_than_a_tenth_stops_until_allowed(project):
+    publish_to(project, FILE)
+    for size in (100, 90):
+        hold(project, numbered(range(size)))
+        project.run("out")
+    hold(project, f"{numbered(range(80))} :repeats {{ {numbered(range(80))} }}")
+    for flags in (["--dry-run"], []):
+        assert "from 90 triples to 80, by 11.1%" in project.cli("run", "out", *flags, status=1).stderr
+    assert published(project) == 90
+    assert attention(project.catalog, "out")[0].startswith("The data has shrunk")
+    project.cli("run", "out", "--allow-shrink")
+    assert attention(project.catalog, "out") == []
+    assert published(project) == 80
+    hold(project, numbered(range(50)))
+    publish_to(project, {"file": "renamed.nt"})
+    with pytest.raises(DataError, match="shrunk"):
+        project.run("out")
+    publish_to(project, FILE, max_shrink="37,5 %")
+    project.run("out")
+    assert published(project) == 50
+
+
+def test_a_rollback_excuses_only_what_it_takes_away(project):
+    publish_to(project, FILE, datasets=["data", "other"])
+    hold(project, numbered(range(100, 150)), "other")
+    for size in (10, 100):
+        hold(project, numbered(range(size)))
+        project.run("out")
+    project.dataset().restore(0)
+    hold(project, numbered([100]), "other")
+    with pytest.raises(DataError, match="from 60 triples to 11"):
+        project.run("out")
+
+
+def test_a_dry_run_prints_the_difference_and_changes_nothing(project):
+    publish_to(project, FILE)
+    hold(project, numbered(range(20)))
+    project.run("out")
+    hold(project, numbered(range(1, 21)))
+    before = {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+    assert project.cli("run", "out", "--dry-run").stdout == (
+        f"all.nt: 1 triple to add, 1 to remove\n- {numbered([0])}+ {numbered([20])}"
+        "out: unchanged (dry run; would write all.nt)\n"
+    )
+    assert before == {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+
+
+def test_approval_on_the_command_line(project):
+    publish_to(project, FILE, approval=True)
+    hold(project, numbered(range(3)))
+    assert f"+ {numbered([2])}This needs approval" in project.cli("run", "out", status=1).stderr
+    assert not (project.root / "all.nt").exists()
+    project.cli("run", "out", "--approve")
+    (project.root / "all.nt").unlink()
+    project.run("out")  # A repair sends what was approved.
+    assert published(project) == 3
+    publish_to(project, FILE, {"file": "elsewhere.nt"}, approval=True)
+    with pytest.raises(QuadflowError, match="needs approval"):
+        project.run("out")
+
+
+def test_a_waiting_run_keeps_its_version_but_cannot_undo_a_later_one(project, monkeypatch):
+    monkeypatch.setattr(retention, "KEPT_DATA_VERSIONS", 1)
+    publish_to(project, FILE)
+
+    def wait_with(size):
+        hold(project, numbered(range(size)))
+        context = project.context("out")
+        waiting = replace(context, results={"check": steps.check(context)}, shard=0)
+        hold(project, numbered(range(size + 1)))
+        retention.sweep(project.dataset(), datetime.now(UTC) + timedelta(days=1))
+        return waiting
+
+    steps.send(wait_with(10))
+    assert published(project) == 10
+    overtaken = wait_with(20)
+    assert [entry.size for entry in project.dataset().history()] == [21, 20, 10]
+    project.run("out")
+    with pytest.raises(ConflictError):
+        steps.send(overtaken)
+    assert published(project) == 21
+    retention.sweep(project.dataset(), datetime.now(UTC) + timedelta(days=1))
+    assert [entry.size for entry in project.dataset().history()] == [21]
+
+
+def test_a_dataset_that_was_deleted_and_built_anew_is_sent_whole(project, store):
+    publish_to(project, {"store": "store", "graph": store.graph()})
+    hold(project, numbered(range(20)))
+    project.run("out")
+    shutil.rmtree(project.dataset().storage.uri)
+    hold(project, numbered(range(1, 21)))
+    assert project.run("out")["summary"].startswith("20 triples for")
+
+
+def test_violations_stop_the_run_with_a_report(project):
+    nameless = "".join(f":p{number} a :Person ; :mail 1 ." for number in range(5))
+    gate(project, PEOPLE, nameless + ':q a :Person ; :name "Q" ; :age "x"^^xsd:integer .')
+    assert project.cli("run", "out", status=1).stderr.splitlines()[1:] == [
+        "Nothing was published.",
+        "The data has 6 violations of shapes.ttl:",
+        "  5 violations of sh:MinCount on ex:name",
+        *(f"    ex:p{number}: Needs a name" for number in range(3)),
+        "  1 violation of sh:Datatype on ex:age",
+        '    ex:q has "x"^^xsd:integer: Value is not Literal with datatype xsd:integer',
+        "  1 warning of sh:MinCount on ex:mail",
+        "    ex:q: Less than 1 values on ex:q->ex:mail",
+    ]
+    assert not (project.root / "all.nt").exists()
+
+
+def test_warnings_pass_and_edited_shapes_are_applied_to_unchanged_data(project, caplog):
+    caplog.set_level("INFO")
+    gate(project, PEOPLE + ":Typo sh:targetClass :Persn .", ':q a :Person ; :name "Q" .')
+    project.run("out")
+    assert "1 warning of sh:MinCount" in caplog.text and "target class ex:Persn" in caplog.text
+    project.write("shapes.ttl", PREFIXES + PEOPLE.replace("sh:Warning", "sh:Violation"))
+    with pytest.raises(DataError, match="1 violation"):
+        project.run("out")
+
+
+SELECT = f"SELECT $this {{ $this <{EX}secret> ?o }}"
+
+
+@pytest.mark.parametrize(
+    ("shapes", "good", "bad"),
+    [
+        (":S sh:targetNode :a ; sh:closed true ; sh:property [ sh:path :p ] .", ":a :p 1 .", ":a :q 1 ."),
+        (f':S sh:targetNode :a ; sh:sparql [ sh:select "{SELECT}" ] .', ":a :p 1 .", ":a :secret 1 ."),
+        (
+            f':S sh:target [ a sh:SPARQLTarget ; sh:select "{SELECT.replace("$", "?")}" ] ; sh:class :C .',
+            ":a :secret 1 ; a :C .",
+            ":a :secret 1 .",
+        ),
+        (":S sh:targetObjectsOf :p ; sh:pattern '^0' .", ':a :p "01"^^xsd:integer .', ":a :p 1 ."),
+        (":S sh:targetObjectsOf :p ; sh:maxLength 3 .", r':a :p "\n\"\u0001"@en .', r':a :p "\\n\"\t" .'),
+        (
+            ":S sh:targetNode :a ; sh:property [ sh:path ( :p [ sh:inversePath :q ] ) ; sh:minCount 1 ] .",
+            ":a :p _:b . :c :q _:b .",
+            ":a :p _:b . :c :q [] .",
+        ),
+        (
+            ":C a rdfs:Class, sh:NodeShape ; sh:property [ sh:path :p ; sh:minCount 1 ] .",
+            ":a a :D .",
+            ":a a :D . :D <http://www.w3.org/2000/01/rdf-schema#subClassOf> :C .",
+        ),
+        (
+            ":S a sh:NodeShape ; sh:targetNode :a ; sh:class :C ; sh:rule [ a sh:TripleRule ; sh:subject sh:this ;"
+            " sh:predicate <http://www.w3.org/1999/02/22-rdf-syntax-ns#type> ; sh:object :C ] .",
+            ":a a :C .",
+            ":a :p 1 .",
+        ),
+    ],
+)
+def test_shapes_see_the_data_as_it_is_published(project, shapes, good, bad):
+    gate(project, shapes, bad)
+    with pytest.raises(DataError, match="1 violation"):
+        project.run("out")
+    hold(project, good)
+    assert project.run("out")["status"] == "committed"
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        (":S sh:targetNode", "shapes.ttl, line 3"),
+        (":S a sh:NodeShape ; sh:class :C .", "any data would pass"),
+        (":S sh:targetNode :a ; sh:property [ sh:minCount 1 ] .", "cannot be used"),
+        (':S sh:targetNode :a ; sh:pattern "(" .', "cannot be used"),
+        (':S sh:targetNode :a ; sh:sparql [ sh:select "nonsense" ] .', "cannot be used"),
+    ],
+)
+def test_broken_shapes_never_pass(project, shapes, message):
+    gate(project, shapes, ":a :p 1 .")
+    with pytest.raises(QuadflowError, match=message):
+        project.run("out")
+
+
+def test_only_triples_that_shapes_can_see_count_towards_the_limit(project, monkeypatch):
+    monkeypatch.setattr(shacl, "MOST_TRIPLES", 5)
+    gate(project, PEOPLE, numbered(range(10)))
+    project.run("out")
+    gate(project, ":S sh:targetSubjectsOf :p .", numbered(range(10)))
+    with pytest.raises(QuadflowError, match="over 5 triples"):
+        project.run("out")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"to": {"file": "a.csv"}}, "must end in .nt, .nq"),
+        ({"to": {"file": "https://example.org/a.nt"}}, "neither a path nor"),
+        ({"to": {"file": "a.nt", "graph": "ex:g"}}, "`graph` belongs to a `store`"),
+        ({"to": {"store": "s"}}, "give the `graph`"),
+        ({"to": [FILE, {"file": "./all.nt"}]}, "named twice"),
+        ({"max_shrink": 0.2}, "with its sign"),
+        ({"max_shrink": "120%"}, "from 0% to 100%"),
+        ({"shapes": "shape.ttl"}, "Did you mean 'shapes.ttl'"),
+    ],
+)
+def test_faults_in_the_spec(project, keys, message):
+    gate(project, PEOPLE, "")
+    project.spec("out", **{"kind": "publish", "datasets": "data", "to": FILE} | keys)
+    with pytest.raises(SpecError, match=message):
+        project.compile("out")
