@@ -102,7 +102,7 @@ def test_what_is_not_a_query_is_refused(web, http):
 
     assert refusal({"update": "CLEAR ALL"}).startswith("403 This endpoint is read-only")
     assert refusal("CLEAR ALL", "application/sparql-update").startswith("403")
-    assert refusal({"query": f"LOAD <{http.url}>"}).startswith("400 That is an update")
+    assert refusal({"query": f"LOAD <{http.url}>"}).startswith("400 An update is not")
     assert refusal({"query": f"ASK {{ SERVICE <{http.url}> {{}} }}"}).startswith("400 The query uses SERVICE")
     assert refusal({"query": "SELECT {"}).startswith("400 The query is not valid SPARQL: error at 1:")
     assert refusal({"query": "ASK { FILTER(<urn:f>(1)) }"}).startswith("400 The query cannot be answered")

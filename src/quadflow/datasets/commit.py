@@ -22,6 +22,7 @@ def commit(
     staged: Staged,
     removed: Collection[str] = (),
     state: dict[str, Any] | None = None,
+    inputs: dict[str, int | None] | None = None,
 ) -> Version:
     """The version after `base`, or `base` itself if nothing differs. Safe to call again for the same run."""
     if landed := dataset.committed_by(run, base.number):
@@ -47,7 +48,7 @@ def commit(
     else:
         parts, files = _repack(base, parts, base.files | staged.files, _stale_files(base, built, gone))
         data_id = run
-    draft = replace(base, run=run, data_id=data_id, files=files, state=state)
+    draft = replace(base, run=run, data_id=data_id, files=files, state=state, inputs=inputs or {})
     return dataset.advance(base.number, draft, parts, ", ".join(summary) or "no parts")
 
 

@@ -61,6 +61,7 @@ class Version:
     restored: int | None = None
     files: dict[str, DataFile] = field(default_factory=dict)
     state: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, int | None] = field(default_factory=dict)  # The version of each dataset that its run read.
 
     @classmethod
     def load(cls, name: str, storage: Storage, number: int, token: int) -> "Version | None":
@@ -85,6 +86,7 @@ class Version:
                 "restored": self.restored,
                 "files": {path: [file.size, file.rows] for path, file in self.files.items()},
                 "state": self.state,
+                "inputs": self.inputs,
             },
         )
 

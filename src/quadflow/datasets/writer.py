@@ -119,8 +119,8 @@ class PartWriter:
             path = f"{uuid.uuid4().hex}.parquet"
             self._wait()
             self._writing = path, rows.height, self._background.submit(self._storage.put_frame, path, rows)
-            for run in rows["part"].rle():
-                self._rows[run["value"]][path] = self._rows[run["value"]].get(path, 0) + run["len"]
+            for length, part in rows["part"].rle().struct.unnest().select("len", "value").iter_rows():
+                self._rows[part][path] = self._rows[part].get(path, 0) + length
         self._pending, self._pending_rows = [], 0
 
     def _wait(self) -> None:

@@ -10,9 +10,10 @@ from quadflow.errors import UsageError
 _SERVICE = re.compile("(?<=serv)(?=ice)", re.IGNORECASE)
 # For the wording of an error only: strings, IRIs and comments, then keywords among what is left.
 _NOT_KEYWORDS = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|<[^<>\s]*>|#.*""")
+_UPDATES = "INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|MOVE|COPY|ADD"
 _REASONS = {
     "SERVICE": "The query uses SERVICE, which quadflow does not follow.",
-    "INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|MOVE|COPY|ADD": "That is an update, and only specs change datasets.",
+    _UPDATES: "An update is not valid SPARQL here: only specs change datasets.",
 }
 
 

@@ -25,12 +25,12 @@ def mapping_problems(
             written = document.value["mappings"][number]["transformations"][position].get("properties") or {}
             problems += [
                 document.problem((*place, *inner), fault)
-                for inner, fault in _faults(transformation, list(written), prefixes, ontology)
+                for inner, fault in transformation_faults(transformation, list(written), prefixes, ontology)
             ]
     return problems
 
 
-def _faults(
+def transformation_faults(
     transformation: TransformationSpec, keys: list[str], prefixes: dict[str, str], ontology: Ontology
 ) -> Iterator[tuple[Location, str]]:
     rule = transformation.compile("fail", None)

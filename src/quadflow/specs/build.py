@@ -93,7 +93,7 @@ class Build:
     def finish(self, staged: Staged, removed: Collection[str] = (), state: dict[str, Any] | None = None) -> Outcome:
         if self.context.dry_run:
             return self._rehearse(staged, removed)
-        return self._close(commit(self.dataset, self.base, self._run, staged, removed, state))
+        return self._close(commit(self.dataset, self.base, self._run, staged, removed, state, self.inputs))
 
     @property
     def _run(self) -> str:

@@ -20,7 +20,8 @@ from quadflow.specs.pushes import OnPush
 from quadflow.specs.values import Prefixes, Schedule
 
 _SECRETS = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api_?key)[\"']?\s*[:=]\s*)[^\n&]+", re.IGNORECASE
+    r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api[-_]?key[\w-]*)[\"']?\s*[:=]\s*)[^\n&]+",
+    re.IGNORECASE,
 )
 _IN_TAG = r"""(?:[^>"']|"[^"]*"|'[^']*')*?"""
 _SILK_SECRETS = re.compile(

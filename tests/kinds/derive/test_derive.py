@@ -34,6 +34,7 @@ def test_queries_read_the_union_and_only_what_is_out_of_date_runs(project, sourc
     project.spec("data", kind="derive", datasets=["people", "more"], query=INVERSE, graph="ex:inverse")
     assert project.build() == {"<b> <knownBy> <a> <inverse>"}
     assert project.dataset().current().parts["part"].to_list() == ["query 1"]
+    assert project.dataset().current().inputs == {"people": 0, "more": 1}
 
 
 def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(project, source):
