@@ -27,6 +27,7 @@ def load(project, name, content, node="ex:{id}", field="n", each=None, **keys):
         ),
         ("a.json", '{"v": 1, "by": {"a": {"n": 1}, "b": {"n": 2}}}', {"records": "by.*", "node": "ex:{$key}"}),
         ("a.json", '[{"id": "a", "x.y": 1}, {"id": "b", "x.y": 2}]', {"field": '["x.y"]'}),
+        ("a.json", '{"pumps": [{"id": "a", "n": 1}, {"id": "b", "n": 2}, {"id": "c", "n": {}}]}', {}),
         ("a.jsonl", '{"id":"a","n":1}\r\n\n{"id":"b","n":2}', {}),
         (
             "a.xml",
@@ -44,7 +45,7 @@ def load(project, name, content, node="ex:{id}", field="n", each=None, **keys):
             {"each": "i", "node": "ex:{../@id}", "field": "@n"},
         ),
     ],
-    ids=range(13),
+    ids=lambda value: str(value)[:20],
 )
 def test_ways_to_hold_two_records(project, name, content, keys):
     assert load(project, name, content, **keys) == TWO
@@ -64,11 +65,18 @@ def test_ways_to_hold_two_records(project, name, content, keys):
         ("a.json", "[" * 200 + "]" * 200, {}, "nested more than 100"),
         ("a.json", "[" * 200_000 + "]" * 200_000, {}, "nested more than 100"),
         ("a.json", '{"items": []}', {"records": "item"}, "Did you mean 'items'"),
+        ("a.json", '{"count": 1, "items": [{"id": "a"}]}', {}, r"Did you mean 'items\[\].id'"),
+        (
+            "a.xml",
+            "<r><m/><p id='a'><n>1</n></p><p id='b'><n>2</n></p></r>",
+            {"node": "ex:{p/@id}", "field": "p/n"},
+            "under `each`",
+        ),
         ("a.xml", "<r><p/></r>", {"records": "//q"}, "finds no element"),
         ("a.xml", "<r><p a='1'/></r>", {"field": "n["}, "not a valid XPath"),
         ("a.xml", "<r>\n<p></r>", {}, "a.xml, line 2: not well-formed"),
     ],
-    ids=range(14),
+    ids=lambda value: str(value)[:20],
 )
 def test_broken_documents(project, name, content, keys, message):
     with pytest.raises(DataError, match=message):

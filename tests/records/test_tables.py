@@ -68,7 +68,8 @@ SAVED = {
     "blank rows": (CLEAN.replace("\nA2", "\n\n  \n,,,\nA2") + "\n,,,\n", {}),
     "trailing separator": (CLEAN.replace("e\n", "e,\n").replace("5\n", "5,\n").replace("4\n", "4,\n"), {}),
     "month first": (CLEAN.replace("2024-03-25", "3/25/2024").replace("2023-01-04", "1/4/2023"), {}),
-    "joined exports": (CLEAN + CLEAN, {}),
+    "joined exports": (CLEAN + "\ufeff" + CLEAN.replace("id,name", "ID,Name"), {}),
+    "spaces around quotes": (CLEAN.replace('groß",', 'groß" , '), {}),
     "totals": (CLEAN + "Total,,1234.75,\n\nSource: the plant\n", {"footer_rows": 2}),
     "units": (CLEAN.replace("since\n", "since\n,,kg,\n"), {"skip_rows": 1}),
 }
@@ -104,10 +105,17 @@ def test_other_containers_of_the_same_table(project):
         ("a.xlsx", workbook(A=[*ROWS, ["A3", "x", "#DIV/0!"]]), "row 5, column 'kg': '#DIV/0!'"),
         ("a.xlsx", CLEAN, "not a readable .xlsx"),
         ("a.csv", CLEAN.replace("since\n", "since\n,,kg,\n"), "`skip_rows: 1`"),
+        ("a.csv", CLEAN + "name,id,kg,since\n", "row 4: a second header"),
+        ("a.csv", "id,name\n1,a\n2,b\n" + CLEAN, "row 4: a second header"),
+        ("a.csv", CLEAN + "Subtotal,,5,\nA3,,,\n", "row 4: .*totals"),
+        ("a.csv", CLEAN.encode("utf-16-le"), "utf"),
+        ("a.csv", "id,name\n1,a\n".encode("utf-16-le"), "UTF-16"),
+        ("a.xlsx", workbook(Old=[row[:2] for row in ROWS], New=ROWS), "Name one with `sheet`"),
+        ("a.xlsx", workbook(A=[*ROWS, ["#N/A", "x"]]), "row 5, column 'id': '#N/A' is a spreadsheet's error"),
         ("a.xls", CLEAN, "Save it as .xlsx"),
         ("a.parquet", CLEAN, "not a readable Parquet"),
     ],
-    ids=range(15),
+    ids=range(22),
 )
 def test_what_is_ambiguous_or_broken_is_named(project, name, content, message):
     with pytest.raises(DataError, match=message):
@@ -122,6 +130,32 @@ def test_a_workbook_keeps_formatted_zeros_and_whole_numbers(project):
     book.save(project.root / "a.xlsx")
     project.mapping(["a.xlsx"], {"node": "ex:{id}", "properties": {"ex:zip": "zip"}})
     assert project.build() == {'<7> <zip> "00501"'}
+
+
+def test_a_workbooks_numbers_merged_cells_and_escapes(project):
+    book = openpyxl.Workbook()
+    for row in [["id", "name", "kg", "since"], ["a", "x_x000D_\ny", 1.234], ["b", None, "12,5"]]:
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(content := io.BytesIO())
+    weights = {'<a> <kg> "1.234"^^<decimal>', '<b> <kg> "12.5"^^<decimal>'}
+    assert load(project, content.getvalue(), "a.xlsx") == weights | {f'<{s}> <name> "x\\ny"' for s in "ab"}
+
+
+@pytest.mark.parametrize("more", [{}, {"nested": [[b"\xff"], None]}])
+def test_parquet_numbers(project, more):
+    pl.DataFrame({"id": [1.0, 2.0], "n": [1.234, float("-inf")], **more}).write_parquet(project.root / "a.parquet")
+    project.mapping(
+        ["a.parquet"], {"node": "ex:{id}", "properties": {"ex:n": {"field": "n", "type": "xsd:double"}}}, decimal=","
+    )
+    assert project.build() == {'<1> <n> "1.234"^^<double>', '<2> <n> "-INF"^^<double>'}
+
+
+def test_a_file_that_quotes_nothing(project):
+    content = 'id\tname\tkg\tsince\na\t"Big" pump\t\t\n'
+    with pytest.raises(DataError, match="`quotes: false`"):
+        load(project, content)
+    assert load(project, content, quotes=False) == {'<a> <name> "\\"Big\\" pump"'}
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -67,7 +67,7 @@ def load(project, pumps, *transformations, **mapping):
     )
     project.write("a.json", [{"site": "N", "pumps": pumps}])
     project.spec("data", kind="map", sources=["a.json"], deeplynx="export.json", base=EX)
-    return project.build()
+    return {quad for quad in project.build() if "terms/identifier" not in quad}
 
 
 def test_keys_conversions_and_old_style_edges(project):
@@ -101,6 +101,17 @@ def test_conditions_are_alternatives_and_subexpressions_fold_from_the_left(proje
     conditions = [test("tag", "in", "A, C") | {"subexpressions": folded}, test("rpm", "==", 0)]
     pumps = [{"tag": tag, "rpm": rpm} for tag, rpm in [("A", "5"), ("B", "10"), ("C", "10"), ("D", "0"), ("E", "10")]]
     assert load(project, pumps, PUMP | {"conditions": conditions}) == {f"<Pump/{tag}> a <Pump>" for tag in "BCD"}
+
+
+def test_digits_in_a_path_are_a_key_or_an_index_as_the_sample_shows(project):
+    record = {"site": "N", "by": {"2024": 5}, "all": [6]}
+    project.write(
+        "export.json",
+        [{"sample_payload": record, "transformations": [SITE | {"keys": [key("by.2024", "a"), key("all.0", "b")]}]}],
+    )
+    project.write("a.json", [record])
+    project.spec("data", kind="map", sources=["a.json"], deeplynx="export.json", base=EX)
+    assert project.build() > {'<Site/N> <a> "5"', '<Site/N> <b> "6"'}
 
 
 def test_an_inactive_mapping_holds_its_imports(project):

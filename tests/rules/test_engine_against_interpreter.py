@@ -95,7 +95,7 @@ def holds(condition, bound):
 def interpret(records, name, each, condition, properties):
     for number, record in enumerate(records, 1):
         keys = each.split(".") if each else []
-        items = [bound for bound in bindings({(): record}, keys) if bound[tuple(keys)] is not None]
+        items = [bound for bound in bindings({(): record}, keys) if not keys or bound[tuple(keys)]]
         for index, bound in enumerate(items):
             if condition and not holds(condition, bound):
                 continue

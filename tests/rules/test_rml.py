@@ -66,6 +66,8 @@ def test_a_mapping_is_a_spec_as_it_stands_and_joins_across_formats(project):
     hall = name.split()[0]
     assert (link, name) == (f"<p1> <in> {hall} <g>", f'{hall} <name> "Boiler"')
     assert project.run()["status"] == "unchanged"
+    project.write("include/data/pumps.csv", "id;site;hall\np2;N;2\n;N;1\n")
+    assert "1 bad value skipped" in project.run()["summary"]
     project.write("include/data/halls.xml", '<site code="N"><hall no="2"><name>Boiler</name></hall></site>')
     assert f"<p2> <in> {hall} <g>" in project.build()
 

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from quadflow.errors import DataError, SpecError
+from quadflow.errors import DataError, SpecError, UsageError
 
 
 def value_of(project, cell, value, **keys):
@@ -107,6 +107,10 @@ def test_ordering_reads_dates_and_refuses_what_is_no_number(project):
     project.write("a.csv", "id,v\na,31/01/2024\nb,2024-02-01T00:30:00+01:00\nc,01/02/2024\n")
     project.mapping(["a.csv"], {"node": "ex:{id}", "class": "ex:T", "when": {"field": "v", "less_than": "2024-02-01"}})
     assert project.build() == {"<a> a <T>", "<b> a <T>"}
+    project.mapping(
+        ["a.csv"], {"node": "ex:{id}", "class": "ex:T", "when": {"field": "v", "equals": "2024-01-31T00:00"}}
+    )
+    assert project.build() == {"<a> a <T>"}
     project.mapping(["a.csv"], {"node": "ex:{id}", "class": "ex:T", "when": {"field": "v", "less_than": 5}})
     with pytest.raises(DataError, match="row 2, column 'v'"):
         project.run()
@@ -157,6 +161,46 @@ def test_values_of_one_list_are_not_mixed_between_its_nodes(project):
         project.run()
     project.mapping(["a.json"], node | {"each": "parts"})
     assert project.build() == {'<A> <kg> "1"', '<B> <kg> "2"'}
+
+
+@pytest.mark.parametrize(
+    "transformation",
+    [
+        {"node": "ex:a", "properties": {"ex:p": {"field": "l.t", "language": "{l.g}"}}},
+        {"edge": "ex:p", "from": "ex:a", "to": "ex:{l.t}", "properties": {"ex:q": "l.g"}},
+        {
+            "node": {"iri": "ex:{s}", "apply": {"split": ";"}},
+            "properties": {"ex:p": {"field": "s", "apply": {"split": ";"}}},
+        },
+    ],
+)
+def test_no_other_pairs_are_mixed_either(project, transformation):
+    project.write("a.json", [{"l": [{"t": "pump", "g": "en"}, {"t": "Pumpe", "g": "de"}], "s": "a;b"}])
+    project.mapping(["a.json"], transformation)
+    with pytest.raises(DataError, match="belong in pairs"):
+        project.run()
+
+
+def test_a_typo_in_a_test_for_existence_or_in_a_lookup_is_an_error(project):
+    project.write("a.csv", "id,name\na,x\n")
+    project.write("b.csv", "id\nb\n")
+    node = {"node": "ex:{id}", "class": "ex:T"}
+    project.mapping(["*.csv"], node | {"when": {"field": "name", "exists": True}})
+    assert project.build() == {"<a> a <T>"}
+    project.mapping(["*.csv"], node | {"when": {"field": "nmae", "exists": True}})
+    with pytest.raises(DataError, match="Did you mean 'name'"):
+        project.run()
+    lookup = {"lookup": {"property": "ex:nmae", "field": "id", "optional": True}}
+    project.mapping(["*.csv"], node | {"properties": {"ex:name": "id", "ex:same": lookup}})
+    with pytest.raises(UsageError, match="no mapping states"):
+        project.run()
+
+
+@pytest.mark.parametrize("keys", [{"less_than": "2024-02-30"}, {"equals": "x", "apply": {"date": "%d%d"}}])
+def test_impossible_dates_and_formats_are_spec_errors(project, keys):
+    project.mapping(["a.csv"], {"node": "ex:a", "class": "ex:T", "when": {"field": "v", **keys}})
+    with pytest.raises(SpecError, match="date"):
+        project.compile()
 
 
 def test_an_object_is_not_a_value(project):

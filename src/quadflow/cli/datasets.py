@@ -6,7 +6,7 @@ import typer
 
 from quadflow.cli.terminal import HELD, TerminalProgress, show, show_table, tell, write
 from quadflow.cli.workspace import Workspace
-from quadflow.errors import UsageError
+from quadflow.errors import NotBuiltError, UsageError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A dataset.", show_default=False)]
 _TIME = "%Y-%m-%d %H:%M:%S"
@@ -77,6 +77,8 @@ def diff(
     workspace = Workspace()
     dataset = workspace.catalog.dataset(workspace.dataset_name(name))
     after = dataset.current() if new is None else dataset.at(new)
+    if not after.exists:
+        raise NotBuiltError(f"The dataset {name!r} has not been built yet.")
     if old is None:
         old = next((entry.number for entry in dataset.history() if entry.data_id != after.data_id), -1)
     added = total = 0

@@ -31,6 +31,7 @@ from quadflow.errors import ConflictError, QuadflowError, TransientError, UsageE
 from quadflow.storage import Storage
 
 _APPLICATION = "quadflow"
+_DISPLACED = "_pins/.displaced"
 _COMMIT_FILE = re.compile(r"_delta_log/([0-9]{20})\.json")
 _SCHEMA = Schema([Field(column, PrimitiveType("string"), nullable=column == "g") for column in ROW_SCHEMA])
 # Delta's own clean-up would remove versions that are pinned.
@@ -116,8 +117,17 @@ class Dataset:
         old, table = self.at(number), self._table()
         if table is None or not old.exists:
             raise self._no_version(number)
+        self.storage.put_json(_DISPLACED, sorted({*(self.storage.get_json(_DISPLACED) or ()), table.version()}))
         draft = replace(old, run=f"restore-{secrets.token_hex(4)}", restored=number)
         return self.advance(table.version(), draft, old.parts, f"restored version {number}")
+
+    def displaced(self) -> list[Version]:
+        """The versions that restores have set aside since the last run. They may hold the only copy of an input."""
+        tables = filter(None, map(self._table, self.storage.get_json(_DISPLACED) or ()))
+        return list(map(self._load, tables))
+
+    def drop_displaced(self) -> None:
+        self.storage.delete([_DISPLACED])
 
     def release(self) -> Version:
         current = self.current()

@@ -10,6 +10,8 @@ import polars as pl
 
 from quadflow.records.paths import FieldPath
 
+TYPE = pl.Enum(["string", "number", "boolean", "null", "array", "object", "error"])
+
 
 class Presence(IntEnum):
     """Whether records have a field. The greatest over all batches is the answer for the whole."""
@@ -25,7 +27,7 @@ class Cells:
 
     item: pl.Series
     text: dict[FieldPath, pl.Series]
-    # In formats that have types: "string", "number", "boolean", "null", "array" or "object".
+    # In formats that have types: "string", "number", "boolean", "null", "array", "object" or "error".
     type: dict[FieldPath, pl.Series] = field(default_factory=dict)
 
 
@@ -51,6 +53,7 @@ class Batch(ABC):
     unit = "record"
     field_word = "field"
     has_header = False  # Then a name that is not in it is a mistake, and names ignore letter case.
+    pairs_fields = True  # Whether `cells` keeps the values of one list's item together.
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -72,6 +75,14 @@ class Batch(ABC):
     @abstractmethod
     def sample(self, position: int) -> Any:
         """A row's cells by column, or else the record's text."""
+
+    def scope_for(self, subject: Sequence[FieldPath], paths: Sequence[FieldPath]) -> FieldPath | None:
+        """What a rule without `each` applies to, given its subject's paths and all of them. None is the record."""
+        return None
+
+    def unpaired(self, each: FieldPath | None, first: FieldPath, second: FieldPath) -> pl.Series | None:
+        """The items in which both paths lead through one list of several, so that their values belong in pairs."""
+        return None
 
     def field_names(self) -> Collection[str]:
         return sorted({leaf.path for shape in self.shapes(ShapeOptions())[1] for leaf in shape})

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 import polars as pl
 
@@ -36,9 +37,11 @@ def read_csv(file: InputFile, options: ReadOptions, wanted: Collection[str]) -> 
     head = ""
     while len(head) < _HEAD_CHARACTERS and (chunk := next(chunks, "")):
         head += chunk
+    if "\0" in head[:4]:
+        raise DataError(f"{file.name} looks like UTF-16 without a byte order mark. Set `encoding: utf-16-le` or `-be`.")
     separator, header = _layout(file.name, head, options, wanted)
     lines = io.StringIO(head)
-    for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), header.position + 1):
+    for _ in islice(_reader(lines, separator, options), header.position + 1):
         pass
     frames = _frames(file.name, chain([lines.read()], chunks), separator, header, options)
     return tables(file.name, header, frames, options)
@@ -66,7 +69,7 @@ def _layout(file: str, head: str, options: ReadOptions, wanted: Collection[str])
     candidates = []
     for separator in options.separator or (stated[1] if stated else _SEPARATORS):
         rows: list[Row] = []
-        reader = csv.reader(io.StringIO(head[:_HEAD_CHARACTERS]), delimiter=separator, skipinitialspace=True)
+        reader = _reader(io.StringIO(head[:_HEAD_CHARACTERS]), separator, options)
         with suppress(csv.Error):
             rows.extend(islice(reader, max(HEADER_WITHIN_ROWS, options.header_row or 0)))
         if header := find_header([[], *rows[1:]] if stated else rows, wanted, options):
@@ -83,7 +86,7 @@ def _frames(
 ) -> Iterator[pl.DataFrame]:
     width, number = len(header.names), header.position + 2
     mark = f"\\x{ord(separator):02X}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
+    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)' if options.quotes else rf'[^"\n{mark}]*'
     regular = rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z"
     text = ""
     for chunk in chunks:
@@ -113,16 +116,34 @@ def _end_of_rows(text: str) -> int:
     return end
 
 
+def _reader(lines: Iterable[str], separator: str, options: ReadOptions, *, strict: bool = False) -> Iterator[Row]:
+    quoting: Any = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
+    skips_spaces = options.trim and separator != " "
+    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=skips_spaces, strict=strict)
+
+
 def _any_rows(file: str, chunks: Iterable[str], separator: str, number: int, options: ReadOptions) -> Iterator[Row]:
-    lines = chain.from_iterable(map(io.StringIO, chunks))
+    mark = re.escape(separator)
+    cell = re.compile(rf'(?: *("(?:[^"]|"")*") *|((?! *")[^{mark}\n]*))([{mark}\n])')
+    whole_row = re.compile(rf"(?:{cell.pattern})+")
+    started = number - 1
+
+    def lines() -> Iterator[str]:
+        """Without spaces after a closing quote, which `csv` would refuse."""
+        nonlocal started
+        for line in chain.from_iterable(map(io.StringIO, chunks)):
+            is_padded = (
+                started != number and options.quotes and separator != " " and '" ' in line and whole_row.fullmatch(line)
+            )
+            started = number
+            yield cell.sub(r"\1\2\3", line) if is_padded else line
+
     try:
-        for row in csv.reader(
-            lines, delimiter=separator, strict=True, skipinitialspace=options.trim and separator != " "
-        ):
+        for row in _reader(lines(), separator, options, strict=True):
             yield row
             number += 1
     except csv.Error as error:
         raise DataError(
             f"{file}, row {number}: a quoted cell does not end where it should ({error}). "
-            'Inside quotes, write a quote twice, as in "5"" pipe".'
+            'Inside quotes, write a quote twice, as in "5"" pipe". If this file quotes nothing, set `quotes: false`.'
         ) from error

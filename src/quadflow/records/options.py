@@ -41,6 +41,8 @@ class ReadOptions(Model):
     """The encoding of text files that have no byte order mark."""
     separator: Annotated[str, AfterValidator(_separator)] | None = None
     """The character between CSV cells. By default comma, semicolon, tab or bar, whichever fits."""
+    quotes: bool = True
+    """Whether a CSV cell that starts with a quote is a quoted one. Some tab-separated files have none."""
     header_row: int | None = Field(None, ge=1)
     """The row with the column names, counted from 1. By default it is found."""
     skip_rows: int = Field(0, ge=0)

@@ -65,7 +65,7 @@ def field_path(text: str) -> FieldPath:
 def json_path(text: str) -> FieldPath:
     """A JSONPath of names, indexes and wildcards. Raises `ValueError` for anything else."""
     steps = _steps(text, text)
-    if steps is None or Spread() in steps:
+    if steps is None or Spread() in steps[:-1]:
         raise ValueError(f"the JSONPath {text!r} goes beyond names, indexes and wildcards, which is all that is read")
     return FieldPath(text, tuple(steps))
 

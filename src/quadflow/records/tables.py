@@ -1,5 +1,6 @@
 """Records that are rows under a header, whether from CSV or a workbook."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from itertools import islice
 import polars as pl
 
 from quadflow.errors import DataError, count, excerpt
-from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions, repeated
+from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions, repeated
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FieldPath, spell_key
 
@@ -19,9 +20,21 @@ _TOTALS = r"(?i)\A(?:(?:grand |sub-?)?totals?|totale|sum|summe|gesamt|gesamterge
 Row = Sequence[str]
 
 
+class TypedCell(str):
+    """The text of a workbook's cell that does not hold text."""
+
+    type: str
+
+    @classmethod
+    def of(cls, type: str, text: str) -> "TypedCell":
+        cell = cls(text)
+        cell.type = type
+        return cell
+
+
 def fold(name: str) -> str:
     """A column's name without what people vary: letter case, spacing and the storage of accents."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", name).removeprefix("\ufeff").casefold().split())
 
 
 class Table(Batch):
@@ -29,11 +42,19 @@ class Table(Batch):
     field_word = "column"
     has_header = True
 
-    def __init__(self, file: str, names: Sequence[str], columns: Sequence[pl.Series], numbers: pl.Series) -> None:
+    def __init__(
+        self,
+        file: str,
+        names: Sequence[str],
+        columns: Sequence[pl.Series],
+        numbers: pl.Series,
+        types: Sequence[pl.Series] | None = None,
+    ) -> None:
         self.numbers = numbers
         self._file = file
         self._names = names
         self._columns = columns
+        self._types = types
 
     def items(self, each: FieldPath | None) -> pl.Series:
         if each is not None:
@@ -41,7 +62,9 @@ class Table(Batch):
         return positions(len(self))
 
     def cells(self, each: FieldPath | None, paths: Sequence[FieldPath]) -> Cells:
-        return Cells(self.items(each), {path: self._column(path.column) for path in paths})
+        found = {path: position for path in paths if (position := self._find(path.column)) is not None}
+        types = {path: self._types[position] for path, position in found.items()} if self._types else {}
+        return Cells(self.items(each), {path: self._column(path.column) for path in paths}, types)
 
     def presence(self, each: FieldPath | None, path: FieldPath) -> Presence:
         return Presence.ABSENT if self._find(path.column) is None else Presence.FOUND
@@ -111,6 +134,11 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], options: ReadOptio
         usual = sorted(number for number in filled if number)[sum(map(bool, filled)) // 2]
         first_full = next(position for position, number in enumerate(fullness) if number > 0.75 * usual)
         position = max(range(len(rows)), key=lambda at: (known[at], at == first_full, filled[at], -at))
+        # An earlier row of the same names is the header of an earlier export, whose records are no title.
+        same = {*map(fold, rows[position]), ""}
+        position = next(
+            (at for at in range(position - 1) if filled[at] > 1 and same.issuperset(map(fold, rows[at]))), position
+        )
     names = [unicodedata.normalize("NFC", cell.strip()) for cell in rows[position]]
     while not names[-1]:
         names.pop()
@@ -128,7 +156,7 @@ def frame_schema(width: int) -> dict[str, pl.DataType]:
     return {**{str(n): pl.String() for n in range(width)}, "number": pl.Int64(), "cells": pl.Int64()}
 
 
-def frames_of(rows: Iterable[Row], width: int, first_number: int) -> Iterator[pl.DataFrame]:
+def frames_of(rows: Iterable[Row], width: int, first_number: int, *, typed: bool = False) -> Iterator[pl.DataFrame]:
     numbered = enumerate(rows, first_number)
     while batch := list(islice(numbered, BATCH_ROWS)):
         fitted = [
@@ -140,7 +168,11 @@ def frames_of(rows: Iterable[Row], width: int, first_number: int) -> Iterator[pl
             )
             for number, row in batch
         ]
-        yield pl.DataFrame(fitted, schema=frame_schema(width), orient="row")
+        frame = pl.DataFrame(fitted, schema=frame_schema(width), orient="row")
+        if typed:
+            types = [[getattr(cell, "type", "string") for cell in row[:width]] for row in fitted]
+            frame = frame.with_columns(types=pl.Series(types).cast(pl.List(TYPE)))
+        yield frame
 
 
 def tables(file: str, header: Header, frames: Iterable[pl.DataFrame], options: ReadOptions) -> Iterator[Table]:
@@ -148,36 +180,51 @@ def tables(file: str, header: Header, frames: Iterable[pl.DataFrame], options: R
     width, footer = len(header.names), options.footer_rows or 0
     last = pl.DataFrame(schema=frame_schema(width))
     for frame in frames:
-        rows = _records(frame, header, options)
+        rows = _records(file, frame, header, options)
+        if options.footer_rows is None:
+            _refuse_totals(file, rows)
         if rows.height > footer and not last.is_empty():
             yield _table(file, header, last, options)
             last = rows
         else:
-            last = pl.concat([last, rows])
-    if options.footer_rows is None:
-        _refuse_totals(file, last.tail(1))
+            last = pl.concat([last, rows], how="diagonal")
     yield _table(file, header, last.head(max(last.height - footer, 0)), options)
 
 
-def _records(frame: pl.DataFrame, header: Header, options: ReadOptions) -> pl.DataFrame:
+def _records(file: str, frame: pl.DataFrame, header: Header, options: ReadOptions) -> pl.DataFrame:
     cells = pl.col(pl.String)
     if options.trim:
         frame = frame.with_columns(cells.str.strip_chars())
     frame = frame.with_columns(pl.when(cells != "").then(cells))
     is_blank = pl.all_horizontal(cells.is_null()) & (pl.col("cells") <= len(header.names))
-    # Exports that were joined into one file repeat their header.
-    is_header = pl.all_horizontal(pl.col(str(n)).eq_missing(name) for n, name in enumerate(header.names))
     is_skipped = pl.col("number") <= header.position + 1 + options.skip_rows
-    return frame.filter(~(is_blank | is_skipped | (is_header & pl.lit(len(header.names) > 1))))
+    return frame.filter(~(is_blank | is_skipped | pl.col("number").is_in(_repeated_headers(file, frame, header))))
 
 
-def _refuse_totals(file: str, last: pl.DataFrame) -> None:
-    cells = last.select(pl.concat_list(pl.col(pl.String)).explode().drop_nulls()).to_series()
-    if len(cells) > 1 and cells.str.contains(_TOTALS)[0] and not cells[1:].str.contains(r"\p{L}{4}").any():
-        raise DataError(
-            f"{file}, row {last['number'][0]}: the last row starts with {excerpt(cells[0])} and looks like totals. "
-            "Set `footer_rows: 1` to leave it out, or `footer_rows: 0` if it is a record."
-        )
+def _repeated_headers(file: str, frame: pl.DataFrame, header: Header) -> list[int]:
+    """Exports that were joined into one file have their header again, perhaps with a byte order mark before it."""
+    names = list(map(fold, header.names))
+    if len(names) < 2:
+        return []
+    any_name = "|".join(pl.escape_regex(name).replace(" ", r"\s+") for name in header.names)
+    repeats = []
+    for row in frame.filter(pl.col("1").str.contains(rf"(?i)\A\s*(?:{any_name})\s*\z")).iter_rows(named=True):
+        own = [fold(row[str(n)] or f"column {n + 1}").strip('"') for n in range(len(names))]
+        if own == names and row["cells"] <= len(names):
+            repeats.append(row["number"])
+        elif own[0] != own[1] and own[0] in names:
+            raise DataError(f"{file}, row {row['number']}: a second header with other columns. Give it its own file.")
+    return repeats
+
+
+def _refuse_totals(file: str, rows: pl.DataFrame) -> None:
+    for row in rows.filter(pl.coalesce(pl.col(pl.String)).str.contains(_TOTALS)).iter_rows(named=True):
+        label, *rest = (cell for cell in row.values() if isinstance(cell, str))
+        if rest and not any(re.search(r"[^\W\d]{4}", cell) for cell in rest):
+            raise DataError(
+                f"{file}, row {row['number']}: it starts with {excerpt(label)} and looks like totals. Set "
+                "`footer_rows: 1` (or more) to leave out the last rows, or `footer_rows: 0` to read every row."
+            )
 
 
 def _table(file: str, header: Header, rows: pl.DataFrame, options: ReadOptions) -> Table:
@@ -191,4 +238,5 @@ def _table(file: str, header: Header, rows: pl.DataFrame, options: ReadOptions) 
             else "Mend the row, or set `short_rows: pad` if its last cells are empty, or `footer_rows` if it is a note."
         )
         raise DataError(f"{file}, row {number}: {count(cells, 'cell')} under a header of {width}. {fix}")
-    return Table(file, header.names, [composed(rows[str(n)]) for n in range(width)], rows["number"])
+    types = [rows["types"].list.get(n) for n in range(width)] if "types" in rows.columns else None
+    return Table(file, header.names, [composed(rows[str(n)]) for n in range(width)], rows["number"], types)

@@ -4,17 +4,16 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 
 import msgspec
 import polars as pl
 
 from quadflow.errors import DataError
-from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions, repeated
-from quadflow.records.paths import Children, FieldPath, Spread, Step, spell_key
+from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions, repeated
+from quadflow.records.paths import Children, FieldPath, Spread, Step, field_path, spell_key
 
 MOST_DEPTH = 100
-TYPE = pl.Enum(["string", "number", "boolean", "null", "array", "object"])
 _TYPE_BY_START = {'"': "string", "t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
 # `Raw` leaves each value as it was written, which keeps 4.50 and integers of any length.
 _OBJECTS = msgspec.json.Decoder(list[dict[str, msgspec.Raw]])
@@ -52,6 +51,18 @@ class Tree(Batch):
                 cells.text[path] = composed(self._nodes["text"].gather(ids))
                 cells.type[path] = self._nodes["type"].gather(ids)
         return cells
+
+    def scope_for(self, subject: Sequence[FieldPath], paths: Sequence[FieldPath]) -> FieldPath | None:
+        """A record that is a list of objects, as in `{"items": [...]}`, has a node for each of them."""
+        enters = any(path.steps[:1] == (Spread(),) and len(path.steps) > 1 for path in subject)
+        is_indexed = any(path.steps[:1] != (Spread(),) for path in paths)
+        return field_path("[]") if enters and not is_indexed and self._records.str.starts_with("[").any() else None
+
+    def unpaired(self, each: FieldPath | None, first: FieldPath, second: FieldPath) -> pl.Series | None:
+        pairs = zip((first.counted or first).steps, (second.counted or second).steps, strict=False)
+        shared = tuple(step for step, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        items = self._walk(self._scope(each).with_row_index("item"), shared)["item"]
+        return items.filter(items.is_duplicated()).unique()
 
     def presence(self, each: FieldPath | None, path: FieldPath) -> Presence:
         rows = self._scope(None)
@@ -96,6 +107,8 @@ class Tree(Batch):
                 type=pl.col("raw").str.head(1).replace_strict(_TYPE_BY_START, default="number", return_dtype=TYPE),
                 depth=pl.lit(len(levels), pl.UInt8),
             )
+            is_hollow = pl.col("raw").str.contains(r"\A\{\s*\}\z") & pl.col("parent").is_not_null()
+            level = level.with_columns(type=pl.when(is_hollow).then(pl.lit("null", TYPE)).otherwise("type"))
             levels.append(level.with_columns(text=_scalar_text()).drop("raw"))
             level = pl.concat([self._opened(level, "object"), self._opened(level, "array")])
         return pl.concat(levels, rechunk=True)

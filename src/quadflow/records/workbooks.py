@@ -6,15 +6,28 @@ import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.escape import unescape
 from openpyxl.utils.exceptions import InvalidFileException
+from openpyxl.worksheet.cell_range import CellRange
 
 from quadflow.errors import DataError, listing, suggest
 from quadflow.records.options import ReadOptions
-from quadflow.records.tables import HEADER_WITHIN_ROWS, Header, Row, Table, find_header, frames_of, no_header, tables
+from quadflow.records.tables import (
+    HEADER_WITHIN_ROWS,
+    Header,
+    Row,
+    Table,
+    TypedCell,
+    find_header,
+    frames_of,
+    no_header,
+    tables,
+)
 from quadflow.text import InputFile
 
 MOST_UNPACKED_BYTES = 2 << 30
@@ -28,8 +41,9 @@ def read_workbook(file: InputFile, options: ReadOptions, wanted: Collection[str]
         with warnings.catch_warnings(action="ignore"):  # They concern styles and extensions, not values.
             values, formulas = (openpyxl.load_workbook(content, True, data_only=only) for only in (True, False))
         title, header = _choose_sheet(file.name, values, options, wanted)
-        rows = islice(_rows(values[title], formulas[title], file.name), header.position + 1, None)
-        frames = frames_of(rows, len(header.names), header.position + 2)
+        rows: Iterator[Row] = islice(_rows(values[title], formulas[title], file.name), header.position + 1, None)
+        rows = _unmerged(rows, header.position + 2, _merged_ranges(content, values[title]))
+        frames = frames_of(rows, len(header.names), header.position + 2, typed=True)
         yield from tables(file.name, header, frames, options.model_copy(update={"short_rows": "pad"}))
     except (zipfile.BadZipFile, InvalidFileException, KeyError, SyntaxError, ValueError, OSError) as error:
         raise DataError(f"{file.name} is not a readable .xlsx workbook: {error}.") from error
@@ -50,7 +64,7 @@ def _choose_sheet(file: str, workbook: Any, options: ReadOptions, wanted: Collec
     if not headers:
         raise no_header(file, options)
     most = max(header.known for header in headers.values())
-    fitting = [title for title, header in headers.items() if header.known == most]
+    fitting = [title for title, own in headers.items() if 2 * own.known >= min(most, len(own.names))]
     if len(fitting) > 1:
         raise DataError(f"{file} has tables on the sheets {listing(map(repr, fitting))}. Name one with `sheet`.")
     return fitting[0], headers[fitting[0]]
@@ -69,6 +83,34 @@ def _rows(sheet: Any, formulas: Any, file: str) -> Iterator[Row]:
                         f"{file}, cell {twin.coordinate}: its formula has no result. Open and save the workbook."
                     )
         yield [_text(cell) for cell in cells]
+
+
+def _merged_ranges(content: io.BytesIO, sheet: Any) -> list[CellRange]:
+    """A sheet that is read as a stream does not know them."""
+    with zipfile.ZipFile(content).open(sheet._worksheet_path) as xml:
+        text = b""
+        for chunk in iter(partial(xml.read, 1 << 20), b""):
+            text = (text if b"mergeCell" in text else text[-20:]) + chunk
+    return [CellRange(found.decode()) for found in re.findall(rb'mergeCell ref="([A-Z0-9:]+)"', text)]
+
+
+def _unmerged(rows: Iterator[Row], first_number: int, ranges: list[CellRange]) -> Iterator[Row]:
+    """A cell that is merged down over several rows holds for each of them."""
+    starts: dict[int, list[CellRange]] = {}
+    for own in ranges:
+        starts.setdefault(own.min_row, []).append(own)
+    carried: dict[int, tuple[int, str]] = {}  # By column: the last row, and the text.
+    for number, row in enumerate(rows, first_number):
+        carried = {column: own for column, own in carried.items() if own[0] >= number}
+        cells = [*row, *[""] * (max(carried, default=-1) + 1 - len(row))]
+        for column, (_, text) in carried.items():
+            cells[column] = text
+        carried |= {
+            own.min_col - 1: (own.max_row, cells[own.min_col - 1])
+            for own in starts.get(number, ())
+            if own.min_col <= len(cells)
+        }
+        yield cells
 
 
 def _numbered_rows(sheet: Any) -> Iterator[tuple[int, Any]]:
@@ -91,5 +133,7 @@ def _text(cell: Any) -> str:
         if value == int(value) and abs(value) < 1e16:
             # A format such as 00000 is how a workbook keeps the zeros of a postcode.
             return f"{int(value):0{len(cell.number_format) if re.fullmatch('0+', cell.number_format) else 1}d}"
-        return f"{value:.15g}"  # The digits that Excel shows; the rest is noise from binary fractions.
-    return str(value)
+        return TypedCell.of("number", f"{value:.15g}")  # The digits that Excel shows; the rest is binary noise.
+    if cell.data_type == "e":
+        return TypedCell.of("error", value)
+    return re.sub(r"\r\n?", "\n", unescape(str(value)))

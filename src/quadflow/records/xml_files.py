@@ -1,7 +1,8 @@
 """XML elements as records. Their fields are XPath expressions, relative to the record or the current item."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import product, takewhile
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,8 @@ from quadflow.text import InputFile
 from quadflow.xml import parse_xml
 
 _STRING = etree.XPath("string()")
+_STEP = re.compile(r"/*[\w.:@*-]+(?:\(\))?(?:\[[^\[\]]*\])*")
+_PLAIN_PATH = re.compile(rf"(?>{_STEP.pattern})+")
 
 
 def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> Iterator["Elements"]:
@@ -61,6 +64,7 @@ class _Finder:
 
 class Elements(Batch):
     unit = "line"
+    pairs_fields = False
 
     def __init__(self, elements: list[Any], finder: _Finder) -> None:
         self.numbers = pl.Series([element.sourceline for element in elements], dtype=pl.Int64)
@@ -80,6 +84,14 @@ class Elements(Batch):
         schema = {"item": pl.UInt32, **{str(n): pl.String for n in range(len(paths))}}
         frame = pl.DataFrame(rows, schema=schema, orient="row")
         return Cells(frame["item"], {path: composed(frame[str(n)]) for n, path in enumerate(paths)})
+
+    def unpaired(self, each: FieldPath | None, first: FieldPath, second: FieldPath) -> pl.Series | None:
+        pairs = zip(*(_STEP.findall(path.text) for path in (first, second)), strict=False)
+        shared = "".join(step for step, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        if not shared or not all(_PLAIN_PATH.fullmatch(path.text) for path in (first, second)):
+            return None
+        several = [item for item, (_, own) in enumerate(self._scope(each)) if len(self._finder.find(own, shared)) > 1]
+        return pl.Series(several, dtype=pl.UInt32)
 
     def presence(self, each: FieldPath | None, path: FieldPath) -> Presence:
         scope = self._scope(each)

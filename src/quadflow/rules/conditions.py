@@ -10,12 +10,12 @@ import polars as pl
 from quadflow.rdf.spelling import matches, per_distinct
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rules.model import Comparison, Condition
+from quadflow.rules.respelling import stated_moment
 from quadflow.rules.scope import Scope
 
 _ORDERINGS = {"less_than": operator.lt, "at_most": operator.le, "greater_than": operator.gt, "at_least": operator.ge}
 # Digits after a leading zero are a code, such as a postcode, and not a number.
-_NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?")
-_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T.*)?")
+_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 
 
 def narrow(scope: Scope, condition: Condition) -> None:
@@ -71,6 +71,12 @@ def _equals_any(scope: Scope, rows: pl.DataFrame, name: str, operands: tuple[str
     if numbers := list(filter(_NUMBER.fullmatch, operands)):
         read = _typed(scope, rows, name, "double", report=False)
         tests += [(_sign(read, number) == 0) & ~matches(values, "0[0-9]+") for number in numbers]
+    if moments := list(filter(None, map(stated_moment, operands))):
+        tests.append(
+            _instants(_typed(scope, rows, name, "dateTime", report=False)).is_in(
+                _instants(pl.Series(moments)).implode()
+            )
+        )
     return reduce(operator.or_, tests)
 
 
@@ -78,9 +84,10 @@ def _compared(scope: Scope, rows: pl.DataFrame, name: str, operand: str) -> pl.S
     """Negative, zero or positive for each value: as numbers or moments if the operand is one, or else as text."""
     if _NUMBER.fullmatch(operand):
         return _sign(_typed(scope, rows, name, "double", report=True), operand)
-    if _MOMENT.fullmatch(operand):
-        moments = _instants(_typed(scope, rows, name, "dateTime", report=True))
-        return (moments - _instants(pl.Series([operand if "T" in operand else f"{operand}T00:00:00"]))).cast(pl.Int64)
+    if moment := stated_moment(operand):
+        return (_instants(_typed(scope, rows, name, "dateTime", report=True)) - _instants(pl.Series([moment]))).cast(
+            pl.Int64
+        )
     return (rows["0"] > operand).cast(pl.Int8) - (rows["0"] < operand).cast(pl.Int8)
 
 

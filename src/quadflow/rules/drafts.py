@@ -36,7 +36,8 @@ class Drafter:
         # A member such as "pumps": [...] is no thing of its own, and its key says what its items are.
         is_wrapper = bool(types) and all(map(_list_of, types)) and "[]" in lists
         noun = _singular(values[0] if values else unknown.key if unknown.key and is_wrapper else stem) or "record"
-        name = "-".join(_words(noun)).lower() or "record"
+        if _slug(noun) in taken:  # Two shapes must not share their nodes, whose ids may overlap.
+            noun = f"{noun} {unknown.name[:4]}"
         nodes: dict[str, dict[str, Any]] = {}
         edges = []
         for each in lists if is_wrapper else ["", *lists]:
@@ -48,7 +49,7 @@ class Drafter:
                 link = self._term(_last_key(each) or "item", "property")
                 edges.append({"edge": link, "each": each, "from": nodes[above]["node"], "to": nodes[each]["node"]})
         return {
-            "name": name if name not in taken else f"{name}-{unknown.name[:4]}",
+            "name": _slug(noun),
             "enabled": False,
             "shape": {path: options[0] if len(options) == 1 else list(options) for path, options in types.items()},
             "transformations": [*nodes.values(), *edges],
@@ -60,8 +61,7 @@ class Drafter:
             path: [value for record in unknown.records for value in _values(record, path, unknown)] for path in paths
         }
         identifier = _identifier(noun, {p: v for p, v in samples.items() if not p.endswith("[]")}, unknown, each)
-        folder = "-".join(_words(noun)).lower() or "record"
-        start = escape_template(shorten(self.namespace, self.prefixes)) + folder
+        start = escape_template(shorten(self.namespace, self.prefixes)) + _slug(noun)
         if identifier:
             node = f"{start}/{{{escape_template(identifier)}}}"
         else:
@@ -109,6 +109,10 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
+def _slug(noun: str) -> str:
+    return "-".join(_words(noun)).lower() or "record"
+
+
 def _singular(noun: str) -> str:
     return re.sub(r"(?<=\w{2})(?:(ies)|(?<=ss|sh|ch)es|(?<![sui])s)$", lambda end: "y" if end[1] else "", noun)
 
@@ -141,7 +145,7 @@ def _values(record: Any, path: str, unknown: UnknownShape) -> list[str]:
 
 
 def _identifier(noun: str, samples: dict[str, list[str]], unknown: UnknownShape, each: str) -> str | None:
-    """A key that is named like an identifier, or else the record's own key, or else the first with distinct values."""
+    """A key that is named like an identifier, or else the record's own key, or else a distinct name."""
     nullable = {leaf.path for leaf in unknown.leaves if leaf.type == "null"}
     distinct = [
         path
@@ -156,7 +160,9 @@ def _identifier(noun: str, samples: dict[str, list[str]], unknown: UnknownShape,
             return min(named, key=len)
     if unknown.key and not each:
         return KEY
-    return next((path for path in distinct if _CODES.search(" ".join(_words(path))) or name_key(path) == "name"), None)
+    # Other keys may be distinct in the samples alone, and `customer_id` does not identify an order.
+    is_all_seen = unknown.count <= len(unknown.samples)
+    return next((path for path in distinct if is_all_seen and name_key(path) == "name"), None)
 
 
 def _datatype(path: str, types: tuple[str, ...], samples: list[str]) -> str | None:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA
 from quadflow.rdf.vocabulary import RDF
-from quadflow.records.batch import Batch
+from quadflow.records.batch import Batch, repeated
+from quadflow.records.paths import FACTS, FieldPath
 from quadflow.rules import terms
 from quadflow.rules.conditions import narrow
-from quadflow.rules.model import Blank, Field, Lookup, Rule, Single, Statement, Term, constant_of, find, searches
+from quadflow.rules.model import Blank, Field, Iri, Lookup, Rule, Single, Statement, Term, constant_of, find, searches
+from quadflow.rules.pairing import unpaired
 from quadflow.rules.scope import Import, Scope, reason
 from quadflow.rules.singles import Singles
 from quadflow.rules.terms import Indexes, pair
@@ -45,18 +48,21 @@ def map_batch(
     """Without `indexes`, it makes what they are built from: hidden statements too, and nothing that is looked up."""
     made: list[tuple[Scope, pl.DataFrame]] = []
     rejects = [pl.DataFrame(schema={"record": pl.UInt32, **REJECT_SCHEMA})]
+    emitters: list[_Emitter] = []
     for assignment in assignments:
         rule = assignment.rule
         if indexes is None and (searches(rule.subject) or searches(rule.checks)):
             continue
-        scope = Scope(source, batch, offset, rule.each)
+        scope = Scope(source, batch, offset, rule.each or _implied_each(rule, batch))
         if assignment.covered is not None:
             scope.chosen = assignment.covered.gather(scope.records)
         if rule.when:
             narrow(scope, rule.when)
         if scope.size:
-            made += [(scope, quads) for quads in _Emitter(assignment, scope, indexes).quads()]
+            emitters.append(_Emitter(assignment, scope, indexes))
+            made += [(scope, quads) for quads in emitters[-1].quads()]
         rejects += [_as_rejects(faults, scope, rule) for faults in scope.faults]
+    rejects += [_nameless(batch, emitters)] if emitters else []
     rejected = pl.concat(rejects).unique(maintain_order=True).sort("record", maintain_order=True)
     dropped = rejected.filter(pl.col("action") == "skip-record")["record"]
     kept = (
@@ -65,6 +71,24 @@ def map_batch(
     )
     everything = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *(quads.select(QUAD_COLUMNS) for quads in kept)])
     return Mapped(everything, rejected.drop("record"))
+
+
+def _implied_each(rule: Rule, batch: Batch) -> FieldPath | None:
+    subject, everything = (
+        [own.path for own in find(Field, part) if own.path.text not in FACTS] for part in (rule.subject, rule)
+    )
+    return batch.scope_for(subject, everything) if rule.needs_subject else None
+
+
+def _nameless(batch: Batch, emitters: list["_Emitter"]) -> pl.DataFrame:
+    """RML passes over a record without a subject. It is counted all the same, unless another rule has a use for it."""
+    records = reduce(lambda one, other: one.filter(one.is_in(other.implode())), (own.nameless for own in emitters))
+    return pl.DataFrame({"record": records, "number": batch.numbers.gather(records)}).with_columns(
+        field=pl.lit(""),
+        value=pl.lit(None, pl.String),
+        reason=pl.lit("has no value for its subject"),
+        action=pl.lit("skip-value"),
+    )
 
 
 def _as_rejects(faults: pl.DataFrame, scope: Scope, rule: Rule) -> pl.DataFrame:
@@ -86,6 +110,7 @@ class _Emitter:
         self._indexes = indexes
         self._built: dict[Term, pl.DataFrame] = {}
         self._spoiled: list[pl.Series] = []
+        self.nameless = scope.records.clear()
         self._singles = Singles(scope, indexes or {}, lambda term: self._term(term, self._label))
 
     def quads(self) -> list[pl.DataFrame]:
@@ -98,6 +123,7 @@ class _Emitter:
             if is_wanted:
                 own = self._term(statement.subject, "").rename({"term": "s"}) if statement.subject else subjects
                 rows = self._rows(own, statement, f"{self._label}s{number}")
+                self._refuse_mixing(rows, statement)
                 made += self._in_graphs(rows, statement)
                 if statement.annotations:
                     made += self._annotations(rows, statement, f"{self._label}e{number}")
@@ -122,39 +148,36 @@ class _Emitter:
         scope, rule = self._scope, self._rule
         known = len(scope.faults)
         subjects = self._term(rule.subject, self._label).rename({"term": "s"})
-        if rule.needs_subject and subjects["s"].has_nulls():
+        if subjects["s"].has_nulls() and (rule.needs_subject or isinstance(rule.subject, Iri | Blank)):
             explained = [faults["item"] for faults in scope.faults[known:]]
             is_bare = subjects.select(pl.col("s").is_null().all().over("item")).to_series()
             if explained:
                 is_bare &= ~subjects["item"].is_in(pl.concat(explained).implode())
             name = terms.name_of(tuple(find(Field, rule.subject)))
-            scope.reject(subjects["item"], name, None, reason(is_bare, "has no value, but identifies the node"))
+            if rule.needs_subject:
+                scope.reject(subjects["item"], name, None, reason(is_bare, "has no value, but identifies the node"))
+            else:
+                self.nameless = scope.records.gather(subjects["item"].filter(is_bare)).unique()
         return subjects
 
     def _rows(self, subjects: pl.DataFrame, statement: Statement, label: str) -> pl.DataFrame:
         scope = self._scope
         objects = self._objects(statement, label)
-        if self._rule.needs_subject and min(subjects.height, objects.height) > scope.size:
-            self._refuse_mixing(subjects, objects, statement)
         rows = pair(scope, subjects, objects)
         if predicate := constant_of(statement.predicate.text):
             return rows.with_columns(p=pl.lit(f"<{predicate}>"))
         return pair(scope, rows, self._term(statement.predicate, label).rename({"term": "p"}))
 
-    def _refuse_mixing(self, subjects: pl.DataFrame, objects: pl.DataFrame, statement: Statement) -> None:
+    def _refuse_mixing(self, rows: pl.DataFrame, statement: Statement) -> None:
         """Several nodes and several values from one list would give every node all of the values."""
-        lists = [
-            {field.path.steps[:2] for field in find(Field, term) if len(field.path.steps) > 3}
-            for term in (self._rule.subject, statement.object)
-        ]
-        if lists[0] & lists[1]:
-            items = subjects["item"]
-            is_mixed = items.is_duplicated() & items.is_in(
-                objects["item"].filter(objects["item"].is_duplicated()).implode()
-            )
-            fault = "has several values for several nodes. Name their list under `each`, so that they stay paired"
-            name = terms.name_of(tuple(find(Field, statement.object)))
-            self._scope.reject(items, name, None, reason(is_mixed, fault))
+        scope = self._scope
+        may_mix = rows.height > scope.size or statement.annotations or statement.graphs != (None,)
+        if not (may_mix and self._rule.needs_subject):
+            return
+        for name, items in unpaired(scope, self._rule.subject, statement, rows["item"]):
+            fault = "has several values that belong in pairs. Name their list under `each`, so that they stay so"
+            scope.reject(items, name, None, repeated(fault, len(items)))
+            self._spoiled.append(items)
 
     def _in_graphs(self, rows: pl.DataFrame, statement: Statement) -> Iterator[pl.DataFrame]:
         for graph in statement.graphs:

@@ -1,7 +1,7 @@
 """Mapping one whole import: reading it, matching shapes, and running the engine on its batches."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
@@ -13,13 +13,13 @@ from quadflow.errors import DataError, count, excerpt, suggest
 from quadflow.parallel import ordered_map
 from quadflow.records.batch import Batch, Leaf, Presence, ShapeOptions
 from quadflow.records.options import ReadOptions
-from quadflow.records.paths import FACTS, FieldPath
+from quadflow.records.paths import FACTS, KEY, FieldPath
 from quadflow.records.reading import Expectations, read_records
 from quadflow.records.tables import fold
 from quadflow.rules import shapes
 from quadflow.rules.conventions import Conventions, SurveyNeeded
 from quadflow.rules.engine import REJECT_SCHEMA, Assignment, Mapped, map_batch
-from quadflow.rules.model import Field, Mapping, find
+from quadflow.rules.model import Comparison, Field, Mapping, find
 from quadflow.rules.scope import Import
 from quadflow.rules.terms import Indexes
 from quadflow.rules.unknown import MOST_SAMPLES, UnknownShape, merge
@@ -51,6 +51,11 @@ class Job:
     def batches(self) -> Iterator[Batch]:
         names = {own.path.column for own in find(Field, list(self.mappings))}
         names |= {shapes.key_of(path, True) for own in self.mappings if own.shape for path, _ in own.shape.types}
+        # One mapping's use of `$key` must not change what the records are for the others.
+        if not all(any(own.path.text == KEY for own in find(Field, m)) for m in self.mappings if m.enabled) or not any(
+            m.enabled for m in self.mappings
+        ):
+            names.discard(KEY)
         return read_records(self.file, self.format, self.options, Expectations(names, self.prefixes, self.json_path))
 
 
@@ -200,10 +205,12 @@ class _Pass:
                 presence = batch.presence(each, path)
                 report.presence[path.text] = max(presence, report.presence.get(path.text, presence))
                 absent += [path] if presence == Presence.ABSENT else []
-        if absent and batch.has_header:
+        # A test for a column's existence is there for files without it, so only all imports together must have it.
+        tested = {test.field.path for test in find(Comparison, list(mappings)) if test.operator == "exists"}
+        if batch.has_header and (needed := [path for path in absent if path not in tested]):
             names = batch.field_names()
             lines = [
-                f"{self._job.file.name} has no column {path.column!r}.{suggest(path.column, names)}" for path in absent
+                f"{self._job.file.name} has no column {path.column!r}.{suggest(path.column, names)}" for path in needed
             ]
             raise DataError("\n".join(dict.fromkeys(lines)))
         if absent and not report.field_names:
@@ -227,6 +234,9 @@ class _Pass:
             + f": {'it' if value is None else excerpt(value)} {reason}."
             for number, name, value, reason, _ in failures.head(_FAULTS_SHOWN).iter_rows()
         ]
+        for name in dict.fromkeys(failures["field"]):
+            if self._report.presence.get(name) == Presence.ABSENT:
+                lines.append(absence(name, self._report.field_names))
         if failures.height > _FAULTS_SHOWN:
             lines.append(f"At least {count(failures.height - _FAULTS_SHOWN, 'more value')} failed.")
         if failures["number"].max() == self._first_row and failures.height > 1:
@@ -234,6 +244,13 @@ class _Pass:
         takes_whole_rows = any(rule.checks for mapping in self._enabled for rule in mapping.rules)
         ways = "`on_error: skip-record`" if takes_whole_rows else "`on_error: skip-value` or `on_error: skip-record`"
         return "\n".join([*lines, f"Mend the data, or set {ways}."])
+
+
+def absence(path: str, known: Collection[str]) -> str:
+    """Says that no record has a field, and which one may be meant."""
+    deeper = [name for name in sorted(known) if name.endswith((f".{path}", f"/{path}"))]
+    hint = f" Did you mean {deeper[0]!r}?" if deeper else suggest(path.removeprefix("$."), sorted(known))
+    return f"No record has the field {path!r}.{hint}"
 
 
 def _expected(mapping: Mapping, has_header: bool) -> Iterator[tuple[FieldPath | None, FieldPath]]:

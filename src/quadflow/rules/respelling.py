@@ -98,6 +98,18 @@ def moment_readings(text: str) -> dict[str, str]:
     }
 
 
+def stated_moment(text: str) -> str | None:
+    """A date in a spec, which starts with its year, as an xsd:dateTime. Raises `ValueError` if there is no such day."""
+    if not re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:\Z|[T ][0-9])", text):
+        return None
+    moment = moment_readings(text).get("day-first", "")
+    try:
+        datetime.fromisoformat(moment)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date or time that exists") from None
+    return moment if "T" in moment else f"{moment}T00:00:00"
+
+
 def from_serial(text: str) -> str | None:
     """The moment that Excel stores as days since 1900. Below 61, its count includes a day that never was."""
     if not re.fullmatch(r"[0-9]{2,6}(?:[.,][0-9]+)?", text.strip()) or (days := float(text.replace(",", "."))) < 61:

@@ -145,13 +145,15 @@ class _Reader:
         iterator = None if format == "csv" else stated.value if stated else "$" if format == "json" else "/*"
         if format == "json":
             json_path(iterator or "")
+            if not self._is_current and iterator and not iterator.endswith(("*", "*]")):
+                iterator += "[]"  # The older processors iterate over a list that no wildcard asks for.
         return LogicalSource(
             path.value,
             format,
             iterator,
             in_project=_local(self._one(source, "root")) == "CurrentWorkingDirectory",
-            null_values=tuple(value.value for value in self._nodes[source]["null"]),
-            encoding=_local(self._one(source, "encoding")),
+            null_values=tuple(value.value for node in (source, logical) for value in self._nodes[node]["null"]),
+            encoding=_local(self._one(source, "encoding") or self._one(logical, "encoding")),
         )
 
     def _rule(self, owner: Any) -> model.Rule:

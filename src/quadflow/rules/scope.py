@@ -85,11 +85,16 @@ class Scope:
 
     def _prepared(self, rows: pl.DataFrame, column: str, own: Field) -> pl.DataFrame:
         name = own.path.text
+        if self.source.null_values:
+            rows = rows.with_columns(pl.col(column).replace(list(self.source.null_values), None))
         if (types := rows.get_column(f"type{column}", default=None)) is not None:
             self.reject(rows["item"], name, None, reason(types == "object", "is an object; name one of its keys"))
             self.reject(rows["item"], name, None, reason(types == "array", "is a list; name its items"))
-        if self.source.null_values:
-            rows = rows.with_columns(pl.col(column).replace(list(self.source.null_values), None))
+            is_error = (types == "error") & rows[column].is_not_null()
+            self.reject(
+                rows["item"], name, rows[column], reason(is_error, "is a spreadsheet's error; see `null_values`")
+            )
+            rows = rows.with_columns(pl.when(~is_error).then(column)) if is_error.any() else rows
         for function in own.functions:
             values, faults = functions.apply(function, rows[column])
             self.reject(rows["item"], name, rows[column], faults)

@@ -79,6 +79,8 @@ def compare(leaves: Collection["Leaf"], shape: Shape, has_header: bool) -> Compa
     required = {*fixed, *(key_of(path, has_header) for path in shape.required)}
     missing = [spelled.get(key, key) for key in sorted(required) if not any(is_within(own, key) for own in filled)]
     absent = [spelled[key] for key in allowed if key not in filled | empty | required]
+    if has_header and 2 * len(absent) >= len(allowed):  # Records leave keys out, but this is another table.
+        missing, absent = [*missing, *absent], []
     # A stated value is closer than its type, and a key that is always null closer than one that is null this time.
     loose = sum(allowed[key] != ("null",) for key in empty - filled) - len(fixed)
     return Comparison(new, changed, missing, absent, (strange, len(absent), loose))

@@ -109,6 +109,8 @@ class Build:
         staging = self._all_staging
         staging.delete(f.name for f in staging.files() if f.name.startswith(f"{self.id}/") or f.modified < cutoff)
         note_waiting(self.context.storage, self.dataset.name, self.stamp if version.held else None)
+        if version.number != self.base_number:
+            self.dataset.drop_displaced()
         retention.sweep_if_due(self.dataset, keep_days)
         size = f"{count(version.size, 'quad')} in {count(version.parts.height, 'part')}"
         return self._outcome(version, f"version {version.number}, {size}")

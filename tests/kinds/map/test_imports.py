@@ -75,6 +75,41 @@ def test_an_inbox_keeps_every_import_and_rebuilds_from_its_archive(project):
     assert project.build(forget="in/today.csv (3)") == {'<a> <m> "2"', '<b> <m> "1"', '<c> <m> "2"'}
 
 
+def test_a_restore_loses_no_import_of_an_inbox(project):
+    project.mapping(["in"], THING, missing="keep")
+    for name in "abc":
+        file = write(project, f"in/{name}.csv", f"{name},1")
+        project.run()
+        with pytest.raises(QuadflowError, match="Remove it first"):
+            project.run(forget=f"in/{name}.csv")
+        file.unlink()
+    project.dataset().restore(0)
+    assert project.build() == {'<a> <n> "1"'}
+    project.dataset().release()
+    assert project.build(forget="in/b.csv") == project.build() == {'<a> <n> "1"', '<c> <n> "1"'}
+
+
+def test_an_archived_import_is_read_as_when_it_came(project):
+    node = {"node": "ex:{id}", "properties": {"ex:n": {"field": "n", "type": "xsd:decimal"}}}
+    project.mapping(["in"], node, missing="keep")
+    file = write(project, "in/a.csv", "Zoë,1.234")
+    before = project.build()
+    file.unlink()
+    for sources in (["in"], [{"file": "other", "decimal": ","}]):
+        project.mapping(sources, node, missing="keep", encoding="windows-1252")
+        assert project.build() == before
+
+
+def test_a_held_import_keeps_the_values_that_it_had_won(project):
+    mapping = {"name": "m", "shape": {"id": "string", "n": "string"}, "transformations": [THING]}
+    project.spec("data", kind="map", sources=["*.csv"], mappings=[mapping], on_conflict="replace")
+    write(project, "a.csv", "a,old")
+    write(project, "b.csv", "a,new")
+    project.run()
+    project.write("b.csv", "id,n,more\na,newer,x\n")
+    assert project.build() == {'<a> <n> "new"'}
+
+
 @pytest.mark.parametrize(("policy", "values"), [("add", "123"), ("replace", "3"), ("keep", "12")])
 def test_conflicts_are_settled_in_natural_order(project, policy, values):
     write(project, "import9.csv", "a,1", "a,2", "only,1")

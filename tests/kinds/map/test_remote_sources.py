@@ -93,6 +93,8 @@ def test_every_page_is_read(project, http, pages):
     [
         (api, {"style": "offset", "parameter": "skip"}, "page 2 repeats"),
         (api, {"style": "cursor", "next": "meta.nxt"}, "'meta.nxt'"),
+        (lambda _: {"items": RECORDS, "next": "/v1/things?p=2"}, None, "style: cursor, next: next"),
+        (lambda _: {"items": RECORDS, "next": "/v1/things?p=2"}, "link", "style: cursor, next: next"),
         (lambda _: {"items": RECORDS, "total": 9}, {"style": "link", "total": "total"}, "sent 7 records"),
         (lambda _: (200, {"Link": '<http://127.0.0.1:1/>; rel="next"'}, {"items": RECORDS}), "link", "elsewhere"),
     ],
@@ -134,6 +136,9 @@ def test_a_whole_query_on_sqlite(project):
     project.connect("db", conn_type="sqlite", host=str(project.root / "a.db"))
     project.mapping([{"sql": "SELECT * FROM t WHERE ':x' LIKE '%x'; ", "connection": "db"}], THING)
     assert project.build() == {'<1> <n> "7"', '<3> <n> "007"'}
+    project.mapping([{"sql": "SELECT * FROM t WHERE id = 3", "connection": "db", "incremental": "n"}], THING)
+    with pytest.raises(DataError, match="CAST"):
+        project.run()
     project.mapping([{"sql": "DELETE FROM t RETURNING *", "connection": "db"}], THING)
     with pytest.raises(DataError, match="readonly"):
         project.run()
@@ -160,6 +165,9 @@ def test_an_incremental_query_on_postgresql(project):
         database.execute("DELETE FROM t WHERE id = 'a'")
         database.execute("UPDATE t SET n = 1, at = '2024-01-03'; INSERT INTO t VALUES ('late', 2, '2024-01-02')")
         assert project.build() == {'<a> <n> "4.50"', '<b> <n> "1"', '<late> <n> "2"'}
+        project.write("first.csv", "id,n\n")
+        project.mapping(["first.csv", source | {"name": "renamed"}], THING, on_conflict="replace")
+        assert '<a> <n> "4.50"' in project.build()
         database.execute("INSERT INTO t VALUES ('undated', 3, NULL)")
         with pytest.raises(DataError, match="None as its incremental key"):
             project.run()

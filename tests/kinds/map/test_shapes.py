@@ -64,6 +64,13 @@ def test_an_unknown_record_holds_its_whole_import_and_no_other(project):
     assert project.build() == {"<p1> a <Pump>", "<p2> a <Pump>", "<p3> a <Pump>", "<v1> a <Valve>", "<v2> a <Valve>"}
 
 
+def test_another_table_with_one_of_the_columns_is_not_covered_and_gets_its_own_nodes(project):
+    project.write("pumps.csv", "id\nS1\n")
+    project.spec("data", kind="map", sources=["*.csv"], mappings=[PUMP])
+    assert project.run()["status"] == "held"
+    assert not shapes(project)[0].draft["transformations"][0]["node"].startswith("ex:pump/")
+
+
 def test_the_closest_shape_wins_and_a_tie_waits(project):
     project.write("a.json", [{"id": "bare"}, {"id": "idle", "rpm": None}])
     project.spec("data", kind="map", sources=["a.json"], mappings=[PUMP, VALVE])
@@ -122,7 +129,7 @@ def test_a_draft_finds_identifiers_datatypes_lists_and_ontology_terms(project):
         ("a.json", {"k1": [1, 2], "k2": []}, '<a/k1> <value> "2"^^<integer>'),
         ("a.json", {"pumps": [{"id": "p", "a.b": {"{c}": 1}}]}, '<pump/p> <c> "1"^^<integer>'),
         ("a.csv", "No.,Time (s),Date/Time,2nd,\n7,1.5,x,y,\n", '<a/7> <timeS> "1.5"^^<decimal>'),
-        ("a.jsonl", '"text"\n5\n', '<a/a.jsonl/1> <value> "text"'),
+        ("a.jsonl", '"text"\n5\n', '<a/a.jsonl/2> <value> "5"^^<integer>'),
     ],
     ids=range(4),
 )

@@ -53,14 +53,19 @@ def settle(
 ) -> Staged:
     """The staged parts without the values that lose. `parts` is the table to be; `order` names those that compete."""
     claims = _claims(rules)
-    competing = parts.filter(pl.col("part").is_in(order), pl.col("held").is_null())
-    is_new = pl.col("part").is_in(staged.parts["part"].implode())
+    competing = parts.filter(pl.col("part").is_in(order))
+    is_new = pl.col("part").is_in(staged.parts["part"].implode()) & pl.col("held").is_null()
     if competing.height < 2 or all(claim.policy == "add" for claim in claims) or competing.filter(is_new).is_empty():
         return staged
     slots = _contested_slots(storage, competing.filter(is_new), competing.filter(~is_new), claims, order)
     if slots is None:
         return staged
-    _refuse_differences(slots.filter(pl.col("policy") == "stop"))
+    # A held import keeps its quads, so its values stand until it loads. Being outdated, they are no reason to stop.
+    is_held = pl.col("part").is_in(competing.drop_nulls("held")["part"].implode())
+    _refuse_differences(slots.filter(pl.col("policy") == "stop", ~is_held))
+    slots = slots.with_columns(
+        rank=pl.when(is_held).then(pl.when(pl.col("policy") == "keep").then(-1).otherwise(len(order))).otherwise("rank")
+    )
     rank = pl.col("rank")
     losers = slots.filter(
         ((pl.col("policy") == "replace") & (rank < rank.max().over(_SLOT)))

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from quadflow.connections import Connections
+from quadflow.errors import DataError
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.storage import Storage, StoredFile
 
@@ -32,6 +33,9 @@ def local_files(root: Path, pattern: str) -> list[str]:
         return [_normal(pattern)]
     wanted = f"{glob.escape(pattern)}/**" if (root / pattern).is_dir() else _any_case(pattern)
     found = glob.glob(wanted, root_dir=root, recursive=True)  # noqa: PTH207
+    for name in found:
+        if re.search("[\udc80-\udcff]", name):
+            raise DataError(f"The name of the file {name!a} is not UTF-8. Rename it.")
     return in_natural_order(_normal(name) for name in found if (root / name).is_file() and not _is_litter(name))
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from typing import IO, Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
@@ -20,6 +21,7 @@ from quadflow.records.paths import field_path, spell_key
 from quadflow.remote.http import HttpClient, base_url, failure, redact
 
 MOST_PAGES = 1_000_000
+_LARGEST_PAGE = 16 << 20
 _MEDIA_TYPES = {
     "text/csv": "csv",
     "text/tab-separated-values": "csv",
@@ -56,10 +58,13 @@ class HttpSource:
                 target.writelines(response.iter_content(1 << 20))
             except requests.RequestException as error:
                 raise failure(f"GET {redact(self._url)}", error) from None
-        self._refuse_unasked_pages(response)
         media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
         if media_type == "text/html":
             raise DataError(f"{redact(self._url)} answered with a web page, perhaps one that asks for a login.")
+        size, body = target.tell(), b"null"
+        if self._source.records and size <= _LARGEST_PAGE and target.seek(0) == 0:
+            body = target.read()
+        self._refuse_unasked_pages(response, body)
         return _MEDIA_TYPES.get(media_type)
 
     def records(self, watermark: Watermark) -> Iterator[bytes]:
@@ -103,8 +108,9 @@ class HttpSource:
             raise TransientError(f"{name} sent {received:,} records, but says at {pages.total!r} that it has {total}.")
 
     def _following(self, response: requests.Response, document: Raw, number: int) -> str | None:
-        self._refuse_unasked_pages(response)
         pages = self._source.pages
+        if not pages or (pages.style == "link" and number == 1 and "next" not in response.links):
+            self._refuse_unasked_pages(response, bytes(document))
         if not pages or not pages.next:
             return response.links.get("next", {}).get("url") if pages and pages.style == "link" else None
         cursor = self._value(document, pages.next)
@@ -113,9 +119,14 @@ class HttpSource:
             raise DataError(f"{redact(self._url)} has no cursor at {pages.next!r}. Did you mean {likely[0]!r}?")
         return None if cursor in (None, "") or cursor is False else str(cursor)
 
-    def _refuse_unasked_pages(self, response: requests.Response) -> None:
-        if not self._source.pages and "next" in response.links:
-            raise DataError(f"{redact(self._url)} has more pages. Add `pages: link` to the source.")
+    def _refuse_unasked_pages(self, response: requests.Response, body: bytes) -> None:
+        fix = "link" if "next" in response.links else None
+        with suppress(msgspec.DecodeError, RecursionError):
+            cursor = next(_likely_cursors(msgspec.json.decode(body), ""), None)
+            if cursor and not cursor.startswith((self._source.records or "").removesuffix("*") or "\0"):
+                fix = fix or f"{{style: cursor, next: {cursor}}}"
+        if fix:
+            raise DataError(f"{redact(self._url)} has more pages. Add `pages: {fix}` to the source, or `pages: none`.")
 
     def _page_records(self, document: Raw, name: str) -> list[Raw]:
         if not self._source.records and not bytes(document).startswith(b"["):

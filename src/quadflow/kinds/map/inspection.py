@@ -45,9 +45,7 @@ def survey_shapes(context: Context[MapSpec], *, known_too: bool = False) -> list
         with context.progress.bar("Reading", sum(item.size for item in records)) as advance:
             for item in records:
                 with opened(item, recipe, loader.build) as path:
-                    job = loader.job(
-                        item, InputFile(item.file, path, recipe.sources[item.source].spec.encoding, advance)
-                    )
+                    job = loader.job(item, InputFile(item.file, path, item.read_as(recipe).encoding, advance))
                     disabled = [replace(mapping, enabled=False) for mapping in job.mappings]
                     found += unknown_shapes(replace(job, mappings=disabled) if known_too else job)
     return describe_shapes(merge(found), recipe, context)

@@ -8,17 +8,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import urlsplit, urlunsplit
 
+from quadflow.datasets.version import Version
 from quadflow.errors import DataError, UsageError, listing, suggest
-from quadflow.kinds.map import files, uploads
+from quadflow.kinds.map import fetching, files, uploads
 from quadflow.kinds.map.recipe import Recipe, Source
+from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.uploads import Uploads
 from quadflow.kinds.map.watermarks import Watermark
-from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.records.options import RECORD_FORMATS
-from quadflow.specs.build import Build, fingerprint
-from quadflow.text import suffix_of
+from quadflow.records.options import ReadOptions
+from quadflow.specs.build import Build
 
 ARCHIVE = "_files"
 
@@ -40,10 +39,15 @@ class Import:
     stored: str | None = None  # A copy in the run's staging or, below `ARCHIVE`, beside the dataset.
     arrival: int = 0  # Orders archived imports.
     origin: str = ""  # For an incremental fetch, the digest of what was asked.
+    options: dict[str, Any] = field(default_factory=dict)  # How an archived file was read when it was last there.
+    fixed_options: dict[str, Any] = field(default_factory=dict)  # Those that now go before its source's.
 
     @property
     def is_archived(self) -> bool:
         return bool(self.stored and self.stored.startswith(ARCHIVE))
+
+    def read_as(self, recipe: Recipe) -> SourceSpec:
+        return recipe.sources[self.source].spec.model_copy(update=self.fixed_options)
 
     @property
     def upload(self) -> str | None:
@@ -61,7 +65,13 @@ class Inventory:
 
 
 def known_imports(build: Build) -> dict[str, Import]:
-    return {part: Import(**json.loads(own)["import"]) for part, own in build.base.parts["part", "details"].iter_rows()}
+    """Those of the dataset, and those of an inbox that a restore set aside: their files may be long gone."""
+
+    def imports_of(version: Version) -> dict[str, Import]:
+        return {part: Import(**json.loads(own)["import"]) for part, own in version.parts["part", "details"].iter_rows()}
+
+    displaced = (item for version in build.dataset.displaced() for item in imports_of(version).values())
+    return {item.part: item for item in displaced if item.is_archived and not item.origin} | imports_of(build.base)
 
 
 def take_inventory(recipe: Recipe, build: Build) -> Inventory:
@@ -122,6 +132,7 @@ class _Stocktaking:
         self._context = build.context
         self._known = known_imports(build)
         self._found: dict[str, Import] = {}
+        self._present: set[str] = set()  # Archived imports whose files are still there.
         self._inventory = Inventory()
         self._uploads = Uploads(self._context.storage, build.dataset.name).all()
         self._is_inbox = recipe.spec.missing == "keep"
@@ -168,7 +179,9 @@ class _Stocktaking:
                 (n, files.digest_of(root / n), (root / n).stat().st_size) for n in files.local_files(root, pattern)
             ]
         for name, digest, size in found:
-            self._take(Import(name + source.fragment, name, number, _format(source, name), digest, size))
+            self._take(
+                Import(name + source.fragment, name, number, fetching.format_of(source.spec, name), digest, size)
+            )
         return bool(found)
 
     def _take(self, item: Import) -> None:
@@ -179,9 +192,14 @@ class _Stocktaking:
 
     def _receive(self, item: Import) -> None:
         """Archive a file, unless it is the one that last came under its name."""
+        item = replace(
+            item, options=self._recipe.sources[item.source].spec.model_dump(include={*ReadOptions.model_fields, "base"})
+        )
         earlier = self._archive.setdefault(item.part, [])
         if earlier and earlier[-1].digest == item.digest:
-            self._found.setdefault(earlier[-1].part, replace(earlier[-1], source=item.source, format=item.format))
+            same = replace(item, part=earlier[-1].part, stored=earlier[-1].stored, arrival=earlier[-1].arrival)
+            self._found.setdefault(same.part, same)
+            self._present.add(same.part)
             return
         try:
             with tempfile.TemporaryFile() as copy:
@@ -204,22 +222,22 @@ class _Stocktaking:
 
     def _fetch(self, number: int, source: Source) -> None:
         spec = source.spec
-        origin = fingerprint(spec.url, spec.sql, spec.connection, spec.query, spec.records, spec.incremental)
-        name = spec.name or _fetch_name(source, number)
+        origin, name = fetching.origin_of(spec) if spec.incremental else "", fetching.name_of(spec)
         part = name + source.fragment
-        if any(item.part == part and item.source != number for item in self._found.values()):
+        if any(item.file == name and self._fragment(item) == source.fragment for item in self._found.values()):
             raise UsageError(f"Two sources are both called {name}. Give each a `name`.")
         # Fetches made by another query say nothing about this one, which starts afresh.
-        self._archive[part] = [
-            item for item in self._archive.get(part, ()) if item.origin == origin * bool(spec.incremental)
+        history = [replace(item, source=number) for item in self._known.values() if origin and item.origin == origin]
+        self._archive[part] = history or [
+            item for item in self._archive.get(part, ()) if not origin and not item.origin
         ]
-        history = self._archive[part] if spec.incremental else []
-        self._found |= {item.part: replace(item, source=number) for item in history}
+        self._found |= {item.part: item for item in history}
         watermark = Watermark.from_json(self._build.base.state.get("watermarks", {}).get(origin) if history else None)
+        self._context.progress.note(f"Fetching {name}")
         with tempfile.NamedTemporaryFile(prefix="quadflow-") as copy:
-            format, is_empty = self._download(source, name, watermark, copy)
+            format, is_empty = fetching.fetch(spec, self._context.connections, watermark, copy)
             copy.flush()
-            item = Import(part, name, number, format, files.digest_of(Path(copy.name)), copy.tell())
+            item = Import(part, name, number, format, files.digest_of(Path(copy.name)), Path(copy.name).stat().st_size)
             copy.seek(0)
             if spec.incremental:
                 self._inventory.watermarks[origin] = watermark.to_json()
@@ -230,31 +248,6 @@ class _Stocktaking:
             self._build.staging.put(item.stored or "", Path(copy.name))
         self._take(item)
 
-    def _download(self, source: Source, name: str, watermark: Watermark, target: IO[bytes]) -> tuple[str, bool]:
-        """Returns the format of what it wrote, and whether that is known to hold no record."""
-        spec, connections = source.spec, self._context.connections
-        self._context.progress.note(f"Fetching {name}")
-        if spec.sql:
-            from quadflow.kinds.map.sql_sources import sql_records
-
-            records = sql_records(spec, connections(spec.connection or ""), watermark)
-        else:
-            from quadflow.kinds.map.http_sources import HttpSource
-
-            if not (spec.pages or spec.incremental):
-                stated = HttpSource(spec, connections).download(target)
-                return _format(source, urlsplit(spec.url or "").path, stated), False
-            records = HttpSource(spec, connections).records(watermark)
-        target.write(b"[")
-        written = 0
-        try:
-            for written, record in enumerate(records, 1):
-                target.write(record if written == 1 else b",\n" + record)
-        except DataError as error:
-            raise DataError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from error
-        target.write(b"]")
-        return "json", not written
-
     def _account_for_absent(self) -> None:
         vanished = []
         for part, item in self._known.items():
@@ -264,9 +257,9 @@ class _Stocktaking:
             if item.upload and all(upload.name != item.upload for upload in self._uploads):
                 self._inventory.removed.append(part)
             elif self._is_inbox and item.is_archived and not item.origin:
-                self._found[part] = replace(
-                    item, source=min(item.source, len(self._recipe.sources) - 1) if home is None else home
-                )
+                # It is read as it was when it came: an encoding is the file's, and another source's options are not.
+                fixed = item.options if home is None else {"encoding": item.options.get("encoding", "utf-8")}
+                self._found[part] = replace(item, source=home or 0, fixed_options=fixed)
             elif item.file in self._inventory.left:
                 continue
             elif home is not None and self._recipe.sources[home].spec.file and self._recipe.spec.missing != "remove":
@@ -286,14 +279,9 @@ class _Stocktaking:
     def _source_of(self, item: Import) -> int | None:
         """None if the spec no longer asks for it."""
         for number, source in enumerate(self._recipe.sources):
-            is_its_fragment = item.part.removesuffix(f" ({item.arrival})") == item.file + source.fragment
             spec = source.spec
-            is_named = (
-                files.fits(item.file, spec.file)
-                if spec.file
-                else item.file == (spec.name or _fetch_name(source, number))
-            )
-            if is_its_fragment and is_named:
+            is_named = files.fits(item.file, spec.file) if spec.file else item.file == fetching.name_of(spec)
+            if is_named and self._fragment(item) == source.fragment:
                 return number
         return None
 
@@ -302,8 +290,14 @@ class _Stocktaking:
             return
         if part not in self._known:
             raise UsageError(f"There is no import {part!r} to forget.{suggest(part, self._known)}")
+        if part in self._present:
+            raise UsageError(f"{self._known[part].file} is still there, and would be imported again. Remove it first.")
         self._found.pop(part, None)
         self._inventory.removed.append(part)
+
+    @staticmethod
+    def _fragment(item: Import) -> str:
+        return item.part.removeprefix(item.file).removesuffix(f" ({item.arrival})")
 
 
 def upload_import(recipe: Recipe, name: str, digest: str = "", size: int = 0) -> Import:
@@ -313,23 +307,4 @@ def upload_import(recipe: Recipe, name: str, digest: str = "", size: int = 0) ->
         raise UsageError(f"{name} cannot be an import: the spec's `sources` name no files.")
     fitting = (n for n in numbers if files.fits(name, (recipe.sources[n].spec.file or "").rpartition("/")[2]))
     number, file = next(fitting, numbers[0]), f"{uploads.FOLDER}/{name}"
-    return Import(file, file, number, _format(recipe.sources[number], name), digest, size)
-
-
-def _fetch_name(source: Source, number: int) -> str:
-    """Without the query, which may hold a key; its digest keeps two fetches from one address apart."""
-    spec = source.spec
-    if spec.sql:
-        return f"{spec.connection} query {number + 1}"
-    address = urlsplit(spec.url or "")
-    plain = urlunsplit((address.scheme, address.netloc, address.path, "", ""))
-    name = f"{spec.connection}/{plain.lstrip('/')}" if spec.connection else plain
-    return f"{name}?{fingerprint(address.query, spec.query)[:6]}" if address.query or spec.query else name
-
-
-def _format(source: Source, name: str, stated: str | None = None) -> str:
-    suffix = suffix_of(name)
-    if format := source.spec.format or (suffix if suffix in RDF_FORMATS else RECORD_FORMATS.get(suffix)) or stated:
-        return format
-    fix = "Save it as .xlsx" if suffix in ("xls", "xlsb", "ods") else "Set `format`, or narrow the pattern in `sources`"
-    raise DataError(f"{name}: its name does not tell a format that quadflow reads. {fix}.")
+    return Import(file, file, number, fetching.format_of(recipe.sources[number].spec, name), digest, size)

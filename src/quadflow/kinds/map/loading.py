@@ -59,7 +59,7 @@ class Loader:
         return Job(
             file,
             item.format,
-            source.spec.model_copy(update={"records": None}) if is_split else source.spec,
+            item.read_as(recipe).model_copy(update={"records": None} if is_split else {}),
             source.mappings_for(item.file),
             # RML's blank nodes are shared by all sources of a mapping.
             blank_prefix(self._scope(None if recipe.spec.rml else item)),
@@ -77,7 +77,7 @@ class Loader:
         advance: Advance = unwatched,
         most_records: int | None = None,
     ) -> Report:
-        source = self.recipe.sources[item.source].spec
+        source = item.read_as(self.recipe)
         with opened(item, self.recipe, self.build) as path:
             file = InputFile(item.file, path, source.encoding, advance)
             if item.format not in RDF_FORMATS:

@@ -13,8 +13,8 @@ from quadflow.specs.values import Address, FullIri
 class PagesSpec(Model):
     """How a REST API splits its records into pages."""
 
-    style: Literal["link", "cursor", "offset", "page"]
-    """By the `Link` header, by a cursor in each answer, by a count of records, or by page number."""
+    style: Literal["link", "cursor", "offset", "page", "none"]
+    """By the `Link` header, by a cursor in each answer, by a count of records, by page number, or not at all."""
     parameter: str | None = None
     """The query parameter that carries the cursor, offset or page. By default it is named like the style."""
     next: str | None = None

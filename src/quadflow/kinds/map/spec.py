@@ -15,7 +15,7 @@ from quadflow.rules.native.mappings import MappingSpec
 from quadflow.settings import ONTOLOGIES
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
-from quadflow.specs.spec import SpecModel, redacted
+from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName, FullIri
 
 _STEPS = (
@@ -82,7 +82,7 @@ class MapSpec(ReadOptions, SpecModel):
         steps = (step for mapping in self.mappings or () for step in mapping.transformations)
         datasets = (node.lookup.dataset for step in steps for _, node in step.nodes() if node.lookup)
         searched = [*self.lookup_in, ONTOLOGIES] if self.nodegroup else []
-        places = [redacted(source.file or source.url or f"a query on {source.connection}") for source in self.sources]
+        places = [source.place for source in self.sources]
         is_remote = any(not source.file or "://" in source.file for source in self.sources) or bool(self.rml)
         return Plan(
             summary=f"Maps {listing(places, 3) or f'the sources of {self.rml}'}"

@@ -31,6 +31,8 @@ def sql_records(source: SourceSpec, connection: Connection, watermark: Watermark
             for row in result:
                 values = dict(zip(columns, row, strict=True))
                 record = _ENCODER.encode(values)
+                if key and isinstance(values[key], str) and values[key].isdecimal():
+                    raise DataError(f"{key!r} holds numbers as text, where '10' comes before '9'. CAST it to a number")
                 if key is None or watermark.admits(values[key], record):
                     yield record
     except (ImportError, NoSuchModuleError) as error:

@@ -10,7 +10,7 @@ import polars as pl
 
 from quadflow.datasets.commit import merged_parts
 from quadflow.datasets.writer import Part, Staged
-from quadflow.errors import DataError, QuadflowError, count, listing, suggest
+from quadflow.errors import DataError, QuadflowError, UsageError, count, listing, suggest
 from quadflow.kinds.map import conflicts
 from quadflow.kinds.map.inventory import ARCHIVE, ChangedMeanwhile, Import, Inventory, take_inventory
 from quadflow.kinds.map.loading import Loader
@@ -18,7 +18,8 @@ from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.batch import Presence
-from quadflow.rules.imports import Report
+from quadflow.rules.imports import Report, absence
+from quadflow.rules.model import Rule, constant_of, find
 from quadflow.specs.build import Build, fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome
@@ -41,6 +42,8 @@ def read(context: Context[MapSpec]) -> dict[str, Any]:
         return idle | {"left": inventory.left}
     if recipe.is_coupled:
         stale = inventory.imports
+    if all(item.format not in RDF_FORMATS for item in inventory.imports):
+        _check_lookups(recipe)
     try:
         for number, table in enumerate(Loader(recipe, build).indexes(stale).values()):
             build.staging.put_frame(f"index-{number}.parquet", table)
@@ -89,6 +92,8 @@ def commit(context: Context[MapSpec]) -> Outcome:
         _check_shrinkage(build, staged)
     staged = conflicts.settle(build.dataset.storage, recipe.rules, parts, work["order"], staged)
     outcome = build.finish(staged, work["removed"], {"watermarks": work["watermarks"]})
+    if work["removed"] and not context.dry_run:  # Forgetting an import that a restore set aside changes no version.
+        build.dataset.drop_displaced()
     return _remarking(outcome, [*planned["left"], *left], parts)
 
 
@@ -153,12 +158,24 @@ def _part(loader: Loader, item: Import, own_fingerprint: str, report: Report) ->
         part,
         details=details | {"shapes": [shape.to_json() for shape in report.unknown]},
         held=f"waits for a mapping: {count(records, 'record')} in {shapes}, as at {report.unknown[0].place}. "
-        f"`quadflow shapes {loader.build.dataset.name}` drafts one.",
+        f"`quadflow shapes {loader.build.dataset.name}` drafts one."
+        + (" If it came by mistake, drop it with the parameter `forget`." if item.is_archived else ""),
     )
 
 
 def _details(parts: pl.DataFrame) -> dict[str, dict[str, Any]]:
     return {part: json.loads(details) for part, details in parts["part", "details"].iter_rows()}
+
+
+def _check_lookups(recipe: Recipe) -> None:
+    """Without RDF files, a lookup in the dataset itself can find only what the mappings state."""
+    mappings = [mapping for source in recipe.sources for mapping in source.mappings]
+    stated = {constant_of(own.predicate.text) for rule in find(Rule, mappings) for own in rule.statements}
+    for index in recipe.indexes if recipe.spec.mappings and None not in stated else ():
+        for iri in index.properties if index.dataset is None else ():
+            if iri not in stated:
+                hint = suggest(iri, sorted(filter(None, stated)))
+                raise UsageError(f"A lookup searches <{iri}>, which no mapping states.{hint}")
 
 
 def _check_fields(recipe: Recipe, context: Context[MapSpec], parts: pl.DataFrame) -> None:
@@ -170,10 +187,11 @@ def _check_fields(recipe: Recipe, context: Context[MapSpec], parts: pl.DataFrame
         for path, found in details["presence"].items():
             presence[path] = max(presence[path], found)
     absent = [path for path, found in presence.items() if found == Presence.ABSENT]
-    faults = [f"No record has the field {path!r}.{suggest(path.removeprefix('$.'), sorted(names))}" for path in absent]
+    faults = [absence(path, names) for path in absent]
     if faults and recipe.checks_fields:
         files = listing(part for part, own in _details(parts).items() if own["presence"].keys() & set(absent))
-        raise DataError("\n".join([*faults, f"Looked in {files}. Mark a field that may be lacking `optional: true`."]))
+        fix = "" if recipe.spec.rml else " Mark a field that may be lacking `optional: true`."
+        raise DataError("\n".join([*faults, f"Looked in {files}.{fix}"]))
     for fault in faults:
         context.progress.note(fault)
 

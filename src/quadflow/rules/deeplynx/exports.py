@@ -76,7 +76,11 @@ def _read(file: str, export: Any, options: ExportOptions) -> Export:
         rules = []
         for position, transformation in enumerate(entry.get("transformations") or ()):
             try:
-                rules += [] if transformation.get("archived") else [translator.rule(transformation)]
+                rules += (
+                    []
+                    if transformation.get("archived")
+                    else [translator.rule(_with_indexes(transformation, entry["sample_payload"]))]
+                )
             except ValueError as error:
                 problems.append(Problem(file, None, f"[{number}].transformations[{position}]", f"{error}."))
         shape = _shape(file, entry, shape_options)
@@ -87,6 +91,24 @@ def _read(file: str, export: Any, options: ExportOptions) -> Export:
     if problems:
         raise SpecError(problems)
     return Export(mappings, shape_options)
+
+
+def _with_indexes(value: Any, sample: Any, key: str = "") -> Any:
+    """A transformation whose paths tell a list's index from a key made of digits, as the sample does."""
+    if isinstance(value, dict):
+        return {name: _with_indexes(member, sample, name) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_with_indexes(item, sample) for item in value]
+    if not isinstance(value, str) or not key.endswith(("key", "root_array")):
+        return value
+    path, found = "", [sample]
+    for step in value.split("."):
+        lists = [own for own in found if isinstance(own, list)]
+        is_index = step.isdecimal() and not any(isinstance(own, dict) for own in found)
+        path += f"[{step}]" if is_index else f".{step}"
+        members = [own.get(step) for own in found if isinstance(own, dict)]
+        found = [item for own in lists for item in own] if is_index or step == "[]" else members
+    return path.removeprefix(".")
 
 
 def _shape(file: str, entry: Json, options: ShapeOptions) -> model.Shape:

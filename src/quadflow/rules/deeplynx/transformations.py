@@ -13,9 +13,9 @@ from quadflow.rules.ontology import Ontology, Role
 
 Json = dict[str, Any]
 
-# Edges find their ends by these, which are not stored.
-_SOURCE_ID = "urn:quadflow:deeplynx:id"
-_DATA_SOURCE = "urn:quadflow:deeplynx:data-source"
+# Edges find their ends by these.
+_SOURCE_ID = f"{PREFIXES['dcterms']}identifier"
+_DATA_SOURCE = f"{PREFIXES['dcterms']}provenance"
 _DATATYPES = {
     **dict.fromkeys(["number", "number64"], "integer"),
     **dict.fromkeys(["float", "float64"], "double"),
@@ -47,14 +47,13 @@ class Translator:
     def rule(self, transformation: Json) -> model.Rule:
         is_node = (transformation.get("type") or ("node" if transformation.get("metatype_name") else "edge")) == "node"
         subject, statements = self._node(transformation) if is_node else self._edge(transformation)
-        actions = _actions(transformation)
         conditions = tuple(map(_condition, transformation.get("conditions") or ()))
         return model.Rule(
             subject,
             tuple(statements),
             each=_field(root).path if (root := transformation.get("root_array")) else None,
             when=model.Junction("any", conditions) if conditions else None,
-            on_error=self.on_error or ("fail" if "fail" in actions else "skip-value"),
+            on_error=self.on_error or ("fail" if _action(transformation, "conversion") == "fail" else "skip-value"),
             on_conflict=(self.on_conflict or "replace") if is_node else "add",
         )
 
@@ -69,14 +68,16 @@ class Translator:
         statements = [
             model.Statement(model.TYPE, model.constant_iri(self._term("class", name))),
             *self._properties(transformation),
-            model.Statement(model.constant_iri(_DATA_SOURCE), model.Literal((self.data_source,)), hidden=True),
         ]
+        if len(self.data_sources) > 1:
+            origin = model.Literal((self.data_sources[self.data_source],))
+            statements.append(model.Statement(model.constant_iri(_DATA_SOURCE), origin))
         if key := transformation.get("created_at_key"):
             moment = _literal(_field(key), "date", transformation.get("created_at_format_string"))
             statements.append(model.Statement(model.constant_iri(f"{PREFIXES['dcterms']}modified"), moment))
         if not identifier:
             return model.Blank(None), statements
-        own_id = model.Statement(model.constant_iri(_SOURCE_ID), model.Literal((_field(identifier),)), hidden=True)
+        own_id = model.Statement(model.constant_iri(_SOURCE_ID), model.Literal((_field(identifier),)))
         folders = [self.data_sources[self.data_source], name] if len(self.data_sources) > 1 else [name]
         start = self.base + "".join(f"{quote(folder, safe='')}/" for folder in folders)
         return model.Iri((start, _field(identifier))), [*statements, own_id]
@@ -123,7 +124,7 @@ class Translator:
 
     def _data_source_key(self, wanted: str) -> list[tuple[str, model.Text]]:
         if wanted in self.data_sources:
-            return [(_DATA_SOURCE, (wanted,))]
+            return [(_DATA_SOURCE, (self.data_sources[wanted],))] if len(self.data_sources) > 1 else []
         if self.data_source:
             raise ValueError(
                 f"quadflow cannot express an edge to the data source {wanted}, whose mappings are not read"
@@ -140,7 +141,9 @@ class Translator:
                 iri = self._term("property", *filter(None, [target.get("property_name"), target["name"]]))
             else:
                 raise ValueError(f"the key {entry.get('key')!r} names its property only by a database id")
-            is_vital = bool(target.get("required")) and _actions(transformation) != {"ignore"}
+            is_vital = _action(transformation, "key_extraction") == "fail" or (
+                bool(target.get("required")) and _action(transformation, "key_extraction") != "ignore"
+            )
             value: str | model.Field = _constant(entry.get("value"))
             if entry.get("key"):
                 fallback = (model.Function("default", (str(value),)),) if value else ()
@@ -152,9 +155,8 @@ class Translator:
         return statements + tags
 
 
-def _actions(transformation: Json) -> set[str]:
-    config = transformation.get("config") or {}
-    return {config.get(key) or "fail on required" for key in ("on_conversion_error", "on_key_extraction_error")}
+def _action(transformation: Json, stage: str) -> str:
+    return (transformation.get("config") or {}).get(f"on_{stage}_error") or "fail on required"
 
 
 def _constant(value: Any) -> str:
@@ -163,7 +165,7 @@ def _constant(value: Any) -> str:
 
 def _field(key: str) -> model.Field:
     """Optional, because the shape decides which records a mapping gets."""
-    return model.Field(field_path(re.sub(r"\.([0-9]+)(?=\.|\Z)", r"[\1]", key.replace(".[]", "[]"))), optional=True)
+    return model.Field(field_path(key.replace(".[]", "[]")), optional=True)
 
 
 def _literal(value: str | model.Field, data_type: str | None, date_format: str | None) -> model.Literal:

@@ -8,6 +8,7 @@ from quadflow.models import OneOrMore, Scalar
 from quadflow.records.paths import field_path
 from quadflow.rules import model
 from quadflow.rules.native.values import Applying
+from quadflow.rules.respelling import stated_moment
 
 _NEGATIONS = {"not_equals": "equals", "not_in": "in"}
 _JUNCTIONS = ("all", "any", "none")
@@ -44,6 +45,8 @@ class ConditionSpec(Applying):
     """Has a match of this regular expression in it."""
     exists: bool | None = None
     """Whether the field has a value."""
+    optional: bool = False
+    """Allows input that lacks the field altogether."""
     all: "OneOrMore[ConditionSpec] | None" = None
     """Conditions that must all hold."""
     any: "OneOrMore[ConditionSpec] | None" = None
@@ -56,6 +59,9 @@ class ConditionSpec(Applying):
         self.require_one("field", *_JUNCTIONS)
         if bool(self.field) != bool(self.given(*_TESTS)):
             raise ValueError(f"a `field` and a test go together. Tests: {', '.join(map(self.spelling, _TESTS))}.")
+        for test in model.find(model.Comparison, self.compile() if self.field else None):
+            for operand in test.operands if test.operator not in ("contains", "matches") else ():
+                stated_moment(operand)
         return self
 
     def compile(self) -> model.Condition:
@@ -65,7 +71,7 @@ class ConditionSpec(Applying):
 
     def _test(self, attribute: str) -> model.Condition:
         key, operand = self.spelling(attribute), getattr(self, attribute)
-        field = model.Field(field_path(self.field or ""), self.functions, optional=key == "exists")
+        field = model.Field(field_path(self.field or ""), self.functions, self.optional)
         operands = () if key == "exists" else tuple(operand) if isinstance(operand, list) else (operand,)
         test = model.Comparison(field, cast(model.Operator, _NEGATIONS.get(key, key)), operands)
         return model.Junction("none", (test,)) if key in _NEGATIONS or operand is False else test

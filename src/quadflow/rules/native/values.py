@@ -1,6 +1,8 @@
 """How the YAML states a value: a field, a constant, a template, an IRI or a lookup."""
 
+import re
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
@@ -43,6 +45,14 @@ def _language(template: str) -> str:
     return template
 
 
+def _date_format(pattern: str) -> str:
+    try:
+        datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
+    except (ValueError, re.error):
+        raise ValueError(f"{pattern!r} is not a date format. One that is: %d.%m.%Y %H:%M") from None
+    return pattern
+
+
 NodeTemplate = Annotated[str, AfterValidator(_node_template)]
 
 
@@ -65,7 +75,7 @@ class FunctionSpec(Model):
     """A text, and what replaces it everywhere."""
     regex: Annotated[list[Scalar], Field(min_length=2, max_length=2)] | None = None
     """A regular expression, and what replaces each match; `$1` is its first group."""
-    date: str | None = None
+    date: Annotated[str, AfterValidator(_date_format)] | None = None
     """The `strptime` format that the value is written in, such as `%d.%m.%y`."""
     table: Annotated[dict[str, Scalar | None], Field(min_length=1)] | None = None
     """What each value becomes; the key `"*"` stands for all others, which are otherwise bad values."""
