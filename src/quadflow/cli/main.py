@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from quadflow.cli import datasets, hooks, mapping, project, query, running
+from quadflow.cli import datasets, hooks, links, mapping, project, query, running
 from quadflow.cli.terminal import exit_status, tell
 from quadflow.errors import QuadflowError
 
@@ -20,6 +20,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Project": [project.init, project.check, project.schema, running.run, running.up, hooks.hook],
     "Data": [datasets.export, query.query, datasets.status, datasets.history, datasets.diff, datasets.restore],
     "Mapping": [mapping.shapes, mapping.preview, mapping.rejects],
+    "Links": [links.explain, links.links, links.verdicts],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -10,12 +10,16 @@ REGISTRY = Registry(
         "sync": "quadflow.kinds.sync.spec:SyncSpec",
         "derive": "quadflow.kinds.derive.spec:DeriveSpec",
         "publish": "quadflow.kinds.publish.spec:PublishSpec",
+        "link": "quadflow.kinds.link.spec:LinkSpec",
+        "latc": "quadflow.kinds.link.latc.spec:LatcSpec",
     },
     foreign={
         ".rml.ttl": lambda file: {"kind": "map", "rml": file},
         ".ttl": lambda file: {"kind": "map", "rml": file},
+        ".silk.xml": lambda file: {"kind": "link", "silk": file},
+        ".xml": lambda file: {"kind": "link", "silk": file},
     },
-    attention={},
+    attention={"publish": "quadflow.kinds.publish.ledger:attention"},
 )
 
 

@@ -92,7 +92,7 @@ def version_inputs(visitor: VisitorDep, name: str, number: int, offset: Offset =
     return {
         "before": before.number,
         "run": after.run,
-        "datasets": {},
+        "datasets": after.inputs,
         "rows": parts.slice(offset, PAGE).to_dicts(),
         "total": parts.height,
     }
