@@ -156,11 +156,11 @@ def test_a_closing_mark_looks_up_exactly_that_class(zoo):
 def test_validators(zoo):
     rules = [
         {"colName": "legs", "type": "int", "gte": 0, "lt": 9, "ne": 5},
-        {"colName": "n", "notEmpty": True, "regexNoMatch": r"\d"},
+        {"colName": "n", "notEmpty": True, "regexNoMatch": r"r\dd\d", "regexMatches": r"\w+"},
     ]
     nodegroup = document(ANIMAL, maps={"?a": {"name": "n"}}, spec={"dataValidator": rules})
-    found = causes(zoo, nodegroup, table("n,legs", "a,0", "b,9", "c,5", "d,x", ",1", "r2d2,1", "e,"))
-    assert list(found) == [2, 3, 4, 5, 6]
+    found = causes(zoo, nodegroup, table("n,legs", "a,0", "b,9", "c,5", "d,x", ",1", "r2d2,1", "e,", "r2d2x,", "a b,"))
+    assert list(found) == [2, 3, 4, 5, 6, 9]
 
 
 def test_a_lacking_column_is_empty_unless_it_looks_misspelt(zoo):

@@ -12,10 +12,9 @@ from urllib.parse import urlsplit, urlunsplit
 import polars as pl
 import requests
 import urllib3
-from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
-from quadflow.connections import Connection, Connections
+from quadflow.connections import Connections
 from quadflow.errors import DataError, QuadflowError, TransientError, UsageError, excerpt, listing, suggest
 from quadflow.generators import envelopes, protocol
 from quadflow.generators.envelopes import Failure
@@ -155,11 +154,13 @@ class _Service(Generator):
 
     def _attempt(self, url: str, body: dict[str, str], absent: tuple[int, ...]) -> Any:
         if not hasattr(self._threads, "client"):
-            self._threads.client = _SingleAttempts(self._connection, self.spec.timeout)
+            self._threads.client = http.HttpClient(self._connection, retries=0)
         self._pace.wait()
         call, deadline = f"POST {http.redact(url)}", time.monotonic() + self.spec.timeout
         # Envelopes come with any status, so all of them are read.
-        response = self._threads.client.request("POST", url, json=body, stream=True, allow=tuple(range(300, 600)))
+        response = self._threads.client.request(
+            "POST", url, json=body, timeout=self.spec.timeout, stream=True, allow=tuple(range(300, 600))
+        )
         with response:
             content = _content(response, call, deadline)
         status = response.status_code
@@ -180,18 +181,6 @@ class _Service(Generator):
         if status not in http.TRANSIENT_STATUSES:
             raise QuadflowError(message)
         raise _Busy(message, pause) if (pause := _retry_after(response)) else TransientError(message)
-
-
-class _SingleAttempts(http.HttpClient):
-    def __init__(self, connection: Connection | None, seconds: float) -> None:
-        class Bounded(HTTPAdapter):
-            def send(self, request: Any, *arguments: Any, **options: Any) -> requests.Response:
-                options["timeout"] = seconds
-                return super().send(request, *arguments, **options)
-
-        super().__init__(connection)
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, Bounded())
 
 
 class _Busy(TransientError):

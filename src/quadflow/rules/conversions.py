@@ -151,10 +151,8 @@ def _breach(text: str, name: str, facets: list[tuple[str, str]]) -> str | None:
         if facet in _LENGTHS and not _LENGTHS[facet][0](len(text), int(limit)):
             return f"is not {_LENGTHS[facet][1]} {limit} characters long"
         if facet == "pattern" and not java.compiled(limit).fullmatch(text):
-            return f"does not fit the pattern {limit!r}"
-        if facet == "holds" and not java.compiled(limit).search(text):
             return f"does not match {limit!r}"
-        if facet == "lacks" and java.compiled(limit).search(text):
+        if facet == "notPattern" and java.compiled(limit).fullmatch(text):
             return f"matches {limit!r}, which it must not"
         if facet == "enumeration" and ordinal(text, name) not in [ordinal(own, name) for own in json.loads(limit)]:
             return f"is not one of {listing(json.loads(limit), 10)}"

@@ -1,6 +1,7 @@
 """Java's regular expressions: by Polars where that means the same, and else once for each distinct value."""
 
 import re
+from functools import lru_cache
 
 import polars as pl
 import regex
@@ -31,6 +32,7 @@ _REPLACEMENT = re.compile(r"\\(?P<escaped>.)|\$\{(?P<name>\w+)\}|\$(?P<digits>[0
 _NOT_FOR_RUST = re.compile(r"[*+?}]\+")
 
 
+@lru_cache(maxsize=256)
 def compiled(pattern: str) -> "regex.Pattern[str]":
     """Raises `ValueError` for one that is not valid."""
     try:

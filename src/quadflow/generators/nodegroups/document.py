@@ -130,8 +130,8 @@ class Validator(_Part):
     column: str = _keys("colName")
     must_exist: bool = _keys("mustExist", default=False)
     not_empty: bool = _keys("notEmpty", default=False)
-    holds: str | None = _keys("regexMatches", default=None)
-    lacks: str | None = _keys("regexNoMatch", default=None)
+    pattern: str | None = _keys("regexMatches", default=None)
+    not_pattern: str | None = _keys("regexNoMatch", default=None)
     type: Literal["int", "float", "date", "time", "datetime"] | None = None
     lt: str | None = None
     lte: str | None = None

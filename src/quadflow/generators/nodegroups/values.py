@@ -79,7 +79,7 @@ class Values:
     ) -> Converted:
         try:
             for facet, limit in facets:
-                if facet in ("pattern", "holds", "lacks"):
+                if facet in ("pattern", "notPattern"):
                     java.compiled(limit)
                 elif facet in _BOUNDS.values():
                     ordinal(limit, types[0])
@@ -136,5 +136,5 @@ def _validated_type(validator: Validator) -> str:
 
 
 def _limits(validator: Validator) -> list[tuple[str, str]]:
-    facets = {"holds": "holds", "lacks": "lacks", **_BOUNDS}
+    facets = {"pattern": "pattern", "not_pattern": "notPattern", **_BOUNDS}
     return [(facet, limit) for key, facet in facets.items() if (limit := getattr(validator, key)) is not None]

@@ -1,0 +1,1 @@
+"""Graphs built from generators in steps: query, generate, ingest."""

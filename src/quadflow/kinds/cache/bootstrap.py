@@ -1,0 +1,69 @@
+"""The table that a cache starts from."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from quadflow.errors import UsageError, suggest
+from quadflow.generators.nodegroups.model import Nodegroup
+from quadflow.generators.nodegroups.reading import NodegroupStore, is_path
+from quadflow.generators.protocol import text_table
+from quadflow.generators.tables import read_file
+from quadflow.kinds.cache.parts import BootstrapSpec
+from quadflow.text import InputFile
+
+
+def given_bootstrap(parameter: dict[str, Any], root: Path) -> BootstrapSpec:
+    try:
+        bootstrap = BootstrapSpec.model_validate(parameter)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f".{step}" for step in fault["loc"])
+        is_unknown = fault["type"] == "extra_forbidden"
+        hint = f"unknown key.{suggest(str(fault['loc'][0]), BootstrapSpec.model_fields)}" if is_unknown else None
+        raise UsageError(
+            f"The parameter bootstrap{place}: {hint or fault['msg'].removeprefix('Value error, ')}"
+        ) from None
+    if bootstrap.nodegroup and is_path(bootstrap.nodegroup):
+        bootstrap_file(root, bootstrap.nodegroup)
+    return bootstrap
+
+
+def bootstrap_file(root: Path, name: str) -> InputFile:
+    """Whoever may start a run chooses this file, and its cells go to a generator."""
+    path = root / name
+    if Path(name).parts[:1] != ("include",) or ".." in Path(name).parts:
+        raise UsageError(f"A bootstrap's file must be below include/, and {name} is not.")
+    if not path.is_file():
+        others = sorted(other.name for other in path.parent.glob("*"))
+        raise UsageError(f"There is no file {name}.{suggest(path.name, others)}")
+    return InputFile(name, path)
+
+
+def bootstrap_table(
+    bootstrap: BootstrapSpec, root: Path, ask: Callable[[str | Nodegroup], pl.DataFrame]
+) -> pl.DataFrame:
+    if bootstrap.file:
+        return read_file(bootstrap_file(root, bootstrap.file), options=bootstrap)
+    if question := bootstrap.query or (bootstrap.nodegroup and NodegroupStore(root).get(bootstrap.nodegroup)):
+        return ask(question)
+    rows = bootstrap.rows or []
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = bootstrap.values or {name: [row.get(name) for row in rows] for name in names}
+    return text_table(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)))
+
+
+def row_texts(table: pl.DataFrame) -> pl.Series:
+    """For each row a text that equal rows share, whatever the order of the columns."""
+    columns = [table[name].alias(str(number)) for number, name in enumerate(sorted(table.columns))]
+    return pl.DataFrame(columns).to_struct().struct.json_encode() if columns else pl.Series(dtype=pl.String)
+
+
+def table_digest(table: pl.DataFrame) -> str:
+    """The order of rows and columns plays no part."""
+    text = repr(sorted(table.columns)) + row_texts(table).sort().str.join("\n").item()
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

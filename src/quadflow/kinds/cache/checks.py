@@ -1,0 +1,92 @@
+"""The faults of a cache spec that show only beside the project's other files. No generator is called or run."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from pyoxigraph import QuerySolutions
+
+from quadflow.datasets.ontologies import Ontologies
+from quadflow.errors import DataError, Problem, QuadflowError, suggest
+from quadflow.generators.functions import source_files
+from quadflow.generators.nodegroups.reading import NodegroupStore, is_path
+from quadflow.generators.nodegroups.schema import Schema
+from quadflow.generators.nodegroups.sparql import select_query
+from quadflow.kinds.cache.bootstrap import bootstrap_file
+from quadflow.kinds.cache.parts import StepSpec
+from quadflow.kinds.cache.spec import CacheSpec
+from quadflow.query.checks import check_query
+from quadflow.rules.checks import transformation_faults
+from quadflow.rules.ontology import Ontology
+from quadflow.specs.document import Document, Location
+
+_Test = tuple[Location, Callable[[], object]]
+
+
+def check(spec: CacheSpec, document: Document, root: Path) -> list[Problem]:
+    if spec.semtk and not (path := root / spec.semtk).is_file():
+        hint = suggest(path.name, sorted(other.name for other in path.parent.glob("*")))
+        return [document.problem(("semtk",), f"there is no file {spec.semtk}.{hint}")]
+    try:
+        problems = list(_transformation_problems(spec, document, Ontology.of(root)))
+    except DataError as error:
+        return [document.problem((), str(error))]
+    for place, test in _tests(spec, root):
+        try:
+            test()
+        except QuadflowError as error:
+            problems.append(document.problem(place, str(error)))
+    return problems
+
+
+def _tests(spec: CacheSpec, root: Path) -> Iterator[_Test]:
+    if bootstrap := spec.bootstrap:
+        if bootstrap.file:
+            yield ("bootstrap", "file"), partial(bootstrap_file, root, bootstrap.file)
+        if bootstrap.query:
+            yield ("bootstrap", "query"), partial(_selects, bootstrap.query, spec)
+        if bootstrap.nodegroup:
+            yield ("bootstrap", "nodegroup"), partial(_asks, root, bootstrap.nodegroup)
+    for steps in spec.specs("").values():
+        for number, step in enumerate(steps):
+            for place, test in _of(step, spec, root):
+                yield ("steps", number, *place) if spec.steps else ("semtk",), test
+
+
+def _of(step: StepSpec, spec: CacheSpec, root: Path) -> Iterator[_Test]:
+    if step.query:
+        yield ("query",), partial(_selects, step.query, spec)
+    if step.nodegroup and is_path(step.nodegroup):
+        yield ("nodegroup",), partial(_asks, root, step.nodegroup)
+    if step.generator.python:
+        yield ("generator", "python"), partial(_exists, root, step.generator.python)
+    for number, ingest in enumerate(step.ingest):
+        if ingest.nodegroup and is_path(ingest.nodegroup):  # An id may be the generator's, so it waits for the run.
+            yield ("ingest", number), partial(NodegroupStore(root).get, ingest.nodegroup)
+
+
+def _selects(query: str, spec: CacheSpec) -> None:
+
+    if check_query(query, spec.all_prefixes) is not QuerySolutions:
+        raise DataError("a table needs a SELECT query.")
+
+
+def _asks(root: Path, reference: str) -> None:
+    select_query(NodegroupStore(root).get(reference), Schema([Ontologies(root)]))
+
+
+def _exists(root: Path, function: str) -> None:
+    if not source_files(function, root):
+        raise DataError(f"there is no {function.rpartition(':')[0]}.")
+
+
+def _transformation_problems(spec: CacheSpec, document: Document, ontology: Ontology) -> Iterator[Problem]:
+    for number, step in enumerate(spec.steps or ()):
+        stated = document.value["steps"][number]["ingest"]
+        for position, ingest in enumerate(step.ingest):
+            for index, transformation in enumerate(ingest.transformations or ()):
+                written = (stated[position] if isinstance(stated, list) else stated)["transformations"][index]
+                place: Location = ("steps", number, "ingest", position, "transformations", index)
+                keys = list(written.get("properties") or {})
+                for inner, fault in transformation_faults(transformation, keys, spec.all_prefixes, ontology):
+                    yield document.problem((*place, *inner), fault)
