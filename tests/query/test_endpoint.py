@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import threading
 
 import polars as pl
@@ -100,6 +101,8 @@ def test_answers_follow_commits_and_restores_and_old_indexes_go(endpoint, projec
     project.dataset("a").restore(0)
     assert values(endpoint, project) == (["one"], False)
     assert len(list(tmp_path.glob("cache/indexes/*/*/store"))) == 1
+    shutil.rmtree(tmp_path / "cache")
+    assert values(endpoint, project) == (["one"], False)
 
 
 def test_during_a_long_load_the_old_index_answers_and_says_so(endpoint, project, monkeypatch):

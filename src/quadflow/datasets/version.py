@@ -127,7 +127,7 @@ class Version:
             return False
 
 
-def changed_parts(before: Version, after: Version) -> list[str]:
+def differing_parts(before: Version, after: Version) -> list[str]:
     """The parts whose rows differ. Only the files that the two versions do not share are read."""
     sums = [pl.DataFrame(schema={"part": pl.String, "sum": pl.Int128})]
     for version, other, sign in [(before, after, -1), (after, before, 1)]:

@@ -4,9 +4,10 @@ import fcntl
 import shutil
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,6 +58,7 @@ class _View:
 
     index: _Index | None = None
     building: Future[None] | None = None
+    building_since: float = 0
 
 
 class Endpoint:
@@ -65,7 +67,6 @@ class Endpoint:
         self.workers = Workers(max(WORKERS, 2))
         self._folder, self._claim = _private_folder(cache / "indexes")
         self._builders = Workers(_BUILDERS)
-        self._background = ThreadPoolExecutor(MOST_INDEXES)
         self._views: dict[tuple[str, ...], _View] = {}  # The one used last stands last.
         self._versions: dict[str, Quads] = {}
         self._lock = threading.Lock()
@@ -95,7 +96,6 @@ class Endpoint:
         return Reply(body, media_type, versions, is_stale)
 
     def close(self) -> None:
-        self._background.shutdown()
         self.workers.close()
         self._builders.close()
         self._claim.close()
@@ -108,22 +108,36 @@ class Endpoint:
                 view = self._views[key] = self._views.pop(key, _View())
                 if len(self._views) > MOST_INDEXES:
                     del self._views[next(iter(self._views))]
+                if view.index and not view.index.folder.is_dir():  # Someone has emptied the cache.
+                    view.index = None
                 if view.index and view.index.serves(sources):
                     return view.index, False
                 if view.building is None or view.building.done():
-                    view.building = self._background.submit(self._build, view, sources)
-                building = view.building
-            if wait([building], CATCH_UP_SECONDS if view.index else _FIRST_LOAD_SECONDS).done:
+                    view.building, view.building_since = Future(), time.monotonic()
+                    threading.Thread(target=self._build, args=(view, sources, view.building), daemon=True).start()
+                building, patience = view.building, view.building_since + CATCH_UP_SECONDS - time.monotonic()
+            if wait([building], max(patience, 0) if view.index else _FIRST_LOAD_SECONDS).done:
                 building.result()
             elif view.index:
                 return view.index, True
             else:
                 raise TransientError("The datasets are still being indexed. Try again shortly.")
 
-    def _build(self, view: _View, sources: Sequence[Quads]) -> None:
-        old, new = view.index, _Index(self._folder, list(map(_portable, sources)))
+    def _build(self, view: _View, sources: Sequence[Quads], building: Future[None]) -> None:
+        try:
+            view.index = self._successor(view.index, sources)
+        except Exception as error:
+            if not isinstance(error, TransientError):
+                view.index = None  # The fault may lie in it.
+            building.set_exception(error)
+        else:
+            building.set_result(None)
+
+    def _successor(self, old: _Index | None, sources: Sequence[Quads]) -> _Index:
+        self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        new = _Index(self._folder, list(map(_portable, sources)))
         self._builders.call(index.build, new.folder, new.sources, old and old.folder, old.sources if old else [])
-        view.index = new
+        return new
 
 
 def _portable(source: Quads) -> Quads:

@@ -17,7 +17,8 @@ class Footprint:
     named_graphs: bool
 
 
-def footprint(query: str, prefixes: dict[str, str]) -> Footprint:
+def syntax_nodes(query: str, prefixes: dict[str, str]) -> list[CompValue] | None:
+    """All nodes of the query's tree, the root first, with IRIs in full. None if rdflib cannot parse it."""
     try:
         declarations, body = parseQuery(query)
         prologue = translatePrologue(declarations, None, {})
@@ -27,8 +28,13 @@ def footprint(query: str, prefixes: dict[str, str]) -> Footprint:
             if declaration.name == "PrefixDecl"
         }
         body = traverse(body, visitPost=lambda node: _expand(node, namespaces) or translatePName(node, prologue))
-        nodes = list(_nodes(traverse(body, visitPost=translatePath)))
+        return list(_nodes(traverse(body, visitPost=translatePath)))
     except Exception:  # The engine knows syntax that rdflib does not, and words the error if there is one.
+        return None
+
+
+def footprint(query: str, prefixes: dict[str, str]) -> Footprint:
+    if (nodes := syntax_nodes(query, prefixes)) is None:
         return Footprint(None, True)
     kinds = {node.name for node in nodes}
     named_graphs = bool(kinds & {"GraphGraphPattern", "DatasetClause"})

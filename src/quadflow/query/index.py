@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 from pyoxigraph import Store
 
-from quadflow.datasets.version import Quads, Version, changed_parts
+from quadflow.datasets.version import Quads, Version, differing_parts
 from quadflow.query.evaluation import STORE
 from quadflow.query.local import as_quads, load
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA, lines
@@ -57,7 +57,7 @@ def _change(before: Sequence[Quads], after: Sequence[Quads]) -> tuple[pl.DataFra
             continue
         if not (isinstance(old, Version) and isinstance(new, Version)):
             return None
-        parts = changed_parts(old, new)
+        parts = differing_parts(old, new)
         for version, rows in [(old, old_rows), (new, new_rows)]:
             for frame in version.frames_of(parts):
                 rows.append(frame.select(QUAD_COLUMNS))

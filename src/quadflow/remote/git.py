@@ -102,8 +102,8 @@ class Branch:
             ("http.lowSpeedLimit", "1"),
             ("http.lowSpeedTime", str(_SILENT_SECONDS)),
             ("core.hooksPath", os.devnull),
-            ("gc.autoDetach", "false"),
-            ("maintenance.autoDetach", "false"),
+            ("maintenance.auto", "false"),
+            ("fastimport.unpackLimit", "0"),
             *(config or {}).items(),
         ]
         if not host_and_path(self.address)[0]:  # A folder then leaves out files' contents, as servers do.

@@ -4,6 +4,7 @@ import pytest
 
 from quadflow.errors import NotBuiltError, SpecError
 from quadflow.kinds.derive import steps
+from quadflow.rdf.vocabulary import XSD
 from support.projects import EX
 
 INVERSE = "CONSTRUCT { ?o ex:knownBy ?s } WHERE { ?s ex:knows ?o }"
@@ -46,6 +47,28 @@ def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(
     assert len(quads) == 16 and any(line.endswith(f"<is> {theirs}") for line in quads)
     assert len({term for line in quads for term in line.split() if term.startswith("_:")}) == 13
     assert [project.run(full=True)["status"] for _ in range(3)] == ["unchanged"] * 3
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("CONSTRUCT WHERE { ?s ex:n ?o }", ['<a> <n> "01"^^<int>', '<b> <n> "1"^^<byte>']),
+        ("CONSTRUCT { ?s ex:m ?o } { ?s ex:n ?o FILTER(?o = 1) }", ['<a> <m> "01"^^<int>', '<b> <m> "1"^^<byte>']),
+        ("CONSTRUCT { ex:x ex:m ?o } { ?s ex:price ?o }", ['<x> <m> "1.50"^^<decimal>']),
+        ("CONSTRUCT { ex:x ex:m ?o } { ?s ex:n ?o }", ['<x> <m> "1"^^<integer>']),
+        ("CONSTRUCT { ex:a ?p ?o } { ex:a ?p ?o }", ['<a> <n> "01"^^<int>', '<a> <price> "1.50"^^<decimal>']),
+        (
+            "CONSTRUCT { ex:a ex:m ?o ; ex:cast ?c ; ex:fixed 1 } { ex:a ex:n ?o BIND(xsd:integer(?o) AS ?c) }",
+            ['<a> <m> "01"^^<int>', '<a> <cast> "1"^^<integer>', '<a> <fixed> "1"^^<integer>'],
+        ),
+        ("CONSTRUCT { ex:a ex:m ?c } { SELECT (COUNT(*) AS ?c) { ex:a ex:n ?o } }", ['<a> <m> "1"^^<integer>']),
+        ("CONSTRUCT { ex:a ex:m ?c } { ex:a ex:n ?o } VALUES ?c { 1 }", ['<a> <m> "1"^^<integer>']),
+    ],
+)
+def test_a_copied_value_keeps_its_spelling_and_datatype(project, source, query, expected):
+    source(f'@prefix xsd: <{XSD}> . :a :n "01"^^xsd:int ; :price 1.50 . :b :n "1"^^xsd:byte .')
+    project.spec("data", kind="derive", datasets="people", query=query)
+    assert project.build() == set(expected)
 
 
 def test_the_autocomplete_index(project, source):

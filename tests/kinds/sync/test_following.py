@@ -219,6 +219,15 @@ def test_a_damaged_clone_is_replaced(project, repository):
     assert texts(project) == {"a.ttl": "new"}
 
 
+def test_a_clone_does_not_grow_without_end(project, repository, monkeypatch):
+    monkeypatch.setattr(clones, "_MOST_PACKS", 4)
+    for number in range(6):
+        repository.commit({"a.ttl": saying(number)})
+        project.run()
+    assert texts(project) == {"a.ttl": "5"}
+    assert 0 < len(list(project.settings.cache_folder.rglob("*.pack"))) <= 5
+
+
 def test_a_missing_branch_or_repository_changes_nothing(project, repository, follow):
     repository.commit({"a.ttl": saying("a")})
     project.run()

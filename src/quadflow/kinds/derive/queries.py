@@ -9,6 +9,7 @@ from pyoxigraph import QueryTriples, RdfFormat
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError, Problem, UsageError, suggest
 from quadflow.kinds.derive.spec import DeriveSpec, is_file
+from quadflow.kinds.derive.spellings import respelled
 from quadflow.progress import Progress
 from quadflow.query.checks import check_query
 from quadflow.query.local import answer
@@ -52,6 +53,7 @@ def construct(
     rows = split_lines(pl.read_lines(ntriples).to_series().unique())
     if rows["o"].str.starts_with("<<").any():
         raise DataError("The query makes RDF 1.2 triple terms, which quadflow does not store.")
+    rows = respelled(rows, text, prefixes, sources)
     fresh = _blank_nodes(rows)
     for source in sources if len(fresh) else ():  # The sources' own keep their labels, and so their statements.
         for frame in source.frames(["s", "o"]):

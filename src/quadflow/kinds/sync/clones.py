@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +19,8 @@ MOST_FILE_BYTES = 512 << 20
 ENTRY_SCHEMA = {"path": pl.String, "mode": pl.String, "blob": pl.String}
 _TIP = "refs/heads/followed"
 _BLOBS_A_REQUEST = 10_000
+# Each push adds two. Starting anew is far quicker than git's own clean-up, and drops the files already loaded.
+_MOST_PACKS = 400
 # Never saved in the clone, where it would make git fetch missing files by itself, one at a time.
 _PARTIAL = {"remote.quadflow.promisor": "true", "remote.quadflow.partialclonefilter": "blob:none"}
 _FETCH = ("fetch", "--quiet", "--filter=blob:none", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -39,11 +41,10 @@ class Clone:
     def fetch(self) -> str:
         """Bring the folders of the branch's tip here, and return its commit."""
         with self._locked():
-            if (self._folder / "HEAD").exists():
-                try:
+            if (self._folder / "HEAD").exists() and len(list(self._folder.glob("objects/pack/*.pack"))) < _MOST_PACKS:
+                with suppress(QuadflowError):  # It may be damaged, as by a kill. A fault elsewhere will show again.
                     return self._fetch()
-                except QuadflowError:  # It may be damaged, as by a kill. If the fault is elsewhere, it shows again.
-                    shutil.rmtree(self._folder)
+            shutil.rmtree(self._folder, ignore_errors=True)
             self._create()
             return self._fetch()
 
@@ -91,7 +92,7 @@ class Clone:
         """Fetch those that are not here, and return the sizes of all."""
         self.ensure()
         if missing := set(blobs) - (sizes := self._sizes(blobs)).keys():
-            config = _PARTIAL | {"fetch.negotiationAlgorithm": "noop", "maintenance.auto": "false"}
+            config = _PARTIAL | {"fetch.negotiationAlgorithm": "noop"}
             try:
                 self.branch.git(*_FETCH, "--stdin", "quadflow", clone=self._folder, feed=_lines(missing), config=config)
             except TransientError:  # A server that sends no single files sends all with the branch.

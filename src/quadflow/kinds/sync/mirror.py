@@ -10,7 +10,7 @@ import pyoxigraph
 from pyoxigraph import RdfFormat
 
 from quadflow.datasets import retention
-from quadflow.datasets.version import Version, changed_parts
+from quadflow.datasets.version import Version, differing_parts
 from quadflow.errors import count
 from quadflow.kinds.sync.clones import Clone
 from quadflow.kinds.sync.spec import SyncSpec
@@ -58,7 +58,7 @@ class Mirror:
         ours = pl.concat([files, *map(self._files, written)])
         doubtful = ours["path"]
         if is_sound and tip and record["commit"] and clone.has(record["commit"]):
-            changed = ours.filter(pl.col("part").is_in(changed_parts(written[0], version)))["path"]
+            changed = ours.filter(pl.col("part").is_in(differing_parts(written[0], version)))["path"]
             touched = clone.differences(record["commit"], tip)["path"]
             doubtful = pl.concat([changed, touched.filter(touched.is_in(doubtful.implode()))])
         self._record([*written, version], record["commit"] if is_sound else None)
