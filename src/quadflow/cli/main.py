@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from quadflow.cli import datasets, hooks, links, mapping, project, query, running
+from quadflow.cli import caches, datasets, hooks, links, mapping, project, query, running
 from quadflow.cli.terminal import exit_status, tell
 from quadflow.errors import QuadflowError
 
@@ -19,7 +19,8 @@ app = typer.Typer(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Project": [project.init, project.check, project.schema, running.run, running.up, hooks.hook],
     "Data": [datasets.export, query.query, datasets.status, datasets.history, datasets.diff, datasets.restore],
-    "Mapping": [mapping.shapes, mapping.preview, mapping.rejects],
+    "Mapping": [mapping.shapes, mapping.preview, mapping.rejects, caches.precheck],
+    "Caches": [caches.caches, caches.serve_generators],
     "Links": [links.explain, links.links, links.verdicts],
 }
 for panel, commands in _PANELS.items():

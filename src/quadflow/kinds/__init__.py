@@ -12,12 +12,15 @@ REGISTRY = Registry(
         "publish": "quadflow.kinds.publish.spec:PublishSpec",
         "link": "quadflow.kinds.link.spec:LinkSpec",
         "latc": "quadflow.kinds.link.latc.spec:LatcSpec",
+        "cache": "quadflow.kinds.cache.spec:CacheSpec",
     },
     foreign={
         ".rml.ttl": lambda file: {"kind": "map", "rml": file},
         ".ttl": lambda file: {"kind": "map", "rml": file},
         ".silk.xml": lambda file: {"kind": "link", "silk": file},
         ".xml": lambda file: {"kind": "link", "silk": file},
+        ".owl": lambda file: {"kind": "cache", "semtk": file},
+        ".sadl": lambda file: {"kind": "cache", "semtk": file},
     },
     attention={"publish": "quadflow.kinds.publish.ledger:attention"},
 )
