@@ -43,7 +43,7 @@ class Browser:
 
     def search(self, version: Version, text: str, most: int) -> pl.DataFrame:
         """The nodes whose name or IRI has the text in it, as `node` and `name`: names that start with it first."""
-        wanted, key = text.strip().lower(), pl.col("key")
+        wanted, key = pl.select(_key(pl.lit(text.strip()))).item(), pl.col("key")
         rank = (
             pl.when(key.str.starts_with(wanted))
             .then(0)
@@ -141,4 +141,9 @@ def _nodes(rows: pl.DataFrame) -> pl.DataFrame:
     both = pl.concat(
         [subjects.with_columns(position=pl.lit("s")), objects.with_columns(position=pl.lit("o"))], how="diagonal"
     )
-    return both.with_columns(key=pl.col("name").str.to_lowercase())
+    return both.with_columns(key=_key(pl.col("name")))
+
+
+def _key(name: pl.Expr) -> pl.Expr:
+    """Without case and accents, so that "zuri" finds Zürich."""
+    return name.str.normalize("NFD").str.replace_all(r"\p{Mn}", "").str.to_lowercase()

@@ -18,7 +18,7 @@ class Profile:
     triples: int
     classes: pl.DataFrame  # term, count
     properties: pl.DataFrame  # term, count
-    links: pl.DataFrame  # source, property, target, count
+    links: pl.DataFrame  # source, property, target (null for nodes without a class here), count
 
 
 def profile(dataset: Quads) -> Profile:
@@ -43,7 +43,7 @@ def profile(dataset: Quads) -> Profile:
         counts.append((term, distinct.height))
         if term != _TYPE:
             ends = distinct.filter("is_link").join(typed.rename({"o": "source"}), on="s")
-            ends = ends.join(typed.rename({"s": "o", "o": "target"}), on="o")
+            ends = ends.join(typed.rename({"s": "o", "o": "target"}), on="o", how="left")
             links += [
                 (source, term, target, size)
                 for source, target, size in ends.group_by("source", "target").len().iter_rows()
@@ -53,7 +53,9 @@ def profile(dataset: Quads) -> Profile:
         sum(size for _, size in counts),
         _ranked([(spelled[term], size) for term, size in typed.group_by("o").len().iter_rows()], "term"),
         _ranked(counts, "term"),
-        _ranked([(spelled[a], term, spelled[b], size) for a, term, b, size in links], "source", "property", "target"),
+        _ranked(
+            [(spelled[a], term, spelled.get(b), size) for a, term, b, size in links], "source", "property", "target"
+        ),
     )
 
 

@@ -74,7 +74,7 @@ class Drafter:
             while term in properties:
                 term += "_"
             datatype = self._range(path) or _datatype(path, types[path], samples[path])
-            properties[term] = {"field": path, "type": f"xsd:{datatype}"} if datatype else path
+            properties[term] = path if datatype in (None, "string") else {"field": path, "type": f"xsd:{datatype}"}
         return {
             "node": node,
             **({"each": each} if each else {}),

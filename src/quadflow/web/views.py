@@ -13,7 +13,6 @@ EXTERNAL_VIEWS: list[dict[str, Any]] = [
         "url_route": "knowledge-graphs",
         "href": _PAGES,
         "icon": f"{_PAGES}icon.svg",
-        "icon_dark_mode": f"{_PAGES}icon-dark.svg",
     },
     {
         "name": "Knowledge graph",

@@ -1,5 +1,6 @@
 """Files that come, change and go."""
 
+import io
 import random
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import pytest
 
 from quadflow.errors import DataError, QuadflowError, SpecError
 from quadflow.kinds.map import loading
+from quadflow.kinds.map.uploads import Uploads
 from quadflow.specs.context import run_step
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
@@ -218,3 +220,16 @@ def test_random_edits_always_equal_a_fresh_build(project, monkeypatch, policy, w
             assert project.build() == project.build_afresh() == expected
             compared += 1
     assert compared > 3
+
+
+@pytest.mark.parametrize("missing", ["fail", "keep"])
+def test_an_upload_is_an_import_until_it_is_removed(project, missing):
+    project.mapping(["in/*.csv"], THING, missing=missing, on_conflict="replace")
+    write(project, "in/a.csv", "a,file")
+    project.run()
+    uploads = Uploads(project.catalog.storage, "data")
+    for value in ("first", "second"):
+        uploads.put("a b.csv", io.BytesIO(f"id,n\na,{value}\n".encode()))
+        assert project.build() == {f'<a> <n> "{value}"'}
+    uploads.remove("a b.csv")
+    assert project.build() == {'<a> <n> "file"'}

@@ -157,7 +157,7 @@ def _part(loader: Loader, item: Import, own_fingerprint: str, report: Report) ->
     return replace(
         part,
         details=details | {"shapes": [shape.to_json() for shape in report.unknown]},
-        held=f"waits for a mapping: {count(records, 'record')} in {shapes}, as at {report.unknown[0].place}. "
+        held=f"waits for a mapping: {count(records, 'record')} in {shapes}. "
         f"`quadflow shapes {loader.build.dataset.name}` drafts one."
         + (" If it came by mistake, drop it with the parameter `forget`." if item.is_archived else ""),
     )

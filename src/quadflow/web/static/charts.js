@@ -33,6 +33,7 @@ export function Histogram({ bins, toneOf }) {
 }
 
 const MOST_CLASSES = 16;
+const UNCLASSED = { node: "unclassed", text: "no class here" };
 const clipped = (text) => (text.length > 30 ? `…${text.slice(-29)}` : text);
 const widthOf = (text) => 7 * clipped(text).length + 16;
 
@@ -41,7 +42,10 @@ export function ClassGraph({ classes, links, dataset }) {
   for (const { term, count: size } of classes.slice(0, MOST_CLASSES)) {
     graph.setNode(term.node, { term, size, loops: [], width: Math.max(widthOf(term.text), 100), height: 44 });
   }
-  for (const { source, property, target, count: size } of links) {
+  for (const link of links) {
+    const { source, property, count: size } = link;
+    const target = link.target ?? UNCLASSED;
+    if (!link.target && graph.hasNode(source.node)) graph.setNode(target.node, { term: target, loops: [], width: widthOf(target.text), height: 28 });
     if (!graph.hasNode(source.node) || !graph.hasNode(target.node)) continue;
     const text = `${clipped(property.text)} (${number(size)})`;
     if (source.node !== target.node) {
@@ -61,10 +65,10 @@ export function ClassGraph({ classes, links, dataset }) {
         <polyline points=${edge.points.map(({ x, y }) => [x, y]).join(" ")} marker-end="url(#arrow)" />
         <text class="quiet" x=${edge.x} y=${edge.y + 4}>${edge.text}</text>`)}
       ${graph.nodes().map((key) => graph.node(key)).map((node) => html`
-        <a href=${address(dataset, "resource", { node: node.term.node })} transform="translate(${node.x} ${node.y - node.height / 2})">
+        <a href=${node.size && address(dataset, "resource", { node: node.term.node })} transform="translate(${node.x} ${node.y - node.height / 2})">
           <rect x=${-node.width / 2} width=${node.width} height=${node.height} rx="6" />
           <text y="18">${clipped(node.term.text)}</text>
-          ${[number(node.size), ...node.loops].map((line, place) => html`<text class="quiet" y=${34 + 15 * place}>${line}</text>`)}
+          ${(node.size ? [number(node.size), ...node.loops] : []).map((line, place) => html`<text class="quiet" y=${34 + 15 * place}>${line}</text>`)}
         </a>`)}
     </svg></div>`;
 }

@@ -69,7 +69,9 @@ export function download(content, fileName) {
   URL.revokeObjectURL(link.href);
 }
 
-export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert">${error.message}</p>`;
+// Messages put keys and commands between backticks.
+export const message = (text) => text.split("`").map((piece, place) => (place % 2 ? html`<code>${piece}</code>` : piece));
+export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert">${message(error.message)}</p>`;
 export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
 export const Badge = ({ tone = "", children }) => html`<span class="badge ${tone}">${children}</span>`;
 

@@ -1,6 +1,6 @@
 // Every spec with its state.
 import { SizePlot } from "./charts.js";
-import { Ago, Badge, Card, Empty, Loaded, Paged, Table, address, api, html, number, useLoad, useTicks } from "./kit.js";
+import { Ago, Badge, Card, Empty, Loaded, Paged, Table, address, api, html, message, number, useLoad, useTicks } from "./kit.js";
 import { useState } from "./vendor/libraries.js";
 
 export const loadStatuses = (specs) => api("status", { query: { names: specs.map((spec) => spec.name).join("/") } });
@@ -54,7 +54,7 @@ function Row({ status }) {
 
 const Attention = ({ statuses }) => statuses.length > 0 && html`
   <${Card} title="Needs attention">
-    <ul class="plain">${statuses.map((status) => attentionOf(status).slice(0, 3).map((line) => html`
-      <li><a href=${address(status.name, { map: "mapping", link: "links" }[status.kind] ?? "")}>${status.name}</a> ${line}</li>`))}
+    <ul class="plain attention">${statuses.map((status) => attentionOf(status).slice(0, 3).map((line) => html`
+      <li><a href=${address(status.name, { map: "mapping", link: "links" }[status.kind] ?? "")}>${status.name}</a><span>${message(line)}</span></li>`))}
     </ul>
   <//>`;

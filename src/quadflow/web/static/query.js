@@ -78,8 +78,8 @@ export function QueryPage({ project: { specs, prefixes }, spec }) {
       <pre>${Object.entries(prefixes).map(([prefix, iri]) => `PREFIX ${prefix}: <${iri}>\n`)}</pre>
     </details>
     <${Failure} error=${asking.error} />
-    ${asking.result?.federated && html`<${FederatedCalls} ...${asking.result.federated} />`}
-    ${(asking.result?.rows || asking.result?.answer) && html`<${Answer} ...${asking.result} />`}`;
+    ${(asking.result?.rows || asking.result?.answer) && html`<${Answer} ...${asking.result} />`}
+    ${asking.result?.federated && html`<${FederatedCalls} ...${asking.result.federated} />`}`;
 }
 
 function Answer({ answer, columns, rows, isGraph, isCut, ask, dataset, seconds }) {

@@ -9,7 +9,20 @@ export async function firstRows(response, prefixes) {
   let text = "";
   for (let chunk; text.split("\n").length <= MOST_ROWS + 2 && !(chunk = await reader.read()).done; ) text += chunk.value;
   reader.cancel();
-  const isGraph = response.headers.get("Content-Type").includes("n-triples");
+  return rowsOfLines(text, response.headers.get("Content-Type").includes("n-triples"), prefixes);
+}
+
+export function rowsOfResults({ head, results, boolean }, prefixes) {
+  if (!results) return { answer: String(boolean) };
+  const term = ({ type, value, datatype, "xml:lang": language }) => {
+    if (type !== "literal") return termOf(type === "uri" ? `<${value}>` : `_:${value}`, prefixes);
+    return { text: value, note: language ? `@${language}` : datatype && iriTerm(datatype, prefixes).text };
+  };
+  const rows = results.bindings.slice(0, MOST_ROWS).map((row) => head.vars.map((name) => row[name] && term(row[name])));
+  return { columns: head.vars.map((name) => `?${name}`), rows, isCut: results.bindings.length > MOST_ROWS };
+}
+
+export function rowsOfLines(text, isGraph, prefixes) {
   const lines = text.replace(/\n$/, "").split("\n");
   if (!isGraph && /^(true|false)$/.test(lines[0])) return { answer: lines[0] };
   const columns = isGraph ? ["Subject", "Property", "Value"] : lines.shift().split("\t");

@@ -1,6 +1,6 @@
 // One spec: its state, and the tabs that its kind has.
 import { Contents, Resource, Search } from "./dataset.js";
-import { Empty, Failure, Loaded, address, api, html, useAction, useLoad, useTicks } from "./kit.js";
+import { Empty, Failure, Loaded, address, api, html, message, useAction, useLoad, useTicks } from "./kit.js";
 import { Links } from "./links.js";
 import { Mapping } from "./mapping.js";
 import { State, attentionOf, loadStatuses } from "./overview.js";
@@ -34,7 +34,7 @@ export function SpecPage({ project, spec, tab, query }) {
       ${status.may_edit && html`<button disabled=${start.isBusy} onClick=${() => start.run()}>Run now</button>`}
     </div>
     <${Failure} error=${start.error} />
-    ${attentionOf(status).length > 0 && html`<ul class="notice warn plain">${attentionOf(status).map((line) => html`<li>${line}</li>`)}</ul>`}
+    ${attentionOf(status).length > 0 && html`<ul class="notice warn plain">${attentionOf(status).map((line) => html`<li>${message(line)}</li>`)}</ul>`}
     <nav class="tabs">${tabs.filter((own) => own.title).map((own) => html`
       <a href=${address(spec.name, own.id)} aria-current=${own === current ? "page" : null}>${own.title}</a>`)}
     </nav>
