@@ -8,9 +8,11 @@ import typer
 from pyoxigraph import Literal as RdfLiteral
 from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat
 
+from quadflow.cli.federation import federated_answer, federation_named
 from quadflow.cli.terminal import TerminalProgress, show, show_table, tell
 from quadflow.cli.workspace import Workspace
 from quadflow.errors import DataError, UsageError
+from quadflow.query.evaluation import Query
 from quadflow.rdf.vocabulary import shorten
 from quadflow.settings import ONTOLOGIES
 
@@ -49,29 +51,55 @@ def query(
     constraints: Annotated[
         str | None, typer.Option(metavar="JSON", help="The nodegroup's runtime constraints, as SemTK writes them.")
     ] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Print the nodegroup's SPARQL, and ask nothing.")] = False,
+    federation: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Ask this federation's live sources as well.")
+    ] = None,
+    user: Annotated[
+        str | None, typer.Option("--as", metavar="USER", help="Whose neighbourhood of things to ask.")
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Answer without the live sources that fail, and list them.")
+    ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Print the federation's plan or the nodegroup's SPARQL, and ask nothing.")
+    ] = False,
 ) -> None:
     """Answer a SPARQL query over the union of the datasets. The specs' prefixes need no declaring."""
     from quadflow.query.local import answer
 
     if (sparql is None) == (nodegroup is None):
         raise UsageError("Give either a SPARQL query or --nodegroup.")
-    if not nodegroup and (constraints or explain):
-        raise UsageError("--constraints and --explain belong to --nodegroup.")
+    if constraints and not nodegroup:
+        raise UsageError("--constraints belongs to --nodegroup.")
+    if not federation and (user or partial):
+        raise UsageError("--as and --partial belong to --federation.")
+    if explain and not (federation or nodegroup):
+        raise UsageError("--explain belongs to --federation or --nodegroup.")
     workspace = Workspace()
-    names = [workspace.dataset_name(name) for name in datasets] if datasets else _built(workspace)
-    prefixes = workspace.prefixes()
+    spec = federation_named(workspace, federation, user) if federation else None
+    wanted = datasets or (spec.datasets if spec else None)
+    names = _built(workspace) if wanted is None else [workspace.dataset_name(name) for name in wanted]
+    prefixes = spec.query_prefixes(workspace.prefixes()) if spec else workspace.prefixes()
     sources = [workspace.catalog.read(name) for name in dict.fromkeys([*names, *[ONTOLOGIES] * bool(nodegroup)])]
-    text = sys.stdin.read() if sparql == "-" else sparql or ""
+    text, classes = sys.stdin.read() if sparql == "-" else sparql or "", dict[str, str]()
     if nodegroup:
-        text = _compiled(workspace, nodegroup, constraints, sources)
-    if explain:
+        text, classes = _compiled(workspace, nodegroup, constraints, sources)
+    if spec:
+        from quadflow.kinds.federation.answering import Question
+
+        question = Question(Query(text, prefixes), user, partial, explain, classes)
+        if (result := federated_answer(workspace, spec, sources, question)) is not None:
+            _write(result, format, prefixes)
+    elif explain:
         show(text)
     else:
         _write(answer(text, sources, prefixes, TerminalProgress()), format, prefixes)
 
 
-def _compiled(workspace: Workspace, reference: str, constraints: str | None, sources: list["Quads"]) -> str:
+def _compiled(
+    workspace: Workspace, reference: str, constraints: str | None, sources: list["Quads"]
+) -> tuple[str, dict[str, str]]:
+    """The nodegroup's SPARQL, and the class of each of its nodes."""
     from quadflow.generators.nodegroups.constraints import constrained
     from quadflow.generators.nodegroups.reading import NodegroupStore
     from quadflow.generators.nodegroups.schema import Schema
@@ -80,7 +108,8 @@ def _compiled(workspace: Workspace, reference: str, constraints: str | None, sou
     schema = Schema(sources)
     try:
         nodegroup = NodegroupStore(workspace.settings.project).get(reference)
-        return select_query(constrained(nodegroup, json.loads(constraints or "[]"), schema), schema)
+        text = select_query(constrained(nodegroup, json.loads(constraints or "[]"), schema), schema)
+        return text, {node.variable: node.cls for node in nodegroup.nodes}
     except json.JSONDecodeError as error:
         raise UsageError(f"--constraints is not valid JSON: {error}.") from None
     except DataError as error:

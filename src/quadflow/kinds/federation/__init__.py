@@ -1,0 +1,1 @@
+"""Queries over sources that are called only when a query needs them."""

@@ -1,0 +1,76 @@
+"""Faults of a federation that only its files show."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from quadflow.errors import Problem, QuadflowError, listing, suggest
+from quadflow.generators.functions import load_function
+from quadflow.kinds.federation.classes.configuration import live_classes
+from quadflow.kinds.federation.spec import ALL_THINGS, FederationSpec
+from quadflow.kinds.federation.things.files import matching_files, open_library, read_descriptions
+from quadflow.kinds.federation.things.source import spellings
+from quadflow.query.checks import check_query
+from quadflow.specs.document import Document, Location
+from quadflow.text import InputFile
+
+Fault = tuple[Location, str]
+
+
+def check(spec: FederationSpec, document: Document, root: Path) -> list[Problem]:
+    return [document.problem(*fault) for fault in (*_classes(spec, root), *_things(spec, root), *_query(spec))]
+
+
+def _classes(spec: FederationSpec, root: Path) -> Iterator[Fault]:
+    try:
+        classes = live_classes(spec, root)
+    except QuadflowError as error:
+        yield ("fdc",), str(error)
+        return
+    for own in classes:
+        place = ("classes", own.iri) if own.iri in spec.classes else ("generators",)
+        try:
+            if own.generator.python:
+                load_function(own.generator.python, root)
+        except QuadflowError as error:
+            yield place, str(error)
+        looked_up = {name for ingest in own.ingest for name in ingest.datasets}
+        if spec.datasets is not None and (unread := looked_up - set(spec.datasets)):
+            yield place, f"a lookup names {listing(sorted(unread))}, which is not under `datasets`."
+
+
+def _things(spec: FederationSpec, root: Path) -> Iterator[Fault]:
+    if not spec.things:
+        return
+    try:
+        library = open_library(root, spec.things)
+    except QuadflowError as error:
+        yield from list(_each_file(spec, root)) or [(("things",), str(error))]
+        return
+    for user, neighbourhood in spec.neighbourhoods.items():
+        for name in neighbourhood.things or ():
+            if name != ALL_THINGS and spellings(name, spec.all_prefixes).isdisjoint(library.ids):
+                yield ("neighbourhoods", user), f"no thing has the id {name!r}.{suggest(name, library.ids)}"
+
+
+def _each_file(spec: FederationSpec, root: Path) -> Iterator[Fault]:
+    for number, pattern in enumerate(spec.things):
+        try:
+            names = matching_files(root, pattern)
+        except QuadflowError as error:
+            yield ("things", number), str(error)
+            continue
+        for name in names:
+            try:
+                read_descriptions(InputFile(name, root / name), {})
+            except QuadflowError as error:
+                yield ("things", number), str(error)
+
+
+def _query(spec: FederationSpec) -> Iterator[Fault]:
+    if spec.user and (spec.things or spec.discovery) and spec.user not in spec.neighbourhoods:
+        yield ("as",), f"{spec.user!r} has no neighbourhood.{suggest(spec.user, spec.neighbourhoods)}"
+    try:
+        if spec.query:
+            check_query(spec.query, spec.query_prefixes({}))
+    except QuadflowError as error:
+        yield ("query",), str(error)

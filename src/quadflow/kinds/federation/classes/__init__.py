@@ -1,0 +1,1 @@
+"""Classes whose members a generator makes for each query."""

@@ -1,0 +1,87 @@
+"""What was planned for a query, and what came of it."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+from quadflow.errors import QuadflowError, TransientError, count
+
+_FAILURES_SHOWN = 10
+
+
+class SourceError(QuadflowError):
+    """Sources have failed in a way that asking again will not mend."""
+
+
+@dataclass
+class Call:
+    kind: Literal["thing", "generator", "service"]
+    source: str
+    address: str
+    status: Literal["planned", "done", "failed"] = "planned"
+    detail: str = ""
+    seconds: float | None = None
+
+
+@dataclass
+class Report:
+    """It names nothing outside the caller's neighbourhood."""
+
+    plan: list[str] = field(default_factory=list)
+    things: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # What a partial answer lacks.
+    unlinked: list[str] = field(default_factory=list)  # The classes that were not generated for want of a link.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*(f"The answer is partial. It lacks {own}" for own in self.missing), *self.unlinked, *self.notes]
+
+    def explanation(self) -> str:
+        lines = [f"{number}. {step}".replace("\n", "\n   ") for number, step in enumerate(self.plan, 1)]
+        lines += ["", f"{count(len(self.calls), 'call')}{':' * bool(self.calls)}"]
+        for call in self.calls:
+            lines.append(f"  {call.status}: {call.source}, at {call.address}{f' ({call.detail})' * bool(call.detail)}")
+        return "\n".join(lines)
+
+
+@dataclass
+class Run:
+    """The terms on which one query calls its sources."""
+
+    seconds: float
+    allows_partial: bool = False
+    only_explains: bool = False
+    report: Report = field(default_factory=Report)
+    _started: float | None = None
+
+    def seconds_left(self) -> float:
+        """The clock starts with the first call."""
+        self._started = self._started or time.monotonic()
+        return max(self._started + self.seconds - time.monotonic(), 0)
+
+    def late(self) -> TransientError:
+        return TransientError(f"no answer within the deadline of {self.seconds:g} s.")
+
+    def fail(self, failures: list[tuple[Call, QuadflowError]]) -> None:
+        """Raises an error that names the sources, unless the answer may go without them."""
+        for call, error in failures:
+            call.status, call.detail = "failed", str(error)
+        if self.only_explains:
+            return
+        if failures and not self.allows_partial:
+            raise failed(failures)
+        self.report.missing += (f"{call.source}: {error}" for call, error in failures)
+
+
+def detached(error: QuadflowError) -> QuadflowError:
+    """Its traceback would keep the query's solutions alive until some thread collects them, which Oxigraph forbids."""
+    return (TransientError if isinstance(error, TransientError) else SourceError)(str(error))
+
+
+def failed(failures: list[tuple[Call, QuadflowError]]) -> QuadflowError:
+    lines = [f"{call.source}: {error}" for call, error in failures[:_FAILURES_SHOWN]]
+    more = [f"and {len(failures) - len(lines):,} more."] * (len(failures) > len(lines))
+    kind = TransientError if all(isinstance(error, TransientError) for _, error in failures) else SourceError
+    return kind("\n".join([f"{count(len(failures), 'source')} failed.", *lines, *more]))

@@ -1,0 +1,1 @@
+"""Things: their descriptions, who may see them, and reading their values."""

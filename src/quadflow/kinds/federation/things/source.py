@@ -1,0 +1,132 @@
+"""The things' part in answering one query."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from quadflow.connections import Connections
+from quadflow.errors import QuadflowError, count
+from quadflow.kinds.federation.planner.facts import Scope
+from quadflow.kinds.federation.planner.graph import QueryGraph, Triple
+from quadflow.kinds.federation.report import Call, Run, detached
+from quadflow.kinds.federation.spec import ALL_THINGS, FederationSpec
+from quadflow.kinds.federation.things import services
+from quadflow.kinds.federation.things.addresses import Addresses, Service, shown
+from quadflow.kinds.federation.things.fetching import Fetcher, Request
+from quadflow.kinds.federation.things.files import open_library, read_rdf
+from quadflow.kinds.federation.things.library import Library, View
+from quadflow.kinds.federation.things.pruning import needs_of
+from quadflow.kinds.federation.things.readings import Reading
+from quadflow.kinds.federation.things.replies import map_replies
+from quadflow.kinds.federation.things.vocabulary import text_of
+from quadflow.specs.values import expand
+
+
+def spellings(stated: str, prefixes: dict[str, str]) -> set[str]:
+    """An id in a spec is an oid, an IRI, or an IRI with a prefix."""
+    with suppress(ValueError):
+        return {stated, expand(stated, prefixes)}
+    return {stated}
+
+
+class Things:
+    """As one user sees them."""
+
+    def __init__(self, spec: FederationSpec, project: Path, connections: Connections, user: str | None, run: Run):
+        self._spec = spec
+        self._project = project
+        self._connections = connections
+        self._neighbourhood = None if user is None else spec.neighbourhoods.get(user)
+        self._addresses = Addresses(spec, connections, self._neighbourhood.gateway if self._neighbourhood else None)
+        self._run = run
+
+    def view(self, query: str, only: Collection[str] | None = None) -> View:
+        """`query` is for a discovery service. `only` has ids that narrow the neighbourhood, and never widen it."""
+        ids = self._ids()
+        if ids is not None and not ids:
+            return Library([]).seen_by(None)
+        if self._spec.discovery:
+            library = services.discover(Service.of(self._spec.discovery, self._connections), query, ids, self._run)
+        else:
+            library = open_library(self._project, self._spec.things)
+        return library.seen_by(ids, only)
+
+    def contribute(
+        self, scopes: Sequence[Scope], unsettled: Collection[int], graph: QueryGraph, wanted: Collection[str] | None
+    ) -> None:
+        """Add the statements with the wanted predicates that the query may need, described or live."""
+        report = self._run.report
+        view = self.view(services.discovery_query(scopes, graph, unsettled) if self._spec.discovery else "")
+
+        def add(triples: list[Triple]) -> None:
+            graph.add(own for own in triples if wanted is None or own[1] in wanted)
+
+        add(view.triples())
+        if unmapped := [reading for reading in view.readings if reading.syntax and scopes]:
+            report.plan.append(f"Read {count(len(unmapped), 'link')} to RDF, which may state anything.")
+            add(self._read(unmapped, view))
+        needs = needs_of(scopes, view, graph, unsettled, has_unmapped=not self._run.only_explains)
+        report.things = [text_of(thing) for thing in needs.things]
+        report.plan.append(
+            f"The query concerns {count(len(needs.things), 'thing')} of the caller's neighbourhood. "
+            f"Read {len(needs.readings):,} of {count(len(view.readings) - len(unmapped), 'live value')}."
+        )
+        add(self._read(needs.readings, view))
+
+    def _ids(self) -> set[str] | None:
+        """None stands for all things."""
+        if not self._neighbourhood:
+            self._run.report.notes.append("The caller has no neighbourhood in this federation, and so sees no things.")
+            return set()
+        if self._neighbourhood.gateway:
+            return services.neighbours(Service.of(self._neighbourhood.gateway, self._connections), self._run)
+        stated, prefixes = self._neighbourhood.things or [], self._spec.all_prefixes
+        return None if ALL_THINGS in stated else {own for name in stated for own in spellings(name, prefixes)}
+
+    def _read(self, readings: list[Reading], view: View) -> list[Triple]:
+        if not readings:
+            return []
+        run, addresses = self._run, self._addresses
+        fetcher = Fetcher(run, addresses.hosts, addresses.logins, self._spec.concurrency)
+        requests, calls = self._prepare(readings, view, fetcher)
+        if run.only_explains or not calls:
+            return []
+        results = fetcher.fetch(calls)
+        run.fail([(calls[own], error) for own, error in results.items() if isinstance(error, QuadflowError)])
+        contents = {own: reply for own, request in requests.items() if isinstance(reply := results[request], bytes)}
+        replies = map_replies({own: content for own, content in contents.items() if not own.syntax})
+        for reading, content in contents.items():
+            if reading.syntax:
+                try:
+                    replies.triples[reading] = read_rdf(content, reading.syntax, shown(requests[reading].url))
+                except QuadflowError:
+                    replies.faults[reading] = QuadflowError(f"its answer is not valid {reading.syntax.name}.")
+        run.fail([(calls[requests[own]], error) for own, error in replies.faults.items()])
+        run.report.notes += (f"{calls[requests[own]].source}: {note}" for own, note in replies.notes.items())
+        return view.without_hidden([triple for triples in replies.triples.values() for triple in triples])
+
+    def _prepare(
+        self, readings: list[Reading], view: View, fetcher: Fetcher
+    ) -> tuple[dict[Reading, Request], dict[Request, Call]]:
+        """Readings of one address share a call."""
+        requests: dict[Reading, Request] = {}
+        calls: dict[Request, Call] = {}
+        failures = []
+        for reading in readings:
+            link, call = reading.link, Call("thing", view.name_of(reading), "no address")
+            if link.obstacle:
+                self._run.report.notes.append(f"{call.source} is not read: {link.obstacle}.")
+                continue
+            try:
+                url = self._addresses.resolve(link.href)
+                call.address = shown(url)
+                request = Request(url, link.method, link.security, (("Accept", link.media_type),))
+                fetcher.check(request)
+            except QuadflowError as error:
+                failures.append((call, detached(error)))
+            else:
+                requests[reading] = request
+                calls.setdefault(request, call)
+        self._run.report.calls += [*calls.values(), *(call for call, _ in failures)]
+        self._run.fail(failures)
+        return requests, calls

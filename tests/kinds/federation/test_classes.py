@@ -1,0 +1,289 @@
+import csv
+import io
+
+import pytest
+
+from quadflow.errors import QuadflowError, SpecError, UsageError
+from quadflow.generators import protocol
+from quadflow.generators.nodegroups.reading import NodegroupStore
+from quadflow.generators.nodegroups.schema import Schema
+from quadflow.generators.nodegroups.sparql import select_query
+from quadflow.kinds.federation.answering import Question
+from quadflow.kinds.federation.planner.graph import QueryGraph
+from quadflow.query.evaluation import RESULT_FORMATS, Query
+from support.needs import corpus
+from support.projects import Project
+from support.semtk import sample_base, serving_generators
+from support.things import HEADER, ask, federation, serve, value
+
+SAMPLE = "http://research.ge.com/semtk/fdcSample/test#"
+ROUTE = """?a s:code ?from ; s:location ?l . ?b s:code ?to ; s:location ?m . FILTER(regex(?from, "BOG") && ?to = "BNA")
+    ?d a s:Distance ; s:location1 ?l ; s:location2 ?m ; s:distanceNm ?distanceNm .
+    [ a s:Elevation ; s:location ?l ; s:elevationFt ?elevationFt ] ."""
+WRITTEN = {
+    "location_select": "SELECT ?tailNumber ?lat { [] s:tailNumber ?tailNumber ; s:currentLocation/s:latitude ?lat }",
+    "distance_select": """SELECT ?code ?distanceNm { ?plane a s:Aircraft ; s:currentLocation ?here .
+        ?airport s:code ?code ; s:location ?there .
+        [ s:location1 ?here ; s:location2 ?there ; s:distanceNm ?distanceNm ] } ORDER BY ?distanceNm""",
+    "distance_one_elev": f"SELECT ?distanceNm ?elevationFt {{ {ROUTE} }}",
+    "distance_two_elev": f"SELECT * {{ {ROUTE} ?e s:location ?m ; s:elevationFt ?elevationFt_0 }}",
+    "distance_one_loc": "SELECT * { ?airport s:code ?code ; s:location ?l . ?d s:location2 ?l ; s:distanceNm ?n }",
+}
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    """SemTK's example twice: its OWL with the real generator server, and its SADL with functions."""
+    project = Project(tmp_path_factory.mktemp("fdc"))
+    sample_base(project)
+    for folder in ("setup", "vocabulary", "queries"):
+        for path in corpus(f"semtk/fdc/{folder}").iterdir():
+            project.write(f"include/fdc/{path.name}", path.read_bytes())
+    functions = {"distance": "distance", "elevation": "elevation", "aircraftLocation": "aircraft_location"}
+    with serving_generators() as url:
+        for ending, start in [("owl", f"{url}/fdcSample/{{0}}"), ("sadl", "quadflow.generators.samples:{1}")]:
+            project.spec(
+                ending,
+                kind="federation",
+                prefixes={"s": SAMPLE},
+                datasets=["airports", "aircraft"],
+                fdc=f"include/fdc/fdcConfigSample.{ending}",
+                generators={
+                    f"http://localhost:12066/fdcSample/{own[0]}": start.format(*own) for own in functions.items()
+                },
+            )
+        yield project
+
+
+@pytest.mark.parametrize("form", ["nodegroup", "its SPARQL", "written"])
+@pytest.mark.parametrize("case", WRITTEN)
+def test_the_queries_of_semtk(samples, case, form):
+    own, text, classes = federation(samples, "sadl" if form == "written" else "owl"), WRITTEN[case], {}
+    if form != "written":
+        nodegroup = NodegroupStore(samples.root).get(f"include/fdc/fdc_sample_{case}.json")
+        text = select_query(nodegroup, Schema([samples.catalog.read("ontologies")]))
+        classes = {node.variable: node.cls for node in nodegroup.nodes if form == "nodegroup"}
+    answer, report = own.ask(Question(Query(text, own.spec.query_prefixes({})), classes=classes))
+    rows = list(csv.DictReader(io.StringIO(answer.serialize(format=RESULT_FORMATS["text/csv"]).decode())))
+    sizes = [call.detail.partition(" for")[0] for call in report.calls]
+    if case == "location_select":
+        assert [next(iter(row.values())) for row in rows] == ["demo"]
+    elif case == "distance_select":
+        assert (len(rows), rows[0]["code"], sizes) == (133, "BDL", ["1 row", "1 row and 133 rows"])
+    elif case == "distance_one_loc":
+        assert (rows, sizes) == ([], [])
+    else:
+        (row,) = rows
+        assert (float(row["distanceNm"]), row["elevationFt"]) == (pytest.approx(2010.18, abs=0.1), "1004")
+        assert row.get("elevationFt_0") == ("1036" if "two" in case else None)
+        assert sorted(sizes) == ["1 row"] * (1 + ("two" in case)) + ["1 row and 1 row"]
+    assert ["s:location1" in note for note in report.warnings] == [True] * (case == "distance_one_loc")
+
+
+def test_nodegroups_from_the_command_line(samples):
+    def query(case, *options):
+        nodegroup = f"include/fdc/fdc_sample_{case}.json"
+        return samples.cli("query", "--federation", "sadl", "--nodegroup", nodegroup, "--format", "csv", *options)
+
+    assert "BDL" in query("distance_select").stdout.splitlines()[1]
+    unlinked = query("distance_one_loc")
+    assert len(unlinked.stdout.splitlines()) == 1
+    assert "the query lacks the link to an input, `?Distance s:location1 ...`" in unlinked.stderr
+
+
+def test_a_class_of_federated_data_without_a_generator_is_an_error(samples):
+    samples.spec("few", kind="federation", prefixes={"s": SAMPLE, "ex": "http://example.org/"}, classes={"ex:Sum": SUM})
+    with pytest.raises(UsageError, match="Elevation is a class of federated data, but the federation has no generator"):
+        ask(samples, "SELECT * { ?e a s:Elevation }", name="few")
+
+
+FUNCTIONS = """
+import time
+
+def add(left, right):
+    pairs = left.merge(right, how="cross")
+    return pairs.assign(total=pairs["m"].astype(int) + pairs["n"].astype(int))
+
+def double(rows):
+    return rows.assign(n=rows["n"].astype(int) * 2)
+
+def slow(rows):
+    time.sleep(5)
+
+def broken(rows):
+    raise ValueError("no such luck")
+"""
+SUM = {
+    "generator": "include/sums.py:add",
+    "inputs": [
+        {"link": "ex:left", "node": "a", "columns": {"m": "ex:n"}},
+        {"link": "ex:right", "node": "b", "columns": {"n": "ex:n"}},
+    ],
+    "ingest": {
+        "transformations": [
+            {
+                "node": "ex:sum/{a}/{b}",
+                "class": "ex:Sum",
+                "properties": {
+                    "ex:left": {"iri": "{a}"},
+                    "ex:right": {"iri": "{b}"},
+                    "ex:total": {"field": "total", "type": "xsd:integer"},
+                },
+            },
+            {"node": "{a}", "properties": {"ex:stray": "total"}},
+        ]
+    },
+}
+DOUBLE = {
+    "generator": "include/sums.py:double",
+    "inputs": [{"linked_by": "ex:double", "node": "a", "columns": {"n": "ex:n"}}],
+    "ingest": {
+        "transformations": [
+            {
+                "node": "ex:double/{a}",
+                "class": "ex:Double",
+                "properties": {"ex:n": {"field": "n", "type": "xsd:integer"}},
+            },
+            {"edge": "ex:double", "from": "{a}", "to": "ex:double/{a}"},
+        ]
+    },
+}
+
+
+def sums(project, double=DOUBLE, **keys):
+    project.write("include/sums.py", FUNCTIONS)
+    project.write(
+        "include/data/n.ttl", HEADER + "".join(f"ex:k{n} ex:n {n} ; rdfs:label 'k{n}' ." for n in range(1, 6))
+    )
+    project.spec("data", kind="map", sources="include/data/n.ttl")
+    project.run()
+    project.spec("live", kind="federation", datasets="data", classes={"ex:Sum": SUM, "ex:Double": double}, **keys)
+    return project
+
+
+def numbers(asked):
+    return sorted(int(row[0].split('"')[1]) for row in asked.rows if row[0])
+
+
+@pytest.mark.parametrize(
+    ("where", "expected", "sizes"),
+    [
+        ("[ ex:left ex:k1 ; ex:right ex:k2 ; ex:total ?x ]", [3], ["1 row and 1 row"]),
+        (
+            "?s a ex:Sum ; ex:left ?a ; ex:right ?b ; ex:total ?x FILTER(?a = ex:k1 && ?x > 4)",
+            [5, 6],
+            ["1 row and 5 rows"],
+        ),
+        ("?a ex:n ?n FILTER(?n < 3) OPTIONAL { ?a ex:double/ex:n ?x }", [2, 4], ["2 rows"]),
+        ("?a rdfs:label 'k4' ; ex:double ?d OPTIONAL { ?d ex:n ?x }", [8], ["1 row"]),
+        ("?a rdfs:label [] ; ex:n ?x FILTER NOT EXISTS { ?a ex:double/ex:n ?y FILTER(?y > 4) }", [1, 2], ["5 rows"]),
+        (
+            "?s ex:total ?x { ?s ex:left ex:k1 ; ex:right ex:k1 } UNION { ?s ex:left ex:k2 ; ex:right ex:k2 }",
+            [2, 4],
+            ["1 row and 1 row"] * 2,
+        ),
+        ("[ ex:left ?d ; ex:right ex:k1 ; ex:total ?x ] . ex:k3 ex:double ?d", [7], ["1 row", "1 row and 1 row"]),
+        ("ex:k3 ex:double/ex:double/ex:double/ex:n ?x", [24], ["1 row"] * 3),
+        ("VALUES ?b { ex:k1 ex:k2 } ex:k1 ex:double ?a . ?b ex:double ?d . ?d ex:n ?x", [2, 4], ["1 row"] * 2),
+        ("?a rdfs:label 'none' ; ex:double/ex:n ?x", [], []),
+        ("ex:k1 ex:n ?x", [1], []),
+        ("[ ex:left ex:k1 ; ex:right ex:k2 ] . ex:k1 ex:stray ?x", [], ["1 row and 1 row"]),
+    ],
+)
+def test_generators_get_only_the_rows_that_the_query_admits(project, where, expected, sizes):
+    found = ask(sums(project), f"SELECT ?x {{ {where} }}")
+    assert numbers(found) == expected
+    assert [call.detail.partition(" for")[0] for call in found.report.calls] == sizes
+    assert not found.report.warnings
+
+
+def test_a_missing_link_is_reported_and_fails_the_dag(project):
+    text = "SELECT ?x { ?s ex:left ex:k1 ; ex:total ?x }"
+    found = ask(sums(project, query=text), text)
+    assert found.rows == []
+    assert found.report.warnings == [
+        "No ex:Sum was generated for ?s: the query lacks the link to an input, `?s ex:right ...`."
+    ]
+    with pytest.raises(QuadflowError, match="lacks the link"):
+        project.run("live")
+
+
+def test_generators_that_need_each_other_are_refused(project):
+    with pytest.raises(UsageError, match="No generator can be called first"):
+        ask(sums(project), "SELECT * { ?a ex:double ?b . ?b ex:double ?a }")
+
+
+def test_too_many_combinations_are_refused(project):
+    with pytest.raises(UsageError, match="more than 24 combinations"):
+        ask(sums(project, most_inputs=24), "SELECT * { ?s ex:left ?a ; ex:right ?b }")
+
+
+@pytest.mark.parametrize(("function", "cause"), [("slow", "within the deadline of 1 s"), ("broken", "no such luck")])
+def test_a_generator_that_fails_is_named(project, function, cause):
+    sums(project, DOUBLE | {"generator": f"include/sums.py:{function}"}, deadline=1)
+    text = "SELECT ?x { ex:k1 ex:n ?x OPTIONAL { ex:k1 ex:double ?d } }"
+    with pytest.raises(QuadflowError, match=f"ex:Double: .*{cause}"):
+        ask(project, text)
+    found = ask(project, text, partial=True)
+    assert numbers(found) == [1]
+    assert cause in found.report.missing[0]
+
+
+def test_explaining_calls_no_generator(project, http):
+    sums(project, DOUBLE | {"generator": f"{http.url}/double"})
+    http.routes["/double"] = lambda _: protocol.failure("asked")
+    printed = project.cli(
+        "query", "--federation", "live", "--explain", "ASK { ?a rdfs:label 'k2' ; ex:double ?d }"
+    ).stdout
+    assert "Generate ex:Double for ?d." in printed and "'k2' ." in printed
+    assert f"planned: ex:Double, at {http.url}/double" in printed
+    assert not http.requests
+
+
+def test_the_value_of_a_thing_can_be_a_generators_input(project, http):
+    mapping = '[ map:key "value" ; map:predicate ex:n ]'
+    project.write("include/things/t.ttl", HEADER + value("t1", mappings=mapping) + value("t2", mappings=mapping))
+    sums(project, things="include/things/t.ttl", gateway=http.url, neighbourhoods={"ann": "*"})
+    for oid in ("t1", "t2"):
+        serve(http, oid, {"value": 21})
+    found = ask(project, "SELECT ?x { ex:t1 wot:providesInteractionPattern/core:hasValue/ex:double/ex:n ?x }")
+    assert numbers(found) == [42]
+
+
+CONFIG = """@prefix : <http://research.ge.com/semtk/fdcServices#> .
+[] a :FdcConfig ; :fdcClass ex:Double ; :serviceURL "URL/double" ; :ingestNodegroupId "doubles" ; :input [
+  :inputIndex 1 ; :subgraphLink [ :subjectClass ex:Box ; :predicateProp ex:double ; :objectClass ex:Double ] ;
+  :param [ :columnName "box" ; :classURI ex:Box ], [ :columnName "n" ; :classURI ex:Item ; :propertyURI ex:n ] ] ."""
+
+
+@pytest.mark.parametrize(("where", "row"), [("?b ex:spare ?i . ?i a ex:Item .", "2"), ("", "1")])
+def test_a_param_of_another_class_comes_from_the_query_or_else_along_the_ontology(project, where, row):
+    project.write("include/ontologies/o.ttl", HEADER + "ex:holds rdfs:domain ex:Box ; rdfs:range ex:Item .")
+    data = "ex:b a ex:Box ; ex:holds [ a ex:Item ; ex:n 1 ] ; ex:spare [ a ex:Item ; ex:n 2 ] ."
+    project.write("include/data/n.ttl", HEADER + data)
+    project.spec("data", kind="map", sources="include/data/n.ttl")
+    project.run()
+    project.write("include/c.ttl", HEADER + CONFIG.replace("URL/", "http://127.0.0.1/"))
+    project.spec("live", kind="federation", datasets="data", fdc="include/c.ttl")
+    step = ask(project, f"SELECT * {{ {where} ?b ex:double ?d }}", explain=True).report.plan[1]
+    graph = QueryGraph([project.catalog.read("data")])
+    graph.need(None)
+    assert [[term.value for term in own] for own in graph.select(step[step.index("SELECT") :])] == [
+        ["http://example.org/b", row]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (":objectClass ex:Double", ":objectClass ex:Other", "neither its subjectClass nor its objectClass"),
+        (":inputIndex 1 ;", "", "needs one inputIndex"),
+        ("URL/", "ftp://x/", "its serviceURL is not an http address"),
+        (":FdcConfig", ":Other", "has no FdcConfig"),
+    ],
+)
+def test_a_bad_configuration_is_explained(project, old, new, message):
+    project.write("include/c.ttl", HEADER + CONFIG.replace(old, new).replace("URL/", "http://127.0.0.1/"))
+    project.spec("live", kind="federation", fdc="include/c.ttl")
+    with pytest.raises(SpecError, match=message):
+        project.compile("live")

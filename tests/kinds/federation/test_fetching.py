@@ -1,0 +1,159 @@
+import base64
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from quadflow.errors import QuadflowError, TransientError
+from support.servers import Stub, wait_for
+from support.things import VALUES, ask, federate, serve, value
+
+BASIC = "Basic " + base64.b64encode(b"me:planted").decode()
+
+
+@pytest.fixture
+def other():
+    with Stub() as stub:
+        yield stub
+
+
+@pytest.fixture
+def stall():
+    """A route that answers only once the test is over."""
+    over = threading.Event()
+    yield lambda _: over.wait(60) and ""
+    over.set()
+
+
+def host(stub):
+    return stub.url.removeprefix("http://")
+
+
+def test_things_are_read_at_the_same_time(project, http):
+    together = threading.Barrier(20, timeout=30)
+    federate(project, *(value(f"t{n}") for n in range(20)), gateway=http.url)
+    for n in range(20):
+        serve(http, f"t{n}", lambda _: {"value": together.wait()})
+    assert len(ask(project, VALUES).rows) == 20
+
+
+def test_a_host_that_is_not_allowed_is_not_contacted(project, http, other):
+    federate(project, value("t1"), value("t2", href=f"{other.url}/x"), gateway=http.url)
+    with pytest.raises(QuadflowError, match=f"t2 .*{host(other)} is not under `allow_hosts`"):
+        ask(project, VALUES)
+    assert not other.requests and not http.requests
+
+
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_a_redirect_needs_an_allowed_host_and_carries_no_login(project, http, other, is_allowed):
+    project.connect("gw", host=http.url, login="me", password="planted")
+    federate(project, value("t1"), gateway="gw", allow_hosts=[host(other)] * is_allowed)
+    serve(http, "t1", (302, {"Location": f"{other.url}/x"}, ""))
+    other.routes["/x"] = lambda _: {"value": 1}
+    found = ask(project, VALUES, partial=True)
+    assert http.requests[0].headers["Authorization"] == BASIC
+    assert [own.headers["Authorization"] for own in other.requests] == [None] * is_allowed
+    assert len(found.rows) == is_allowed
+    assert ["it redirects to" in own for own in found.report.missing] == [True] * (not is_allowed)
+
+
+def secured(http, scheme):
+    security = f"td:hasSecurityConfiguration [ a <https://www.w3.org/2019/wot/security#{scheme} ]"
+    return "@prefix s: <https://www.w3.org/2019/wot/security#> ." + value("t1", href=f"{http.url}/a/x", link=security)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "login", "is_sent"),
+    [
+        ("BasicSecurityScheme>", "me", lambda own: own.headers["Authorization"] == BASIC),
+        ("BearerSecurityScheme>", None, lambda own: own.headers["Authorization"] == "Bearer planted"),
+        ("APIKeySecurityScheme> ; s:name 'k'", None, lambda own: own.query == {"k": "planted"}),
+        ("APIKeySecurityScheme> ; s:name 'k' ; s:in 'header'", None, lambda own: own.headers["k"] == "planted"),
+        ("DigestSecurityScheme>", "me", lambda own: 'username="me"' in (own.headers["Authorization"] or "")),
+        (
+            "OAuth2SecurityScheme> ; s:flow 'client' ; s:token 'URL/token'",
+            "me",
+            lambda own: own.headers["Authorization"] == "Bearer fresh",
+        ),
+    ],
+)
+def test_credentials_come_from_the_connection_for_the_address(project, http, scheme, login, is_sent):
+    project.connect("right", host=f"{http.url}/a", login=login, password="planted")
+    project.connect("wrong", host=f"{http.url}/a/xy", password="other")
+    federate(
+        project, secured(http, scheme.replace("URL", http.url)), allow_hosts=host(http), connections=["wrong", "right"]
+    )
+    challenge = {"WWW-Authenticate": 'Digest realm="r", nonce="n", qop="auth"'}
+    http.routes["/a/x"] = lambda request: {"value": 1} if is_sent(request) else (401, challenge, "")
+    http.routes["/token"] = lambda request: (
+        {"access_token": "fresh"} if request.headers["Authorization"] == BASIC else {}
+    )
+    found = ask(project, VALUES)
+    assert len(found.rows) == 1
+    assert "planted" not in repr(found.report)
+
+
+def test_a_description_cannot_send_a_secret_to_another_host(project, http, other):
+    project.connect("login", host=http.url, login="me", password="planted")
+    scheme = f"OAuth2SecurityScheme> ; s:flow 'client' ; s:token '{other.url}/token'"
+    federate(project, secured(http, scheme), allow_hosts=[host(http), host(other)], connections="login")
+    with pytest.raises(QuadflowError, match="Confirm that as the connection's `token_url`"):
+        ask(project, VALUES)
+    assert not other.requests
+
+
+def test_a_missing_login_is_named(project, http):
+    federate(project, secured(http, "BasicSecurityScheme>"), allow_hosts=host(http))
+    with pytest.raises(QuadflowError, match="it needs a login, and no connection"):
+        ask(project, VALUES)
+
+
+def test_a_slow_source_fails_the_query_by_name_unless_it_may_be_partial(project, http, stall):
+    federate(project, value("t1"), value("t2"), gateway=http.url, deadline=1.5)
+    serve(http, "t1", {"value": 1})
+    serve(http, "t2", stall)
+    late = "http://example.org/t2 (temp): no answer within the deadline of 1.5 s."
+    with pytest.raises(TransientError) as caught:
+        ask(project, VALUES)
+    assert str(caught.value) == f"1 source failed.\n{late}"
+    found = ask(project, VALUES, partial=True)
+    assert (len(found.rows), found.report.missing) == (1, [late])
+
+
+def test_a_busy_source_is_asked_again_but_not_for_ever(project, http):
+    federate(project, value("t1"), gateway=http.url)
+    serve(http, "t1", lambda _: {"value": 1} if len(http.requests) == 2 else (503, {}, ""))
+    assert len(ask(project, VALUES).rows) == 1
+    with pytest.raises(TransientError, match="it answered 503"):
+        ask(project, VALUES)
+    serve(http, "t1", (429, {"Retry-After": "3600"}, ""))
+    with pytest.raises(TransientError, match="it answered 429"):
+        ask(project, VALUES)
+    assert len(http.requests) == 2 + 3 + 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [((200, {}, " " * (17 << 20)), "larger than 16 MB"), ((302, {"Location": "temp"}, ""), "redirects more than 5")],
+    ids=["large", "loop"],
+)
+def test_limits(project, http, reply, message):
+    federate(project, value("t1"), gateway=http.url)
+    serve(http, "t1", reply)
+    with pytest.raises(QuadflowError, match=message):
+        ask(project, VALUES)
+
+
+def test_a_kill_leaves_nothing_behind(project, http, stall, tmp_path):
+    federate(project, value("t1"), value("t2"), gateway=http.url)
+    serve(http, "t1", {"value": 1})
+    serve(http, "t2", stall)
+    before = sorted(tmp_path.rglob("*"))
+    command = [sys.executable, "-m", "quadflow", "query", "--federation", "live", "--as", "ann", VALUES]
+    with subprocess.Popen(command, cwd=project.root, env={"TMPDIR": str(tmp_path), "HOME": str(tmp_path)}) as process:
+        wait_for(lambda: len(http.requests) == 2, "the calls", pause=0.05)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert sorted(tmp_path.rglob("*")) == before
