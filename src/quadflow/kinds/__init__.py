@@ -13,6 +13,7 @@ REGISTRY = Registry(
         "link": "quadflow.kinds.link.spec:LinkSpec",
         "latc": "quadflow.kinds.link.latc.spec:LatcSpec",
         "cache": "quadflow.kinds.cache.spec:CacheSpec",
+        "federation": "quadflow.kinds.federation.spec:FederationSpec",
     },
     foreign={
         ".rml.ttl": lambda file: {"kind": "map", "rml": file},
