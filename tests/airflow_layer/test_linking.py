@@ -1,0 +1,75 @@
+"""Links and the LATC runtime on a real scheduler."""
+
+import pytest
+
+from support.latc import Platform, towns_spec
+from support.links import linked, triples
+from support.projects import Project
+from support.scheduler import Scheduler
+from support.servers import Stub
+
+LOSE_ONE_SPEC = """
+from airflow.sdk.exceptions import AirflowFailException
+from quadflow.airflow.operators import StepOperator
+
+run = StepOperator._run
+
+def die_on_the_last(self, context):
+    if self.task_id == "run" and self.shard == 2:
+        raise AirflowFailException("lost")
+    return run(self, context)
+
+StepOperator._run = die_on_the_last
+"""
+
+
+@pytest.fixture(scope="module")
+def platform():
+    with Stub() as stub:
+        yield Platform(stub)
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory, platform):
+    project = Project(tmp_path_factory.mktemp("linking"))
+    project.environment["QUADFLOW_SHARD_BYTES"] = "3"
+    project.write("plugins/faults.py", LOSE_ONE_SPEC)
+    for side in "lr":
+        project.write(f"{side}.nt", triples({n: {"n": n} for n in range(10)}, side))
+    sides = {"source": {"file": "l.nt"}, "target": {"file": "r.nt"}}
+    project.spec("links", kind="link", **sides, rule={"metric": "num", "path": "ex:n"})
+    project.write("runtime.conf", platform.config)
+    project.spec("runtime", kind="latc", config="runtime.conf", wait_seconds=120)
+    with Scheduler(project) as scheduler:
+        yield scheduler
+
+
+def states(airflow, run, task_id):
+    return [task["state"] for task in airflow.tasks(run) if task["task_id"] == task_id]
+
+
+def test_a_large_job_fans_out(airflow):
+    run = airflow.trigger("links")
+    assert run["state"] == "success" and states(airflow, run, "score") == ["success"] * 3
+    assert linked(airflow.project) == {(str(n), str(n)) for n in range(10)}
+
+
+def test_the_runtime_waits_for_the_console_and_outlives_failed_specs(airflow, platform, oxigraph):
+    platform.add("A good one", towns_spec(oxigraph, password="planted"))
+    platform.add("Broken", "<Silk>")
+    platform.add("Lost with its worker", towns_spec(oxigraph))
+    answers = [(503, {}, "")]
+    platform.stub.routes["/console"] = lambda _: answers.pop() if answers else ""
+    run = airflow.trigger("runtime")
+    assert run["state"] == "success" and states(airflow, run, "run") == ["success", "failed", "failed"]
+    assert [request.path for request in platform.stub.requests[:3]] == ["/console", "/console", "/console/api/tasks"]
+    assert airflow.task(run, "wait")["try_number"] == 1
+    assert [only["size"] for (only,) in platform.notifications.values()] in ([2, -1, -1], [-1, 2, -1])
+    assert "without a result" in platform.notifications["Lost with its worker"][0]["message"]
+    assert len(platform.graphs) == 1 and "planted" not in airflow.log(run, "run", 0)
+
+
+def test_a_console_that_stays_down_fails_the_run(airflow, platform):
+    platform.stub.routes["/console"] = lambda _: (503, {}, "")
+    run = airflow.trigger("runtime", wait_seconds=1)
+    assert run["state"] == "failed" and states(airflow, run, "wait") == ["failed"]
