@@ -88,7 +88,8 @@ def test_each_outcome_ends_only_its_own_spec(project, platform, oxigraph, http, 
     folder, public = day / "LeftToRight", f"{RESULTS}/{day.name}/LeftToRight"
     assert {f.name for f in folder.iterdir()} == {"links.nt", "spec.xml", "void.ttl", "report.log", "positiveQA.nt"}
     assert (folder / "links.nt").read_text().splitlines() == [
-        f"<{EX}l/{source}> <{OWL.sameAs}> <{EX}r/{target}> ." for source, target in [("Bonn",) * 2, ("Hamburg", "Homburg")]
+        f"<{EX}l/{source}> <{OWL.sameAs}> <{EX}r/{target}> ."
+        for source, target in [("Bonn",) * 2, ("Hamburg", "Homburg")]
     ]
     assert told["Left -> Right"]["location"] == f"{public}/links.nt"
     assert platform.graphs == {f"{public}/void.ttl": (folder / "void.ttl").read_bytes()}
@@ -105,7 +106,9 @@ def test_each_outcome_ends_only_its_own_spec(project, platform, oxigraph, http, 
 def test_void_templates(project, platform, oxigraph, stock):
     project.write("latc/voidtmpl", corpus("silk/voidtmpl").read_bytes() if stock else TEMPLATE)
     author = 'A "quoted" <name>\n**triples**'
-    platform.add("Towns", towns_spec(oxigraph).replace('"left"', '"left side.1"'), author=author, created="2012-02-23T10:00:00")
+    platform.add(
+        "Towns", towns_spec(oxigraph).replace('"left"', '"left side.1"'), author=author, created="2012-02-23T10:00:00"
+    )
     project.run("runtime")
     graph, linkset = described(project, "Towns")
     assert "built-in" not in (day_folder(project) / "Towns/report.log").read_text()
@@ -143,7 +146,10 @@ def test_connections_replace_hosts_and_keys_and_endpoints_are_redirected(project
     project.connect("console", host=f"{http.url}/console", password=CONSOLE_KEY)
     project.connect("mds", host=f"{http.url}/mds", password="wrong planted")
     platform.add("Towns", towns_spec(oxigraph, "http://127.0.0.1:9/gone"))
-    keys = {"options": {"RESULTS_HOST": RESULTS}, "sources": {"http://127.0.0.1:9/gone": {"endpoint": f"{oxigraph}/query"}}}
+    keys = {
+        "options": {"RESULTS_HOST": RESULTS},
+        "sources": {"http://127.0.0.1:9/gone": {"endpoint": f"{oxigraph}/query"}},
+    }
     project.spec("runtime", kind="latc", console="console", mds="mds", **keys)
     with pytest.raises(QuadflowError, match="The MDS was not told of 1 result: .* 401") as raised:
         project.run("runtime")
@@ -166,7 +172,9 @@ def test_a_console_that_is_down_fails_the_run(project):
 
 
 def test_both_spellings_of_the_configuration(project):
-    wiki = f"LATC_CONSOLE_HOST = {RESULTS}/c\nAPI_KEY = {MDS_KEY}\nHDFS_USER = h\n--links-file link.nt\nVOID_FILE = a.ttl"
+    wiki = (
+        f"LATC_CONSOLE_HOST = {RESULTS}/c\nAPI_KEY = {MDS_KEY}\nHDFS_USER = h\n--links-file link.nt\nVOID_FILE = a.ttl"
+    )
     project.write("runtime.conf", wiki)
     options = {"--results-host": f"{RESULTS}/", "--void-file": "b.ttl", "--mds-host": RESULTS, "--hadoop-path": "/h"}
     project.spec("runtime", kind="latc", config="runtime.conf", options=options)
@@ -177,6 +185,11 @@ def test_both_spellings_of_the_configuration(project):
     project.write("runtime.conf", "RESULT_HOST = x\nplanted\nSPEC_FILE = ../spec.xml\n")
     with pytest.raises(SpecError) as raised:
         project.compile("runtime")
-    for fault in [":1: RESULT_HOST: unknown key. Did you", ":2: expected KEY", ":3: SPEC_FILE", "CONSOLE_HOST is missing"]:
+    for fault in [
+        ":1: RESULT_HOST: unknown key. Did you",
+        ":2: expected KEY",
+        ":3: SPEC_FILE",
+        "CONSOLE_HOST is missing",
+    ]:
         assert fault in str(raised.value)
     assert "planted" not in str(raised.value)

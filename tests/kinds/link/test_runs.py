@@ -5,11 +5,12 @@ import io
 from dataclasses import replace
 
 import pytest
+from rdflib import VOID, Graph, Literal
 
 from quadflow.errors import DataError, QuadflowError, SpecError, UsageError
 from quadflow.kinds.link import steps
 from quadflow.kinds.link.engine import search
-from quadflow.kinds.link.review import Review
+from quadflow.kinds.link.review import Review, attention
 from quadflow.kinds.link.sources.reading import Sources
 from support.links import linked, triples
 from support.projects import EX
@@ -143,7 +144,10 @@ def test_the_report_and_reference_links(project):
     numbers(project, {"a": 0, "b": 1, "c": [], "d": 20}, {"x": 0, "z": 20}, reference="gold.csv")
     project.run("links")
     found = report(project)
-    assert found["sides"][0] == {"name": "l.nt", "entities": 4, "paths": [{"path": "ex:n", "entities": 3, "values": 3}]}
+    assert found["sides"][0]["entities"] == 4
+    assert found["sides"][0]["paths"] == [{"path": "ex:n", "entities": 3, "values": 3}]
+    described = Graph().parse(data=Review(project.catalog, "links").void())
+    assert list(described.objects(None, VOID.triples)) == [Literal(3)]
     assert {bin["low"]: bin["pairs"] for bin in found["histogram"] if bin["pairs"]} == {0.9: 1, 0.95: 2}
     counts = {"right": 1, "wrong": 1, "missed": 1, "unjudged": 1, "unusable": 1}
     assert found["quality"] == {"precision": 0.5, "recall": 0.5, "f1": 0.5} | counts
@@ -238,3 +242,12 @@ def test_verdicts_go_through_a_spreadsheet_and_to_another_project(project):
         review.import_verdicts("faulty.csv", faulty)
     assert review.pending() == 0 and review.import_verdicts("verdicts.csv", exported) == 3
     assert result(project) == {"ax", "ay"} and report(project)["rejected"] == 1
+
+
+def test_what_needs_attention(project):
+    numbers(project, {"a": 0}, {"x": 4}, accept=0.9)
+    assert attention(project.catalog, "links") == []
+    project.run("links")
+    assert attention(project.catalog, "links") == ["To verify: 1 pair. See `quadflow links links --band verify`."]
+    judge(project, "ax", "accept")
+    assert attention(project.catalog, "links")[1] == "1 verdict will take effect at the next run."

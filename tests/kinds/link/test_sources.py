@@ -1,4 +1,4 @@
-"""Paths and restrictions mean the same in files and at real endpoints, and an endpoint's answer is whole or an error."""
+"""Paths mean the same in files and at real endpoints, and what an endpoint gives is whole or an error."""
 
 import json
 import re
@@ -47,10 +47,14 @@ PATHS = {
 MANY = MAX_ROWS + 2_345
 
 
+def code(n):
+    return f"Ä{n}" if n in (50, 100) else f"A{n}"
+
+
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     """Virtuoso's address. It has the towns in one graph, and more things than it returns at once in another."""
-    many = triples({n: {"code": f"Ä{n}"} for n in range(MANY)}, "r")
+    many = triples({n: {"code": code(n)} for n in range(MANY)}, "r")
     with virtuoso(tmp_path_factory.mktemp("virtuoso")) as url:
         for graph, text in [("towns", TOWNS), ("many", many)]:
             options = {"params": {"graph": EX + graph}, "auth": HTTPDigestAuth(LOGIN, PASSWORD), "timeout": 120}
@@ -71,7 +75,11 @@ def test_paths_and_restrictions(place, request, tmp_path):
         (tmp_path / "towns.ttl").write_text(TOWNS)
         source = RdfSource("towns.ttl", tmp_path / "towns.ttl", "ttl")
     else:
-        url = request.getfixturevalue("store") + "/sparql" if place == "virtuoso" else request.getfixturevalue("other_store")
+        url = (
+            request.getfixturevalue("store") + "/sparql"
+            if place == "virtuoso"
+            else request.getfixturevalue("other_store")
+        )
         source = EndpointSource(url, graph=f"{EX}towns", page_size=2)
     side = Side("towns", source, "x", "{ ?x a ex:Town } UNION { ?x a ex:Village }. FILTER (?x != ex:c) # no last dot")
     reader = Sources(None, None, Progress()).reader(side, NAMES)
@@ -82,7 +90,7 @@ def test_paths_and_restrictions(place, request, tmp_path):
 
 
 def codes(project, wanted):
-    project.write("left.nt", triples({n: {"code": f"Ä{n}"} for n in wanted}, "l"))
+    project.write("left.nt", triples({n: {"code": code(n)} for n in wanted}, "l"))
 
 
 def test_more_rows_than_virtuoso_returns_at_once(project, store):
@@ -102,7 +110,7 @@ def test_more_rows_than_virtuoso_returns_at_once(project, store):
 def test_a_large_endpoint_is_asked_only_for_keys(project, store, monkeypatch, lookup, apply):
     monkeypatch.setattr(reading, "LARGE_ENDPOINT", MAX_ROWS)
     codes(project, [*range(0, MANY, 50), r"\") } #"])
-    project.write("left.nt", (project.root / "left.nt").read_text().replace(r'l/\") } #', "l/odd"))
+    project.write("left.nt", (project.root / "left.nt").read_text().replace(r"l/\") } #", "l/odd"))
     target = {"endpoint": f"{store}/sparql", "graph": "ex:many", "class": "ex:Thing", "lookup": lookup}
     rule = {"metric": "equality", "path": "ex:code", "apply": apply}
     project.spec("links", kind="link", source={"file": "left.nt"}, target=target, rule=rule)
@@ -170,12 +178,14 @@ def test_failures_are_retried_as_the_spec_says_and_show_no_secret(http):
 def test_an_endpoint_that_shrinks_stops_the_run(project, oxigraph):
     def fill(size):
         options = {"params": {"graph": f"{EX}shrinks"}, "headers": {"Content-Type": "text/turtle"}, "timeout": 60}
-        text = triples({n: {"code": f"Ä{n}"} for n in range(size)}, "r")
+        text = triples({n: {"code": code(n)} for n in range(size)}, "r")
         requests.put(f"{oxigraph}/store", text.encode(), **options).raise_for_status()
 
     codes(project, range(10))
     target = {"endpoint": f"{oxigraph}/query", "graph": "ex:shrinks"}
-    project.spec("links", kind="link", source={"file": "left.nt"}, target=target, rule={"metric": "equality", "path": "ex:code"})
+    project.spec(
+        "links", kind="link", source={"file": "left.nt"}, target=target, rule={"metric": "equality", "path": "ex:code"}
+    )
     fill(10)
     project.run("links")
     fill(4)

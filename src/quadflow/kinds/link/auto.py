@@ -44,6 +44,7 @@ _EXAMPLES = 300
 _LEAST_AGREEMENT = 0.1
 _TOTAL_WEIGHT = 20
 _ROUNDS = 6
+_WIDE_GAP = 0.12
 _LEAST_DECOYS = 5
 _UNCONTESTED = 0.3
 
@@ -82,24 +83,29 @@ def _read(linkage: Linkage, sources: Sources, number: int) -> tuple[Entities, li
 
 
 def learn(sides: Sides, *, within: bool = False) -> Rule:
+    # Only the smaller side's entities can all have a partner, so chance is judged from there.
+    order = -1 if len(sides[0]) > len(sides[1]) else 1
+    sides = sides if order == 1 else (sides[1], sides[0])
     whole = _tfidf(*(_merged(list(side.values)) for side in sides))
-    pairs = _Pairs.nearest(_scorer([whole], sides), within)
-    scores = _scorer([whole], sides).scores(pairs.i, pairs.j)
+    by_all_text = _scorer([whole], sides)
+    pairs = _Pairs.nearest(by_all_text, within)
+    scores = by_all_text.scores(pairs.i, pairs.j)
     aligned = [_tfidf(p, p) for p in sides[0].values] if within else _aligned(sides, pairs, pairs.clear_bests(scores))
     comparisons = aligned or [whole]
     scorer = _scorer(comparisons, sides)
     # The most telling path may find a partner that all the text together hid.
     pairs = pairs.joined(_Pairs.nearest(scorer, within))
-    scores = _scorer([whole], sides).scores(pairs.i, pairs.j)
+    scores = by_all_text.scores(pairs.i, pairs.j)
     features = np.array([scorer.partial(compare, pairs.i, pairs.j) for compare in comparisons])
     filled = np.nan_to_num(np.where(np.isnan(features), features[0], features))
     for _ in range(2):
         weights = _weights(filled, pairs, pairs.clear_bests(scores))
         scores = weights @ filled / weights.sum()
     chosen: list[Operator] = []
-    for compare, weight, lacks in zip(comparisons, weights.tolist(), np.isnan(features).any(1), strict=True):
-        if weight and lacks and compare != comparisons[0]:  # Not knowing a value is no sign of a difference.
-            chosen.append(Aggregate("firstNonEmpty", (compare, comparisons[0]), weight=weight))
+    oriented = [_tfidf(*compare.inputs[::order]) for compare in comparisons]
+    for compare, weight, lacks in zip(oriented, weights.tolist(), np.isnan(features).any(1), strict=True):
+        if weight and lacks and compare != oriented[0]:  # Not knowing a value is no sign of a difference.
+            chosen.append(Aggregate("firstNonEmpty", (compare, oriented[0]), weight=weight))
         elif weight:
             chosen.append(Compare(compare.metric, compare.inputs, 1.0, weight=weight))
     root = Aggregate("average", tuple(chosen))
@@ -188,14 +194,15 @@ def _threshold(pairs: _Pairs, scores: Array, targets: int) -> float:
     is_matched = greedy_matching(i + targets, j, targets + int(i.max()) + 1)
     matched, grid = scores[is_matched], np.arange(1, 101) / 100
     found = (matched >= grid[:, None]).sum(1)
-    threshold = float(np.median(matched))
-    for _ in range(_ROUNDS):
+    threshold = float(np.quantile(matched, 0.9))  # From above, since false links would make poor decoys.
+    for round_ in range(_ROUNDS):
         is_link = is_matched & (scores >= threshold)
         # A linked source's best score among the targets still free is what it would get if it had no partner.
         is_decoy = np.isin(i, i[is_link]) & ~np.isin(j, j[is_link]) & (scores > 0)
         decoys = scores[is_decoy][np.unique(i[is_decoy], return_index=True)[1]]
         if len(decoys) < _LEAST_DECOYS:  # Too little competes to show what chance can do.
-            return _UNCONTESTED
+            threshold = threshold if round_ else _UNCONTESTED
+            break
         # Pairs that score no better than most decoys are taken for chance, which tells how many chance pairs there are.
         usual = np.quantile(decoys, 0.9)
         chance = min((matched <= usual).sum() / (decoys <= usual).mean(), len(matched))
@@ -203,4 +210,7 @@ def _threshold(pairs: _Pairs, scores: Array, targets: int) -> float:
         total = max(right[grid >= min(usual, 1)].max(), 1)
         expected = 2 * np.minimum(right, total) / (found + total)
         threshold = float(np.median(grid[expected >= expected.max() - 0.002]))
-    return round(threshold, 2)
+    # Decoys show little of chance's very best, so a wide gap in the scores just above is the safer place.
+    ordered = np.sort(matched)
+    gaps = np.flatnonzero((np.diff(ordered) >= _WIDE_GAP) & (np.abs(ordered[:-1] - threshold) <= _WIDE_GAP / 2))
+    return round(max([threshold, *((ordered[gaps] + ordered[gaps + 1]) / 2).tolist()]), 2)

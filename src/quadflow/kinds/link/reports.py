@@ -12,6 +12,7 @@ from quadflow.kinds.link.engine.selection import ACCEPT, ACCEPTED, BANDS, REJECT
 from quadflow.kinds.link.findings import Findings
 from quadflow.kinds.link.language.model import SIDES, Linkage, paths_in
 from quadflow.kinds.link.language.paths import spell_compare, spell_path
+from quadflow.kinds.link.void import endpoint_of
 
 BINS = 20
 _SAMPLED_PAIRS = 250_000
@@ -42,7 +43,8 @@ def coverage(linkage: Linkage, scorer: Scorer) -> dict[str, Any]:
                 notes.append(f"The transforms of {label} leave no values in {name}.")
             if len(bad := measure.unreadable(side)):
                 notes.append(f"{label} cannot read {count(len(bad), 'value')} in {name}, such as {excerpt(bad[0])}.")
-        sides.append({"name": linkage.sides[side].name, "entities": len(entities), "paths": paths})
+        own = linkage.sides[side]
+        sides.append({"name": own.name, "endpoint": endpoint_of(own), "entities": len(entities), "paths": paths})
     return {"link": linkage.name, "sides": sides, "all_pairs": scorer.sizes[0] * scorer.sizes[1], "notes": notes}
 
 

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from quadflow.datasets.catalog import Catalog
-from quadflow.errors import DataError, NotBuiltError, UsageError, suggest
+from quadflow.errors import DataError, NotBuiltError, UsageError, count, suggest
 from quadflow.kinds.link import reports
 from quadflow.kinds.link.engine.arrays import Array
 from quadflow.kinds.link.engine.scoring import Scorer
@@ -19,6 +19,7 @@ from quadflow.kinds.link.language.paths import spell_path
 from quadflow.kinds.link.language.vocabulary import TRANSFORMS
 from quadflow.kinds.link.link_files import read_judged
 from quadflow.kinds.link.verdicts import KEY, Verdicts
+from quadflow.kinds.link.void import Linkset, built_in
 
 _ENDS = ["source", "target"]
 _MOST_VALUES = 50
@@ -28,6 +29,7 @@ class Review:
     """`link` is an Interlink's id. It can be left out where there is only one."""
 
     def __init__(self, catalog: Catalog, name: str) -> None:
+        self._name = name
         self.verdicts = Verdicts(catalog.storage, name)
         self._storage = catalog.dataset(name).storage
         parts = catalog.dataset(name).current().parts
@@ -42,6 +44,19 @@ class Review:
     def reports(self) -> list[dict[str, Any]]:
         """One for each Interlink."""
         return [own.record.report | {"notes": reports.remarks(own.record.report)} for own in self._findings.values()]
+
+    def void(self) -> str:
+        """The last run's linksets, described in Turtle. Their IRIs are relative to the document."""
+        linksets = [
+            Linkset(
+                [s["name"] for s in own["sides"]],
+                [s["endpoint"] for s in own["sides"]],
+                own["predicate"],
+                own["accepted"],
+            )
+            for own in self.reports()
+        ]
+        return built_in(linksets, {"SilkSpecTitle": self._name})
 
     def findings(self, link: str | None = None) -> Findings:
         if link is None and len(self._findings) == 1:
@@ -123,7 +138,8 @@ class Review:
         """How many pairs have another verdict than at the last run."""
         total = 0
         for findings in self._findings.values():
-            now = findings.located(findings.verdicts(self.verdicts))
+            now = findings.verdicts(self.verdicts)
+            now = findings.located(now) if now.height else now.with_columns(i=0, j=0)  # Spares loading the entities.
             if is_undirected(findings.record.rule, findings.record.selection):
                 now = now.filter(pl.col("i") < pl.col("j"))
             both = self._stored(findings).drop_nulls("verdict").join(now, on=_ENDS, how="full")
@@ -172,3 +188,18 @@ class _Tree:
 
 def _finite(values: Array) -> float | None:
     return float(values[0]) if math.isfinite(values[0]) else None
+
+
+def attention(catalog: Catalog, name: str) -> list[str]:
+    """What a person has to look at, as of the last run."""
+    try:
+        review = Review(catalog, name)
+    except (NotBuiltError, UsageError):
+        return []
+    found = []
+    if waiting := sum(report["verify"] for report in review.reports()):
+        found.append(f"To verify: {count(waiting, 'pair')}. See `quadflow links {name} --band verify`.")
+    if pending := review.pending():
+        found.append(f"{count(pending, 'verdict')} will take effect at the next run.")
+    empty = (report for report in review.reports() if not report["accepted"] + report["verify"])
+    return found + [" ".join(["No links were found.", *report["notes"][:1]]) for report in empty]

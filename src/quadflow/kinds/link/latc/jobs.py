@@ -15,7 +15,7 @@ from lxml import etree
 
 from quadflow.errors import QuadflowError, count
 from quadflow.kinds import open_project
-from quadflow.kinds.link import reports
+from quadflow.kinds.link import reports, void
 from quadflow.kinds.link.compiling import linkages
 from quadflow.kinds.link.engine.planner import plan_search
 from quadflow.kinds.link.engine.scoring import Scorer
@@ -23,7 +23,6 @@ from quadflow.kinds.link.engine.search import Search
 from quadflow.kinds.link.engine.selection import select
 from quadflow.kinds.link.language.model import EndpointSource, Linkage
 from quadflow.kinds.link.language.silk import read_silk
-from quadflow.kinds.link.latc import void
 from quadflow.kinds.link.latc.config import LOG_FILE, Config
 from quadflow.kinds.link.latc.services import Console, Task
 from quadflow.kinds.link.latc.spec import LatcSpec
@@ -126,7 +125,7 @@ class JobRun:
         links = ntriples(pl.concat(quads for _, quads in found))
         self._folder.put(self.config.links_file, links)
         size = links.count(b"\n")
-        linksets = [void.Linkset(linkage, quads.n_unique()) for linkage, quads in found]
+        linksets = [void.Linkset.of(linkage, quads.n_unique()) for linkage, quads in found]
         self._folder.put(self.config.void_file, self._description(linksets, size, retrieved).encode())
         return Result(SUCCESS, f"{size} Links generated successfully", size)
 

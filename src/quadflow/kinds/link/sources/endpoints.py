@@ -30,10 +30,10 @@ def open_endpoint(source: EndpointSource, connections: Connections, deadline: fl
     return Endpoint(url, login, source.graph, *pacing, deadline)
 
 
-def can_look_up(input: Input) -> bool:
-    """Whether an endpoint can work out these values itself."""
+def can_look_up(input: Input, *, is_asked: bool) -> bool:
+    """Whether an endpoint can work out these values itself. Its idea of letter case is trusted only on request."""
     if isinstance(input, Transform):
-        return input.function in _CASES and len(input.inputs) == 1 and isinstance(input.inputs[0], Path)
+        return is_asked and input.function in _CASES and len(input.inputs) == 1 and isinstance(input.inputs[0], Path)
     return True
 
 
@@ -106,13 +106,17 @@ class EndpointReader:
         keys = keys.unique().sort()
         if isinstance(input, Path) and last is None:
             terms = pl.Series([f"<{key}>" for key in keys if not iri_fault(key)], dtype=pl.String)
-            clauses = (f"VALUES {end} {{ {' '.join(batch)} }}" for batch in _batches(terms))
+            clauses = [f"VALUES {end} {{ {' '.join(batch)} }}" for batch in _batches(terms)]
         elif isinstance(input, Path) and isinstance(last, HasLanguage) and last.tag.isalpha() and not last.negated:
             # With the language known, so is the whole term, and the endpoint can use its index.
-            clauses = (f"VALUES {end} {{ {' '.join(b)} }}" for b in _batches('"' + escape(keys) + f'"@{last.tag}'))
+            clauses = [f"VALUES {end} {{ {' '.join(b)} }}" for b in _batches('"' + escape(keys) + f'"@{last.tag}')]
         else:
             text = f"{_CASES[input.function]}(STR({end}))" if isinstance(input, Transform) else f"STR({end})"
-            clauses = (f"FILTER ({text} IN ({', '.join(b)}))" for b in _batches('"' + escape(keys) + '"'))
+            terms, is_ascii = '"' + escape(keys) + '"', matches(keys, r"[\x00-\x7F]*")
+            clauses = [f"FILTER ({text} IN ({', '.join(batch)}))" for batch in _batches(terms.filter(is_ascii))]
+            # Virtuoso's IN silently finds nothing beyond ASCII.
+            for batch in _batches(terms.filter(~is_ascii)):
+                clauses.append(f"VALUES ?quadflowKey {{ {' '.join(batch)} }} FILTER ({text} = ?quadflowKey)")
         found = [pl.Series("iri", dtype=pl.String)]
         with self.progress.bar(f"Looking keys up at {self.endpoint}", len(keys)) as advance:
             for clause in clauses:

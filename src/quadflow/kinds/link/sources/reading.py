@@ -91,7 +91,8 @@ class Sources:
             return None
         from quadflow.kinds.link.sources.endpoints import can_look_up
 
-        comparisons = equal_keys(rule, lambda compare: can_look_up(compare.inputs[side]))
+        is_asked = bool(own.source.lookup)
+        comparisons = equal_keys(rule, lambda compare: can_look_up(compare.inputs[side], is_asked=is_asked))
         if own.source.lookup and not comparisons:
             raise QuadflowError(
                 f"Looking {own.name} up by keys could miss links. It needs a rule without tfidf under which every link "

@@ -10,7 +10,6 @@ from pyoxigraph import Literal, RdfFormat
 
 from quadflow.kinds.link.language.model import EndpointSource, Linkage, Side
 from quadflow.rdf.vocabulary import PREFIXES
-from quadflow.remote.http import redact
 
 _PLACEHOLDER = re.compile(r"\*\*(\w+)\*\*")
 _TOKEN = re.compile(r'<[^<>\s]*>|"(?:[^"\\]|\\.)*"|\*\*\w+\*\*')
@@ -31,25 +30,33 @@ _BUILT_IN = """
     void:linkPredicate **linktype** ;
     void:triples **triples** ;
     void:feature <http://www.w3.org/ns/formats/N-Triples> ;
-    void:dataDump <**datadump**> .
+    void:dataDump <**datadump**> ;
+.
 """
 
 
 @dataclass(frozen=True)
 class Linkset:
-    linkage: Linkage
+    names: Sequence[str]
+    endpoints: Sequence[str | None]
+    predicate: str
     triples: int
 
+    @classmethod
+    def of(cls, linkage: Linkage, triples: int) -> "Linkset":
+        names, endpoints = [side.name for side in linkage.sides], [endpoint_of(side) for side in linkage.sides]
+        return cls(names, endpoints, linkage.selection.predicate, triples)
+
     def facts(self) -> dict[str, str | None]:
-        source, target = (re.sub(r"[^A-Za-z0-9_-]|^-|^$", "_", side.name) for side in self.linkage.sides)
+        source, target = (re.sub(r"[^A-Za-z0-9_-]|^-|^$", "_", name) for name in self.names)
         return {
             "source": source,
             "target": target,
             "linksetname": f"{source}2{target}",
-            "sparqlsource": _endpoint(self.linkage.sides[0]),
-            "sparqltarget": _endpoint(self.linkage.sides[1]),
+            "sparqlsource": self.endpoints[0],
+            "sparqltarget": self.endpoints[1],
             # In full, it is right whatever the template's own prefixes say.
-            "linktype": self.linkage.selection.predicate,
+            "linktype": self.predicate,
             "newprefix": "",
             "triples": str(self.triples),
         }
@@ -95,5 +102,10 @@ def _bare(name: str, value: str) -> str:
     return f"<{value}>" if name == "linktype" else re.sub(r"[^\w-]", "_", value)
 
 
-def _endpoint(side: Side) -> str | None:
-    return redact(side.source.url) if isinstance(side.source, EndpointSource) and side.source.url else None
+def endpoint_of(side: Side) -> str | None:
+    """The address that a spec states, without secrets. That of a connection is not the spec's to publish."""
+    if not isinstance(side.source, EndpointSource) or not side.source.url:
+        return None
+    from quadflow.remote.http import redact  # Slow to import, and only endpoints need it.
+
+    return redact(side.source.url)
