@@ -35,10 +35,15 @@ SHAPE = """\
 """
 
 
-def csv_project(bench: Bench, rows: int = ROWS) -> Path:
+def csv_project(bench: Bench) -> Path:
     return bench.project(
-        "records", {"include/specs/assets.yaml": SPEC, "assets.csv": bench.inputs("records", rows) / "assets.csv"}
+        "records", {"include/specs/assets.yaml": SPEC, "assets.csv": bench.inputs("records", ROWS) / "assets.csv"}
     )
+
+
+def json_spec() -> str:
+    spec = re.sub(r"field: (count|weight)", r"field: spec.\1", SPEC).replace("assets*.csv", "assets.json")
+    return spec.replace("    transformations:", f"{SHAPE}    transformations:")
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -86,9 +91,7 @@ def _checksum(form: str, project: Path, stated: str) -> Row:
 def _json(bench: Bench, rml: str, data: Path, stated: str) -> Iterator[Row]:
     nested = re.sub(r'reference "(count|weight)"', r'reference "spec.\1"', rml).replace("assets.csv", data.name)
     morph = _morph(bench, nested.replace("rml:CSV", 'rml:JSONPath ; rml:iterator "$[*]"'), data)
-    spec = re.sub(r"field: (count|weight)", r"field: spec.\1", SPEC).replace("assets*.csv", data.name)
-    spec = spec.replace("    transformations:", f"{SHAPE}    transformations:")
-    project = bench.project("records-json", {"include/specs/assets.yaml": spec, data.name: data})
+    project = bench.project("records-json", {"include/specs/assets.yaml": json_spec(), data.name: data})
     built = bench.median(lambda: fresh_run(project))
     _export(project)
     yield Row("Morph-KGC, 1,000,000 JSON records", morph)

@@ -23,7 +23,7 @@ REGISTRY = Registry(
         ".owl": lambda file: {"kind": "cache", "semtk": file},
         ".sadl": lambda file: {"kind": "cache", "semtk": file},
     },
-    attention={"publish": "quadflow.kinds.publish.ledger:attention"},
+    attention={"link": "quadflow.kinds.link.review:attention", "publish": "quadflow.kinds.publish.ledger:attention"},
 )
 
 

@@ -1,0 +1,60 @@
+"""Reviewing links."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from quadflow.web.access import Visitor, VisitorDep
+from quadflow.web.paging import PAGE, Offset
+
+if TYPE_CHECKING:
+    from quadflow.kinds.link.review import Review
+
+router = APIRouter(prefix="/api/links/{name}")
+
+
+class Verdict(BaseModel):
+    link: str | None = None
+    source: str
+    target: str
+    verdict: Literal["accept", "reject"] | None  # None withdraws one.
+
+
+@router.get("")
+def reports(visitor: VisitorDep, name: str) -> dict[str, Any]:
+    review = _review(visitor, name)
+    return {"reports": review.reports(), "pending": review.pending()}
+
+
+@router.get("/pairs")
+def pairs(visitor: VisitorDep, name: str, link: str, band: str, offset: Offset = 0) -> dict[str, Any]:
+    return _review(visitor, name).pairs(band, offset, PAGE, link)
+
+
+@router.get("/explanation")
+def explanation(visitor: VisitorDep, name: str, link: str, source: str, target: str) -> dict[str, Any]:
+    return _review(visitor, name).explain(source, target, link)
+
+
+@router.get("/void")
+def void(visitor: VisitorDep, name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.void.ttl"', "X-Content-Type-Options": "nosniff"}
+    return Response(_review(visitor, name).void(), media_type="text/turtle", headers=headers)
+
+
+@router.post("/verdicts", status_code=204)
+def judge(visitor: VisitorDep, name: str, given: Verdict) -> None:
+    visitor.require_edit(name)
+    assert visitor.user
+    _review(visitor, name).record(given.source, given.target, given.verdict, visitor.user.get_name(), given.link)
+
+
+def _review(visitor: Visitor, name: str) -> "Review":
+    from quadflow.kinds.link.review import Review
+
+    visitor.require_read(name)
+    # Labels and explanations quote the datasets that were linked.
+    for source in visitor.site.project.outline(name).plan.reads:
+        visitor.require_data(source)
+    return Review(visitor.site.catalog, name)
