@@ -20,7 +20,7 @@ _RESULT = "result"
 
 
 @contextmanager
-def _retried_if_transient() -> Iterator[None]:
+def retried_if_transient() -> Iterator[None]:
     """Airflow retries every exception but its own `AirflowFailException`."""
     try:
         yield
@@ -42,7 +42,7 @@ class StepOperator(BaseOperator):
         self.shard = shard
 
     def execute(self, context: TaskContext) -> Any:
-        with _retried_if_transient():
+        with retried_if_transient():
             result = self._run(context)
         if result is None:
             return None

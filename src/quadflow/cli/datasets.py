@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from quadflow.cli.terminal import HELD, TerminalProgress, show, show_table, tell, write
+from quadflow.cli.terminal import HELD, show, show_table, tell, write
 from quadflow.cli.workspace import Workspace
 from quadflow.errors import NotBuiltError, UsageError
 
@@ -20,19 +20,7 @@ def export(
     version: Annotated[int | None, typer.Option(min=0, help="An older version of one dataset.")] = None,
 ) -> None:
     """Print datasets, sorted and distinct."""
-    from quadflow.datasets.catalog import all_quads
-    from quadflow.rdf.vocabulary import PREFIXES
-    from quadflow.rdf.writing import document
-
-    if version is not None and len(names) > 1:
-        raise UsageError("--version goes with one dataset.")
-    workspace = Workspace()
-    sources = [workspace.catalog.read(workspace.dataset_name(name), version) for name in names]
-    prefixes = {}
-    if format in ("turtle", "trig"):
-        common = ("rdf", "rdfs", "xsd", "owl")
-        prefixes = {key: iri for key, iri in workspace.prefixes().items() if key in common or PREFIXES.get(key) != iri}
-    write(document(all_quads(sources, TerminalProgress(), "Sorting"), format, prefixes))
+    write(Workspace().export(names, format, version))
 
 
 def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", show_default=False)] = None) -> None:

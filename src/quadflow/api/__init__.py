@@ -1,0 +1,1 @@
+"""quadflow from Python: for notebooks, hand-written DAGs and the command line."""
