@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint docs vendor bench requirements
+.PHONY: install demo test test-cluster lint docs vendor bench requirements
 
 install: $(INSTALLED) include/data/demo/airports.csv
 
@@ -20,7 +20,15 @@ demo: install
 	$(BIN)/python -m demo $(if $(PORT),--port $(PORT))
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster
+
+# Starts a cluster on loopback, and installs the package elsewhere. It needs PostgreSQL, Redis and Compose.
+test-cluster: install
+	$(BIN)/pytest tests/cluster
+
+# The secrets of docker-compose.yaml.
+.env:
+	umask 077 && $(PYTHON) deploy/make_env.py > $@
 
 lint: install
 	$(BIN)/ruff check .
