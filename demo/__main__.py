@@ -23,6 +23,12 @@ SELECT ?country ?airports (MAX(?people) AS ?largest_city) {
   ?city ex:country ?land ; ex:population ?people .
 } GROUP BY ?country ?airports ORDER BY DESC(?airports)
 """
+CACHE_QUESTION = "At which airports does water boil soonest? (From the cache thin_air.)"
+CACHE_QUERY = """
+SELECT ?airport ?hectopascals ?celsius {
+  ?place ex:waterBoilsAt ?celsius ; ex:airPressure ?hectopascals ; rdfs:label ?airport
+} ORDER BY ?hectopascals LIMIT 3
+"""
 PATIENCE_SECONDS = 900
 # Long enough for an asset's event to turn into the next run.
 QUIET_SECONDS = 4
@@ -102,8 +108,9 @@ def main() -> int:
     try:
         with LocalAirflow(settings, port) as airflow:
             succeeded = Demo(airflow, settings).run()
-            print(f"\n{QUESTION}\n", flush=True)
-            succeeded &= quadflow("query", QUERY)
+            for question, query in [(QUESTION, QUERY), (CACHE_QUESTION, CACHE_QUERY)]:
+                print(f"\n{question}\n", flush=True)
+                succeeded &= quadflow("query", query)
             if sys.stdout.isatty():
                 print(f"\nAirflow is at {airflow.url}\nLog in as {USER} with the password {airflow.password}")
                 print("Ctrl-C stops it.")

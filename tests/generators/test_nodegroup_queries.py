@@ -5,6 +5,8 @@ import pytest
 from quadflow.errors import DataError, UsageError
 from quadflow.generators.nodegroups.constraints import constrained
 from quadflow.generators.nodegroups.reading import NodegroupStore, read_nodegroup
+from quadflow.generators.tables import select
+from quadflow.progress import Progress
 from support.semtk import ZOO, document, link, node, prop, table
 
 
@@ -132,3 +134,8 @@ def test_the_store_reads_ids_and_paths(project):
     assert store.get("animals").nodes[0].constraint == "#,]"
     with pytest.raises(DataError, match="Known: animals"):
         store.get("../nodegroups/animals")
+
+
+def test_a_querys_cells_arrive_as_they_are():
+    query = r'SELECT ?v { VALUES ?v { UNDEF "007" " a,\"b\"\r\nc " "#" "null" UNDEF } }'
+    assert select(query, [], {}, Progress())["v"].to_list() == [None, "007", ' a,"b"\r\nc ', "#", "null", None]

@@ -231,6 +231,16 @@ def test_row_wise_generators_get_only_rows_without_a_recent_answer(project, cach
     assert service.sent() == list("bcdef")
 
 
+def test_caches_and_their_saved_answers_on_s3(project, cache, service, s3):
+    project.store_on(s3)
+    cache("ab", first={"row_wise": "id"}, graph="ex:g")
+    project.run()
+    cache("abc", first={"row_wise": "id"}, graph="ex:g")
+    assert project.build() == expected("abc", "g") and service.sent() == list("abc")
+    assert project.build(drop="ex:g") == set()
+    assert project.build() == expected("abc", "g") and service.sent() == list("abc")
+
+
 def test_batches_run_side_by_side_up_to_the_bound(project, cache, service):
     together, running, seen = threading.Barrier(3, timeout=60), [], []
 

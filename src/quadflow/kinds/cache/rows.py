@@ -3,14 +3,14 @@
 import time
 import uuid
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
 import polars_hash
 
-from quadflow.errors import DataError, count, excerpt, suggest
+from quadflow.errors import DataError, QuadflowError, count, excerpt, suggest
 from quadflow.generators.client import Generator
 from quadflow.kinds.cache.bootstrap import row_texts
 from quadflow.kinds.cache.parts import RowWiseSpec
@@ -81,21 +81,33 @@ class Answers:
         )
         batches = rows.join(numbers, on=_INPUT, maintain_order="left").partition_by(_BUILD, include_key=False)
 
-        def call(batch: pl.DataFrame) -> tuple[str, pl.DataFrame]:
-            started = time.time()
-            answer = generator({1: batch.drop(_INPUT)}, columns)
-            answers = self._attributed(batch, answer, generator.spec.label)
-            answers = answers.with_columns(pl.lit(started).alias(_TIME), pl.lit(build).alias(_BUILD))
-            return self._save(answers), answers
+        def call(batch: pl.DataFrame) -> tuple[pl.DataFrame, float, pl.DataFrame]:
+            return batch, time.time(), generator({1: batch.drop(_INPUT)}, columns)
 
         fetched: dict[str, pl.DataFrame] = {}
+        failures: list[QuadflowError] = []
+        # The workers only call, so that the service is kept busy while answers are being saved.
         with ThreadPoolExecutor(self.spec.concurrency) as pool, progress.bar("Calling", len(batches)) as advance:
+            calls = [pool.submit(call, batch) for batch in batches]
             try:
-                for done in as_completed([pool.submit(call, batch) for batch in batches]):
-                    fetched.update([done.result()])
+                for done in as_completed(calls):
+                    try:
+                        batch, started, answer = done.result()
+                        answers = self._attributed(batch, answer, generator.spec.label)
+                    except CancelledError:
+                        continue
+                    except QuadflowError as error:  # Calls that are under way may still bring good answers.
+                        failures.append(error)
+                        for waiting in calls if len(failures) == 1 else ():
+                            waiting.cancel()
+                        continue
+                    answers = answers.with_columns(pl.lit(started).alias(_TIME), pl.lit(build).alias(_BUILD))
+                    fetched[self._save(answers)] = answers
                     advance(1)
             finally:
                 pool.shutdown(cancel_futures=True)
+        if failures:
+            raise failures[0]
         return fetched
 
     def _attributed(self, batch: pl.DataFrame, answer: pl.DataFrame, label: str) -> pl.DataFrame:
