@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -92,6 +93,20 @@ class Storage:
         with self._reachable():
             found = self._store.list(folder or None).collect()
         return list(map(StoredFile.of, found))
+
+    def folders(self) -> list[str]:
+        """The names of those directly below."""
+        if self._is_absent:
+            return []
+        with self._reachable():
+            return list(self._store.list_with_delimiter()["common_prefixes"])
+
+    def drop_unfinished(self, cutoff: datetime, pattern: str = "**/*") -> None:
+        """In a folder, a writer that is killed leaves `NAME#1`, which no listing shows."""
+        for path in list(Path(self.uri).glob(f"{pattern}#*")) if self.is_local else ():
+            with suppress(FileNotFoundError):
+                if re.search(r"#[0-9]+\Z", path.name) and path.is_file() and path.stat().st_mtime < cutoff.timestamp():
+                    path.unlink()
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:

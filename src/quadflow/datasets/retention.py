@@ -10,6 +10,7 @@ from quadflow.datasets.version import Version, manifest_file, parts_file
 KEPT_DATA_VERSIONS = 10
 _SWEEP_EVERY = timedelta(hours=12)
 _SWEPT = "_swept"
+_OWN_FILE = re.compile(r"[0-9a-f]{32}\.parquet|_state/|_files/")
 _LOG_FILE = re.compile(r"_delta_log/([0-9]{20})\.(checkpoint\.)?")
 
 
@@ -35,25 +36,21 @@ def sweep(dataset: Dataset, cutoff: datetime) -> None:
     """Delete every file older than the cutoff that no kept version refers to."""
     storage = dataset.storage
     files = storage.files()
+    dataset.current()  # Fails if another program has written to the table, whose files must then stay.
+    storage.drop_unfinished(cutoff)
     pinned = {
         number for file in files if file.name.startswith("_pins/") for number in storage.get_json(file.name) or ()
     }
     kept = _kept(dataset.history(), pinned, cutoff)
-    if not kept:
-        return
-    needed = {_SWEPT}
+    needed: set[str] = set()
     for entry in kept:
         if version := Version.load(dataset.name, storage, entry.number, entry.token):
             needed |= {manifest_file(entry.token), parts_file(entry.token), *version.files}
             needed.update(storage.get_frame(parts_file(entry.token), ["attachments"])["attachments"].explode())
-    unneeded = [
-        file.name
-        for file in files
-        if file.modified < cutoff and file.name not in needed and not file.name.startswith(("_delta_log/", "_pins/"))
-    ]
+    unneeded = [f.name for f in files if f.modified < cutoff and f.name not in needed and _OWN_FILE.match(f.name)]
     # Manifests go first, so that a sweep that is cut short leaves no version that opens but cannot be read.
     storage.delete(sorted(unneeded, key=lambda name: not name.endswith(".json")))
-    storage.delete(_unneeded_log([file.name for file in files], oldest=kept[-1].number))
+    storage.delete(_unneeded_log([file.name for file in files], oldest=kept[-1].number if kept else 0))
 
 
 def _kept(history: Iterable[HistoryEntry], pinned: set[int], cutoff: datetime) -> list[HistoryEntry]:

@@ -12,6 +12,7 @@ from quadflow.connections import Connections
 from quadflow.errors import QuadflowError
 from quadflow.progress import Progress
 from quadflow.settings import Settings
+from quadflow.specs.cleanup import clean_if_due
 from quadflow.specs.plan import Outcome, Step
 from quadflow.specs.spec import S, Spec, SpecModel
 from quadflow.storage import Storage
@@ -44,6 +45,8 @@ class Context(Generic[S]):
 
 
 def run_step(step: Step, context: Context[SpecModel]) -> Any:
+    if step == context.spec.plan.steps[0] and not context.dry_run:
+        clean_if_due(context.storage, context.settings.keep_days, context.progress.note)
     # The trip through JSON makes a step see the same here as after Airflow's XCom.
     return json.loads(json.dumps(resolve_name(step.function)(context)))
 

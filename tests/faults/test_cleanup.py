@@ -1,0 +1,99 @@
+"""What dead runs leave in storage goes, whatever becomes of their specs."""
+
+import os
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from quadflow.specs import cleanup
+from support.runs import Run
+from support.scenarios import NAME
+from support.stores import hold
+
+DAY = 86_400
+
+
+def stored(project):
+    folder = project.root / ".quadflow"
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def let_pass(project, days):
+    """Makes the files in storage, and the last clean-up, that much older."""
+    for name in stored(project):
+        os.utime(project.root / ".quadflow" / name, (time.time() - days * DAY,) * 2)
+    then = datetime.now(UTC) - timedelta(days=days)
+    project.catalog.storage.put_json("cleaned.json", {"time": then.isoformat(), "after": ""})
+
+
+def of_dead_runs(project):
+    version = project.dataset().current()
+    live = {
+        *version.files,
+        *version.parts["attachments"].explode(),
+        *(f"_state/{version.token}.{end}" for end in ("json", "parquet")),
+    }
+    own = {name for name in stored(project) if name.startswith((f"staging/{NAME}/", f"datasets/{NAME}/"))}
+    return {name for name in own if "_delta_log" not in name and name.removeprefix(f"datasets/{NAME}/") not in live}
+
+
+def kill_when_it_has_left_files(scenario):
+    before = of_dead_runs(scenario.project)
+    for moment in range(3, 200, 3):
+        victim = Run(scenario.project, "run", NAME, hold=moment)
+        assert victim.is_held(), victim.output
+        victim.kill()
+        victim.wait()
+        if of_dead_runs(scenario.project) - before:
+            return
+
+
+def test_the_files_of_a_spec_that_never_succeeded_and_was_deleted(scenario, project):
+    kill_when_it_has_left_files(scenario)
+    left = of_dead_runs(project)
+    (project.root / f"include/specs/{NAME}.yaml").unlink()
+    let_pass(project, 6)
+    hold(project, "", "other")
+    assert of_dead_runs(project) == left, "a run may still be at work on them"
+    let_pass(project, 8)
+    project.run("other")
+    assert not of_dead_runs(project)
+
+
+@pytest.mark.parametrize("kind", ["map"])
+def test_a_spec_that_fails_for_good_cleans_up_after_itself(scenario, project, http):
+    project.run()
+    scenario.advance()
+    kill_when_it_has_left_files(scenario)
+    halves = [project.write(f".quadflow/{folder}/{NAME}/half#1", "cut sh") for folder in ("datasets", "staging")]
+    let_pass(project, 8)
+    del http.routes["/rows.json"]
+    assert Run(project, "run").wait() == 1
+    assert not of_dead_runs(project) and not any(half.exists() for half in halves)
+    assert scenario.shows(0)
+
+
+def test_it_leaves_other_files_and_goes_on_past_a_dataset_that_it_cannot_read(project, caplog, monkeypatch):
+    for name in ("a", "b"):
+        hold(project, ":s :p :o .", name)
+    manifest = next((project.root / ".quadflow/datasets/a/_state").glob("*.json"))
+    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 2'))
+    for name in (
+        "datasets/mine/x.parquet",
+        "staging/mine/notes/x.txt",
+        "mine/issue#1",
+        f"datasets/a/{'0' * 32}.parquet",
+    ):
+        project.write(f".quadflow/{name}", "not known to be ours")
+    before = stored(project)
+    orphan = project.write(f".quadflow/datasets/b/{'0' * 32}.parquet", "")
+    let_pass(project, 8)
+    monkeypatch.setattr(cleanup, "MOST_SECONDS", 0)
+    with caplog.at_level("INFO"):
+        project.run("b", dry_run=True)
+        project.run("b")
+    assert "Could not clean up the dataset 'a'" in caplog.text and orphan.exists()
+    for _ in range(3):
+        project.run("b")
+    assert stored(project) == before
