@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 _TOKEN = re.compile(
     r"""(?P<dot>\.)?(?:
-        \[(?P<index>-?[0-9]+)\] | (?P<spread>\[\]) | (?P<all>\[\*\]|\*(?=[.\[]|\Z))
+        \[(?P<index>-?[0-9]{1,18})\] | (?P<spread>\[\]) | (?P<all>\[\*\]|\*(?=[.\[]|\Z))
         | \[(?P<double>"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9A-Fa-f]{4})*")\] | \['(?P<single>(?:[^'\\]|\\.)*)'\]
         | (?P<name>[^.\[\]]+))""",
     re.VERBOSE,

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from quadflow.connections import Connections
-from quadflow.errors import DataError
+from quadflow.errors import DataError, UsageError
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.storage import Storage, StoredFile
 
@@ -25,7 +25,12 @@ def fits(name: str, pattern: str) -> bool:
         return _WILDCARDS.get(token[0]) or re.escape(token[0])
 
     pattern = _normal(pattern)
-    return f"{name}/".startswith(f"{pattern}/") or bool(re.fullmatch(_TOKEN.sub(translate, _any_case(pattern)), name))
+    # Wildcards side by side match no more than one does, and would be tried in every combination.
+    plain = re.sub(r"(?:\*\*/)+", "**/", re.sub(r"\*{3,}", "**", _any_case(pattern)))
+    try:
+        return f"{name}/".startswith(f"{pattern}/") or bool(re.fullmatch(_TOKEN.sub(translate, plain), name))
+    except re.error as error:
+        raise UsageError(f"{pattern!r} is not a valid pattern: {error.msg}.") from None
 
 
 def local_files(root: Path, pattern: str) -> list[str]:
