@@ -58,7 +58,7 @@ def either(options: Sequence[Keys]) -> Keys:
         keys = [mixed(number, own) for number, (_, own) in enumerate(found)]
         return np.concatenate([owners for owners, _ in found]), np.concatenate(keys)
 
-    return options[0] if len(options) == 1 else Keys(f"({' or '.join(dict.fromkeys(o.name for o in options))})", of)
+    return options[0] if len(options) == 1 else Keys(" or ".join(dict.fromkeys(o.name for o in options)), of)
 
 
 def both(first: Keys, second: Keys) -> Keys:
@@ -76,7 +76,7 @@ def both(first: Keys, second: Keys) -> Keys:
             return owners, mixed(keys) + ordered[starts] * np.uint64(3)
         return np.repeat(owners, sizes), np.repeat(mixed(keys), sizes) + ordered[spans(starts, sizes)] * np.uint64(3)
 
-    return Keys(f"{first.name} and {second.name}", of)
+    return Keys(" and ".join(f"({own.name})" if " or " in own.name else own.name for own in (first, second)), of)
 
 
 def packed(keys: Keys, side: int, entities: Array) -> Array:

@@ -62,10 +62,10 @@ def check_restriction(side: Side, prefixes: dict[str, str]) -> None:
     if re.search(r"\\[uU]|service", re.sub(r"[?$]\w+|:[\w-]*", " ", code), re.IGNORECASE):
         raise ValueError("the restriction uses SERVICE, which quadflow does not follow.")
     depth = 0
-    for brace in re.findall("[{}]", code):
-        depth += 1 if brace == "{" else -1
+    for bracket in re.findall(r"[{}()\[\]]", code):
+        depth += 1 if bracket in "{([" else -1
         if not 0 <= depth <= 32:
-            raise ValueError("the restriction's braces do not pair up, or are nested more than 32 deep.")
+            raise ValueError("the restriction's brackets do not pair up, or are nested more than 32 deep.")
     for prefix in re.findall(r"(?<![\w:?$-])([^\W\d_][\w-]*):", code):
         iri(f"{prefix}:x", prefixes)
     if not re.search(rf"[?$]{side.variable}\b", code):
