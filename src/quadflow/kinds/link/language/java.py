@@ -5,6 +5,7 @@ from typing import Any
 import regex
 
 from quadflow.errors import DataError, excerpt
+from quadflow.rules.patterns import compile_pattern
 
 SECONDS_PER_VALUE = 5
 _CLASSES = {
@@ -30,18 +31,18 @@ _POSIX = {
     "Space": _CLASSES["s"],
 }
 _ANCHORS = {"z": r"\Z", "Z": r"(?=\n?\Z)"}
-_ESCAPE = regex.compile(r"\\(?:Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<letter>[pPx])\{(?P<name>\w+)\}|(?P<letter>.))", regex.S)
+_ESCAPE = regex.compile(
+    r"\\(?:Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<letter>k)<(?P<name>\w+)>|(?P<letter>[pPx])\{(?P<name>\w+)\}|(?P<letter>.))",
+    regex.S,
+)
 _REPLACEMENT = regex.compile(r"\\(?P<plain>.)|\$(?P<number>[0-9]+)|\$\{(?P<name>\w+)\}|(?P<plain>[^\\$])|.", regex.S)
 
 
 class JavaPattern:
     def __init__(self, text: str) -> None:
         self.text = text
-        try:
-            # Version 1 has Java's nested classes; without `f`, ignoring case does not make ß match ss.
-            self._compiled = regex.compile("(?V1)(?-f)" + _ESCAPE.sub(_translated, text))
-        except (regex.error, ValueError, OverflowError, RecursionError) as error:
-            raise ValueError(f"{text!r} is not a regular expression: {getattr(error, 'msg', error)}.") from None
+        # Without `f`, ignoring case does not make ß match ss.
+        self._compiled = compile_pattern("(?-f)" + _ESCAPE.sub(_translated, text), text)
 
     def template(self, replacement: str) -> str:
         """A replacement with `$1` as one with `\\g<1>`."""
@@ -53,7 +54,7 @@ class JavaPattern:
             elif name in self._compiled.groupindex:
                 pieces.append(rf"\g<{name}>")
             elif digits and int(digits[0]) <= self._compiled.groups:
-                size = max(size for size in range(1, len(digits) + 1) if int(digits[:size]) <= self._compiled.groups)
+                size = max(n for n in range(1, len(digits[:9]) + 1) if int(digits[:n]) <= self._compiled.groups)
                 pieces.append(rf"\g<{int(digits[:size])}>{digits[size:]}")
             else:
                 raise ValueError(f"{token[0]} in the replacement {replacement!r} names no group of {self.text!r}.")
@@ -95,7 +96,9 @@ def _translated(escape: Any) -> str:
     if letter is None:
         return str(regex.escape(escape["quoted"], special_only=False))
     if letter == "x" and name:
-        return rf"\U{int(name, 16):08x}"
+        return rf"\U{name:0>8}"
+    if letter == "k" and name:
+        return f"(?P={name})"
     if members := (_POSIX.get(name) if name else _CLASSES.get(letter.lower())):
         return f"[{'^' * letter.isupper()}{members}]"
     return _ANCHORS.get(letter) or str(escape[0])

@@ -107,17 +107,18 @@ class JobRun:
             result = Result(ONGOING, "Terminates Process due to long loading time", -2)
         except Exception as error:
             result = Result(FAILED, str(error) if isinstance(error, QuadflowError | OSError) else repr(error))
+        if result.status != SUCCESS:  # An earlier run of the day must not leave links beside this one's failure.
+            self._folder.delete([self.config.void_file, self.config.links_file])
         result.seconds, result.has_spec = time.monotonic() - started, self._has_spec
         self._note(f"{result.status}: {result.message}")
         self._folder.put(LOG_FILE, "".join(self._log).encode())
         return result
 
     def _open_folder(self) -> None:
-        """An earlier run of the day must not leave links beside this one's failure."""
+        """The day's earlier links stay for now, so that a run that is killed loses none."""
         self._note("Blacklisted" if self.job.is_blacklisted else "Started")
         self._folder.put(LOG_FILE, "".join(self._log).encode())
-        config = self.config
-        self._folder.delete([config.void_file, config.links_file, config.spec_file, *(f"{n}QA.nt" for n in _CHECKS)])
+        self._folder.delete([self.config.spec_file, *(f"{n}QA.nt" for n in _CHECKS)])
 
     def _link(self) -> Result:
         retrieved = _now()

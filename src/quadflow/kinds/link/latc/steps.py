@@ -157,9 +157,7 @@ def register(context: Context[LatcSpec]) -> Outcome:
             except QuadflowError as error:
                 faults.append(error)
     _raise_for(faults, "The MDS was not told of")
-    staging, now = _staging(context), datetime.now(UTC)
-    # Recent runs keep their files, so that a failed spec's task can be cleared and run again.
-    staging.delete(file.name for file in staging.files() if (now - file.modified).days >= context.settings.keep_days)
+    # Its staged files stay until they are old, so that a failed spec's task can be cleared and run again.
     return Outcome(status=Status.COMMITTED if runtime.jobs else Status.UNCHANGED, summary=summary)
 
 
