@@ -190,6 +190,10 @@ def test_times_in_yaml_follow_the_calendar_and_zones(project):
         ({"rule": None, "threshold": None}, "Write `auto`"),
         ({"source": {"file": "a.csv"}}, "say which IRI each row has"),
         ({"source": {"file": "l.nt", "where": "?x a ex:A"}}, r"never mentions \?entity"),
+        ({"source": {"file": "l.nt", "class": "ex:A", "where": "?x ex:n 1"}}, r"never mentions \?entity"),
+        ({"rule": {"metric": "levenshtein", "path": "ex:n", "within": 2}, "threshold": None}, "every pair would link"),
+        ({"outputs": [{"file": "links.csv"}]}, "ends in .nt"),
+        ({"output_folder": "s3://bucket/links"}, "must be a folder"),
         ({"source": "nowhere"}, "no spec builds a dataset 'nowhere'"),
     ],
 )
@@ -251,3 +255,17 @@ def test_what_needs_attention(project):
     assert attention(project.catalog, "links") == ["To verify: 1 pair. See `quadflow links links --band verify`."]
     judge(project, "ax", "accept")
     assert attention(project.catalog, "links")[1] == "1 verdict will take effect at the next run."
+
+
+def test_values_that_become_empty_are_no_values(project):
+    rule = {"metric": "equality", "path": "ex:n", "apply": "numReduce"}
+    numbers(project, {"a": "n/a", "b": "No 1"}, {"x": "none", "y": "1", "z": ""}, rule=rule)
+    assert result(project) == {"by"}
+
+
+def test_repeated_ids_and_overlong_numbers_are_remarked_on(project):
+    project.write("a.csv", "id,n\n1,12345678901234567891\n1,2\n2,3\n")
+    project.spec("links", kind="link", source={"file": "a.csv", "node": "ex:{id}"}, rule={"metric": "num", "path": "n"})
+    project.run("links")
+    notes = "\n".join(report(project)["notes"])
+    assert "the IRI of 1 row is an earlier one's" in notes and "reads only 15 digits" in notes

@@ -167,3 +167,26 @@ def test_a_missing_file_stops_the_run(towns):
     with pytest.raises(DataError, match="There is no file right.nt"):
         towns.run("links")
     assert linked(towns) == {("1", "f")}
+
+
+def test_outputs_of_one_name_in_two_folders_stay_apart(towns):
+    outputs = element("Output", type="file", minConfidence=0.95, maxConfidence=1, params={"file": "sure/links.nt"})
+    outputs += element("Output", type="file", maxConfidence=0.95, params={"file": "../verify/links.nt"})
+    towns.write("in/spec.xml", silk(interlink(NAMES, "A", threshold=0.8, outputs=outputs), sources=FILES))
+    towns.run("links")
+    sure, verify = (
+        (towns.root / f".quadflow/outputs/links/{band}/links.nt").read_text() for band in ("sure", "verify")
+    )
+    assert sure == towns.export("links") and f"<{EX}l/1>" in sure and f"<{EX}l/1>" not in verify and verify
+
+
+def test_a_csv_param_that_would_change_the_rows_is_refused(towns):
+    table = element("DataSource", id="left", type="csv", params={"file": "a.csv", "regexFilter": "^A"})
+    towns.write("in/spec.xml", silk(interlink(NAMES, "A"), sources=[table, FILES[1]]))
+    with pytest.raises(SpecError, match="'regexFilter' is not supported"):
+        towns.compile("links")
+
+
+def test_a_restriction_may_use_a_function_that_only_its_endpoint_knows(towns):
+    towns.write("in/spec.xml", silk(interlink(NAMES, "A", restrict=("?a ex:service ?n FILTER (ex:near(?n))", ""))))
+    assert towns.compile("links").plan.writes_dataset

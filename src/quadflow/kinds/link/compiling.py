@@ -109,7 +109,9 @@ def _with_options(linkage: Linkage, spec: LinkSpec) -> Linkage:
     selection = msgspec.structs.replace(linkage.selection, **changes)
     bounds = {"accepted": (selection.accept, None), "verify": (None, selection.accept or -1.0)}
     outputs = [
-        Output(output.file, "ntriples" if suffix_of(output.file) == "nt" else "alignment", *bounds[output.band])
+        Output(
+            output.file, "ntriples" if suffix_of(output.file) in ("nt", "ttl") else "alignment", *bounds[output.band]
+        )
         for output in spec.outputs
     ]
     return replace(linkage, selection=selection, outputs=(*linkage.outputs, *outputs))
@@ -120,7 +122,7 @@ def _side(spec: SideSpec, root: Path, prefixes: dict[str, str]) -> Side:
     side = Side(str(spec), _source(spec, root, prefixes), "entity", restriction)
     if side.restriction and isinstance(side.source, TableSource):
         raise ValueError("`class` and `where` are for RDF. To link some rows of a table, map it to a dataset first.")
-    check_restriction(side, prefixes)
+    check_restriction(replace(side, restriction=spec.where or ""), prefixes)
     return side
 
 

@@ -16,6 +16,7 @@ from quadflow.kinds.link.void import endpoint_of
 
 BINS = 20
 _SAMPLED_PAIRS = 250_000
+_NUMERIC = ("num", "numericEquality", "lowerThan", "greaterThan")
 _SIDES = ("source", "target")
 
 
@@ -31,6 +32,10 @@ def coverage(linkage: Linkage, scorer: Scorer) -> dict[str, Any]:
             notes.append(
                 f"Left out of {name}: {entities.unnamed:,} blank nodes or invalid IRIs, which no link can name."
             )
+        if entities.repeated:
+            notes.append(
+                f"In {name}, the IRI of {count(entities.repeated, 'row')} is an earlier one's, so they are merged."
+            )
         for path in scorer.rule.paths(side):
             values, spelled = entities.values[path], spell_path(path, linkage.prefixes)
             paths.append({"path": spelled, "entities": values["e"].n_unique(), "values": values.height})
@@ -41,6 +46,10 @@ def coverage(linkage: Linkage, scorer: Scorer) -> dict[str, Any]:
             has_input = all(entities.values[path].height for path in paths_in(compare.inputs[side]))
             if entities and has_input and not len(measure.texts[side]):
                 notes.append(f"The transforms of {label} leave no values in {name}.")
+            if empty := int((measure.texts[side] == "").sum()):
+                notes.append(f"{label} gets {count(empty, 'empty value')} from {name}, and Silk takes those as equal.")
+            if compare.metric in _NUMERIC and measure.texts[side].str.contains(r"\A\s*[+-]?[0-9]{16}").any():
+                notes.append(f"{label} reads only 15 digits, but {name} has longer numbers. For ids, use equality.")
             if len(bad := measure.unreadable(side)):
                 notes.append(f"{label} cannot read {count(len(bad), 'value')} in {name}, such as {excerpt(bad[0])}.")
         own = linkage.sides[side]

@@ -1,9 +1,10 @@
 """The spec of `kind: link`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from quadflow.errors import Problem, SpecError
 from quadflow.kinds.link.language.native import RuleSpec
@@ -66,11 +67,23 @@ class SideSpec(SourceSpec):
     """Only entities that this SPARQL pattern binds to `?entity`."""
 
 
+def _output_name(name: str) -> str:
+    if not re.fullmatch(r"[^./\\][^/\\]*\.(?i:nt|ttl|xml|rdf)", name):
+        raise ValueError(f"{name!r} must be a name without a folder that ends in .nt, .ttl, .xml or .rdf.")
+    return name
+
+
+def _local_folder(folder: str) -> str:
+    if "://" in folder:
+        raise ValueError("this must be a folder. Without it, outputs go to storage, which may be on S3.")
+    return folder
+
+
 class OutputSpec(Model):
     """A file of links that each run writes."""
 
-    file: str = Field(pattern=r"^[^./\\][^/\\]*$")
-    """Its name. One that ends in .nt holds N-Triples, and any other the Alignment format."""
+    file: Annotated[str, AfterValidator(_output_name)]
+    """Its name. It ends in .nt or .ttl for N-Triples, or in .xml or .rdf for the Alignment format."""
     band: Literal["accepted", "verify"] = "accepted"
     """Which pairs it holds."""
 
@@ -113,7 +126,7 @@ class LinkSpec(SpecModel):
     """Known links, to measure precision and recall: an Alignment, RDF or CSV file. They change no result."""
     outputs: OneOrMore[OutputSpec] = Field(default_factory=list)
     """Files of links to write after each run."""
-    output_folder: str | None = None
+    output_folder: Annotated[str, AfterValidator(_local_folder)] | None = None
     """The folder for those files and a Silk file's outputs. By default `outputs/NAME` in storage."""
 
     @model_validator(mode="after")

@@ -119,6 +119,7 @@ class Places(Difference):
         # Dropping the letter of "33.9 S" would move the place to the other half of the world.
         is_valid = ((found.list.len() == 2) & ~bare.str.contains(r"[0-9][\s°]*[SW]\b")).to_numpy()
         latitude = np.where(is_valid & ~np.isnan(first + second), np.where(is_wkt, second, first), np.nan)
+        latitude[np.abs(latitude) > math.pi / 2] = np.nan  # Most likely a longitude.
         longitude = np.where(is_wkt, first, second)
         axes = np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
         return [np.round(axis, 14) for axis in axes]  # So that a pole is one point, and so is 180° east and west.

@@ -12,7 +12,7 @@ from quadflow.kinds.link.engine.measures import Measure
 from quadflow.kinds.link.engine.quantities import Difference, Moments, NumericEquality, Order, Places
 from quadflow.kinds.link.engine.strings import Edits, Equality, Jaro, SoftJaccard
 from quadflow.kinds.link.engine.transforms import evaluate
-from quadflow.kinds.link.language.model import SIDES, Compare, Input, Operator, Rule
+from quadflow.kinds.link.language.model import SIDES, Compare, Dialect, Input, Operator, Rule
 from quadflow.kinds.link.sources.entities import Entities, Values
 
 _MEASURES: dict[str, type[Measure]] = {
@@ -82,6 +82,8 @@ class Scorer:
 
     def _measure(self, compare: Compare) -> Measure:
         source, target = (self.values(compare.inputs[side], side) for side in SIDES)
+        if self.rule.dialect == Dialect.NATIVE:  # Or all that a transform reduces to nothing would be equal.
+            source, target = (values.filter(values["v"] != "") for values in (source, target))
         if compare.metric == "softjaccard":
             source, target = source.unique(maintain_order=True), target.unique(maintain_order=True)
         if not (kind := _MEASURES.get(compare.metric)):

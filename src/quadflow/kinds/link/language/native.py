@@ -147,6 +147,9 @@ class NativeReader:
             self.faults.append(((*place, "within"), "`within` is for a spec without `threshold`. Say `scale`."))
         elif self.threshold is not None and spec.scale is None and spec.metric in UNBOUNDED:
             self.faults.append(((*place, "metric"), f"{spec.metric} needs a `scale`: the distance that scores 0."))
+        elif (spec.within or 0) >= 1 and spec.metric not in UNBOUNDED:
+            hint = " To count edits, use levenshteinDistance." * (spec.metric == "levenshtein")
+            self.faults.append(((*place, "within"), f"{spec.metric} is at most 1, so every pair would link.{hint}"))
         reach = (spec.within or 0.0) if self.threshold is None else 1.0 if spec.scale is None else spec.scale
         source, target = (self._input(spec, side, place) for side in SIDES)
         settings = settings_for("metric", spec.metric, spec.settings)

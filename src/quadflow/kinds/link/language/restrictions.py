@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pyoxigraph import Store
-
+from quadflow.errors import UsageError
 from quadflow.kinds.link.language.model import Side
 from quadflow.kinds.link.language.paths import iri
+from quadflow.query.checks import check_query
 from quadflow.rdf.vocabulary import RDF
 
 TYPE = f"{RDF}type"
@@ -58,9 +58,6 @@ def check_restriction(side: Side, prefixes: dict[str, str]) -> None:
     if as_subjects(side, prefixes):
         return
     code = _NOT_CODE.sub(" ", side.restriction)
-    # Checked first, because even an empty store would follow it.
-    if re.search(r"\\[uU]|service", re.sub(r"[?$]\w+|:[\w-]*", " ", code), re.IGNORECASE):
-        raise ValueError("the restriction uses SERVICE, which quadflow does not follow.")
     depth = 0
     for bracket in re.findall(r"[{}()\[\]]", code):
         depth += 1 if bracket in "{([" else -1
@@ -71,8 +68,7 @@ def check_restriction(side: Side, prefixes: dict[str, str]) -> None:
     if not re.search(rf"[?$]{side.variable}\b", code):
         raise ValueError(f"the restriction never mentions ?{side.variable}, the variable of its entities.")
     try:
-        Store().query(entity_query(side, prefixes))
-    except SyntaxError as error:
-        raise ValueError(f"the restriction is not valid SPARQL: {str(error)[:160]}") from None
-    except RuntimeError:  # Such as a function that only the endpoint knows.
-        return
+        check_query(entity_query(side, prefixes), {})
+    except UsageError as error:
+        if not isinstance(error.__context__, RuntimeError):  # That is for a function that only the endpoint knows.
+            raise ValueError(str(error).replace("The query", "the restriction")[:200]) from None

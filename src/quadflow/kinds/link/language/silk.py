@@ -1,8 +1,9 @@
 """Silk-LSL documents: their sources, interlinks and outputs."""
 
+import posixpath
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from lxml import etree
 
@@ -77,7 +78,7 @@ class _Document:
         rule = RuleReader(dialect, stated, variables, tables, self.prefixes, self.faults).rule(rule_element)
         # Silk 2.5 moves the bounds of a spec that still has a threshold onto its own scale.
         shift = stated if dialect != Dialect.SIMILARITY and stated and stated < 1 else 0
-        outputs, notes = self._outputs(interlink, shift)
+        outputs, notes = self._outputs(interlink, dialect, shift)
         link_type = interlink.find("LinkType")
         selection = Selection(
             predicate=self._iri(link_type, link_type.text) if link_type is not None else self._link_type(rule_element),
@@ -136,17 +137,19 @@ class _Document:
             return own
         return None
 
-    def _outputs(self, interlink: Element, shift: float) -> tuple[list[Output], list[str]]:
+    def _outputs(self, interlink: Element, dialect: Dialect, shift: float) -> tuple[list[Output], list[str]]:
         shared = [*self.root.iterfind("Outputs/Dataset"), *self.root.iterfind("Outputs/Output")]
         named = {element.get("id"): element for element in [*self.sources.values(), *shared]}
         outputs, notes = [], []
         for element in interlink.findall("Outputs/Output") or shared[:1]:
             bounds = (self.faults.attribute(element, key, number) for key in ("minConfidence", "maxConfidence"))
             low, high = (None if bound is None else (bound - shift) / (1 - shift) for bound in bounds)
+            if dialect == Dialect.SIMILARITY and low is not None and high == 1:  # Silk 2.3 includes the maximum.
+                high = None
             target = element if element.get("type") else named.get(element.get("id"), element)
             given = parameters(target)
             is_file = target.get("type") in ("file", "alignment")
-            file = PurePosixPath(given.get("file", "").replace("\\", "/")).name.strip(". ") if is_file else ""
+            file = _below_folder(given.get("file", "")) if is_file else ""
             if not file:
                 notes.append(
                     f"The output on line {element.sourceline} is not a file, so it is left to `kind: publish`."
@@ -154,6 +157,11 @@ class _Document:
             is_alignment = "alignment" in (given.get("format", "").lower(), target.get("type"))
             outputs.append(Output(file, "alignment" if is_alignment else "ntriples", low, high))
         return outputs, notes
+
+
+def _below_folder(file: str) -> str:
+    """An output's path, without what would lead out of the folder for outputs."""
+    return posixpath.normpath("/" + file.strip().replace("\\", "/")).lstrip("/")
 
 
 def _dialect(interlink: Element, rule: Element, threshold: float | None) -> Dialect:

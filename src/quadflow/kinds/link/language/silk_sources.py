@@ -31,6 +31,7 @@ _SYNTAXES = {
     "trig": "trig",
     "jsonld": "jsonld",
 }
+_UNREAD = {"regexFilter": "", "arraySeparator": "", "linesToSkip": "0", "quote": '"'}
 _TYPES = ("sparqlEndpoint", "file", "csv")
 
 
@@ -96,6 +97,11 @@ def _file(name: str, folder: Path) -> Path:
 
 
 def _table(source_id: str, name: str, file: Path, given: dict[str, str]) -> TableSource:
+    for key, harmless in _UNREAD.items():
+        if given.get(key, harmless) != harmless:
+            raise ValueError(
+                f"the Param {key!r} is not supported. Load the file with `kind: map`, and redirect to that."
+            )
     stated = {"separator": given.get("separator"), "encoding": given.get("charset")}
     try:
         options = ReadOptions.model_validate({key: value for key, value in stated.items() if value})

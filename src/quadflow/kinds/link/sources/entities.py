@@ -29,12 +29,14 @@ class Entities:
     iris: pl.Series  # Sorted, so that ties between pairs fall the same way however a source was read.
     values: dict[Path, Values]
     unnamed: int = 0  # Blank nodes and invalid IRIs, which are left out because no link can name them.
+    repeated: int = 0  # Rows of a table that have the IRI of an earlier row.
 
     @classmethod
     def of(cls, iris: pl.Series, found: Mapping[Path, pl.DataFrame]) -> Self:
         """From frames with the columns `iri` and `v`."""
         numbered = iris.unique().sort().alias("iri").to_frame().with_row_index("e")
-        return cls(numbered["iri"], {path: tidy(rows.join(numbered, on="iri")) for path, rows in found.items()})
+        values = {path: tidy(rows.join(numbered, on="iri")) for path, rows in found.items()}
+        return cls(numbered["iri"], values, repeated=len(iris) - numbered.height)
 
     def __len__(self) -> int:
         return len(self.iris)

@@ -113,8 +113,6 @@ class _Solutions:
 
         self._query = entity_query(side, prefixes)
         self._needs = footprint(self._query, {})
-        if self._needs.calls_service:
-            raise DataError(f"The restriction of {side.name} uses SERVICE, which quadflow does not follow.")
         self._store = Store()
 
     def take(self, quads: pl.DataFrame) -> None:
