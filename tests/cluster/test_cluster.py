@@ -1,0 +1,156 @@
+"""The CeleryExecutor with PostgreSQL, Redis, S3 and two workers that share no files."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+
+import pytest
+import requests
+
+from quadflow.kinds import open_project
+from support.cluster import MACHINES, WORKERS, Cluster
+from support.needs import REPOSITORY
+from support.projects import Project
+from support.scheduler import Scheduler
+from support.servers import wait_for
+
+SHARD_BYTES = 200_000
+FILES, ROWS = 6, 20_000
+THING = {"node": "ex:thing/{id}", "properties": {"rdf:value": {"field": "n", "type": "xsd:integer"}}}
+DEMO = open_project(REPOSITORY).valid_specs()
+DATASETS = [spec.name for spec in DEMO if spec.plan.writes_dataset]
+
+
+def demo_in(folder):
+    project = Project(folder / "project")
+    for name in ("include", "dags", "plugins", "demo"):
+        shutil.copytree(REPOSITORY / name, project.root / name, dirs_exist_ok=True)
+    subprocess.run([sys.executable, "-m", "demo.data"], cwd=project.root, check=True)
+    return project
+
+
+def build_demo(airflow):
+    """Start the specs that read no dataset, and leave the others to be woken."""
+    for spec in DEMO:
+        airflow.dag(spec.name)
+    for spec in DEMO:
+        if not set(spec.plan.reads) & set(DATASETS) and not airflow.runs(spec.name):
+            airflow.api("POST", f"dags/{spec.name}/dagRuns", {"logical_date": None})
+
+    def is_built():
+        runs = [run for spec in DEMO for run in airflow.runs(spec.name)]
+        assert not [(run["dag_id"], airflow.tasks(run)) for run in runs if run["state"] == "failed"]
+        return all(run["state"] == "success" for run in runs) and all(map(airflow.events, DATASETS))
+
+    wait_for(is_built, "the demo", 900, pause=2)
+
+
+def digests(project):
+    assert all(project.dataset(name).current().size for name in DATASETS)
+    return {name: hashlib.sha256(project.export(name).encode()).hexdigest() for name in DATASETS}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    project = demo_in(tmp_path_factory.mktemp("source"))
+    project.environment["QUADFLOW_SHARD_BYTES"] = str(SHARD_BYTES)
+    for file in range(FILES):
+        project.write(f"include/things/{file}.csv", "id,n\n" + "".join(f"{file}-{n},{n}\n" for n in range(ROWS)))
+    project.mapping(["include/things/*.csv"], THING, name="things")
+    project.spec("to_store", kind="publish", datasets=["things"], to=[{"store": "triple_store", "graph": "ex:g"}])
+    project.write("include/inbox/pumps.json", [{"id": "p1", "rpm": 900}])
+    project.spec("inbox", kind="map", sources=["include/inbox/*.json"], missing="keep")
+    with Cluster(project, tmp_path_factory.mktemp("machines")) as cluster:
+        build_demo(cluster)
+        assert cluster.trigger("things")["state"] == "success"
+        yield cluster
+
+
+def assert_spread(cluster, run, task_id):
+    shards = cluster.workers_of(run, task_id)
+    assert all(len(workers) == 1 for workers in shards.values()), shards
+    assert {workers[0] for workers in shards.values()} == set(WORKERS), shards
+    assert [entry.run.split()[0] for entry in cluster.project.dataset(run["dag_id"]).history()] == [run["dag_run_id"]]
+    assert len(cluster.events(run["dag_id"])) == 1
+    assert not cluster.project.catalog.storage.files(f"staging/{run['dag_id']}")
+    return len(shards)
+
+
+def test_map_shards_spread_over_the_workers_and_end_in_one_commit(cluster):
+    run = cluster.finished("things", 1)
+    assert assert_spread(cluster, run, "map") == FILES
+    expected = {f'<thing/{file}-{n}> <rdf:value> "{n}"^^<integer>' for file in range(FILES) for n in range(ROWS)}
+    assert cluster.project.quads("things") == expected
+
+
+def test_a_commit_wakes_the_publication_to_the_triple_store(cluster):
+    assert cluster.finished("to_store", 1)["state"] == "success"
+    count = "SELECT (COUNT(*) AS ?n) { GRAPH <http://example.org/g> { ?s ?p ?o } }"
+    answer = requests.get(f"{cluster.store_url}/query", {"query": count}, headers={"Accept": "text/csv"}, timeout=60)
+    assert answer.text.split() == ["n", str(FILES * ROWS)]
+
+
+def test_link_shards_spread_over_the_workers_and_end_in_one_commit(cluster):
+    (event,) = cluster.events("airport_cities")
+    assert assert_spread(cluster, {"dag_id": "airport_cities", "dag_run_id": event["source_run_id"]}, "score") > 2
+
+
+def test_new_checkouts_of_the_same_files_change_nothing(cluster):
+    cluster.deploy(*MACHINES)
+    run = cluster.trigger("places")
+    assert (run["state"], cluster.task(run, "commit")["state"]) == ("success", "skipped")
+    assert not cluster.workers_of(run, "map")
+
+
+def test_an_edit_loads_the_waiting_import_though_it_reaches_the_workers_late(cluster):
+    project = cluster.project
+    run = cluster.trigger("inbox")
+    assert (run["state"], cluster.task(run, "commit")["state"]) == ("failed", "success")
+
+    (project.root / "include/inbox/pumps.json").unlink()
+    pump = {"node": "ex:pump/{id}", "properties": {"rdf:value": {"field": "rpm", "type": "xsd:integer"}}}
+    project.mapping(["include/inbox/*.json"], pump, name="inbox", missing="keep")
+    cluster.deploy(*(name for name in MACHINES if name not in WORKERS))
+    assert cluster.finished("quadflow_edits", 1)["state"] == "success"
+    cluster.deploy(*WORKERS)
+
+    loaded = cluster.finished("inbox", 2)
+    assert (loaded["state"], loaded["dag_run_id"][:8]) == ("success", "edited__")
+    assert project.quads("inbox") == {'<pump/p1> <rdf:value> "900"^^<integer>'}
+
+
+def test_the_endpoint_answers_from_s3(cluster):
+    token = requests.post(
+        f"{cluster.url}/auth/token", json={"username": "admin", "password": cluster.password}, timeout=60
+    ).json()["access_token"]
+
+    def ask():
+        query = {"query": "SELECT ?name { <http://example.org/airport/EGLL> rdfs:label ?name }"}
+        headers = {"Authorization": f"Bearer {token}", "Accept": "text/csv"}
+        answer = requests.get(f"{cluster.url}/quadflow/sparql", query, headers=headers, timeout=120)
+        return answer.status_code != 503 and answer.text  # It is loading its index.
+
+    assert wait_for(ask, "the endpoint", pause=2).splitlines() == ["name", "London Heathrow Airport"]
+
+
+def test_the_health_checks_pass(cluster):
+    checked = ("scheduler", "dag-processor", "triggerer", "triple-store")
+    assert [name for name in checked if not cluster.is_healthy(name)] == []
+
+
+def test_no_secret_is_in_a_log(cluster):
+    logs = [*cluster.home.glob("*.log"), *cluster.home.glob("*/logs/**/*.log")]
+    assert len(logs) > 30
+    for log in logs:
+        text = log.read_text(errors="replace")
+        assert not [name for name, secret in cluster.secrets.items() if secret in text], log
+
+
+def test_the_demo_is_the_same_from_the_command_the_local_executor_and_the_cluster(cluster, tmp_path):
+    from_cluster = digests(cluster.project)
+    by_hand, scheduled = demo_in(tmp_path / "by hand"), demo_in(tmp_path / "scheduled")
+    by_hand.cli("run")
+    with Scheduler(scheduled) as airflow:
+        build_demo(airflow)
+    assert digests(by_hand) == digests(scheduled) == from_cluster
