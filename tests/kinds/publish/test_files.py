@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import random
 import subprocess
 import zlib
 
@@ -7,8 +8,10 @@ import pyoxigraph
 import pytest
 
 from quadflow.errors import NotBuiltError, QuadflowError
+from quadflow.kinds.publish import ordering
+from quadflow.kinds.publish.file_target import FileTarget
 from quadflow.kinds.publish.ledger import attention
-from quadflow.rdf import sorting, writing
+from quadflow.rdf import writing
 from support.projects import EX
 from support.stores import canonical, hold, numbered, publish_to
 
@@ -26,6 +29,52 @@ def test_a_file_is_sorted_distinct_and_without_graph_names(project):
     assert [project.run("out")["summary"] for _ in range(2)] == ["3 triples to out/all #1.nt", "up to date"]
     assert (project.root / "out/all #1.nt").read_text() == LINES
     subprocess.run(["sha256sum", "--check", "all #1.nt.sha256"], cwd=project.root / "out", check=True)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_sorting_in_memory_and_on_disk_agree_with_pythons(project, monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(ordering, "ROWS_A_PIECE", chance.choice([1, 10, 1000]))
+    monkeypatch.setattr(ordering, "_SAMPLE_EVERY", chance.choice([1, 3]))
+    monkeypatch.setattr(ordering, "MEMORY_BYTES", 1 if seed == 0 else 1 << 20)
+    nodes = [*(f"<a:{name}>" for name in ["a", "a/b", "a!", "a0", "ab", "é", "😀", "\uf900"]), "_:x", "_:y"]
+    values = [*nodes, '"a"', '"a"@en', '"a"@en-gb', '"a b"', '"a"^^<a:a>', '""', r'"a\"\n"', '"é"']
+    for name in "abc":
+        columns = [chance.sample(nodes, chance.choice([2, 10])), nodes[:3], values, ["", "<a:g>", "<a:g/h>"]]
+        project.write(f"{name}.nq", "".join(f"{' '.join(map(chance.choice, columns))} .\n" for _ in range(150)))
+        project.spec(name, kind="map", sources=[f"{name}.nq"])
+        project.run(name)
+    publish_to(project, {"file": "all.nt"}, {"file": "all.nq"}, datasets="abc")
+    project.run("out")
+    quads = [row for name in "abc" for rows in project.catalog.read(name).frames(list("spog")) for row in rows.rows()]
+    for file, width in [("all.nt", 3), ("all.nq", 4)]:
+        lines = {f"{' '.join(filter(None, quad[:width]))} .\n" for quad in quads}
+        assert (project.root / file).read_text() == "".join(sorted(lines))
+
+
+def test_a_failure_while_writing_leaves_the_old_file_and_nothing_else(project, monkeypatch):
+    hold(project, TRIG)
+    publish_to(project, {"file": "out/all.nt"})
+    project.run("out")
+    project.write("out/.all.nt.quadflow-of-a-killed-run", "<a:a> <a")
+    hold(project, numbered(range(5)))
+
+    def fill_the_disk(*_):
+        yield b"<a:a> <a"
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(FileTarget, "_pieces", fill_the_disk)
+    with pytest.raises(QuadflowError, match="No space"):
+        project.run("out")
+    assert sorted(path.name for path in (project.root / "out").iterdir()) == ["all.nt", "all.nt.sha256"]
+    assert (project.root / "out/all.nt").read_text() == LINES
+
+
+def test_no_triples_make_an_empty_file(project):
+    hold(project, "")
+    publish_to(project, {"file": "all.nt"}, {"file": "all.nq.gz", "describe": {"iri": "ex:all", "title": "All"}})
+    project.run("out")
+    assert (project.root / "all.nt").read_bytes() == gzip.decompress((project.root / "all.nq.gz").read_bytes()) == b""
 
 
 @pytest.mark.parametrize("name", ["a.nt.gz", "a.nq", "a.NQ.GZ", "a.ttl", "a.ttl.gz", "a.trig"])
@@ -113,7 +162,8 @@ def test_on_s3_with_storage_there_too(project, s3):
 
 
 def test_the_description_tells_the_truth_and_keeps_text_as_text(project, monkeypatch):
-    monkeypatch.setattr(sorting, "MEMORY_BYTES", 200)
+    monkeypatch.setattr(ordering, "ROWS_A_PIECE", 3)
+    monkeypatch.setattr(ordering, "_SAMPLE_EVERY", 1)
     title = 'A "title" .\n<a:a> <a:a> <a:a> \\'
     hold(project, f":g {{ {numbered(range(30))} :s1 a :A, :B }} :h {{ {numbered(range(20))} :s2 a :A }}")
     describe = {"iri": "ex:all", "title": title, "license": "ex:cc0", "download": "ex:dump"}

@@ -1,5 +1,8 @@
 """Approval, the trigger form and a failing target, on a real scheduler."""
 
+import json
+import subprocess
+import sys
 import time
 from urllib.parse import quote
 
@@ -39,11 +42,21 @@ def ask(airflow):
     airflow.dag("asks")
     run = airflow.api("POST", "dags/asks/dagRuns", {"logical_date": None})
     wait_for(lambda: airflow.task(run, "approve")["state"] == "awaiting_input", "the question", pause=0.5)
-    # If the task resumes before the scheduler has seen its first process end, Airflow takes it for lost and asks again.
+    # If the task resumes before the scheduler has seen its first process end, Airflow may ask again.
     time.sleep(3)
     return len(
         airflow.runs("asks")
     ), f"dags/asks/dagRuns/{quote(run['dag_run_id'])}/taskInstances/approve/-1/hitlDetails"
+
+
+def test_the_connection_type_has_a_form_and_a_hook(airflow, store):
+    script = "from airflow.sdk import Connection; print(Connection.get('s').get_hook().test_connection())"
+    environment = airflow.environment() | {"AIRFLOW_CONN_S": json.dumps(store.connection())}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert "(True, 'The store answers.')" in done.stdout, done.stderr
+    forms = airflow.api("GET", "../../ui/connections/hook_meta")
+    (form,) = [form for form in forms if form["connection_type"] == "triple_store"]
+    assert "virtuoso" in form["extra_fields"]["product"]["schema"]["enum"]
 
 
 def test_approval_shows_the_difference_and_publishes_what_was_shown(airflow):

@@ -12,6 +12,7 @@ import pytest
 from quadflow.errors import QuadflowError
 from quadflow.kinds.publish import differences, store_target
 from support.projects import EX
+from support.repositories import Repository
 from support.stores import canonical, hold, numbered, publish_to
 
 REFUSED = (403, {}, "no")
@@ -273,16 +274,30 @@ def test_old_then_new_then_a_refusal(project, store, graph):
     assert store.triples(graph) == expected(project)
 
 
-def test_a_triple_that_two_files_state_stays_when_one_goes(project, store, graph):
-    project.write("a.ttl", numbered([0, 1]))
-    project.write("b.ttl", numbered(range(1, 20)))
-    project.spec("data", kind="map", sources=["*.ttl"], missing="remove")
-    for _ in range(2):
-        project.run()
-        outcome = project.run("out")
-        (project.root / "a.ttl").unlink(missing_ok=True)
-    assert "0 triples added and 1 removed" in outcome["summary"]
+def follow(project, repository, files=None):
+    """Push, and then do what a delivery starts."""
+    if files:
+        repository.commit(files)
+    project.spec("data", kind="sync", repository=str(repository.path))
+    return project.run(), project.run("out")
+
+
+def test_a_removal_delivered_twice_keeps_the_triple_that_another_file_states(project, store, graph, tmp_path):
+    repository = Repository(tmp_path / "repository")
+    follow(project, repository, {"a.ttl": numbered([0, 1]), "b.ttl": numbered(range(1, 20))})
+    assert "0 triples added and 1 removed" in follow(project, repository, {"a.ttl": None})[1]["summary"]
+    assert [outcome["status"] for outcome in follow(project, repository)] == ["unchanged", "unchanged"]
     assert store.triples(graph) == canonical(numbered(range(1, 20)))
+    assert len(store.select(f"SELECT ?o {{ GRAPH <{graph}> {{ <{EX}s1> ?p ?o }} }}")) == 1
+
+
+def test_a_broken_pushed_file_keeps_its_old_triples_in_the_store(project, store, graph, tmp_path):
+    repository = Repository(tmp_path / "repository")
+    follow(project, repository, {"a.ttl": numbered([0]), "b.ttl": numbered([1])})
+    broken = f"{numbered([2])}<{EX}a b> <{EX}p> 1 .\n"
+    loaded, _ = follow(project, repository, {"a.ttl": broken, "b.ttl": numbered([3])})
+    assert "a.ttl: line 2" in loaded["held"][0]
+    assert store.triples(graph) == canonical(numbered([0, 3]))
 
 
 def test_restore_and_a_run_roll_back(project, store, graph):

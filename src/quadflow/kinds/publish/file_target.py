@@ -1,11 +1,14 @@
 """A file in a folder or on S3, with its checksum and description beside it."""
 
 import hashlib
+import io
+import secrets
 import struct
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,8 +18,10 @@ from quadflow.errors import QuadflowError, TransientError, count
 from quadflow.kinds.publish.content import Content
 from quadflow.kinds.publish.description import Statistics, describe
 from quadflow.kinds.publish.ledger import Ledger
+from quadflow.kinds.publish.ordering import merge, sorted_in_memory
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.parallel import ordered_map
+from quadflow.rdf import spelling
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.rdf.writing import sorted_lines, spell
 from quadflow.specs.build import fingerprint
@@ -49,13 +54,12 @@ class FileTarget:
             self._refuse_if_foreign(found)
         if self._context.dry_run:
             return f"would write {self._target}"
-        with tempfile.NamedTemporaryFile(prefix="quadflow-") as export:
+        with self._replacement() as export:
             statistics = Statistics()
             sha256 = self._write(export, statistics)
             size = export.tell()
             # The claim comes first, so that a run that is killed between the files still owns them.
-            self._ledger.save(self._target, {"content": record.get("content")})
-            self._folder.put(self._name, Path(export.name))
+            self._ledger.save(self._target, {"content": record.get("content"), "stamps": found})
         if (arrived := self._folder.stat(self._name).size) != size:
             raise TransientError(f"{arrived:,} of {size:,} bytes arrived.")
         self._folder.put(self._checksum_name, f"{sha256}  {self._name}\n".encode())
@@ -84,22 +88,62 @@ class FileTarget:
             raise QuadflowError("The file is there already, and is no publication. To replace it, set `adopt: true`.")
 
     def _write(self, export: IO[bytes], statistics: Statistics) -> str:
-        chunks = self._counted(sorted_lines(self._content.frames("Sorting"), graphs=self._target.keeps_graphs))
-        if self._target.describe:
-            chunks = statistics.watch(chunks)
-        prefixes = {name: PREFIXES[name] for name in ("rdf", "rdfs", "xsd")} | self._context.spec.model.prefixes
-        pieces = spell(chunks, self._target.syntax, prefixes)
+        pieces = self._pieces(statistics)
         digest = hashlib.sha256()
-        for piece in _gzip(pieces) if self._name.lower().endswith(".gz") else pieces:
-            digest.update(piece)
-            export.write(piece)
+        with ThreadPoolExecutor(1) as hasher:
+            for piece in _gzip(pieces) if self._name.lower().endswith(".gz") else pieces:
+                hashing = hasher.submit(digest.update, piece)
+                export.write(piece)
+                hashing.result()
         export.flush()
         return digest.hexdigest()
+
+    def _pieces(self, statistics: Statistics) -> Iterator[bytes]:
+        target, graphs = self._target, self._target.keeps_graphs
+        ranges = sorted_in_memory(self._content.frames("Sorting", ["s", "p", "o", *["g"] * graphs]))
+        if ranges and target.syntax == "ntriples" and not target.describe:
+            for triples, piece in ordered_map(lambda slices: _ntriples(merge(slices)), ranges):
+                self._triples += triples
+                yield piece
+            return
+        if ranges:
+            chunks = ordered_map(lambda slices: spelling.lines(merge(slices), graphs=graphs), ranges)
+        else:
+            chunks = sorted_lines(self._content.frames("Sorting on disk"), graphs=graphs)
+        chunks = self._counted(statistics.watch(chunks) if target.describe else chunks)
+        prefixes = {name: PREFIXES[name] for name in ("rdf", "rdfs", "xsd")} | self._context.spec.model.prefixes
+        yield from spell(chunks, target.syntax, prefixes)
+
+    @contextmanager
+    def _replacement(self) -> Iterator[IO[bytes]]:
+        """A file that takes the target's place in one step, if the block ends well."""
+        if not self._folder.is_local:
+            with tempfile.NamedTemporaryFile(prefix="quadflow-") as export:
+                yield export
+                self._folder.put(self._name, Path(export.name))
+            return
+        folder, prefix = Path(self._folder.uri), f".{self._name}.quadflow-"
+        folder.mkdir(parents=True, exist_ok=True)
+        for leftover in [path for path in folder.iterdir() if path.name.startswith(prefix)]:  # Of a killed run.
+            leftover.unlink(missing_ok=True)
+        draft = folder / f"{prefix}{secrets.token_hex(6)}"
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(folder / self._name)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _counted(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
         for lines in chunks:
             self._triples += len(lines)
             yield lines
+
+
+def _ntriples(triples: pl.DataFrame) -> tuple[int, bytes]:
+    buffer = io.BytesIO()
+    triples.write_csv(buffer, include_header=False, separator=" ", line_terminator=" .\n", quote_style="never")
+    return triples.height, buffer.getvalue()
 
 
 def _gzip(pieces: Iterable[bytes]) -> Iterator[bytes]:

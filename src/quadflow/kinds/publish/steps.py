@@ -11,7 +11,6 @@ from quadflow.kinds.publish.gates import pass_gates
 from quadflow.kinds.publish.ledger import Ledger, key_of
 from quadflow.kinds.publish.preview import preview
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.kinds.publish.store_target import StoreTarget
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
@@ -105,6 +104,8 @@ def _send(context: Context[PublishSpec]) -> str | None:
         ledger.note_passed(passed)
     if target.file:
         return FileTarget(context, target, content).bring_up_to_date()
+    from quadflow.kinds.publish.store_target import StoreTarget  # A file needs neither NumPy nor an HTTP client.
+
     return StoreTarget(context, target, content, passed["triples"]).bring_up_to_date()
 
 
