@@ -1,6 +1,7 @@
 """The DAG that starts a run when a spec with held parts is edited."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from quadflow.storage import Storage
 
 EDITS_DAG = "quadflow_edits"
 _POLL_SECONDS = 5
+_FIRST_REPEAT_SECONDS = 20
 
 
 def _edits(project: str) -> dict[str, str]:
@@ -37,13 +39,18 @@ class EditTrigger(BaseEventTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         announced: dict[str, str] = {}
+        pause = repeat_at = 0.0
         while True:
             try:
                 edits = await sync_to_async(_edits, thread_sensitive=False)(self.project)
             except QuadflowError as error:
                 self.log.warning("Cannot look for edits: %s", error)
             else:
-                if edits.items() - announced.items():
+                # A worker whose checkout lags finds no edit, so it is announced again, ever more rarely.
+                is_new = bool(edits.items() - announced.items())
+                if is_new or (edits and time.monotonic() > repeat_at):
+                    pause = _FIRST_REPEAT_SECONDS if is_new else pause * 2
+                    repeat_at = time.monotonic() + pause
                     yield TriggerEvent(sorted(edits))  # type: ignore[no-untyped-call]
                 announced = edits
             await asyncio.sleep(_POLL_SECONDS)
