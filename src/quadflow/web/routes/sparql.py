@@ -9,6 +9,7 @@ from quadflow.errors import UsageError, excerpt
 from quadflow.query.evaluation import GRAPH_FORMATS, Query
 from quadflow.rdf.terms import iri_fault
 from quadflow.web.access import VisitorDep
+from quadflow.web.federating import federated
 from quadflow.web.protocol import ParametersDep, negotiate, query_of
 from quadflow.web.querying import aside, ask, ask_json, response
 
@@ -18,6 +19,8 @@ open_router = APIRouter()
 @open_router.api_route("/sparql", methods=["GET", "POST"])
 async def sparql(request: Request, visitor: VisitorDep, parameters: ParametersDep) -> Response:
     def answer() -> Response:
+        if "federation" in parameters:
+            return federated(request, visitor, parameters)
         visitor.datasets(parameters.get("dataset"))  # Who may not ask learns that first.
         query = query_of(request, parameters, visitor.prefixes())
         return response(visitor, ask(visitor, query, parameters.get("dataset")))
