@@ -13,17 +13,22 @@ from support.servers import wait_for
 
 SECRET = "It's a Secret to Everybody"
 NEVER = {"poll_seconds": 3600}
-# While the file `gate` exists, a conversion says that it has begun and waits.
+# While the file `gate` exists, a conversion says that it has begun and waits. The file `outage` fails it once.
 GATED = """
 import os, pathlib, time
+from quadflow.errors import TransientError
 
 def convert(content, path):
     gate = pathlib.Path(os.environ["QUADFLOW_PROJECT"], "gate")
+    if gate.with_name("outage").exists():
+        gate.with_name("outage").unlink()
+        raise TransientError("A service is down.")
     while gate.exists():
         gate.with_name("waiting").touch()
         time.sleep(0.1)
     return content
 """
+NO_RETRIES = "from quadflow.airflow import renderer\nrenderer._TASK_DEFAULTS['retries'] = 0\n"
 HAND_WRITTEN = """
 from airflow.sdk import DAG, task
 from quadflow.airflow.git import BranchSensor, branch_asset
@@ -43,18 +48,20 @@ def saying(text):
 def airflow(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("pushed") / "a project")
     repositories = {name: Repository(project.root / name) for name in ("data", "polled", "other")}
-    for name, repository in repositories.items():
-        repository.commit({"a.ttl" if name == "polled" else "a.txt": saying("first")})
+    for repository in repositories.values():
+        repository.commit({"a.txt": saying("first")})
     turtle = Repository(project.root / "turtle", "--bare")
     project.write("gated.py", GATED)
-    keys = {"kind": "sync", "files": "*.txt", "python": "gated.py:convert", "turtle_to": {"repository": "turtle"}}
-    project.spec("data", **keys, repository="data", public=True, on_push=NEVER)
+    keys = {"kind": "sync", "files": "*.txt", "python": "gated.py:convert"}
+    project.spec("data", **keys, repository="data", public=True, on_push=NEVER, turtle_to={"repository": "turtle"})
     project.spec("copy", kind="derive", datasets="data", query="CONSTRUCT WHERE { ?s ?p ?o }")
-    project.spec("polled", kind="sync", repository="polled", on_push={"poll_seconds": 1})
+    project.spec("polled", **keys, repository="polled", on_push={"poll_seconds": 1})
     on_push = {"repository": "other", "secret": "other_secret", **NEVER}
-    project.spec("mapped", kind="map", sources=["polled/a.ttl"], schedule="0 0 29 2 *", on_push=on_push)
+    project.spec("mapped", kind="map", sources=["other/a.txt"], format="ttl", schedule="0 0 29 2 *", on_push=on_push)
     project.connect("other_secret", conn_type="generic", password="another")
-    project.write("dags/quadflow_dags.py", (files("quadflow") / "starter/dags/quadflow_dags.py").read_text())
+    project.write(
+        "dags/quadflow_dags.py", NO_RETRIES + (files("quadflow") / "starter/dags/quadflow_dags.py").read_text()
+    )
     project.write("dags/by_hand.py", HAND_WRITTEN.format(path=str(project.root / "other")))
     project.environment["QUADFLOW_SHARD_BYTES"] = str(32 << 10)
     with Scheduler(project) as scheduler:
@@ -165,7 +172,7 @@ def test_a_broken_file_fails_the_report_after_the_rest_has_gone_on(airflow):
 def test_a_push_without_a_delivery_while_the_dag_is_paused_is_not_lost(airflow):
     before = len(idle(airflow, "polled"))
     airflow.api("PATCH", "dags/polled", {"is_paused": True})
-    airflow.repositories["polled"].commit({"a.ttl": saying("while paused")})
+    airflow.repositories["polled"].commit({"a.txt": saying("while paused")})
     assert deliver(airflow, push_payload("example/polled")).status_code == 202
     assert len(airflow.runs("polled")) == before
     airflow.api("PATCH", "dags/polled", {"is_paused": False})
@@ -174,6 +181,14 @@ def test_a_push_without_a_delivery_while_the_dag_is_paused_is_not_lost(airflow):
     assert runs[-1]["state"] == "success"
     airflow.trigger("copy")  # Several polls' time, in which the watcher has to keep quiet.
     assert pushes(airflow, "polled") == events
+
+
+def test_a_push_whose_run_failed_in_an_outage_gets_another(airflow):
+    before = len(idle(airflow, "polled"))
+    airflow.project.write("outage", "")
+    airflow.repositories["polled"].commit({"a.txt": saying("after all")})
+    assert airflow.finished("polled", before + 1)["state"] == "failed"
+    wait_for(lambda: "after all" in airflow.project.export("polled"), "another run")
 
 
 def test_any_spec_and_hand_written_dags_follow_a_branch(airflow):

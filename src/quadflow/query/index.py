@@ -30,7 +30,9 @@ def build(folder: Path, sources: Sequence[Quads], old_folder: Path | None, old_s
         with suppress(FileNotFoundError):  # Retention has removed the old version.
             change = _change(old_sources, sources)
     if old_folder and change:
-        shutil.copytree(old_folder, folder, copy_function=_share, dirs_exist_ok=True)
+        shutil.copytree(
+            old_folder, folder, ignore=shutil.ignore_patterns("LOG*"), copy_function=_share, dirs_exist_ok=True
+        )
     (folder / _SUBJECTS).mkdir(exist_ok=True)
     store = Store(folder / STORE)
     _note_subjects(folder, sources)
