@@ -165,3 +165,15 @@ def test_functions_of_a_project(generator, project):
         generator(python="geo.py:broken")(ONE)
     with pytest.raises(UsageError, match="Did you mean 'mixed'"):
         generator(python="geo.py:mixd")
+
+
+def test_a_functions_cells_are_single_exact_values(generator, project):
+    def cells(column):
+        project.write("f.py", f"import pandas as pd\ndef f(rows): return pd.DataFrame({{'v': {column}}})")
+        return generator(python="f.py:f")(ONE)["v"].to_list()
+
+    assert cells("pd.array([2**53 + 1, None], 'Int64')") == ["9007199254740993", None]
+    assert cells("pd.Series([0.1, None], dtype='float32')") == ["0.1", None]
+    for column in ["[['x', 'y']]", "[{'z': 1}]", "[b'ab']", "[2**53 + 1, None]"]:
+        with pytest.raises(DataError, match="its column 'v' holds"):
+            cells(column)

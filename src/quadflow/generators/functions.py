@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, time
 from importlib.util import find_spec
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from quadflow.errors import DataError, TransientError, UsageError, suggest
+from quadflow.errors import DataError, TransientError, UsageError, excerpt, suggest
 from quadflow.generators.envelopes import Failure
 from quadflow.generators.nodegroups.reading import load_json
 from quadflow.generators.protocol import Tables, text_table
@@ -120,15 +120,24 @@ def _as_text(frame: "pd.DataFrame") -> pl.DataFrame:
     columns = []
     for position, name in enumerate(names):
         column = frame.iloc[:, position]
-        cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-        columns.append(pl.Series(name, [None if is_absent else _text(cell) for cell, is_absent in cells], pl.String))
+        # Python's floats would show a 32-bit 0.1 as 0.10000000149011612.
+        values = map(float, column.astype(str).fillna("nan")) if column.dtype == "float32" else column.tolist()
+        cells = zip(values, column.isna().tolist(), strict=True)
+        texts = [None if is_absent else _text(cell, name) for cell, is_absent in cells]
+        columns.append(pl.Series(name, texts, pl.String))
     return text_table(pl.DataFrame(columns))
 
 
-def _text(value: object) -> str:
+def _text(value: object, column: str) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Iterable):
+        raise DataError(f"its column {column!r} holds {excerpt(value)}. Give each value a row, as `explode` does")
     if isinstance(value, bool):
         return str(value).lower()
-    # One missing value turns a column of whole numbers into floats.
+    # One missing value turns a column of whole numbers into floats, which round the long ones.
+    if isinstance(value, float) and 2**53 <= abs(value) <= 2**64:
+        raise DataError(f"its column {column!r} holds the float {value:.0f}, which may be rounded. Use Int64 or text")
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     return value.isoformat() if isinstance(value, date | time) else str(value)

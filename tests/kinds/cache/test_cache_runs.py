@@ -190,6 +190,7 @@ def test_the_specs_own_cache_moves_with_its_graph(project, cache):
         ({"bootstrap": {"file": "include/../.env.csv"}}, "must be below include/"),
         ({"bootstrap": {"nodegroup": "/tmp/any.json"}}, "must be below include/"),
         ({"bootstrap": {"row": []}}, "Did you mean 'rows'"),
+        ({"bootstrap": {"rows": []}}, "has no columns"),
         ({"graph": "a b"}, "not a graph's IRI"),
         ({"drop": "urn:g:none"}, "No cache is in"),
     ],
@@ -208,10 +209,32 @@ def test_a_dry_run_calls_nothing(project, cache, http):
 def test_an_answer_that_shrinks_needs_confirming(project, cache, service):
     old = project.build()
     service.fault = lambda name, rows: name == "size" and envelopes.table_success([], [])
-    with pytest.raises(DataError, match="returned 0 rows, after 2"):
-        project.run(max_age=0)
+    for ids in [["a", "bb"], ["a", "bb", "c"], ["a"]]:
+        cache(ids)
+        with pytest.raises(DataError, match="returned 0 rows, after 2"):
+            project.run(max_age=0)
     assert project.quads() == old
     assert project.build(max_age=0, allow_shrink=True) == set()
+
+
+def test_an_answer_may_shrink_with_its_input(project, cache):
+    cache("abcde")
+    project.run()
+    cache("a")
+    assert project.build() == expected("a")
+
+
+def test_a_change_to_what_a_later_query_reads_makes_the_cache_stale(project, cache):
+    def run_with(size, colour):
+        project.write("more.ttl", f'@prefix : <http://example.org/> . :z :size {size} ; :colour "{colour}" .')
+        project.run("more")
+        return project.run()["summary"]
+
+    project.spec("more", kind="map", sources="more.ttl")
+    cache(datasets="more")
+    run_with(1, "red")
+    assert "previously" in run_with(1, "blue")
+    assert "Successfully" in run_with(5, "blue") and f'<z> <double> "10" <{OWN}>' in project.quads()
 
 
 def test_row_wise_generators_get_only_rows_without_a_recent_answer(project, cache, service, clock):

@@ -19,10 +19,11 @@ class Cache:
     graph: str
     spec_id: str
     bootstrap: str  # `OWN`, or else the digest of the table that a run was given.
-    fingerprint: str  # Of the spec and the bootstrap's table.
+    spec_digest: str
+    fingerprint: str  # Of the spec, the bootstrap's table, and what later queries read of the datasets.
     loaded: float  # In seconds since 1970.
     sample: str  # The bootstrap's first cells.
-    returned: list[int]  # How many rows each generator gave.
+    rows: list[list[int]]  # How many each generator was given, and how many it returned.
     is_the_specs: bool  # Whether the spec alone, and no parameter, chose its bootstrap and its graph.
     quads: int = 0
 

@@ -20,6 +20,8 @@ from quadflow.kinds.cache.jobs import Jobs
 from quadflow.kinds.cache.parts import StepSpec
 from quadflow.kinds.cache.rows import Answers
 from quadflow.kinds.cache.spec import CacheSpec, files_of
+from quadflow.query.footprint import footprint
+from quadflow.rdf.spelling import QUAD_COLUMNS
 from quadflow.settings import ONTOLOGIES
 from quadflow.specs.build import Build, fingerprint
 from quadflow.specs.context import Context
@@ -111,6 +113,15 @@ class Load:
         steps = [(step.model_dump(), self.generator_digest(step)) for step in self.steps]
         prefixes = sorted(self.context.spec.model.prefixes.items())
         return fingerprint(steps, files, prefixes, sorted(self.datasets), self.build.read(ONTOLOGIES).data_id)
+
+    def queried_digest(self) -> int:
+        """Covers the statements of the datasets that the SPARQL of later steps can read."""
+        prefixes = self.context.spec.model.all_prefixes
+        needs = [footprint(step.query, prefixes).predicates for step in self.steps[1:] if step.query]
+        is_read = pl.lit(True) if None in needs else pl.col("p").is_in([iri for own in needs for iri in own or ()])
+        sources = [source for name, source in self.sources.items() if needs and name != ONTOLOGIES]
+        frames = (quads.filter(is_read) for source in sources for quads in source.frames(QUAD_COLUMNS))
+        return sum(int(quads.hash_rows().cast(pl.Int128).sum()) for quads in frames)
 
     def _nodegroup(self, generator: Generator, reference: str) -> Nodegroup:
         return generator.nodegroup(reference, NodegroupStore(self.context.settings.project))

@@ -56,12 +56,15 @@ def _decided(load: Load, request: Request) -> dict[str, Any]:
     if request.store_graphs:
         staging.put_frame(FROM_STORES, stores.read_graphs(request.store_graphs, context.connections))
     table, is_own = _table(load, request)
+    if not table.width:
+        raise UsageError('The bootstrap has no columns. For a table without rows, give {"values": {"COLUMN": []}}.')
     digest = table_digest(table)
     bootstrap = OWN if is_own else digest
     graph = _graph(load, bootstrap)
     if request.target_store:
         stores.Copy(request.target_store, graph, context.connections, load.own_storage).refuse_if_unsafe()
-    own_fingerprint = fingerprint(load.spec_digest(), sorted(request.store_graphs), digest)
+    spec_digest = load.spec_digest()
+    own_fingerprint = fingerprint(spec_digest, sorted(request.store_graphs), digest, load.queried_digest())
     old = caches_in(load.build.base).get(graph)
     if old and old.fingerprint == own_fingerprint and 0 <= (age := started - old.loaded) < max_age:
         return {
@@ -74,9 +77,8 @@ def _decided(load: Load, request: Request) -> dict[str, Any]:
     staging.put_frame("input-0.parquet", table)
     cells = [cell[:40] for row in table.head(3).iter_rows() for cell in row[:1] if cell]
     sample = count(table.height, "row") + (f": {listing(cells)}" if cells else "") + ", ..." * (table.height > 3)
-    cache = Cache(
-        graph, load.spec_id, bootstrap, own_fingerprint, started, sample, [], is_own and not context.parameters["graph"]
-    )
+    is_the_specs = is_own and not context.parameters["graph"]
+    cache = Cache(graph, load.spec_id, bootstrap, spec_digest, own_fingerprint, started, sample, [], is_the_specs)
     return {
         "action": "load",
         "graph": graph,

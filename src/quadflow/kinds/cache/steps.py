@@ -66,9 +66,9 @@ def generate(load: Load, number: int) -> _Result:
     else:
         output = generator({1: table}, columns)
     context.progress.note(f"{generator.spec.label} gave {count(output.height, 'row')} for {table.height:,}")
-    _check_shrinkage(load, number, output.height)
+    _check_shrinkage(load, number, table.height, output.height)
     load.build.staging.put_frame(f"output-{number}.parquet", output)
-    return {"returned": output.height, "oldest": oldest}
+    return {"given": table.height, "returned": output.height, "oldest": oldest}
 
 
 @_phase
@@ -133,7 +133,7 @@ def _committed(context: Context[CacheSpec], build: Build) -> Outcome:
     load, cache, writer = _resumed(context), Cache(**started["cache"]), build.writer()
     generated = [result for result in context.results.values() if "returned" in result]
     times = [cache.loaded, *(result["oldest"] for result in generated if result["oldest"])]
-    cache = replace(cache, loaded=min(times), returned=[result["returned"] for result in generated])
+    cache = replace(cache, loaded=min(times), rows=[[own["given"], own["returned"]] for own in generated])
     for quads in load.quads_before(len(load.steps)):
         for piece in quads.iter_slices(FILE_ROWS):
             writer.add(cache.graph, piece.with_columns(g=pl.lit(f"<{cache.graph}>")))
@@ -166,15 +166,17 @@ def _resumed(context: Context[CacheSpec]) -> Load:
     return Load(context, build, **context.results["bootstrap"]["load"])
 
 
-def _check_shrinkage(load: Load, number: int, returned: int) -> None:
+def _check_shrinkage(load: Load, number: int, given: int, returned: int) -> None:
     new = Cache(**load.context.results["bootstrap"]["cache"])
     old = caches_in(load.build.base).get(new.graph)
-    is_comparable = old and old.fingerprint == new.fingerprint and not load.context.parameters["allow_shrink"]
-    if old and is_comparable and returned < old.returned[number] / 2:
+    if not old or old.spec_digest != new.spec_digest or load.context.parameters["allow_shrink"]:
+        return
+    given_before, returned_before = old.rows[number]
+    if returned < returned_before / 2 * (given / given_before if given < given_before else 1):
         if answers := load.answers(load.steps[number]):
             answers.storage.clear("")
         raise DataError(
             f"The generator {load.steps[number].generator.label} returned {count(returned, 'row')}, after "
-            f"{old.returned[number]:,} the last time. If that is right, run once with `--set allow_shrink=true`, or "
+            f"{returned_before:,} the last time. If that is right, run once with `--set allow_shrink=true`, or "
             "with that switch in Airflow's trigger form."
         )

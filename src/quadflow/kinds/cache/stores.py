@@ -7,7 +7,7 @@ import polars as pl
 
 from quadflow.connections import Connections
 from quadflow.datasets.version import Version
-from quadflow.errors import UsageError
+from quadflow.errors import QuadflowError, TransientError, UsageError
 from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.spelling import QUAD_SCHEMA, line_bytes, lines
 from quadflow.remote.graph_store import GraphStore
@@ -44,12 +44,18 @@ class Copy:
         if self._storage.get_json(self._mark) == [loaded, self._size()]:
             return
         self.refuse_if_unsafe()
+        is_first = self._storage.get_json(self._mark) is None
         self._storage.put_json(self._mark, [])  # Before the write, whose answer may be lost.
         with tempfile.TemporaryFile() as body:
             body.writelines(line_bytes(lines(quads, graphs=False)) for quads in version.frames_of([self._graph]))
             size = body.tell()
             body.seek(0)
-            self._store.put(f"<{self._graph}>", body, size)
+            try:
+                self._store.put(f"<{self._graph}>", body, size)
+            except QuadflowError as error:
+                if is_first and not isinstance(error, TransientError):  # A write that was refused claims nothing.
+                    self._storage.delete([self._mark])
+                raise
         self._storage.put_json(self._mark, [loaded, self._size()])
 
     def _size(self) -> int:
