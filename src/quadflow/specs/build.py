@@ -4,11 +4,9 @@ import hashlib
 import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from quadflow.datasets import retention
 from quadflow.datasets.commit import commit, merged_parts
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.version import Quads, Version
@@ -104,14 +102,10 @@ class Build:
         return self.context.storage / "staging" / self.dataset.name
 
     def _close(self, version: Version) -> Outcome:
-        keep_days = self.context.settings.keep_days
-        cutoff = datetime.now(UTC) - timedelta(days=keep_days)
-        staging = self._all_staging
-        staging.delete(f.name for f in staging.files() if f.name.startswith(f"{self.id}/") or f.modified < cutoff)
+        self._all_staging.clear(self.id)
         note_waiting(self.context.storage, self.dataset.name, self.stamp if version.held else None)
         if version.number != self.base_number:
             self.dataset.drop_displaced()
-        retention.sweep_if_due(self.dataset, keep_days)
         size = f"{count(version.size, 'quad')} in {count(version.parts.height, 'part')}"
         return self._outcome(version, f"version {version.number}, {size}")
 

@@ -20,13 +20,13 @@ from quadflow.specs.pushes import OnPush
 from quadflow.specs.values import Prefixes, Schedule
 
 _SECRETS = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api[-_]?key[\w-]*)[\"']?\s*[:=]\s*)[^\n&]+",
+    r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api[-_]?key[\w-]{0,50})[\"']?\s*[:=]\s*)[^\n&]+",
     re.IGNORECASE,
 )
-_IN_TAG = r"""(?:[^>"']|"[^"]*"|'[^']*')*?"""
+_IN_TAG = r"""(?:[^<>"']|"[^"]*"|'[^']*')*?"""
 _SILK_SECRETS = re.compile(
     rf"""<Param\b(?={_IN_TAG}\bname\s*=\s*["'](password|login|additionalParameters|queryParameters)["'])"""
-    rf"{_IN_TAG}(?:/>|>.*?</Param>)",
+    rf"{_IN_TAG}(?:/>|>.*?(?:</Param>|\Z))",
     re.DOTALL | re.IGNORECASE,
 )
 
