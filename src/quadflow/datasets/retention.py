@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from quadflow.datasets.dataset import Dataset, HistoryEntry
 from quadflow.datasets.version import Version, manifest_file, parts_file
 
 KEPT_DATA_VERSIONS = 10
-_SWEEP_EVERY = timedelta(hours=12)
-_SWEPT = "_swept"
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.parquet|_state/|_files/")
 _LOG_FILE = re.compile(r"_delta_log/([0-9]{20})\.(checkpoint\.)?")
 
@@ -21,15 +19,6 @@ def pin(dataset: Dataset, owner: str, numbers: Iterable[int]) -> None:
 
 def unpin(dataset: Dataset, owner: str) -> None:
     dataset.storage.delete([f"_pins/{owner}"])
-
-
-def sweep_if_due(dataset: Dataset, keep_days: int) -> None:
-    now = datetime.now(UTC)
-    swept = dataset.storage.get_json(_SWEPT)
-    if swept is None or now - datetime.fromisoformat(swept) >= _SWEEP_EVERY:
-        if swept is not None:
-            sweep(dataset, now - timedelta(days=keep_days))
-        dataset.storage.put_json(_SWEPT, now.isoformat())
 
 
 def sweep(dataset: Dataset, cutoff: datetime) -> None:
