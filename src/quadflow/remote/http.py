@@ -1,7 +1,8 @@
 """HTTP with timeouts, bounded retries, and errors that hold no credentials."""
 
+import re
 from typing import Any
-from urllib.parse import urlsplit, urlunsplit
+from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -17,6 +18,7 @@ READ_SECONDS = 600
 RETRIES = 3
 BACKOFF_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 120
+_SECRET_PARAMETER = re.compile(r"[?&][^&=]*(?:key|token|secret|passw|signature|auth)[^&=]*=([^&]+)", re.IGNORECASE)
 
 
 def base_url(connection: Connection) -> str:
@@ -78,10 +80,20 @@ class HttpClient:
         if 200 <= response.status_code < 300 or response.status_code in allow:
             return response
         with response:
-            body = next(response.iter_content(2000), b"").decode(errors="replace")
-        detail = " ".join((body.replace(self._secret, "***") if self._secret else body).split())[:300]
+            body = next(response.iter_content(2000), b"")
+        detail = " ".join(self.masked(body, response).decode(errors="replace").split())[:300]
         fault = TransientError if response.status_code in TRANSIENT_STATUSES else QuadflowError
         raise fault(f"{call} answered {response.status_code} {response.reason}. {detail}".strip())
+
+    def masked(self, body: bytes, response: requests.Response) -> bytes:
+        """An error page may repeat the credentials that it was sent."""
+        token = str(response.request.headers.get("Authorization", "")).partition(" ")[2]
+        in_address = _SECRET_PARAMETER.findall(response.url)
+        secrets = {own.encode() for own in (token, self._secret, *in_address) if own}
+        secrets |= {unquote_to_bytes(own.replace("+", " ")) for own in in_address}
+        for secret in sorted(secrets, key=len, reverse=True):
+            body = body.replace(secret, b"***")
+        return body
 
     def _log_in(self, connection: Connection) -> None:
         method = connection.extra.get("auth") or ("basic" if connection.login else "bearer")

@@ -125,6 +125,18 @@ def test_someone_elses_file_is_replaced_only_when_adopted(project):
     assert project.run("out")["status"] == "committed"
 
 
+def test_without_a_record_only_the_very_same_publication_is_taken_over(project):
+    hold(project, TRIG)
+    publish_to(project, {"file": "all.nt"})
+    for _ in range(2):
+        project.run("out")
+        project.catalog.storage.clear("publications")
+    hold(project, numbered(range(3)))
+    with pytest.raises(QuadflowError, match="adopt: true"):
+        project.run("out")
+    assert (project.root / "all.nt").read_text() == LINES
+
+
 def test_a_target_that_cannot_be_written_does_not_block_the_next(project):
     hold(project, TRIG)
     project.write("taken", "a file, not a folder")

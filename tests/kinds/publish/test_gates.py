@@ -51,6 +51,16 @@ def test_shrinking_by_more_than_a_tenth_stops_until_allowed(project):
     assert published(project) == 50
 
 
+def test_a_small_dataset_cannot_vanish_among_large_ones(project):
+    publish_to(project, FILE, datasets=["data", "links"])
+    hold(project, numbered(range(100)))
+    hold(project, numbered([100]), "links")
+    project.run("out")
+    hold(project, "", "links")
+    with pytest.raises(DataError, match="nothing is left of links"):
+        project.run("out")
+
+
 def test_a_rollback_excuses_only_what_it_takes_away(project):
     publish_to(project, FILE, datasets=["data", "other"])
     hold(project, numbered(range(100, 150)), "other")
@@ -163,6 +173,9 @@ SELECT = f"SELECT $this {{ $this <{EX}secret> ?o }}"
             ":a :secret 1 .",
         ),
         (":S sh:targetObjectsOf :p ; sh:pattern '^0' .", ':a :p "01"^^xsd:integer .', ":a :p 1 ."),
+        (":S sh:targetObjectsOf :p ; sh:datatype xsd:integer .", ":a :p 1; :p2 1 .", ':a :p "1_0"^^xsd:integer .'),
+        (":S sh:targetObjectsOf :p ; sh:datatype xsd:gYear .", ':a :p "2024"^^xsd:gYear .', ':a :p "a"^^xsd:gYear .'),
+        (":S sh:targetObjectsOf :p ; sh:minLength 2 .", ':a :p "xy"@en--ltr .', ':a :p "x"@en--ltr .'),
         (":S sh:targetObjectsOf :p ; sh:maxLength 3 .", r':a :p "\n\"\u0001"@en .', r':a :p "\\n\"\t" .'),
         (
             ":S sh:targetNode :a ; sh:property [ sh:path ( :p [ sh:inversePath :q ] ) ; sh:minCount 1 ] .",

@@ -84,6 +84,15 @@ def test_someone_elses_graph_is_replaced_only_when_adopted(project, store, graph
     assert store.triples(graph) == expected(project)
 
 
+def test_a_refused_first_write_claims_nothing(project, store, graph):
+    store.fault = lambda call: call.kind == "upload" and REFUSED
+    with pytest.raises(QuadflowError, match="403"):
+        publish(project, numbered(range(3)))
+    store.add(graph, numbered([7]))
+    with pytest.raises(QuadflowError, match="did not write"):
+        project.run("out")
+
+
 @pytest.mark.parametrize(
     "meddling",
     [
@@ -118,10 +127,10 @@ def test_named_graphs_are_kept_and_only_our_own_are_dropped(project, store):
         publish(project, f"<{b}> {{ {numbered([1])} }} <{theirs}> {{ {numbered([1])} }}")
     assert store.written() == ""
 
-    publish_to(project, {"store": "store", "graph": rest}, max_shrink="100%")
-    project.run("out")
+    publish_to(project, {"store": "store", "graphs": "keep", "graph": c}, max_shrink="100%")
+    publish(project, numbered([3]))
     assert [store.triples(g) for g in (a, c, rest, b, theirs)] == [
-        canonical(numbered(n)) for n in ([], [], [1], [98], [99])
+        canonical(numbered(n)) for n in ([], [3], [], [98], [99])
     ]
 
 
@@ -295,8 +304,9 @@ def test_a_broken_pushed_file_keeps_its_old_triples_in_the_store(project, store,
     repository = Repository(tmp_path / "repository")
     follow(project, repository, {"a.ttl": numbered([0]), "b.ttl": numbered([1])})
     broken = f"{numbered([2])}<{EX}a b> <{EX}p> 1 .\n"
-    loaded, _ = follow(project, repository, {"a.ttl": broken, "b.ttl": numbered([3])})
+    loaded, published = follow(project, repository, {"a.ttl": broken, "b.ttl": numbered([3])})
     assert "a.ttl: line 2" in loaded["held"][0]
+    assert published["summary"].endswith("held, so not up to date: a.ttl of data")
     assert store.triples(graph) == canonical(numbered([0, 3]))
 
 

@@ -82,6 +82,17 @@ class Content:
         """The datasets that are held at an older version."""
         return {name for name, source in self._sources.items() if getattr(source, "restored", None) is not None}
 
+    @property
+    def empty(self) -> set[str]:
+        """The datasets that have no triples."""
+        return {name for name, source in self._sources.items() if isinstance(source, Version) and not source.size}
+
+    @property
+    def held(self) -> list[str]:
+        """The parts that have their old triples, or none, because their input is held."""
+        versions = (source for source in self._sources.values() if isinstance(source, Version))
+        return [f"{part} of {version.name}" for version in versions for part in version.held]
+
     def frames(self, label: str, columns: list[str] = QUAD_COLUMNS) -> Iterator[pl.DataFrame]:
         files = self._files
         with self._context.progress.bar(label, len(files)) as advance:

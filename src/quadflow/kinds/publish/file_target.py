@@ -1,5 +1,6 @@
 """A file in a folder or on S3, with its checksum and description beside it."""
 
+import glob
 import hashlib
 import io
 import secrets
@@ -9,13 +10,14 @@ import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
-from quadflow.errors import QuadflowError, TransientError, count
-from quadflow.kinds.publish.content import Content
+from quadflow.errors import ConflictError, QuadflowError, TransientError, count
+from quadflow.kinds.publish.content import Content, identity
 from quadflow.kinds.publish.description import Statistics, describe
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.ordering import merge, sorted_in_memory
@@ -30,6 +32,7 @@ from quadflow.storage import Storage
 
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # Without a time, so the same data gives the same file.
 _GZIP_LEVEL = 5
+_FOREIGN = "The file is there already, and this spec has no record of it. To replace it, set `adopt: true`."
 
 
 class FileTarget:
@@ -50,19 +53,26 @@ class FileTarget:
         recipe = fingerprint(self._content.id, self._target.describe, model.description, model.prefixes)
         if (record.get("recipe"), record.get("stamps")) == (recipe, found) and not self._context.parameters["resend"]:
             return None
-        if not record and not self._target.adopt:
-            self._refuse_if_foreign(found)
+        is_foreign = not record and not self._target.adopt and bool(found.get(self._name, [0])[0])
+        if is_foreign and self._checksum_name not in found:
+            raise QuadflowError(_FOREIGN)
         if self._context.dry_run:
             return f"would write {self._target}"
         with self._replacement() as export:
             statistics = Statistics()
             sha256 = self._write(export, statistics)
-            size = export.tell()
+            size, checksum = export.tell(), f"{sha256}  {self._name}\n".encode()
+            # The very same publication may be there from a run whose record is gone, as with `.quadflow/`.
+            if is_foreign and (found[self._name][0], self._folder.get(self._checksum_name)) != (size, checksum):
+                raise QuadflowError(_FOREIGN)
+            if identity(self._ledger.passed["content"]) != self._content.id:
+                raise ConflictError("Another run has published other data meanwhile, so this one stops.")
+            self._folder.drop_unfinished(datetime.now(UTC) - timedelta(days=1), glob.escape(self._name))
             # The claim comes first, so that a run that is killed between the files still owns them.
             self._ledger.save(self._target, {"content": record.get("content"), "stamps": found})
         if (arrived := self._folder.stat(self._name).size) != size:
             raise TransientError(f"{arrived:,} of {size:,} bytes arrived.")
-        self._folder.put(self._checksum_name, f"{sha256}  {self._name}\n".encode())
+        self._folder.put(self._checksum_name, checksum)
         if self._target.describe:
             turtle = describe(self._target, model.description, statistics, size, sha256)
             self._folder.put(self._description_name, turtle)
@@ -81,11 +91,6 @@ class FileTarget:
                 file = self._folder.stat(name)
                 stamps[name] = [file.size, file.etag]
         return stamps
-
-    def _refuse_if_foreign(self, stamps: dict[str, Any]) -> None:
-        """One with a checksum beside it is an earlier publication, whose record went with `.quadflow/`."""
-        if self._name in stamps and stamps[self._name][0] and self._checksum_name not in stamps:
-            raise QuadflowError("The file is there already, and is no publication. To replace it, set `adopt: true`.")
 
     def _write(self, export: IO[bytes], statistics: Statistics) -> str:
         pieces = self._pieces(statistics)

@@ -9,6 +9,8 @@ from quadflow.kinds.publish.spec import PublishSpec
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
 
+_OVERRIDE = "If that is meant, run with --allow-shrink, or with allow_shrink in Airflow's trigger form."
+
 
 def pass_gates(context: Context[PublishSpec], content: Content, passed: dict[str, Any]) -> dict[str, Any]:
     """What to remember as `passed` once the data goes out. Data that has passed before is not checked again."""
@@ -30,13 +32,16 @@ def _shrinkage(context: Context[PublishSpec], content: Content, passed: dict[str
     if restored := content.restored & passed["content"].keys():  # What a rollback takes away is meant to go.
         meant = Content.earlier(context, passed["content"] | {name: content.ticket[name] for name in restored})
         before = min(before, meant.triples) if meant else before
-    if context.parameters["allow_shrink"] or (before - content.triples) * 100 <= before * limit:
+    if context.parameters["allow_shrink"]:
         return None
+    if (before - content.triples) * 100 <= before * limit:
+        earlier = Content.earlier(context, passed["content"]) if content.empty and limit < 100 else None
+        emptied = sorted((content.empty & earlier.ticket.keys()) - earlier.empty - restored) if earlier else []
+        return f"The data has shrunk: nothing is left of {listing(emptied)}. {_OVERRIDE}" if emptied else None
     changed = [name for name, entry in passed["content"].items() if content.ticket.get(name) != entry]
     return (
         f"The data has shrunk from {count(before, 'triple')} to {content.triples:,}, by "
-        f"{1 - content.triples / before:.1%}, and `max_shrink` is {limit:g}%. Changed: {listing(changed)}. "
-        "If that is meant, run with --allow-shrink, or with allow_shrink in Airflow's trigger form."
+        f"{1 - content.triples / before:.1%}, and `max_shrink` is {limit:g}%. Changed: {listing(changed)}. " + _OVERRIDE
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from rdflib.term import Node
 from quadflow.errors import DataError, QuadflowError, count, listing, suggest
 from quadflow.rdf.files import read_quads
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.vocabulary import XSD
+from quadflow.rdf.xsd import PATTERNS
 from quadflow.text import InputFile, suffix_of
 
 MOST_TRIPLES = 3_000_000  # pySHACL needs them all in memory.
@@ -112,8 +115,12 @@ def _term(text: str) -> Node:
     quoted, _, tail = text.rpartition('"')
     value = json.loads(f'{quoted}"') if "\\" in quoted else quoted[1:]  # Canonical N-Triples escapes as JSON does.
     if tail.startswith("@"):
-        return Literal(value, lang=tail[1:])
-    return Literal(value, datatype=tail[3:-1] or None, normalize=False)
+        return Literal(value, lang=tail[1:].partition("--")[0])  # rdflib knows no base direction.
+    literal = Literal(value, datatype=tail[3:-1] or None, normalize=False)
+    # rdflib judges by Python's parsers, which take "1_000" for an integer.
+    if (pattern := PATTERNS.get(tail[3:-1].removeprefix(XSD))) and not re.fullmatch(pattern, value):
+        literal._ill_typed = True
+    return literal
 
 
 def _idle_classes(shapes: Graph, data: Graph) -> list[Node]:

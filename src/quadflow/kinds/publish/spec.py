@@ -113,7 +113,9 @@ class TargetSpec(Model):
     @property
     def place(self) -> tuple[str | None, ...]:
         """What tells this target from others, whatever its options."""
-        return (str(PurePosixPath(self.file)), self.connection) if self.file else (None, self.store, self.graph)
+        if self.file:
+            return str(PurePosixPath(self.file)), self.connection
+        return None, self.store, None if self.keeps_graphs else self.graph
 
     def __str__(self) -> str:
         return self.file or f"{'the graphs' if self.keeps_graphs else f'<{self.graph}>'} in {self.store}"

@@ -1,7 +1,6 @@
 """The steps of a publish run."""
 
 import secrets
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from quadflow.errors import ConflictError, QuadflowError, UsageError, count, listing
@@ -30,12 +29,13 @@ def check(context: Context[PublishSpec]) -> dict[str, Any]:
     passed = pass_gates(context, content, earlier) | {"targets": [f"{key_of(t)} {t.keeps_graphs}" for t in model.to]}
     earlier_id = identity(earlier.get("content", {}))
     is_approved = earlier_id == content.id and set(passed["targets"]) <= set(earlier["targets"])
+    remark = f"held, so not up to date: {listing(held)}" if (held := content.held) else None
     question = None
     if model.approval and not is_approved and not context.dry_run:
         question = {
             "id": fingerprint(content.id, passed["targets"]),
             "subject": f"Publish {listing(model.datasets)} to {listing(map(str, model.to), 3)}?",
-            "details": preview(context, content, _LINES_IN_A_QUESTION),
+            "details": "\n\n".join(filter(None, [remark, preview(context, content, _LINES_IN_A_QUESTION)])),
         }
     return {
         "run": secrets.token_hex(6),
@@ -43,6 +43,7 @@ def check(context: Context[PublishSpec]) -> dict[str, Any]:
         "follows": earlier_id,
         "passed": passed,
         "question": question,
+        "remark": remark,
         "shards": list(range(len(model.to))),
     }
 
@@ -75,18 +76,15 @@ def report(context: Context[PublishSpec]) -> Outcome:
     results = [staging.get_json(f"{checked['run']}/{shard}") or killed for shard in checked["shards"]]
     done = [result["done"] for result in results if result.get("done")]
     failed = [(target, result) for target, result in zip(targets, results, strict=True) if "error" in result]
-    # In Airflow, a failed target may be cleared, and the report then needs the others' results again.
-    cutoff = datetime.now(UTC) - timedelta(days=context.settings.keep_days)
-    is_over = context.dry_run or not failed
-    own = f"{checked['run']}/"
-    staging.delete(f.name for f in staging.files() if f.modified < cutoff or (is_over and f.name.startswith(own)))
+    if context.dry_run:  # Otherwise the results stay until they are old: in Airflow, any task may be cleared.
+        staging.clear(checked["run"])
     ledger = Ledger(context)
     ledger.note_trouble([f"Publishing to {target} failed: {result['error']}" for target, result in failed])
     if failed:
         fault = UsageError if all(result.get("is_misuse") for _, result in failed) else QuadflowError
         lines = [f"  {target}: {result['error']}" for target, result in failed] + [f"  done: {line}" for line in done]
         raise fault("\n".join([f"{len(failed)} of {count(len(targets), 'target')} failed:", *lines]))
-    summary = "; ".join(done) or "up to date"
+    summary = "; ".join(filter(None, [*(done or ["up to date"]), checked["remark"]]))
     if context.dry_run:
         return Outcome(status=Status.UNCHANGED, summary=f"dry run; {summary}")
     ledger.keep(checked["passed"]["content"])

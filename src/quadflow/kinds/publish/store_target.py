@@ -140,7 +140,11 @@ class StoreTarget:
             writer.tidy()
             staging = None
         self._hold_lease()
-        self._save_unfinished(self._touched, staging)
+        unsure = set(self._touched)
+        with suppress(QuadflowError):  # A graph that nothing arrived in has not become ours.
+            claimed = self._store.measure(sorted(unsure - self._owned.keys()), checksums=False)
+            unsure -= {graph for graph, measure in claimed.items() if not measure.triples}
+        self._save_unfinished(unsure, staging)
 
     def _save_unfinished(self, unsure: set[str], staging: str | None) -> None:
         self._save(self._record | {"graphs": self._owned | dict.fromkeys(unsure), "staging": staging})
