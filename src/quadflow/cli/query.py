@@ -9,7 +9,7 @@ from pyoxigraph import Literal as RdfLiteral
 from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat
 
 from quadflow.cli.federation import federated_answer, federation_named
-from quadflow.cli.terminal import TerminalProgress, show, show_table, tell
+from quadflow.cli.terminal import TerminalProgress, show, show_table
 from quadflow.cli.workspace import Workspace
 from quadflow.errors import DataError, UsageError
 from quadflow.query.evaluation import Query
@@ -65,8 +65,6 @@ def query(
     ] = False,
 ) -> None:
     """Answer a SPARQL query over the union of the datasets. The specs' prefixes need no declaring."""
-    from quadflow.query.local import answer
-
     if (sparql is None) == (nodegroup is None):
         raise UsageError("Give either a SPARQL query or --nodegroup.")
     if constraints and not nodegroup:
@@ -78,7 +76,7 @@ def query(
     workspace = Workspace()
     spec = federation_named(workspace, federation, user) if federation else None
     wanted = datasets or (spec.datasets if spec else None)
-    names = _built(workspace) if wanted is None else [workspace.dataset_name(name) for name in wanted]
+    names = workspace.built_names() if wanted is None else [workspace.dataset_name(name) for name in wanted]
     prefixes = spec.query_prefixes(workspace.prefixes()) if spec else workspace.prefixes()
     sources = [workspace.catalog.read(name) for name in dict.fromkeys([*names, *[ONTOLOGIES] * bool(nodegroup)])]
     text, classes = sys.stdin.read() if sparql == "-" else sparql or "", dict[str, str]()
@@ -93,6 +91,8 @@ def query(
     elif explain:
         show(text)
     else:
+        from quadflow.query.local import answer
+
         _write(answer(text, sources, prefixes, TerminalProgress()), format, prefixes)
 
 
@@ -129,14 +129,6 @@ def _write(result: "Answer", format: str | None, prefixes: dict[str, str]) -> No
     else:
         header = [variable.value for variable in result.variables]
         show_table(header, ([_shown(term, prefixes) for term in solution] for solution in result))
-
-
-def _built(workspace: Workspace) -> list[str]:
-    names = workspace.dataset_names
-    built = [name for name in names if workspace.catalog.dataset(name).current().exists]
-    for name in sorted({*names} - {*built}):
-        tell(f"The dataset {name!r} has not been built yet, so it is no part of the answer.")
-    return built
 
 
 def _shown(term: object, prefixes: dict[str, str]) -> str:

@@ -1,7 +1,9 @@
 import csv
 import io
+import random
 
 import pytest
+from pyoxigraph import RdfFormat, Store
 
 from quadflow.errors import QuadflowError, SpecError, UsageError
 from quadflow.generators import protocol
@@ -14,7 +16,7 @@ from quadflow.query.evaluation import RESULT_FORMATS, Query
 from support.needs import corpus
 from support.projects import Project
 from support.semtk import sample_base, serving_generators
-from support.things import HEADER, ask, federation, serve, value
+from support.things import HEADER, ask, bag, federation, serve, value
 
 SAMPLE = "http://research.ge.com/semtk/fdcSample/test#"
 ROUTE = """?a s:code ?from ; s:location ?l . ?b s:code ?to ; s:location ?m . FILTER(regex(?from, "BOG") && ?to = "BNA")
@@ -148,6 +150,7 @@ DOUBLE = {
         ]
     },
 }
+TOTALS = "SELECT ?x { [] ex:total ?x }"
 
 
 def sums(project, double=DOUBLE, **keys):
@@ -208,9 +211,39 @@ def test_a_missing_link_is_reported_and_fails_the_dag(project):
         project.run("live")
 
 
+@pytest.mark.parametrize(
+    "where",
+    [
+        "?s ex:left+ ?a",
+        "?s ex:left|ex:other ?a",
+        "?s a/rdfs:subClassOf* ex:Sum",
+        "VALUES ?c { ex:Sum } ?s a ?c",
+        "ex:some ex:left ex:k1 ; ex:right ex:k1",
+    ],
+)
+def test_a_class_that_cannot_be_generated_as_asked_is_reported(project, where):
+    (warning,) = ask(sums(project), f"SELECT * {{ {where} }}").report.warnings
+    assert warning.startswith("No ex:Sum was generated.")
+
+
+def test_a_dataset_that_uses_the_links_too_does_not_hide_the_class(project):
+    sums(project).write(
+        "include/data/n.ttl", HEADER + "ex:k1 ex:n 1 . [] ex:left ex:k1 ; ex:right ex:k1 ; ex:total 9 ."
+    )
+    project.run()
+    assert numbers(ask(project, TOTALS.replace("[]", "[ ex:left ex:k1 ; ex:right ex:k1 ]"))) == [2, 9]
+
+
 def test_generators_that_need_each_other_are_refused(project):
     with pytest.raises(UsageError, match="No generator can be called first"):
         ask(sums(project), "SELECT * { ?a ex:double ?b . ?b ex:double ?a }")
+
+
+def test_an_input_without_an_iri_is_refused(project):
+    sums(project).write("include/data/n.ttl", HEADER + "[] ex:n 1 .")
+    project.run()
+    with pytest.raises(QuadflowError, match="The column 'a' of a generator's table needs IRIs"):
+        ask(project, "ASK { ?a ex:double ?d }")
 
 
 def test_too_many_combinations_are_refused(project):
@@ -220,7 +253,7 @@ def test_too_many_combinations_are_refused(project):
 
 @pytest.mark.parametrize(("function", "cause"), [("slow", "within the deadline of 1 s"), ("broken", "no such luck")])
 def test_a_generator_that_fails_is_named(project, function, cause):
-    sums(project, DOUBLE | {"generator": f"include/sums.py:{function}"}, deadline=1)
+    sums(project, DOUBLE | {"generator": f"include/sums.py:{function}"}, deadline=1 if function == "slow" else 60)
     text = "SELECT ?x { ex:k1 ex:n ?x OPTIONAL { ex:k1 ex:double ?d } }"
     with pytest.raises(QuadflowError, match=f"ex:Double: .*{cause}"):
         ask(project, text)
@@ -250,6 +283,64 @@ def test_the_value_of_a_thing_can_be_a_generators_input(project, http):
     assert numbers(found) == [42]
 
 
+def test_a_property_that_things_or_other_classes_share_is_no_missing_link(project, http):
+    total = '[ map:key "value" ; map:predicate ex:total ]'
+    project.write("include/things/t.ttl", HEADER + value("t1", mappings=total))
+    serve(http, "t1", {"value": 21})
+    found = ask(sums(project, things="include/things/t.ttl", gateway=http.url, neighbourhoods={"ann": "*"}), TOTALS)
+    assert (numbers(found), found.report.warnings) == ([21], [])
+    sums(project, DOUBLE | {"inputs": [{"link": "ex:left", "node": "a"}, {"link": "ex:middle", "node": "b"}]})
+    found = ask(project, TOTALS.replace("[]", "[ ex:left ex:k1 ; ex:right ex:k1 ]"))
+    assert (numbers(found), found.report.warnings) == ([2], [])
+
+
+def test_what_is_generated_rules_things_out(project, http):
+    project.write(
+        "include/things/t.ttl", HEADER + "".join(f"{value(f't{n}')} ex:t{n} ex:at ex:k{n} ." for n in (1, 2, 3))
+    )
+    sums(project, things="include/things/t.ttl", gateway=http.url, neighbourhoods={"ann": "*"})
+    serve(http, "t2", {"value": 21})
+    text = "SELECT ?x { [ ex:at/ex:double/ex:n 4 ] wot:providesInteractionPattern/core:hasValue/core:literalValue ?x }"
+    found = ask(project, text)
+    assert numbers(found) == [21]
+    assert [call.kind for call in found.report.calls] == ["generator", "thing"]
+    assert len(ask(project, text, explain=True).report.calls) == 1 + 3
+
+
+def test_the_answer_is_that_over_all_that_could_be_generated(project):
+    rng, own = random.Random(0), federation(sums(project))
+    everything = Store()
+    data = (project.root / "include/data/n.ttl").read_text()
+    pairs = [(a, b) for a in range(1, 6) for b in range(1, 6)]
+    made = (f"[] a ex:Sum ; ex:left ex:k{a} ; ex:right ex:k{b} ; ex:total {a + b} ." for a, b in pairs)
+    everything.load(data + "".join(made), RdfFormat.TURTLE)
+
+    def part(depth):
+        a, b = (rng.choice(["?a", "?a", "?b", "?c", "ex:k2"]) for _ in "ab")
+        x, n = rng.choice(["?x", "?y"]), rng.randrange(1, 7)
+        simple = [f"[ ex:left {a} ; ex:right {b} ; ex:total {x} ] ."] * 3
+        simple += [
+            f"{a} ex:n {x} .",
+            f"{a} rdfs:label 'k{n}' .",
+            f"FILTER({x} < {n})",
+            "FILTER(?a != ?b)",
+            "VALUES ?b { ex:k1 }",
+        ]
+        if not depth or rng.random() < 0.6:
+            return rng.choice(simple)
+        return rng.choice(["OPTIONAL", "MINUS", "FILTER NOT EXISTS", f"{group(0)} UNION"]) + group(depth - 1)
+
+    def group(depth):
+        return "{ " + " ".join(part(depth) for _ in range(rng.choice([1, 2, 3]))) + " }"
+
+    narrowed = 0
+    for text in (f"SELECT ?a ?b ?x {group(2)}" for _ in range(60)):
+        found = ask(own, text)
+        assert found.bag == bag(everything.query(text, prefixes=own.spec.all_prefixes)), text
+        narrowed += bool(found.bag) and any("5 rows and 5" not in call.detail for call in found.report.calls)
+    assert narrowed > 5
+
+
 CONFIG = """@prefix : <http://research.ge.com/semtk/fdcServices#> .
 [] a :FdcConfig ; :fdcClass ex:Double ; :serviceURL "URL/double" ; :ingestNodegroupId "doubles" ; :input [
   :inputIndex 1 ; :subgraphLink [ :subjectClass ex:Box ; :predicateProp ex:double ; :objectClass ex:Double ] ;
@@ -268,9 +359,10 @@ def test_a_param_of_another_class_comes_from_the_query_or_else_along_the_ontolog
     step = ask(project, f"SELECT * {{ {where} ?b ex:double ?d }}", explain=True).report.plan[1]
     graph = QueryGraph([project.catalog.read("data")])
     graph.need(None)
-    assert [[term.value for term in own] for own in graph.select(step[step.index("SELECT") :])] == [
-        ["http://example.org/b", row]
-    ]
+    prefixes = federation(project).spec.all_prefixes
+    assert [
+        [term.value for term in own] for own in graph.store.query(step[step.index("SELECT") :], prefixes=prefixes)
+    ] == [["http://example.org/b", row]]
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,14 @@ def test_a_thing_description(project, http):
     assert ask(project, "SELECT ?id { [] key:item [ key:id ?id ; key:v 2 ] }").rows == [('"b"',)]
 
 
+def test_an_id_with_a_prefix_and_a_base_of_another_protocol(project, http):
+    stated = thing({"p": {"forms": [{"href": "p"}]}}, id="ex:lamp", base="coap://lamp/")
+    describe(project, http, stated, gateway=http.url, prefixes={}, neighbourhoods={"ann": "ex:lamp"})
+    found = ask(project, VALUES)
+    assert found.report.warnings == ["http://example.org/lamp (p) is not read: it is reached by coap, not by HTTP."]
+    assert not http.requests
+
+
 def test_a_registration(project, http):
     fields = [
         {
@@ -202,9 +210,11 @@ def test_a_registration(project, http):
             HEADER + value("t1", mappings="[ map:valuesTransformedBy ex:t1-temp-d ; map:predicate ex:p ]"),
             "in a circle",
         ),
+        ("a.json", '{"oid": "a", "oid": "b"}', "has 'oid' twice"),
+        ("a.json", {"oid": "a", "type": "adapters:Light Bulb"}, "is not the name of a class"),
         ("a.csv", "a,b", "is not a description"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_bad_description_is_explained(project, http, file, content, message):
     text = content if isinstance(content, str) else json.dumps(content)

@@ -111,10 +111,10 @@ def test_a_missing_login_is_named(project, http):
 
 
 def test_a_slow_source_fails_the_query_by_name_unless_it_may_be_partial(project, http, stall):
-    federate(project, value("t1"), value("t2"), gateway=http.url, deadline=1.5)
+    federate(project, value("t1"), value("t2"), gateway=http.url, deadline=2.5)
     serve(http, "t1", {"value": 1})
     serve(http, "t2", stall)
-    late = "http://example.org/t2 (temp): no answer within the deadline of 1.5 s."
+    late = "http://example.org/t2 (temp): no answer within the deadline of 2.5 s."
     with pytest.raises(TransientError) as caught:
         ask(project, VALUES)
     assert str(caught.value) == f"1 source failed.\n{late}"

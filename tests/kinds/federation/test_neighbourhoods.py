@@ -14,10 +14,13 @@ ex:t1 ex:near ex:t10, ex:t10-temp, ex:t10-temp-v, ex:t10-temp-d ; ex:room ex:hal
 ex:t10 ex:near ex:t1 ; rdfs:label "private" ; ex:room ex:hall ; ex:owner ex:someone .
 ex:someone rdfs:label "private" .
 ex:hall rdfs:label "Hall" ; ex:hosts ex:t1, ex:t10 .
+ex:hall ex:latest ex:seen ; ex:has ex:tuning . ex:seen ex:by ex:t10 ; ex:result "private" .
+ex:t10 ex:calibration ex:tuning . ex:tuning ex:result "private" .
 ex:log ex:about ex:t1, ex:t10 ; ex:text "private" .
 ex:shelf ex:holds ex:t1 ; rdfs:label "Shelf" .
 ex:all a core:Ecosystem ; core:hasComponent ex:t1, ex:t10 .
 """
+RUMOUR = "ex:rumour ex:about ex:t10 ; ex:says 'private' ."
 
 
 @pytest.fixture
@@ -31,7 +34,9 @@ def two(project, http):
     )
     serve(http, "t1", {"value": 1})
     serve(http, "t1", {"to": "http://example.org/t10"}, "eye")
-    serve(http, "t1", HEADER + "ex:t10 ex:says 'private', [ ex:also 'private' ] . ex:t1 ex:says 'hello' .", "rdf")
+    serve(
+        http, "t1", HEADER + "ex:t10 ex:says 'private', [ ex:also 'private' ] . ex:t1 ex:says 'hello' ." + RUMOUR, "rdf"
+    )
     serve(http, "t10", {"value": 10})
     return project
 
@@ -52,6 +57,13 @@ def test_nothing_shows_of_a_thing_outside_the_neighbourhood(two, http, text):
     assert not [own for own in http.requests if "t10" in own.path]
     assert serving.resource(own, "ann", "http://example.org/t10") is None
     assert b"t1" not in serving.ted(own, "ann", query, ["t10"])
+
+
+def test_a_ted_without_the_hidden_parts_can_still_be_read(two, http):
+    server = federation(two)
+    http.routes["/discovery"] = lambda request: serving.ted(server, "ann", Query(request.body.decode()), None)
+    two.spec("client", kind="federation", discovery=http.url, gateway=http.url, neighbourhoods={"ann": "*"})
+    assert ask(two, VALUES, name="client").rows == ask(two, VALUES).rows != []
 
 
 def test_each_user_sees_their_own_things_and_what_those_share(two):

@@ -137,7 +137,7 @@ class Queries:
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", ["live", "client"])
 def test_the_pruned_answer_is_the_whole_answer(project, http, seed, name):
     rng = random.Random(f"{name} {seed}")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from quadflow.errors import SpecError, TransientError
+from quadflow.errors import QuadflowError, SpecError, TransientError
 from support.things import VALUES, federate, serve, value
 
 CONSTRUCT = "# A snapshot\nPREFIX a: <urn:select#> CONSTRUCT { ?t ex:has [ ex:is ?x ] } " + VALUES[VALUES.index("{") :]
@@ -35,7 +35,9 @@ def test_a_construct_is_kept_as_a_dataset(project, http):
         project.run("live")
     assert project.quads("live") == kept
     serve(http, "t1", {"value": None})
-    assert project.build("live") == set()
+    with pytest.raises(QuadflowError, match="has 0 triples, where the last had 2"):
+        project.run("live")
+    assert project.build("live", allow_shrink=True) == set()
 
 
 def test_rows_are_kept_only_for_a_named_user(project, http):

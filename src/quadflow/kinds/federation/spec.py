@@ -11,13 +11,14 @@ from quadflow.generators.spec import Generator, Ingest
 from quadflow.kinds.federation.things.vocabulary import PREFIXES
 from quadflow.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.specs.document import Document
-from quadflow.specs.plan import Plan, Step
+from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
 
 ALL_THINGS = "*"
 _MAKES_TRIPLES = re.compile(r"(?:\s|#.*\n|(?:PREFIX|BASE)[^<]*<[^>]*>)*(?:CONSTRUCT|DESCRIBE)", re.IGNORECASE)
 _ASK = Step("ask", "quadflow.kinds.federation.steps:ask", "Calls the sources that the query needs, and answers it.")
+_ALLOW_SHRINK = Parameter("allow_shrink", False, "Accept an answer of under half the size of the last.")
 _CHECK = Step("check", "quadflow.kinds.federation.steps:check", "Reads the descriptions, and calls nothing.")
 
 
@@ -170,6 +171,8 @@ class FederationSpec(SpecModel):
             raise ValueError("things come either from `things` or from a `discovery` service.")
         if self.user and not self.query:
             raise ValueError("`as` belongs to a `query`.")
+        if self.query and re.fullmatch(r"\S+\.(?:rq|sparql)", self.query):
+            raise ValueError("write the `query` here and not in a file: its form decides what the DAG writes.")
         if self.query and self.datasets is None:
             raise ValueError("a `query` needs `datasets`, so that its DAG knows what it reads. Write [] for none.")
         return self
@@ -192,12 +195,14 @@ class FederationSpec(SpecModel):
     def plan(self) -> Plan:
         sources = [count(len(self.classes), "generator")] * bool(self.classes) + self.fdc
         sources += ["things"] * bool(self.things or self.discovery)
+        writes_dataset = bool(self.user and _MAKES_TRIPLES.match(self.query or ""))
         return Plan(
             summary=f"Answers {'its query' if self.query else 'queries'} from {' and '.join(sources)}",
             steps=(_ASK if self.query else _CHECK,),
             reads=tuple(self.datasets or ()) if self.query else (),
             files=tuple(self.fdc),
-            writes_dataset=bool(self.user and _MAKES_TRIPLES.match(self.query or "")),
+            writes_dataset=writes_dataset,
+            parameters=(_ALLOW_SHRINK,) * writes_dataset,
         )
 
     def check(self, document: Document, root: Path) -> list[Problem]:

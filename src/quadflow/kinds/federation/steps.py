@@ -1,5 +1,6 @@
 """The step of a federation's DAG."""
 
+import json
 from collections.abc import Sequence
 
 import polars as pl
@@ -26,7 +27,8 @@ _PART = "answer"
 def check(context: Context[FederationSpec]) -> Outcome:
     spec, project = context.spec.model, context.settings.project
     things, classes = open_library(project, spec.things).things, live_classes(spec, project)
-    sources = f"{count(len(things), 'thing')} and {count(len(classes), 'generator')}"
+    described = "a discovery service" if spec.discovery else count(len(things), "thing")
+    sources = f"{described} and {count(len(classes), 'generator')}"
     return Outcome(status=Status.UNCHANGED, summary=f"{sources} wait for queries")
 
 
@@ -40,7 +42,8 @@ def ask(context: Context[FederationSpec]) -> Outcome:
     if not context.spec.model.user or isinstance(answer, QueryTriples):
         context.storage.delete([name])
         return Outcome(status=Status.UNCHANGED, summary=f"{summary}; the answer is not kept, since there is no `as`")
-    context.storage.put(name, answer.serialize(format=QueryResultsFormat.JSON) or b"")
+    rows = json.loads(answer.serialize(format=QueryResultsFormat.JSON) or b"")
+    context.storage.put_json(name, rows | {"missing": report.missing})
     return Outcome(status=Status.COMMITTED, summary=f"{summary}; the answer is in {context.storage.address(name)}")
 
 
@@ -55,12 +58,16 @@ def _build(context: Context[FederationSpec]) -> Outcome:
     triples = Dataset(Quad(*own) for own in answer)
     triples.canonicalize(CanonicalizationAlgorithm.UNSTABLE)
     lines = sorted(f"{own} ." for own in triples)
+    has_shrunk = 2 * len(lines) < build.base.size and build.base.state.get("spec") == build.stamp
+    if has_shrunk and not context.parameters["allow_shrink"]:
+        sizes = f"The answer has {count(len(lines), 'triple')}, where the last had {build.base.size:,}."
+        raise QuadflowError("\n".join([f"{sizes} If that is right, run with `allow_shrink`.", *report.warnings]))
     digest, writer, parts = fingerprint(lines), build.writer(), []
     if digest not in build.base.parts["fingerprint"]:
         parts.append(Part(_PART, digest))
         quads = split_lines(pl.Series(lines, dtype=pl.String))
         writer.add(_PART, quads.with_columns(pl.col("s", "o").str.replace("^_:", blank_prefix(context.spec.name))))
-    outcome = build.finish(writer.finish(parts))
+    outcome = build.finish(writer.finish(parts), state={"spec": build.stamp})
     outcome["summary"] = f"{_summary(report)}; {outcome['summary']}"
     return outcome
 

@@ -66,7 +66,7 @@ async def query(visitor: VisitorDep, spec: SpecDep, parameters: ParametersDep) -
 
 @router.get("/{name}/answer")
 def kept_answer(name: str, visitor: VisitorDep, spec: SpecDep) -> Response:
-    """What the DAG's last SELECT or ASK gave."""
+    """The DAG's last answer to a SELECT or an ASK, with the sources that it lacks under `missing`."""
     if not spec.user or (kept := visitor.site.storage.get_json(answer_file(name))) is None:
         raise HTTPException(404, f"The DAG of {name!r} has kept no answer.")
     return JSONResponse(kept, headers=data_headers(visitor), media_type=_RESULTS)

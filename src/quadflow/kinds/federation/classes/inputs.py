@@ -1,6 +1,6 @@
 """The order in which generators are called, and the queries for their tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -16,6 +16,12 @@ class Table:
     input: Input
     scope: Scope  # Its patterns are those that the columns add to the query's own.
     variables: tuple[str, ...]  # One for each column.
+    nodes: frozenset[str]  # The variables of the input's node and of those that the columns start from.
+
+    def needs(self, patterns: Collection[int]) -> bool:
+        """Whether the patterns may do more than narrow it."""
+        near = (own for own in self.scope.facts.patterns if own in self.scope.patterns or own.variables & self.nodes)
+        return any(own.number in patterns for own in (self.scope.facts.patterns if len(self.nodes) > 1 else near))
 
     @property
     def query(self) -> str:
@@ -41,7 +47,7 @@ class Inputs:
         self._numbers = count(-2, -1)  # Apart from those of the query's own patterns.
         self._class_tables: list[Condition] = []
 
-    def in_order(self, members: Sequence[Member]) -> Iterator[Generation]:
+    def in_order(self, members: Sequence[Member], unread: Collection[int] = ()) -> Iterator[Generation]:
         """First those whose tables depend on no other generator. In a circle, one does without the others' limits."""
         left = list(members)
         while left:
@@ -50,7 +56,7 @@ class Inputs:
                 names = listing(f"{own.variable} ({own.cls.iri})" for own in left)
                 raise UsageError(f"No generator can be called first, since each needs another's members: {names}.")
             member = min(ready, key=lambda own: self._is_entangled(own, left))
-            pending = unsettled(left)
+            pending = unsettled(left).union(unread)
             yield Generation(member, tuple(self._table(member, own, pending) for own in member.cls.inputs))
             left.remove(member)
 
@@ -76,7 +82,12 @@ class Inputs:
         facts = (facts + Facts(tuple(added), tuple(self._class_tables))).around([head])
         # The columns may bind a variable again that only the member's own patterns had bound.
         filters = tuple(own for own in member.facts.filters if own.variables and own.variables <= facts.variables)
-        return Table(wanted, Scope(tuple(added), Facts(facts.patterns, facts.tables, filters)), variables)
+        return Table(
+            wanted,
+            Scope(tuple(added), Facts(facts.patterns, facts.tables, filters)),
+            variables,
+            frozenset([head, *nodes.values()]),
+        )
 
     def _value(self, column: Column, node: str, added: list[Pattern]) -> str:
         for iri in column.properties:

@@ -1,13 +1,13 @@
 """Finding the variables of a query that stand for members of generator-backed classes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from quadflow.errors import UsageError
 from quadflow.generators.nodegroups.schema import Schema
 from quadflow.kinds.federation.classes.configuration import FDC_DATA, Input, LiveClass
 from quadflow.kinds.federation.planner.facts import TYPE, Facts, Pattern, Scope, is_variable
-from quadflow.kinds.federation.planner.graph import QueryGraph
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +26,18 @@ class Member:
 
 
 class Members:
-    """`stated` has the classes of variables, where a nodegroup gives them."""
+    """`stated` has variables' classes, where a nodegroup gives them. `is_supplied` knows other sources' predicates."""
 
     def __init__(
-        self, classes: Sequence[LiveClass], schema: Schema, graph: QueryGraph, stated: Mapping[str, str]
+        self,
+        classes: Sequence[LiveClass],
+        schema: Schema,
+        is_supplied: Callable[[str], bool],
+        stated: Mapping[str, str],
     ) -> None:
         self._classes = {own.iri: own for own in classes}
         self._schema = schema
-        self._graph = graph
+        self._is_supplied = is_supplied
         self._stated = stated
 
     def find(self, scopes: Sequence[Scope]) -> tuple[list[Member], list[Member]]:
@@ -47,6 +51,23 @@ class Members:
                 complete.append(member)
         lacking = [own for own in members if own.unlinked and not any(_completes(other, own) for other in complete)]
         return complete, list({(own.variable, own.cls): own for own in reversed(lacking)}.values())
+
+    def overlooked(self, scopes: Sequence[Scope], members: Sequence[Member]) -> list[LiveClass]:
+        """Classes that the query names, or whose links it follows, in a way that gives their generator no input."""
+        named: set[str] = set()
+        for scope in scopes:
+            for pattern in scope.patterns:
+                named.update(own for own in pattern.predicates or () if not self._is_supplied(own))
+            if any(TYPE in (own.predicates or ()) for own in scope.patterns):
+                named.update(own.object for own in scope.patterns)
+                named.update(iri for table in scope.facts.tables for iri in re.findall(r"<[^<>]*>", str(table)))
+        followed = {f"<{own.predicate}>" for member in members for own in member.cls.inputs}
+        return [
+            cls
+            for cls in self._classes.values()
+            if all(member.cls is not cls for member in members)
+            and (named - followed) & {f"<{iri}>" for iri in (cls.iri, *(own.predicate for own in cls.inputs))}
+        ]
 
     def classes_of(self, variable: str, facts: Facts) -> set[str]:
         """What the query and the ontology say that the variable's class may be. Empty if they say nothing."""
@@ -87,14 +108,17 @@ class Members:
             return named
         if named and possible <= {cls for own in named for cls in self._below(own.iri)}:
             return named
-        # Failing that, a property gives it away that only its generator can supply.
+        # Failing that, the links to all inputs give it away, or a property that only its generator can supply.
         uses = set(_uses(variable, facts))
-        return [
-            cls
+        fits = {
+            cls: len(shared)
             for cls in self._classes.values()
             if not possible or any(cls.iri in self._below(own) for own in possible)
-            if any(not self._graph.holds(f"?s <{iri}> ?o") for iri, _ in uses & _signature(cls))
-        ]
+            for shared in [uses & _signature(cls)]
+            if (cls.inputs and all((own.predicate, own.is_outward) in uses for own in cls.inputs))
+            or not all(self._is_supplied(f"<{iri}>") for iri, _ in shared)
+        }
+        return [cls for cls, fit in fits.items() if fit == max(fits.values())]
 
     def _below(self, cls: str) -> tuple[str, ...]:
         return self._schema.subclasses(cls)

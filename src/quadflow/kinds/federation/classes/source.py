@@ -1,10 +1,12 @@
 """The generators' part in answering one query."""
 
 import math
+import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,12 +26,13 @@ from quadflow.kinds.federation.classes.configuration import LiveClass, live_clas
 from quadflow.kinds.federation.classes.inputs import Generation, Inputs, Table, unsettled
 from quadflow.kinds.federation.classes.members import Member, Members
 from quadflow.kinds.federation.planner.analysis import Analysis
-from quadflow.kinds.federation.planner.facts import TYPE, Scope
+from quadflow.kinds.federation.planner.facts import TYPE
 from quadflow.kinds.federation.planner.graph import QueryGraph
 from quadflow.kinds.federation.report import Call, Run
 from quadflow.kinds.federation.spec import FederationSpec
-from quadflow.query.local import load
 from quadflow.rdf.vocabulary import shorten
+
+_IRI = re.compile(r"<([^<>\s]*)>")
 
 
 class Classes:
@@ -41,19 +44,43 @@ class Classes:
         self._connections = connections
         self._sources = {own.name: own for own in [*sources, Ontologies(project)]}
         self._schema = Schema(self._sources.values())
+        self._classes = live_classes(spec, project)
         self._run = run
         self._generations: list[Generation] = []
         self._asked: dict[LiveClass, list[dict[int, pl.DataFrame]]] = {}
 
-    def prepare(self, analysis: Analysis, graph: QueryGraph, stated: Mapping[str, str]) -> tuple[list[Scope], set[int]]:
-        """Returns what the generators' tables need beyond the query, and the patterns that wait for a generator."""
+    def prepare(
+        self, analysis: Analysis, graph: QueryGraph, stated: Mapping[str, str], offered: Collection[str] = ()
+    ) -> tuple[Analysis, set[int]]:
+        """Adds what the generators' tables need to the analysis, and returns the patterns that wait for a generator.
+
+        `offered` are the predicates of things' values.
+        """
+
+        def is_supplied(predicate: str) -> bool:
+            return predicate in offered or graph.holds(f"?s {predicate} ?o")
+
         if not analysis.is_readable:
             raise UsageError("The query goes beyond SPARQL 1.1, so it cannot be told which generators it needs.")
-        members = Members(live_classes(self._spec, self._project), self._schema, graph, stated)
+        members = Members(self._classes, self._schema, is_supplied, stated)
         complete, lacking = members.find(analysis.scopes)
-        self._run.report.unlinked += map(self._unlinked, lacking)
-        self._generations = list(Inputs(members, self._schema).in_order(complete))
-        return [table.scope for own in self._generations for table in own.tables], unsettled(complete)
+        self._run.report.unlinked = list(map(self._unlinked, lacking)) + [
+            f"No {self._short(own.iri)} was generated. Ask with a variable, its class and plain links to its inputs."
+            for own in members.overlooked(analysis.scopes, complete + lacking)
+        ]
+        self._in_order = partial(Inputs(members, self._schema).in_order, complete)
+        self._generations = list(self._in_order())
+        tables = (table.scope for own in self._generations for table in own.tables)
+        analysis = replace(analysis, scopes=(*analysis.scopes, *tables))
+        graph.need(analysis.predicates)
+        return analysis, unsettled(complete)
+
+    def go_before(self, unread: Collection[int]) -> bool:
+        """Plan to do without these patterns, unless a table needs them. Returns whether that can be done."""
+        if any(table.needs(unread) for own in self._generations for table in own.tables):
+            return False
+        self._generations = list(self._in_order(unread))
+        return True
 
     def contribute(self, graph: QueryGraph) -> None:
         report = self._run.report
@@ -73,7 +100,7 @@ class Classes:
                     continue
                 sizes = " and ".join(count(own.height, "row") for own in tables.values())
                 call.status, call.detail = "done", f"{sizes or 'no table'} for {member.variable}"
-                load(graph.store, result, named_graphs=False)
+                graph.load(result)
 
     def _tables(self, generation: Generation, graph: QueryGraph) -> dict[int, pl.DataFrame] | None:
         """None if there is nothing to ask. What an earlier call was asked is not asked again."""
@@ -136,7 +163,11 @@ class Classes:
         lines = [f"Generate {self._short(member.cls.iri)} for {member.variable}."]
         for table in generation.tables:
             lines += [f"Table {table.input.number}: {', '.join(own.name for own in table.input.columns)}", table.query]
-        return "\n".join(lines)
+        return _IRI.sub(self._prefixed, "\n".join(lines))
+
+    def _prefixed(self, iri: re.Match[str]) -> str:
+        short = shorten(iri[1], self._spec.query_prefixes({}))
+        return short if re.fullmatch(r"\w*:\w+", short) else iri[0]
 
     def _unlinked(self, member: Member) -> str:
         links = (
@@ -158,6 +189,9 @@ def _rows(table: Table, graph: QueryGraph, most: int) -> pl.DataFrame:
     rows = pl.read_csv(solutions.serialize(format=QueryResultsFormat.CSV) or b"", infer_schema=False)
     rows = text_table(rows.unique().sort(pl.all()))
     rows.columns = [own.name for own in table.input.columns]
+    for column in table.input.columns:
+        if not column.properties and rows[column.name].str.starts_with("_:").any():
+            raise DataError(f"The column {column.name!r} of a generator's table needs IRIs, but a node has none.")
     return rows
 
 

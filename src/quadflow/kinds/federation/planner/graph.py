@@ -7,7 +7,6 @@ from pyoxigraph import QuerySolutions, RdfFormat, Store, parse
 
 from quadflow.datasets.version import Quads
 from quadflow.kinds.federation.planner.facts import Facts
-from quadflow.query.local import load
 from quadflow.rdf.spelling import QUAD_COLUMNS
 
 Triple = tuple[str, str, str]  # In N-Triples spelling.
@@ -33,11 +32,18 @@ class QueryGraph:
             is_new &= pl.col("p").is_in(list(predicates))
         for source in self._sources:
             for quads in source.frames(QUAD_COLUMNS):
-                load(self.store, quads.filter(is_new), named_graphs=self._named_graphs)
+                self.load(quads.filter(is_new))
         self._loaded = None if predicates is None else {*self._loaded, *predicates}
 
-    def add(self, triples: Iterable[Triple]) -> None:
-        self.store.bulk_extend(parse(ntriples(triples), RdfFormat.N_TRIPLES, lenient=True))
+    def load(self, quads: pl.DataFrame) -> None:
+        from quadflow.query.local import load  # Imports rdflib, which a query of things alone need not wait for.
+
+        load(self.store, quads, named_graphs=self._named_graphs)
+
+    def add(self, triples: Iterable[Triple], predicates: Collection[str] | None) -> None:
+        """Those with the predicates, or else all."""
+        wanted = (own for own in triples if predicates is None or own[1] in predicates)
+        self.store.bulk_extend(parse(ntriples(wanted), RdfFormat.N_TRIPLES, lenient=True))
 
     def holds(self, patterns: Facts | str) -> bool:
         return bool(self.store.query(f"ASK {{ {patterns} }}"))

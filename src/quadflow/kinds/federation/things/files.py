@@ -14,6 +14,7 @@ from quadflow.kinds.federation.things.thing_descriptions import described_thing,
 from quadflow.kinds.federation.things.values import Node, listed, segment
 from quadflow.kinds.federation.things.vocabulary import HAS_ACCESS, PROVIDES, THING_CLASSES
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.records.trees import repeated_key
 from quadflow.text import InputFile, suffix_of
 from quadflow.xml import parse_xml, xml_bytes
 
@@ -83,6 +84,8 @@ def read_rdf(content: str | bytes, syntax: RdfFormat, base: str | None = None) -
 
 def _as_json_ld(content: str | bytes, name: str, ids: dict[str, str]) -> str:
     value = json.loads(content)
+    if (key := repeated_key(content)) is not None:
+        raise DataError(f"an object has {key!r} twice.")
     items = listed(value.get("thing-descriptions", value) if isinstance(value, dict) else value)
     stem = segment(PurePosixPath(name).name.removesuffix(PurePosixPath(name).suffix).removesuffix(".td"))
     nodes: list[Node] = []

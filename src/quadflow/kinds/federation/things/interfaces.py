@@ -53,8 +53,8 @@ def plan(analysis: Analysis, view: View) -> list[Triple]:
 
 
 def _relevant(analysis: Analysis, view: View) -> list[str]:
-    graph, wanted = QueryGraph(), analysis.predicates
-    graph.add(own for own in view.triples() if wanted is None or own[1] in wanted)
+    graph = QueryGraph()
+    graph.add(view.triples(), analysis.predicates)
     return needs_of(analysis.scopes, view, graph, has_unmapped=False).things
 
 

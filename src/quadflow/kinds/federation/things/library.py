@@ -10,7 +10,7 @@ from quadflow.errors import DataError
 from quadflow.kinds.federation.planner.facts import TYPE
 from quadflow.kinds.federation.planner.graph import Triple
 from quadflow.kinds.federation.things import vocabulary as v
-from quadflow.kinds.federation.things.readings import Descriptions, Reading, Statements
+from quadflow.kinds.federation.things.readings import Descriptions, Offer, Reading, Statements, offers
 
 
 class Library:
@@ -30,10 +30,15 @@ class Library:
         self.readings = {thing: self._readings(thing, self._claim(thing)) for thing in list(self.things)}
         self._adopt_strays()
         self.ids = self._ids()
-        for reading in (own for readings in self.readings.values() for own in readings):
-            # Whoever states a link, it reaches the thing that it names.
-            if (target := self.ids.get(reading.link.oid or "")) and target not in self.owners[reading.subject]:
-                self.owners |= {own: [target] for own in reading.nodes if v.HREF in self.statements.get(own, ())}
+        # Whoever states a link, it reaches the thing that it names, and is as private as both.
+        self.targets = {
+            (node, target)
+            for readings in self.readings.values()
+            for reading in readings
+            if (target := self.ids.get(reading.link.oid or ""))
+            for node in reading.nodes
+            if self.statements.get(node, {}).keys() & {v.HREF, v.FROM}
+        }
 
     def seen_by(self, *neighbourhoods: Collection[str] | None) -> "View":
         """The things that are in each of these sets of ids. None stands for all things."""
@@ -83,13 +88,18 @@ class Library:
             raise DataError(f"The description of {v.text_of(thing)}: {error}") from None
 
     def _ids(self) -> dict[str, str]:
-        """A thing is known by its IRI. The last part of that is its oid, if it is VICINITY's or its links say so."""
-        by_oid = defaultdict(list)
+        """A thing is known by its IRI, and by any identifier that no other has.
+
+        The IRI's last part is one, its oid, if the IRI is VICINITY's or the thing's links say so.
+        """
+        by_oid = defaultdict(set)
         for thing in self.things:
             iri = v.text_of(thing)
             oid = unquote(re.split("[/#:]", iri)[-1])
             if iri.startswith(v.THINGS) or any(own.link.oid == oid for own in self.readings[thing]):
-                by_oid[oid].append(thing)
+                by_oid[oid].add(thing)
+            for stated in self.statements.get(thing, {}).get(v.IDENTIFIER, ()):
+                by_oid[v.text_of(stated)].add(thing)
         oids = {oid: thing for oid, (thing, *others) in by_oid.items() if not others}
         return oids | {v.text_of(thing): thing for thing in self.things}
 
@@ -102,6 +112,7 @@ class View:
         self.things = things
         allowed = set(things)
         self.hidden = {node for node, owners in library.owners.items() if allowed.isdisjoint(owners)}
+        self.hidden |= {node for node, target in library.targets if target not in allowed}
         # A blank node that speaks of a hidden one, such as a link with its relation, is about that one.
         for node in (queue := list(self.hidden)):
             for blank in library.mentions.get(node, ()):
@@ -116,6 +127,10 @@ class View:
         }
 
     @cached_property
+    def offers(self) -> frozenset[Offer]:
+        return frozenset[Offer]().union(*{offers(reading.mappings) for reading in self.readings})
+
+    @cached_property
     def _everything(self) -> list[tuple[str, Triple]]:
         return list(self._walk(self.things))
 
@@ -128,14 +143,15 @@ class View:
         return [triple for _, triple in (self._everything if things is None else self._walk(list(things)))]
 
     def without_hidden(self, triples: list[Triple]) -> list[Triple]:
-        """A reply may speak of other things too. What it says of a hidden one goes, with the blank nodes in it."""
+        """A reply may speak of other things too. What it says of a hidden one goes, and of the nodes next to it."""
         gone = {own for s, _, o in triples for own in (s, o) if own in self.hidden}
         blanks = {
             own for s, _, o in triples for own in (s, o) if own.startswith("_:") and own not in self._library.owners
         }
         while more := {b for s, _, o in triples for a, b in ((s, o), (o, s)) if a in gone and b in blanks} - gone:
             gone |= more
-        return [own for own in triples if own[0] not in gone and own[2] not in gone]
+        touching = {b for s, _, o in triples for a, b in ((s, o), (o, s)) if a in gone} - self._library.owners.keys()
+        return [own for own in triples if own[0] not in gone and own[0] not in touching and own[2] not in gone]
 
     def name_of(self, reading: Reading) -> str:
         """The thing, and the property if the value belongs to one."""
@@ -156,11 +172,16 @@ class View:
             if node in reached or node in library.owners or node in self.hidden:
                 continue
             stated = [(node, p, o) for p, objects in library.statements.get(node, {}).items() for o in objects]
-            if any(o in self.hidden for *_, o in stated):  # The rest of what it says may be about the hidden thing.
+            if self._touches_hidden(node):
                 yield from ((thing, own) for own in stated if own[2] in library.owners and own[2] not in self.hidden)
             else:
                 reached[node] = thing
                 yield from self._spread([node], reached)
+
+    def _touches_hidden(self, node: str) -> bool:
+        """Then what it says may be about the hidden thing, unless a thing in view points at it, as at its room."""
+        objects = (own for targets in self._library.statements.get(node, {}).values() for own in targets)
+        return not self.hidden.isdisjoint([*objects, *self._library.mentions.get(node, ())])
 
     def _spread(self, queue: list[str], reached: dict[str, str]) -> Iterator[tuple[str, Triple]]:
         library = self._library
@@ -170,6 +191,7 @@ class View:
                     if target in self.hidden:
                         continue
                     yield reached[node], (node, predicate, target)
-                    if target in library.statements and target not in reached and target not in library.owners:
+                    is_new = target in library.statements and target not in reached and target not in library.owners
+                    if is_new and (node in library.owners or not self._touches_hidden(target)):
                         reached[target] = reached[node]
                         queue.append(target)

@@ -31,7 +31,7 @@ def needs_of(
 
     The graph has the descriptions. Unless it also has what their links to RDF answer, those may match any pattern.
     """
-    live = frozenset[Offer]().union(*{offers(reading.mappings) for reading in view.readings})
+    live = view.offers
     unmapped = [reading for reading in view.readings if reading.syntax]
     if unmapped and not has_unmapped:
         unsettled = {pattern.number for scope in scopes for pattern in scope.patterns}
@@ -50,6 +50,15 @@ def needs_of(
                 subjects |= matcher.subjects(pattern)
     things = {view.thing_of.get(own) for own in subjects} | {view.readings[own] for own in [*readings, *unmapped]}
     return Needs([own for own in view.readings if own in readings], [own for own in view.things if own in things])
+
+
+def live_patterns(scopes: Sequence[Scope], view: View) -> set[int]:
+    """The numbers of those that a value which is not yet read may match."""
+    found: set[int] = set()
+    for scope in scopes:
+        settled = _settled(scope.facts, view.offers).patterns
+        found.update(own.number for own in scope.patterns if own not in settled and can_match(own, view.offers))
+    return found
 
 
 def _settled(facts: Facts, live: frozenset[Offer]) -> Facts:

@@ -16,6 +16,7 @@ from quadflow.kinds.federation.things.values import (
     segment,
 )
 from quadflow.kinds.federation.things.vocabulary import ADAPTERS, CONTEXT, DESCRIPTIONS, THINGS
+from quadflow.rdf.terms import iri_fault
 
 _MARKS = {"core:value": "core:literalValue", "core:timestamp": "core:timeStamp"}
 
@@ -40,7 +41,10 @@ def registered_thing(thing: Any) -> list[Node]:
 
 
 def _terms(names: Any) -> list[str]:
-    return [str(name) if ":" in str(name) else ADAPTERS + segment(str(name)) for name in listed(names)]
+    terms = [str(name) if ":" in str(name) else ADAPTERS + segment(str(name)) for name in listed(names)]
+    for term in filter(iri_fault, terms):  # JSON-LD would drop it without a word.
+        raise DataError(f"{term!r} is not the name of a class.")
+    return terms
 
 
 def _property(stated: Any, oid: str, place: str) -> Node:

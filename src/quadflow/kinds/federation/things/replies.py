@@ -83,13 +83,13 @@ def map_replies(contents: dict[Reading, bytes]) -> Replies:
     table = _Values()
     for reading, content in contents.items():
         try:
-            table.add(reading, _document(content, reading))
+            table.add(reading, _document(content, reading, table.replies))
         except QuadflowError as error:
             table.replies.faults[reading] = detached(error)
     return table.mapped()
 
 
-def _document(content: bytes, reading: Reading) -> Any:
+def _document(content: bytes, reading: Reading, replies: Replies) -> Any:
     media_type = reading.link.media_type
     if media_type.startswith("text/"):
         try:
@@ -103,6 +103,8 @@ def _document(content: bytes, reading: Reading) -> Any:
         return reply
     if not messages:
         raise DataError("the gateway's envelope is empty.")
+    if messages[1:]:
+        replies.notes[reading] = f"only the first of the gateway's {len(messages):,} messages is read."
     is_asked = any(own.key == "data" or (own.path and own.path.steps[:1] == ("data",)) for own in reading.mappings)
     return messages[0].get("data", messages[0]) if isinstance(messages[0], dict) and not is_asked else messages[0]
 

@@ -1,12 +1,12 @@
 """The things' part in answering one query."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from quadflow.connections import Connections
 from quadflow.errors import QuadflowError, count
-from quadflow.kinds.federation.planner.facts import Scope
+from quadflow.kinds.federation.planner.analysis import Analysis
 from quadflow.kinds.federation.planner.graph import QueryGraph, Triple
 from quadflow.kinds.federation.report import Call, Run, detached
 from quadflow.kinds.federation.spec import ALL_THINGS, FederationSpec
@@ -51,27 +51,28 @@ class Things:
             library = open_library(self._project, self._spec.things)
         return library.seen_by(ids, only)
 
-    def contribute(
-        self, scopes: Sequence[Scope], unsettled: Collection[int], graph: QueryGraph, wanted: Collection[str] | None
-    ) -> None:
-        """Add the statements with the wanted predicates that the query may need, described or live."""
-        report = self._run.report
+    def describe(self, analysis: Analysis, unsettled: Collection[int], graph: QueryGraph) -> View:
+        """Add what descriptions state, and what their links to RDF answer."""
+        scopes = analysis.scopes
         view = self.view(services.discovery_query(scopes, graph, unsettled) if self._spec.discovery else "")
-
-        def add(triples: list[Triple]) -> None:
-            graph.add(own for own in triples if wanted is None or own[1] in wanted)
-
-        add(view.triples())
+        graph.add(view.triples(), analysis.predicates)
         if unmapped := [reading for reading in view.readings if reading.syntax and scopes]:
-            report.plan.append(f"Read {count(len(unmapped), 'link')} to RDF, which may state anything.")
-            add(self._read(unmapped, view))
-        needs = needs_of(scopes, view, graph, unsettled, has_unmapped=not self._run.only_explains)
+            self._run.report.plan.append(f"Read {count(len(unmapped), 'link')} to RDF, which may state anything.")
+            graph.add(self._read(unmapped, view), analysis.predicates)
+        return view
+
+    def contribute(self, view: View, analysis: Analysis, unsettled: Collection[int], graph: QueryGraph) -> None:
+        """Add the live values that the query may need."""
+        report = self._run.report
+        needs = needs_of(analysis.scopes, view, graph, unsettled, has_unmapped=not self._run.only_explains)
         report.things = [text_of(thing) for thing in needs.things]
+        mapped = sum(not reading.syntax for reading in view.readings)
+        report.plan += [f"Nothing is pruned, since {analysis.unprunable}."] * bool(analysis.unprunable)
         report.plan.append(
             f"The query concerns {count(len(needs.things), 'thing')} of the caller's neighbourhood. "
-            f"Read {len(needs.readings):,} of {count(len(view.readings) - len(unmapped), 'live value')}."
+            f"Read {len(needs.readings):,} of {count(mapped, 'live value')}."
         )
-        add(self._read(needs.readings, view))
+        graph.add(self._read(needs.readings, view), analysis.predicates)
 
     def _ids(self) -> set[str] | None:
         """None stands for all things."""

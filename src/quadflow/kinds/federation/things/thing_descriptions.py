@@ -15,7 +15,7 @@ from quadflow.kinds.federation.things.values import (
     member_mapping,
     segment,
 )
-from quadflow.kinds.federation.things.vocabulary import CONTEXT, TD
+from quadflow.kinds.federation.things.vocabulary import CONTEXT, IDENTIFIER, TD
 from quadflow.rdf.terms import iri_fault
 
 CONTEXTS = ("https://www.w3.org/2019/wot/td/v1", "https://www.w3.org/2022/wot/td/v1.1")
@@ -38,7 +38,11 @@ def described_thing(thing: Node, default_id: str) -> list[Node]:
     """In VICINITY's terms as well as W3C's, so that one query spans things of both kinds."""
     if "tm:ThingModel" in listed(thing.get("@type")):
         raise DataError("it is a Thing Model: a template, not a thing that can be reached.")
-    iri = member(thing, "id", str, "the thing", default_id)
+    inline = [own for own in listed(thing["@context"]) if isinstance(own, dict)]
+    stated_id = member(thing, "id", str, "the thing", default_id)
+    prefix, _, rest = stated_id.partition(":")
+    namespaces = [own[prefix] for own in inline if isinstance(own.get(prefix), str) and not rest.startswith("//")]
+    iri = namespaces[-1] + rest if namespaces else stated_id
     if fault := iri_fault(iri):
         raise DataError(f"the thing's id {iri!r} is not an IRI: {fault}.")
     title, base = member(thing, "title", str, "the thing"), member(thing, "base", str, "the thing", "")
@@ -48,6 +52,7 @@ def described_thing(thing: Node, default_id: str) -> list[Node]:
     node: Node = {
         "@id": iri,
         "@type": ["td:Thing", "wot:Thing"],
+        IDENTIFIER[1:-1]: stated_id if namespaces else None,
         "td:title": title,
         "wot:thingName": title,
         "td:description": member(thing, "description", str, "the thing", "") or None,
@@ -71,9 +76,7 @@ def described_thing(thing: Node, default_id: str) -> list[Node]:
             node["wot:providesInteractionPattern"].append(pattern)
             node.setdefault(f"td:has{kind}Affordance", []).append({"@id": own})
             annotations.append(_annotations(own, stated))
-    inline = [own for own in listed(thing["@context"]) if isinstance(own, dict)]
-    # A prefix must not rewrite an id such as `echonet:sensor`, which neighbourhoods name as it stands.
-    context = [{"@vocab": TD, "td": TD}, *inline, {iri.partition(":")[0]: None}]
+    context = [{"@vocab": TD, "td": TD}, *inline]
     return [{"@context": CONTEXT, **node}, {"@context": context, "@graph": annotations}]
 
 
@@ -82,8 +85,14 @@ def _annotations(iri: str, stated: Node) -> Node:
     return {"@id": iri, **{key: value for key, value in stated.items() if ":" in key or key == "@type"}}
 
 
+def _resolved(base: str, href: str) -> str:
+    """`urljoin` leaves an address relative under a scheme that it does not know, such as coap."""
+    joined = urljoin(base, href)
+    return joined if urlsplit(joined).scheme or not urlsplit(base).scheme else f"{base.rstrip('/')}/{href.lstrip('/')}"
+
+
 def _link(link: Any, base: str) -> Node:
-    target = urljoin(base, member(link, "href", str, "a link"))
+    target = _resolved(base, member(link, "href", str, "a link"))
     relation = member(link, "rel", str, "a link", "") or None
     return {"hctl:hasTarget": target if iri_fault(target) else {"@id": target}, "hctl:hasRelationType": relation}
 
@@ -98,7 +107,7 @@ def _value(iri: str, stated: Node, thing: Node, place: str) -> Node | None:
         media_type = member(form, "contentType", str, place, "application/json")
         link = {
             "@type": "wot:Link",
-            "wot:href": urljoin(thing.get("base") or "", href),
+            "wot:href": _resolved(thing.get("base") or "", href),
             "wot:hasMediaType": member(
                 member(form, "response", dict, place, {}), "contentType", str, place, media_type
             ),

@@ -34,6 +34,7 @@ THING_CLASSES = {f"<{WOT}Thing>", f"<{TD}Thing>", f"<{CORE}Device>", f"<{CORE}Se
 ECOSYSTEM_CLASSES = {f"<{CORE}ThingEcosystemDescription>", f"<{CORE}Ecosystem>"}
 HAS_COMPONENT = f"<{CORE}hasComponent>"
 PROVIDES = f"<{WOT}providesInteractionPattern>"
+IDENTIFIER = "<http://purl.org/dc/terms/identifier>"
 NAME = f"<{WOT}interactionName>"
 DESCRIBES = (f"<{CORE}describes>", f"<{WOT}describes>")
 DESCRIBED_BY = (f"<{CORE}isDescribedBy>", f"<{CORE}describedBy>")
