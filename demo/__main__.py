@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from demo import data, sensors
 from quadflow.airflow.launcher import USER, LocalAirflow
 from quadflow.errors import QuadflowError
 from quadflow.kinds import open_project
@@ -106,11 +107,13 @@ def main() -> int:
         return 1
     print("Starting Airflow...", file=sys.stderr)
     try:
-        with LocalAirflow(settings, port) as airflow:
+        with LocalAirflow(settings, port) as airflow, sensors.connected(airflow, data.FOLDER):
             succeeded = Demo(airflow, settings).run()
             for question, query in [(QUESTION, QUERY), (CACHE_QUESTION, CACHE_QUERY)]:
                 print(f"\n{question}\n", flush=True)
                 succeeded &= quadflow("query", query)
+            print(f"\n{sensors.QUESTION}\n", flush=True)
+            succeeded &= quadflow("query", sensors.QUERY, "--federation", "live", "--as", USER)
             if sys.stdout.isatty():
                 print(f"\nAirflow is at {airflow.url}\nLog in as {USER} with the password {airflow.password}")
                 print("Ctrl-C stops it.")
