@@ -172,9 +172,8 @@ def test_a_console_that_is_down_fails_the_run(project):
 
 
 def test_both_spellings_of_the_configuration(project):
-    wiki = (
-        f"LATC_CONSOLE_HOST = {RESULTS}/c\nAPI_KEY = {MDS_KEY}\nHDFS_USER = h\n--links-file link.nt\nVOID_FILE = a.ttl"
-    )
+    wiki = f"LATC_CONSOLE_HOST = {RESULTS}/c\nAPI_KEY = {MDS_KEY} # both\n"
+    wiki += "HDFS_USER = h\n--links-file link.nt\nVOID_FILE = a.ttl"
     project.write("runtime.conf", wiki)
     options = {"--results-host": f"{RESULTS}/", "--void-file": "b.ttl", "--mds-host": RESULTS, "--hadoop-path": "/h"}
     project.spec("runtime", kind="latc", config="runtime.conf", options=options)

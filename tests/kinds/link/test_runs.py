@@ -244,6 +244,8 @@ def test_verdicts_go_through_a_spreadsheet_and_to_another_project(project):
     faulty = project.write("faulty.csv", exported.read_text().replace("reject", "maybe"))
     with pytest.raises(DataError, match="faulty.csv, row 4"):
         review.import_verdicts("faulty.csv", faulty)
+    with pytest.raises(DataError, match="no column verdict"):
+        review.import_verdicts("a.csv", project.write("a.csv", exported.read_text().replace("verdict", "verdikt")))
     assert review.pending() == 0 and review.import_verdicts("verdicts.csv", exported) == 3
     assert result(project) == {"ax", "ay"} and report(project)["rejected"] == 1
 

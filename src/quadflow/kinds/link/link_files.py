@@ -105,6 +105,8 @@ def _rows(file: InputFile, format: str, nodes: Sequence[str | None]) -> Iterator
             if len(names) != 2 or any("://" in name or name.isdecimal() for name in names):
                 raise DataError(f"{file.name} needs a header with the columns source and target, and maybe verdict.")
             names = dict(zip(["source", "target"], names.values(), strict=True))
+        if "verdict" not in names and (others := sorted(names.keys() - set(_COLUMNS))):
+            raise DataError(f"{file.name} has no column verdict, but has {others[0]!r}. Rename or remove that one.")
         paths = {column: field_path(names.get(column, column)) for column in _COLUMNS}
         cells = batch.cells(None, list(paths.values())).text
         rows = pl.DataFrame({column: cells[path].replace("", None) for column, path in paths.items()})

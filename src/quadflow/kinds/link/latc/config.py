@@ -115,7 +115,8 @@ class _Reader:
                 continue
             # The line is never quoted in a message, because it may hold a key.
             if entry := re.fullmatch(r"\s*([\w-]+)\s*=(.*)", line) or re.fullmatch(r"\s*(--[\w-]+)\s(.*)", line):
-                self.take(entry[1], entry[2], (self.root / file).parent, Problem(file, number, entry[1], ""))
+                value = re.sub(r"\s[#;].*", "", entry[2])
+                self.take(entry[1], value, (self.root / file).parent, Problem(file, number, entry[1], ""))
             else:
                 self.problems.append(Problem(file, number, "", "expected KEY = value."))
 
