@@ -140,6 +140,13 @@ def test_an_answer_has_a_largest_size(tmp_path, monkeypatch):
         evaluation.write_answer(Query(""), answer, tmp_path / "answer")
 
 
+@pytest.mark.parametrize("statement", ["<urn:s> <urn:p/1> 1", r'<urn:s> <urn:p> "\u0001"'])
+def test_what_xml_cannot_express_is_refused(tmp_path, statement):
+    answer = Store().query(f"CONSTRUCT {{ {statement} }} {{}}")
+    with pytest.raises(evaluation.NotAcceptableError, match="XML cannot express"):
+        evaluation.write_answer(Query("", graph_type="application/rdf+xml"), answer, tmp_path / "answer")
+
+
 def test_the_indexes_of_a_killed_server_are_removed_and_those_of_a_live_one_stay(endpoint, tmp_path):
     (dead := tmp_path / "cache/indexes/dead").mkdir()
     (dead / "lock").touch()

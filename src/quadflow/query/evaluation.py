@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutions, QueryTriples, RdfFormat, Store
 
@@ -85,6 +86,15 @@ def write_answer(query: Query, answer: QuerySolutions | QueryBoolean | QueryTrip
             answer.serialize(file, GRAPH_FORMATS[media_type])
         else:
             answer.serialize(file, RESULT_FORMATS[media_type])
+    if media_type.endswith("xml"):  # Oxigraph writes even what XML cannot express.
+        try:
+            with target.open("rb") as written:
+                expat.ParserCreate(namespace_separator=" ").ParseFile(written)
+        except expat.ExpatError:
+            raise NotAcceptableError(
+                "XML cannot express this answer: it has a control character, or a property that does not end in a "
+                "name. Ask for JSON or Turtle."
+            ) from None
     return media_type
 
 

@@ -40,12 +40,14 @@ def test_queries_read_the_union_and_only_what_is_out_of_date_runs(project, sourc
 
 def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(project, source):
     source(":a :knows :b, :c, [ :name 1 ] . :d :knows :b .")
-    query = "CONSTRUCT { ?s ex:tie [ ex:end [ ex:is ?o ] ] . ex:all ex:has [] } WHERE { ?s ex:knows ?o }"
+    query = (
+        "CONSTRUCT { ?s ex:tie [ ex:end [ ex:is ?o ] ] . ex:all ex:has [ ex:v [ ex:w 1 ] ] } WHERE { ?s ex:knows ?o }"
+    )
     project.spec("data", kind="derive", datasets="people", query=query)
     quads = project.build()
     (theirs,) = (line.split()[0] for line in project.quads("people") if line.startswith("_:"))
-    assert len(quads) == 16 and any(line.endswith(f"<is> {theirs}") for line in quads)
-    assert len({term for line in quads for term in line.split() if term.startswith("_:")}) == 13
+    assert len(quads) == 24 and any(line.endswith(f"<is> {theirs}") for line in quads)
+    assert len({term for line in quads for term in line.split() if term.startswith("_:")}) == 17
     assert [project.run(full=True)["status"] for _ in range(3)] == ["unchanged"] * 3
 
 
@@ -94,9 +96,10 @@ def test_a_source_that_was_never_built_is_not_taken_for_an_empty_one(project):
 
 def test_all_faults_of_the_queries_come_at_once(project, http):
     queries = ["SELECT * {}", "CONSTRUCT {", f"CONSTRUCT {{}} {{ SERVICE <{http.url}> {{}} }}", "none.rq"]
+    queries += ["CONSTRUCT { ?s a ?oo } { ?s a ?o }", "CONSTRUCT {} { FILTER(DATATYPE(?o) = xsd:int) }"]
     project.spec("data", kind="derive", datasets="ontologies", query=queries)
     with pytest.raises(SpecError) as raised:
         project.compile()
-    faults = ["Only a CONSTRUCT", "not valid SPARQL", "uses SERVICE", "no file none.rq"]
+    faults = ["Only a CONSTRUCT", "not valid SPARQL", "uses SERVICE", "no file none.rq", "binds ?oo", "see xsd:int as"]
     assert all(fault in problem.message for fault, problem in zip(faults, raised.value.problems, strict=True))
     assert not http.requests

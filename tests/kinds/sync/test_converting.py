@@ -93,18 +93,29 @@ def test_a_function_returns_turtle_triples_or_a_graph(project, repository, follo
 
 
 def test_a_function_that_fails_midway_holds_the_file_and_mending_it_releases(project, repository, follow):
-    code = "def convert(content, path):\n    yield '<urn:s>', '<urn:p>', '1'\n    {}\n"
-    project.write("mine.py", code.format("int(content)"))
+    code = "import gzip, rdflib\ndef convert(content, path):\n    yield [rdflib.URIRef('urn:s')] * 3; {}\n"
+    project.write("mine.py", code.format("gzip.decompress(content)"))
     follow(files="*.txt", python="mine.py:convert")
     repository.commit({"a.txt": "x"})
     (held,) = project.run()["held"]
-    assert held.startswith("a.txt: convert failed: ValueError") and held.endswith("(at mine.py:3)")
+    assert held.startswith("a.txt: convert failed: BadGzipFile") and held.endswith("(at mine.py:3)")
     assert not project.quads()
     project.write("mine.py", code.format("pass"))
     assert project.run()["status"] == "committed"
     project.write("mine.py", "def convert(content, path): pass")
     assert "it returned None" in project.run()["held"][0]
+    project.write("mine.py", code.format("yield rdflib.BNode(), rdflib.RDF.value, '00501'"))
+    assert "'00501' is not a term" in project.run()["held"][0]
     assert len(project.quads()) == 1
+
+
+def test_rdf_files_are_converted_if_there_are_no_others_and_counted_if_not(project, repository, follow):
+    project.write("mine.py", "def convert(content, path): return content.replace(b'secret', b'')")
+    repository.commit({"a.ttl": '<urn:s> <urn:p> "secret" .'})
+    follow(files="*.ttl", python="mine.py:convert")
+    assert project.build() == {'<urn:s> <urn:p> "" <g/a.ttl>'}
+    follow(files="*", python="mine.py:convert")
+    assert project.run()["summary"].endswith("1 file read as RDF, not converted")
 
 
 @pytest.mark.parametrize(

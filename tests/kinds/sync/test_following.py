@@ -161,6 +161,7 @@ def test_a_files_name_stays_data(project, repository, follow):
         ({"files": ["./data/", "a.*"], "exclude": "**/old"}, ["a.ttl", "data/b1.ttl"]),
         ({"files": "**/?[0-9].ttl"}, ["data/b1.ttl", "data2/b2.ttl"]),
         ({"files": "*/b[!1].ttl"}, ["data2/b2.ttl"]),
+        ({"exclude": ["{data,drafts}/**", "[_.a]*"]}, ["data2/b2.ttl"]),
         ({"files": "(a).ttl"}, []),
     ],
 )
@@ -169,6 +170,18 @@ def test_patterns(project, repository, follow, keys, chosen):
     follow(**keys)
     assert ("no file matches" in project.run()["summary"]) == (not chosen)
     assert sorted(texts(project)) == chosen
+
+
+def test_an_exclude_that_matches_nothing_is_remarked_on(project, repository, follow):
+    repository.commit({"a.ttl": saying("a"), "private/b.ttl": saying("b")})
+    follow(exclude=["privat/**", "a.ttl"])
+    assert project.run()["summary"].endswith("; nothing matches `exclude: privat/**`")
+
+
+def test_json_ld_that_would_lose_its_statements_is_held(project, repository):
+    repository.commit({"a.jsonld": '{"@id": "a", "urn:p": 1}', "b.jsonld": '{"name": "x"}', "c.jsonld": "[]"})
+    relative, unknown = project.run()["held"]
+    assert "relative IRI" in relative and "states nothing" in unknown
 
 
 def test_the_quick_way_for_small_files_equals_the_general_reader(project, repository, monkeypatch):
@@ -296,6 +309,7 @@ def test_sha256_and_storage_on_s3(project, follow, s3):
         ({"repository": "https://me:token@example.org/a.git"}, "must not hold a login"),
         ({"repository": "--upload-pack=x"}, "neither a folder nor"),
         ({"repository": "ext::x"}, "neither a folder nor"),
+        ({"exclude": "[z-a]*"}, "runs backwards"),
         ({"branch": "a:b"}, "cannot be the name of a branch"),
         ({"graph": "ex:{stme}"}, "Did you mean 'stem'"),
         ({"graph": "ex:a b/{stem}"}, "does not make valid IRIs"),

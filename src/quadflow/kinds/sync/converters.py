@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.error import URLError
 
 from lxml import etree
+from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode
+from requests import RequestException
 
 from quadflow.errors import DataError, Problem, TransientError, excerpt, suggest
 from quadflow.kinds.sync.spec import SyncSpec
@@ -19,6 +22,7 @@ from quadflow.specs.document import Document
 from quadflow.text import InputFile
 from quadflow.xml import parse_xml, xml_bytes
 
+_DEFAULT_GRAPHS = ("DEFAULT", "<urn:x-rdflib:default>")
 _XSL = {"xsl": "http://www.w3.org/1999/XSL/Transform"}
 
 
@@ -112,9 +116,9 @@ def _function(file: str, name: str, *, root: Path) -> Converter:
         content = b"".join(source.byte_chunks())
         try:
             return _as_turtle(function(content, source.name)), "trig"
-        except (TransientError, MemoryError, ImportError, OSError):  # These are no fault of the file.
-            raise
         except Exception as error:
+            if _is_outage(error):
+                raise TransientError(f"{name} failed on {source.name}: {_described(error, path)}") from error
             raise DataError(f"{name} failed: {_described(error, path)}") from error
 
     return Converter(convert, [path.read_bytes(), name.encode()])
@@ -127,10 +131,26 @@ def _as_turtle(result: Any) -> bytes:
         raise TypeError(f"it returned {excerpt(result)}, not Turtle, triples or a graph")
     text = io.StringIO()
     for terms in result:
-        # rdflib's terms spell themselves with `n3`, and pyoxigraph's with `str`.
-        s, p, o, *graph = (term.n3() if hasattr(term, "n3") else str(term) for term in terms)
-        text.write(f"{graph[0]} {{ {s} {p} {o} }}\n" if graph and graph != ["DEFAULT"] else f"{s} {p} {o} .\n")
+        s, p, o, *rest = map(_spelled, terms)
+        graph = "".join(own for own in rest if own not in _DEFAULT_GRAPHS)
+        text.write(f"{graph} {{ {s} {p} {o} }}\n")
     return text.getvalue().encode()
+
+
+def _spelled(term: Any) -> str:
+    """Plain text is refused: it would be read as Turtle, in which 00501 is a number."""
+    if isinstance(term, NamedNode | BlankNode | Literal | DefaultGraph):
+        return str(term)
+    if not hasattr(term, "n3"):
+        raise TypeError(f"{excerpt(term)} is not a term of rdflib or pyoxigraph")
+    return str(term.n3())
+
+
+def _is_outage(error: Exception) -> bool:
+    """Libraries also raise `OSError` for bad content, as gzip does, but without an error number."""
+    is_system = isinstance(error, OSError) and error.errno is not None
+    is_network = isinstance(error, ConnectionError | TimeoutError | RequestException | URLError)
+    return is_system or is_network or isinstance(error, TransientError | MemoryError | ImportError)
 
 
 def _described(error: Exception, code: Path) -> str:

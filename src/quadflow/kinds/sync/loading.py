@@ -30,6 +30,7 @@ from quadflow.text import InputFile, suffix_of
 
 # Raise it when the same file and spec start to give other quads, so that stored parts are rebuilt.
 _ENGINE = 1
+_NO_BASE = "http://no-base.invalid/"
 _LINK = "120000"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _LEAVES_ITS_FOLDER = re.compile(r"(?i)(?:\A|/)(?:\.\.?|\.git|)(?:/|\Z)")
@@ -40,6 +41,8 @@ class Loader:
         self._spec = spec
         self._build = build
         self._converter = converter_for(spec, build.context.settings.project)
+        # With only RDF among `files`, a converter can be meant for nothing else.
+        self._converts_rdf = bool(self._converter) and all(suffix_of(own) in RDF_FORMATS for own in spec.files)
         self._mappings = [mapping.compile(spec.on_error or "fail", "add") for mapping in spec.mappings or ()]
         self._graph = spec.graph or f"urn:quadflow:{build.dataset.name}:{{path}}"
 
@@ -51,7 +54,7 @@ class Loader:
             _ENGINE,
             self._graph,
             spec.model_dump(include={*ReadOptions.model_fields, "base"}, exclude_defaults=True),
-            self._converter and self._converter.code,
+            self._converter and (self._converter.code, self._converts_rdf),
             self._mappings and (self._mappings, sorted(spec.prefixes.items())),
             [self._build.read(name).data_id for name in self._build.inputs],
         )
@@ -82,10 +85,10 @@ class Loader:
         return writer.finish(parts)
 
     def _load(self, file: InputFile, content: bytes, base: str | None, sink: FileSink) -> dict[str, Any]:
-        extension = self._spec.format or suffix_of(file.name)
-        if extension in RDF_FORMATS:
+        extension = self._spec.format if self._spec.format in RDF_FORMATS else suffix_of(file.name)
+        if extension in RDF_FORMATS and not self._converts_rdf:
             _read_rdf(file, content, extension, base, sink)
-            return {}
+            return {"unconverted": True} if self._converter else {}
         file.path.write_bytes(content)
         if self._converter:
             text, extension = self._converter.convert(file)
@@ -93,7 +96,7 @@ class Loader:
             return {}
         if not self._mappings:
             raise DataError("not RDF. Convert it with `mappings`, `xslt` or `python`, or leave it out with `exclude`.")
-        if not (format := self._spec.format or RECORD_FORMATS.get(extension)):
+        if not (format := self._spec.format or RECORD_FORMATS.get(suffix_of(file.name))):
             raise DataError("its extension tells no format. Name the `format`, or leave it out with `exclude`.")
         return self._map(file, format, sink)
 
@@ -145,10 +148,24 @@ def _usable(path: str, mode: str, content: bytes | None, iris: list[str | None])
 
 
 def _read_rdf(file: InputFile, content: bytes, extension: str, base: str | None, sink: FileSink) -> None:
+    if extension == "jsonld":
+        file.path.write_bytes(content)
+        _check_json_ld(file, base)
     if not sink.add_small(file, content, extension, base):
         file.path.write_bytes(content)
         for quads in read_quads(file, sink.scope, extension, base):
             sink.add(quads)
+
+
+def _check_json_ld(file: InputFile, base: str | None) -> None:
+    """JSON-LD's rules drop relative IRIs and unknown keys without a word."""
+    size = 0
+    for quads in read_quads(file, "", "jsonld", base or _NO_BASE):
+        size += quads.height
+        if quads.select(pl.any_horizontal(pl.all().str.starts_with(f"<{_NO_BASE[:-1]}")).any()).item():
+            raise DataError("it has a relative IRI. Give those a `base` in the spec.")
+    if not size and re.search(r'"[^@"][^"]*"\s*:', "".join(file.text_chunks())):
+        raise DataError("JSON-LD that states nothing. Does its `@context` define its keys?")
 
 
 def _reason(path: str, error: DataError) -> str:

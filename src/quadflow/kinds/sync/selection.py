@@ -1,24 +1,24 @@
 """Which files of a commit a run has to load or remove."""
 
-import re
 from dataclasses import dataclass
 
 import polars as pl
 
 from quadflow.datasets.version import Version
 from quadflow.kinds.sync.clones import Clone
+from quadflow.kinds.sync.patterns import path_regex
 from quadflow.kinds.sync.spec import SyncSpec
 from quadflow.rdf.formats import RDF_FORMATS
 
 _GONE, _SUBMODULE = "000000", "160000"
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_RDF_FILES = [f"**/*.{extension}{packed}" for extension in RDF_FORMATS for packed in ("", ".gz")]
+_RDF_FILES = ["**/*.{" + ",".join(RDF_FORMATS) + "}{,.gz}"]
 
 
 @dataclass(frozen=True)
 class Work:
     stale: pl.DataFrame  # The path, mode, blob and fingerprint of each file to load, by path.
     removed: list[str]
+    idle_excludes: list[str]  # Those that match nothing, if every file was compared.
 
 
 def find_work(
@@ -26,11 +26,13 @@ def find_work(
 ) -> Work:
     """`since` is the commit that `base` holds under the same spec. Without it, every file is compared."""
     known = base.parts.select(path="part", fingerprint="fingerprint")
+    idle = []
     if since and not full and clone.has(since):
         entries = clone.differences(since, tip)
         known = known.join(entries, on="path", how="semi")
     else:
         entries = clone.entries(tip)
+        idle = [pattern for pattern in spec.exclude if entries.filter(_matches([pattern])).is_empty()]
     is_wanted = (
         _matches(spec.files or _RDF_FILES) & ~_matches(spec.exclude) & ~pl.col("mode").is_in([_GONE, _SUBMODULE])
     )
@@ -38,19 +40,8 @@ def find_work(
     fingerprint = pl.concat_str("blob", pl.col("mode").str.head(2), pl.lit(recipe[:12]), separator=":")
     wanted = entries.filter(is_wanted).with_columns(fingerprint=fingerprint)
     stale = wanted if full else wanted.join(known, on=["path", "fingerprint"], how="anti")
-    return Work(stale.sort("path"), known.join(wanted, on="path", how="anti")["path"].to_list())
+    return Work(stale.sort("path"), known.join(wanted, on="path", how="anti")["path"].to_list(), idle)
 
 
 def _matches(patterns: list[str]) -> pl.Expr:
-    """A pattern that matches a folder matches all that is in it."""
-    if not patterns:
-        return pl.lit(False)
-    return pl.col("path").str.contains(rf"(?is)\A(?:{'|'.join(map(_regex, patterns))})(?:/|\z)")
-
-
-def _regex(pattern: str) -> str:
-    pieces = re.findall(r"(?s)\*\*/?|\[!?\w[\w-]*\]|.", pattern.removeprefix("./").strip("/"))
-    return "".join(
-        _WILDCARDS.get(piece) or (piece.replace("[!", "[^/") if len(piece) > 1 else pl.escape_regex(piece))
-        for piece in pieces
-    )
+    return pl.any_horizontal(pl.lit(False), *(pl.col("path").str.contains(path_regex(own)) for own in patterns))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from quadflow.errors import Problem, suggest
+from quadflow.kinds.sync.patterns import path_regex
 from quadflow.models import OneOrMore
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.options import ReadOptions
@@ -59,6 +60,14 @@ def _folder(path: str) -> str:
     return "/".join(steps)
 
 
+def _pattern(pattern: str) -> str:
+    path_regex(pattern)
+    return pattern
+
+
+_Pattern = Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
+
+
 class TurtleTarget(BranchSpec):
     """A repository that gets each file's triples as Turtle, under the same path with `.ttl`."""
 
@@ -70,9 +79,9 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
     """Keeps a dataset equal to the files on a branch. It runs on each push, unless its schedule is `manual`."""
 
     kind: Literal["sync"]
-    files: OneOrMore[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
+    files: OneOrMore[_Pattern] = Field(default_factory=list)
     """Patterns such as `data/**/*.xml`, in any letter case. By default every RDF file."""
-    exclude: OneOrMore[Annotated[str, Field(min_length=1)]] = Field(default_factory=list)
+    exclude: OneOrMore[_Pattern] = Field(default_factory=list)
     """Patterns of files to leave out."""
     graph: Annotated[str, AfterValidator(_graph)] | None = None
     """Each file's graph, from `{path}`, `{folder}`, `{name}` and `{stem}`; or `default`. By default a URN."""

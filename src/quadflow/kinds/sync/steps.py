@@ -33,7 +33,7 @@ def fetch(context: Context[SyncSpec]) -> dict[str, Any]:
     tip, loader = _tip(context), Loader(spec, build)
     state = {"commit": tip, "spec": fingerprint(loader.recipe, spec.files, spec.exclude)}
     if state == build.base.state and not full:
-        return planned | {"outcome": _finish(build, Staged.combine([]), [], state)}
+        return planned | {"outcome": _finish(build, Staged.combine([]), [], state, [])}
     clone = _clone(context, tip)
     with _failure_reported(context, tip):
         tip = state["commit"] = clone.fetch()
@@ -41,10 +41,11 @@ def fetch(context: Context[SyncSpec]) -> dict[str, Any]:
         since = build.base.state["commit"] if build.base.state.get("spec") == state["spec"] else None
         work = find_work(spec, clone, build.base, tip, since, loader.recipe, full)
         context.progress.note(f"At {tip[:10]}: {count(work.stale.height, 'file')} to load, {len(work.removed):,} gone")
-        planned |= {"state": state, "recipe": loader.recipe}
+        remarks = [f"nothing matches `exclude: {pattern}`" for pattern in work.idle_excludes]
+        planned |= {"state": state, "recipe": loader.recipe, "remarks": remarks}
         size = max(context.settings.shard_bytes // _USUAL_FILE_BYTES, -(-work.stale.height // MOST_SHARDS), 1)
         if work.stale.height <= min(MOST_FILES_AT_ONCE, size):
-            return planned | {"outcome": _finish(build, loader.load(clone, work.stale), work.removed, state)}
+            return planned | {"outcome": _finish(build, loader.load(clone, work.stale), work.removed, state, remarks)}
         build.staging.put_json("removed.json", work.removed)
         for number, files in enumerate(work.stale.iter_slices(size)):
             build.staging.put_frame(f"files-{number}.parquet", files)
@@ -74,7 +75,7 @@ def commit(context: Context[SyncSpec]) -> Outcome:
         staged = build.staged(f"shard-{shard}" for shard in planned["shards"])
         if (removed := build.staging.get_json("removed.json")) is None:
             raise build.staging_gone()
-        return _finish(build, staged, removed, planned["state"])
+        return _finish(build, staged, removed, planned["state"], planned["remarks"])
 
 
 def push(context: Context[SyncSpec]) -> Outcome:
@@ -111,9 +112,11 @@ def _clone(context: Context[SyncSpec], tip: str) -> Clone:
     return Clone(branch, context.settings.cache_folder, tip)
 
 
-def _finish(build: Build, staged: Staged, removed: list[str], state: dict[str, str]) -> Outcome:
+def _finish(build: Build, staged: Staged, removed: list[str], state: dict[str, str], noted: list[str]) -> Outcome:
     outcome = build.finish(staged, removed, state)
-    remarks = [f"at commit {state['commit'][:10]}"]
+    remarks = [f"at commit {state['commit'][:10]}", *noted]
+    if unconverted := int(staged.parts["details"].str.contains('"unconverted"', literal=True).sum()):
+        remarks.append(f"{count(unconverted, 'file')} read as RDF, not converted")
     if not staged.parts.height and build.base.parts.height == len(removed):
         remarks.append("no file matches `files`")
     remarks += _about_mappings(build.base.parts, staged.parts)
