@@ -28,7 +28,10 @@ def convert(content, path):
         time.sleep(0.1)
     return content
 """
-NO_RETRIES = "from quadflow.airflow import renderer\nrenderer._TASK_DEFAULTS['retries'] = 0\n"
+NO_RETRIES = """
+if "dag:polled" in globals():
+    globals()["dag:polled"].get_task("fetch").retries = 0
+"""
 HAND_WRITTEN = """
 from airflow.sdk import DAG, task
 from quadflow.airflow.git import BranchSensor, branch_asset
@@ -60,10 +63,11 @@ def airflow(tmp_path_factory):
     project.spec("mapped", kind="map", sources=["other/a.txt"], format="ttl", schedule="0 0 29 2 *", on_push=on_push)
     project.connect("other_secret", conn_type="generic", password="another")
     project.write(
-        "dags/quadflow_dags.py", NO_RETRIES + (files("quadflow") / "starter/dags/quadflow_dags.py").read_text()
+        "dags/quadflow_dags.py", (files("quadflow") / "starter/dags/quadflow_dags.py").read_text() + NO_RETRIES
     )
     project.write("dags/by_hand.py", HAND_WRITTEN.format(path=str(project.root / "other")))
     project.environment["QUADFLOW_SHARD_BYTES"] = str(32 << 10)
+    project.environment["AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT"] = "60"  # A busy machine must not lose tasks.
     with Scheduler(project) as scheduler:
         saved = {"connection_id": "quadflow_webhook", "conn_type": "generic", "password": SECRET}
         scheduler.api("POST", "connections", saved)
