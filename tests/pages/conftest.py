@@ -8,7 +8,7 @@ from support.needs import need
 from support.projects import Project
 from support.web import WebServer
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=90_000)
 
 
 class WholeAirflow(WebServer):
@@ -37,7 +37,7 @@ def page(browser, airflow):
     """A window in which the administrator has logged in. It may ask nothing of any other server."""
     faults = []
     with browser.new_context(base_url=airflow.url, viewport={"width": 1440, "height": 900}) as window:
-        window.set_default_timeout(120_000)
+        window.set_default_timeout(90_000)
         window.route(
             lambda url: not url.startswith(airflow.url), lambda route: (faults.append(route.request.url), route.abort())
         )

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from support.things import VALUES, federate, serve, value
+
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 PLANT = """\
 # What the plant sends us.
@@ -28,6 +30,13 @@ def set_up(project):
         )
         project.write("hostile/<img src=x onerror=alert(6)>.ttl", turtle)
         project.run("hostile")
+    for side, names in {"left": ["Anna Berg", MARKUP], "right": ["Anna Berg", "Anne Berg", f"{MARKUP}!"]}.items():
+        project.write(f"{side}.nt", "".join(f'<{side}:{n}> <a:name> "{name}" .\n' for n, name in enumerate(names)))
+    sides = {"source": {"file": "left.nt"}, "target": {"file": "right.nt"}}
+    project.spec(
+        "same", kind="link", **sides, rule={"metric": "levenshtein", "path": "<a:name>"}, threshold=0.8, accept=1
+    )
+    project.run("same")
 
 
 def open_pages(page):
@@ -85,10 +94,53 @@ def test_upload_a_new_shape_map_it_see_it_load_and_query_it(page, airflow):
     expect(pages.get_by_role("row", name="South")).to_contain_text("(uploads)/pumps.csv")
 
 
+def test_a_rejected_link_is_gone_after_the_next_run(page, airflow):
+    def links():
+        return {(quad.split()[0], quad.split()[2]) for quad in airflow.project.quads("same")}
+
+    airflow.dag("same")
+    assert links() == {("<left:0>", "<right:0>")}
+    pages = open_pages(page)
+    card(pages, "Needs attention").get_by_role("link", name="same").click()
+    expect(card(pages, "Why")).to_contain_text(f"{MARKUP}!")
+    card(pages, "Pairs").get_by_role("cell").first.click()
+    page.keyboard.press("j")
+    expect(card(pages, "Why")).to_contain_text("Anne Berg")
+    page.keyboard.press("a")
+    expect(card(pages, "Pairs")).not_to_contain_text("Anne Berg")
+    pages.get_by_role("button", name="Accepted").click()
+    expect(card(pages, "Why")).to_contain_text("right:0")
+    page.keyboard.press("r")
+    expect(card(pages, "Pairs").get_by_role("row")).to_have_count(2)
+    pages.get_by_role("button", name="Run now").click()
+    assert airflow.finished("same", 1)["state"] == "success"
+    assert links() == {("<left:0>", "<right:1>")}
+    for title, expected in [("Linkset", "<right:1>"), ("VoID", "Linkset"), ("Report", "histogram")]:
+        with page.expect_download() as saved:
+            card(pages, "Last run").get_by_text(title, exact=True).click()
+        assert expected in saved.value.path().read_text()
+
+
+def test_a_federated_query_shows_its_plan_and_the_sources_called(page, airflow, http):
+    serve(http, "t1", {"value": 21})
+    thing = value("t1", href=f"{http.url}/objects/t1/properties/temp")
+    federate(airflow.project, thing, allow_hosts=[http.url.removeprefix("http://")], neighbourhoods={"admin": "*"})
+    pages = open_pages(page)
+    pages.get_by_role("link", name="Query").click()
+    pages.get_by_label("Data to ask").select_option("live")
+    pages.get_by_label("SPARQL").fill(VALUES)
+    pages.get_by_role("button", name="Plan only").click()
+    expect(card(pages, "Sources called (1)")).to_contain_text("planned")
+    assert http.requests == []
+    pages.get_by_role("button", name="Ask").click()
+    expect(card(pages, "Answer")).to_contain_text("21")
+    expect(card(pages, "Sources called (1)")).to_contain_text("done")
+
+
 def test_markup_and_script_addresses_in_data_stay_text(page):
     def is_all_text():
         expect(pages.locator("main img, main script")).to_have_count(0)
-        expect(pages.locator("a:not([href^='#/'], [href^='../api/'])")).to_have_count(0)
+        expect(pages.locator("a[href]:not([href^='#/'], [href^='../api/'])")).to_have_count(0)
 
     pages = open_pages(page)
     expect(card(pages, "Specs")).to_contain_text(MARKUP)

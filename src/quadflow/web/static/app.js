@@ -10,7 +10,8 @@ const dagId = location.hash.startsWith("#/dag/") && decodeURIComponent(location.
 
 function followAirflowsTheme() {
   const host = parent.document.documentElement;
-  const isDark = () => (parent === window ? matchMedia("(prefers-color-scheme: dark)").matches : host.classList.contains("dark"));
+  const isDark = () =>
+    parent === window ? matchMedia("(prefers-color-scheme: dark)").matches : host.classList.contains("dark");
   const apply = () => (document.documentElement.dataset.theme = isDark() ? "dark" : "light");
   new MutationObserver(apply).observe(host, { attributeFilter: ["class"] });
   apply();
@@ -20,10 +21,19 @@ function useRoute() {
   const [hash, setHash] = useState(location.hash);
   useEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
   const url = new URL(hash.slice(1) || "/", "route://pages");
-  return { steps: url.pathname.split("/").slice(1).map(decodeURIComponent), query: Object.fromEntries(url.searchParams) };
+  return {
+    steps: url.pathname.split("/").slice(1).map(decodeURIComponent),
+    query: Object.fromEntries(url.searchParams),
+  };
 }
 
-function Page({ project, route: { steps: [section, name, tab], query } }) {
+function Page({
+  project,
+  route: {
+    steps: [section, name, tab],
+    query,
+  },
+}) {
   if (section === "query") return html`<${QueryPage} project=${project} />`;
   if (!section) return html`<${Overview} project=${project} />`;
   const spec = project.specs.find((own) => (section === "dag" ? own.dag_id : own.name) === name);
@@ -34,7 +44,8 @@ function Page({ project, route: { steps: [section, name, tab], query } }) {
 function App() {
   const route = useRoute();
   const project = useLoad(() => api("specs"), [route.steps[0]]);
-  const link = (text, section) => html`<a href="#/${section}" aria-current=${route.steps[0] === section ? "page" : null}>${text}</a>`;
+  const link = (text, section) =>
+    html`<a href="#/${section}" aria-current=${route.steps[0] === section ? "page" : null}>${text}</a>`;
   return html`
     ${!dagId && html`<header class="top"><strong>Knowledge graphs</strong><nav class="tabs">${link("Overview", "")}${link("Query", "query")}</nav></header>`}
     <main><${Loaded} state=${project}>${(data) => html`<${Page} project=${data} route=${route} />`}<//></main>`;

@@ -13,8 +13,10 @@ export function SizePlot({ versions, width = 130, height = 28 }) {
     <svg class="plot" width=${width} height=${height} role="img" aria-label="Size over versions">
       <line class="axis" x1="0" x2=${width} y1=${height - 4} y2=${height - 4} />
       <polyline points=${points.join(" ")} />
-      ${points.map(([x, y], place) => html`
-        <circle cx=${x} cy=${y} r="2.5"><title>Version ${oldestFirst[place].number}: ${count(oldestFirst[place].size, "quad")}</title></circle>`)}
+      ${points.map(
+        ([x, y], place) => html`
+        <circle cx=${x} cy=${y} r="2.5"><title>Version ${oldestFirst[place].number}: ${count(oldestFirst[place].size, "quad")}</title></circle>`,
+      )}
     </svg>`;
 }
 
@@ -23,12 +25,14 @@ export function Histogram({ bins, toneOf }) {
   const top = Math.sqrt(Math.max(1, ...bins.map((bin) => bin.pairs)));
   return html`
     <div class="histogram" role="img" aria-label="Pairs by score">
-      ${bins.map((bin) => html`
+      ${bins.map(
+        (bin) => html`
         <div title="${bin.low.toFixed(2)} to ${bin.high.toFixed(2)}: ${count(bin.pairs, "pair")}">
           <small>${bin.pairs ? number(bin.pairs) : ""}</small>
           <span class=${toneOf(bin)} style=${{ height: `${(90 * Math.sqrt(bin.pairs)) / top}px` }} />
           <small>${bin.low.toFixed(2)}</small>
-        </div>`)}
+        </div>`,
+      )}
     </div>`;
 }
 
@@ -38,14 +42,21 @@ const clipped = (text) => (text.length > 30 ? `…${text.slice(-29)}` : text);
 const widthOf = (text) => 7 * clipped(text).length + 16;
 
 export function ClassGraph({ classes, links, dataset }) {
-  const graph = new Graph({ multigraph: true }).setGraph({ rankdir: "LR", nodesep: 30, ranksep: 50, marginx: 8, marginy: 8 });
+  const graph = new Graph({ multigraph: true }).setGraph({
+    rankdir: "LR",
+    nodesep: 30,
+    ranksep: 50,
+    marginx: 8,
+    marginy: 8,
+  });
   for (const { term, count: size } of classes.slice(0, MOST_CLASSES)) {
     graph.setNode(term.node, { term, size, loops: [], width: Math.max(widthOf(term.text), 100), height: 44 });
   }
   for (const link of links) {
     const { source, property, count: size } = link;
     const target = link.target ?? UNCLASSED;
-    if (!link.target && graph.hasNode(source.node)) graph.setNode(target.node, { term: target, loops: [], width: widthOf(target.text), height: 28 });
+    if (!link.target && graph.hasNode(source.node))
+      graph.setNode(target.node, { term: target, loops: [], width: widthOf(target.text), height: 28 });
     if (!graph.hasNode(source.node) || !graph.hasNode(target.node)) continue;
     const text = `${clipped(property.text)} (${number(size)})`;
     if (source.node !== target.node) {
@@ -61,14 +72,24 @@ export function ClassGraph({ classes, links, dataset }) {
   return html`
     <div class="scroll"><svg class="classes" width=${width} height=${height} role="img" aria-label="How the classes connect">
       <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto"><path d="M0 0 8 4 0 8z" /></marker>
-      ${graph.edges().map((key) => graph.edge(key)).map((edge) => html`
+      ${graph
+        .edges()
+        .map((key) => graph.edge(key))
+        .map(
+          (edge) => html`
         <polyline points=${edge.points.map(({ x, y }) => [x, y]).join(" ")} marker-end="url(#arrow)" />
-        <text class="quiet" x=${edge.x} y=${edge.y + 4}>${edge.text}</text>`)}
-      ${graph.nodes().map((key) => graph.node(key)).map((node) => html`
+        <text class="quiet" x=${edge.x} y=${edge.y + 4}>${edge.text}</text>`,
+        )}
+      ${graph
+        .nodes()
+        .map((key) => graph.node(key))
+        .map(
+          (node) => html`
         <a href=${node.size && address(dataset, "resource", { node: node.term.node })} transform="translate(${node.x} ${node.y - node.height / 2})">
           <rect x=${-node.width / 2} width=${node.width} height=${node.height} rx="6" />
           <text y="18">${clipped(node.term.text)}</text>
           ${(node.size ? [number(node.size), ...node.loops] : []).map((line, place) => html`<text class="quiet" y=${34 + 15 * place}>${line}</text>`)}
-        </a>`)}
+        </a>`,
+        )}
     </svg></div>`;
 }

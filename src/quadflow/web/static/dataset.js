@@ -8,13 +8,23 @@ const DOWNLOADS = { ntriples: "N-Triples", nquads: "N-Quads", turtle: "Turtle" }
 
 export function Contents({ name, version }) {
   const profile = useLoad(() => api(`datasets/${name}/profile`), [version]);
-  const downloads = Object.entries(DOWNLOADS).map(([format, title]) =>
-    html`<a class="button" href="../api/datasets/${name}/download?format=${format}" download>${title}</a>`);
-  return html`<${Loaded} state=${profile} waiting=${FIRST_LOOK}>${({ triples, classes, properties, links, totals }) => html`
+  const downloads = Object.entries(DOWNLOADS).map(
+    ([format, title]) =>
+      html`<a class="button" href="../api/datasets/${name}/download?format=${format}" download>${title}</a>`,
+  );
+  return html`<${Loaded} state=${profile} waiting=${FIRST_LOOK}>${({
+    triples,
+    classes,
+    properties,
+    links,
+    totals,
+  }) => html`
     <${Card} title=${count(triples, "distinct triple")} aside=${triples > 0 && html`<span class="row"><small>Download</small>${downloads}</span>`}>
-      ${classes.length
-        ? html`<${ClassGraph} classes=${classes} links=${links} dataset=${name} />`
-        : html`<${Empty}>${triples ? "Nothing here has a class." : "This version is empty."}<//>`}
+      ${
+        classes.length
+          ? html`<${ClassGraph} classes=${classes} links=${links} dataset=${name} />`
+          : html`<${Empty}>${triples ? "Nothing here has a class." : "This version is empty."}<//>`
+      }
     <//>
     <div class="columns">
       <${Counts} title="Classes" columns=${["Class", "#Instances"]} rows=${classes} total=${totals.classes} dataset=${name} />
@@ -22,11 +32,15 @@ export function Contents({ name, version }) {
     </div>`}<//>`;
 }
 
-const Counts = ({ title, columns, rows, total, dataset }) => rows.length > 0 && html`
+const Counts = ({ title, columns, rows, total, dataset }) =>
+  rows.length > 0 &&
+  html`
   <${Card} title=${title} aside=${html`<small>${total > rows.length && `the largest ${number(rows.length)} of `}${number(total)}</small>`}>
     <${Paged} items=${rows}>${(page) => html`
-      <${Table} columns=${columns}>${page.map((row) => html`
-        <tr><td><${Term} term=${row.term} dataset=${dataset} /></td><td class="number">${number(row.count)}</td></tr>`)}
+      <${Table} columns=${columns}>${page.map(
+        (row) => html`
+        <tr><td><${Term} term=${row.term} dataset=${dataset} /></td><td class="number">${number(row.count)}</td></tr>`,
+      )}
       <//>`}
     <//>
   <//>`;
@@ -35,7 +49,11 @@ export function Search({ dataset }) {
   const [text, setText] = useState("");
   const [active, setActive] = useState(0);
   const wanted = text.trim();
-  const found = useLoad(() => (wanted ? api(`datasets/${dataset}/search`, { query: { text: wanted } }) : undefined), [wanted], 200);
+  const found = useLoad(
+    () => (wanted ? api(`datasets/${dataset}/search`, { query: { text: wanted } }) : undefined),
+    [wanted],
+    200,
+  );
   const open = (term) => {
     setText("");
     location.hash = address(dataset, "resource", { node: term.node });
@@ -53,31 +71,49 @@ export function Search({ dataset }) {
   return html`
     <div class="search">
       <input type="search" role="combobox" aria-expanded=${Boolean(wanted)} aria-label="Search" placeholder="Search names and IRIs" value=${text} ...${{ onInput, onKeyDown }} />
-      ${wanted && html`<div class="options" role="listbox"><${Loaded} state=${found} waiting="Searching…">${(terms) =>
-        terms.length
-          ? terms.map((term, place) => html`
-            <div role="option" aria-selected=${place === active} onMouseDown=${() => open(term)}>${term.name} <small><${Term} term=${term} /></small></div>`)
-          : html`<${Empty}>Nothing is called that.<//>`}<//></div>`}
+      ${
+        wanted &&
+        html`<div class="options" role="listbox"><${Loaded} state=${found} waiting="Searching…">${(terms) =>
+          terms.length
+            ? terms.map(
+                (term, place) => html`
+            <div role="option" aria-selected=${place === active} onMouseDown=${() => open(term)}>${term.name} <small><${Term} term=${term} /></small></div>`,
+              )
+            : html`<${Empty}>Nothing is called that.<//>`}<//></div>`
+      }
     </div>`;
 }
 
-export const Resource = ({ name, version, query: { node } }) => ["s", "o"].map((position) =>
-  html`<${Side} key=${position + node} ...${{ name, version, node, position }} />`);
+export const Resource = ({ name, version, query: { node } }) =>
+  ["s", "o"].map((position) => html`<${Side} key=${position + node} ...${{ name, version, node, position }} />`);
 
 function Side({ name, version, node, position }) {
   const [offset, setOffset] = useState(0);
-  const page = useLoad(() => api(`datasets/${name}/resource`, { query: { node, position, offset } }), [version, offset]);
+  const page = useLoad(
+    () => api(`datasets/${name}/resource`, { query: { node, position, offset } }),
+    [version, offset],
+  );
   const isSubject = position === "s";
-  return html`<${Loaded} state=${page} waiting=${isSubject ? FIRST_LOOK : ""}>${({ node: term, rows, has_more }) => html`
+  return html`<${Loaded} state=${page} waiting=${isSubject ? FIRST_LOOK : ""}>${({
+    node: term,
+    rows,
+    has_more,
+  }) => html`
     <${Card} title=${isSubject ? (term.name ?? term.text) : "Referred to by"} aside=${isSubject && html`<small class="iri">${node}</small>`}>
-      ${rows.length ? html`
+      ${
+        rows.length
+          ? html`
         <${Table} columns=${isSubject ? ["Property", "Value", "Stated by"] : ["Property", "Subject", "Stated by"]}>
-          ${rows.map((row) => html`<tr>
+          ${rows.map(
+            (row) => html`<tr>
             <td><${Term} term=${row.p} /></td>
             <td><${Term} term=${isSubject ? row.o : row.s} dataset=${name} /> ${row.g && html`<small>in <${Term} term=${row.g} /></small>`}</td>
             <td><small>${row.parts.slice(0, 5).join(", ")}${row.parts.length > 5 && ` and ${number(row.parts.length - 5)} more`}</small></td>
-          </tr>`)}
-        <//>` : html`<${Empty}>${isSubject ? "This dataset states nothing about it." : "Nothing in this dataset."}<//>`}
+          </tr>`,
+          )}
+        <//>`
+          : html`<${Empty}>${isSubject ? "This dataset states nothing about it." : "Nothing in this dataset."}<//>`
+      }
       <${Pager} offset=${offset} hasMore=${has_more} onChange=${setOffset} />
     <//>`}<//>`;
 }

@@ -11,14 +11,20 @@ export function Editor({ name, report, data, mayEdit, save }) {
   const [forms, setForms] = useState(report.draft.transformations.map(formOf));
   const mapping = { ...report.draft, name: title, enabled: true, transformations: forms.map(transformationOf) };
   const body = { shape: report.shape.name, mapping };
-  const preview = useLoad(() => api(`mappings/${name}/preview`, { method: "POST", body }), [JSON.stringify(mapping)], 250);
+  const preview = useLoad(
+    () => api(`mappings/${name}/preview`, { method: "POST", body }),
+    [JSON.stringify(mapping)],
+    250,
+  );
   const saving = useAction((enabled) => save({ ...mapping, enabled }));
   const isReady = mayEdit && preview.data && !preview.isLoading && !saving.isBusy;
   const nodes = forms.filter((form) => !form.isEdge).map((form) => form.node);
   const add = (start) => setForms([...forms, formOf(start)]);
   return html`
-    ${["class", "property"].map((role) => html`
-      <datalist id=${role}>${data.terms.filter((own) => own.roles.includes(role)).map((own) => html`<option value=${own.term}>${own.labels.join(", ")}</option>`)}</datalist>`)}
+    ${["class", "property"].map(
+      (role) => html`
+      <datalist id=${role}>${data.terms.filter((own) => own.roles.includes(role)).map((own) => html`<option value=${own.term}>${own.labels.join(", ")}</option>`)}</datalist>`,
+    )}
     <datalist id="nodes">${nodes.map((node) => html`<option value=${node} />`)}</datalist>
     <div class="heading">
       <label class="row">Mapping <input value=${title} onInput=${(event) => setTitle(event.target.value)} /></label>
@@ -30,8 +36,10 @@ export function Editor({ name, report, data, mayEdit, save }) {
     <${Failure} error=${saving.error} />
     <div class="columns editor">
       <div>
-        ${forms.map((form, place) => html`
-          <${Transformation} form=${form} fields=${report.fields} onChange=${(own) => setForms(replaced(forms, place, own))} />`)}
+        ${forms.map(
+          (form, place) => html`
+          <${Transformation} form=${form} fields=${report.fields} onChange=${(own) => setForms(replaced(forms, place, own))} />`,
+        )}
         <div class="row">
           <button onClick=${() => add({ node: nodes[0] ?? "" })}>Add a node</button>
           <button onClick=${() => add({ edge: "", from: nodes[0] ?? "", to: nodes[1] ?? "" })}>Add an edge</button>
@@ -49,8 +57,14 @@ export function Editor({ name, report, data, mayEdit, save }) {
 }
 
 const Preview = ({ rows, rejects, yaml }) => html`
-  ${rejects.length > 0 && html`<ul class="notice bad plain">${rejects.slice(0, 5).map(({ field, value, reason }) =>
-    html`<li>${field}: ${value === null ? "it" : `“${value}”`} ${reason}.</li>`)}</ul>`}
+  ${
+    rejects.length > 0 &&
+    html`<ul class="notice bad plain">${rejects
+      .slice(0, 5)
+      .map(
+        ({ field, value, reason }) => html`<li>${field}: ${value === null ? "it" : `“${value}”`} ${reason}.</li>`,
+      )}</ul>`
+  }
   ${rows.length ? html`<div class="short"><${Statements} rows=${rows} /></div>` : html`<${Empty}>The samples give no triples.<//>`}
   <details><summary>As YAML</summary><pre>${yaml}</pre></details>`;
 
@@ -58,9 +72,12 @@ const Preview = ({ rows, rejects, yaml }) => html`
 function controls(object, onChange) {
   const set = (key) => (event) => onChange({ ...object, [key]: event.target.value });
   return {
-    text: (key, label, list) => html`<input aria-label=${label} placeholder=${label} list=${list} value=${object[key]} onInput=${set(key)} spellcheck=${false} />`,
-    choice: (key, label, options) => html`<${Choice} value=${object[key]} onChange=${set(key)} ...${{ label, options }} />`,
-    remove: (what) => html`<button class="quiet" aria-label="Remove this ${what}" title="Remove" onClick=${() => onChange(null)}>✕</button>`,
+    text: (key, label, list) =>
+      html`<input aria-label=${label} placeholder=${label} list=${list} value=${object[key]} onInput=${set(key)} spellcheck=${false} />`,
+    choice: (key, label, options) =>
+      html`<${Choice} value=${object[key]} onChange=${set(key)} ...${{ label, options }} />`,
+    remove: (what) =>
+      html`<button class="quiet" aria-label="Remove this ${what}" title="Remove" onClick=${() => onChange(null)}>✕</button>`,
   };
 }
 
@@ -73,20 +90,25 @@ function Transformation({ form, fields, onChange }) {
   const { text, choice, remove } = controls(form, onChange);
   const lists = fields.flatMap((field) => [...field.matchAll(/\[\]/g)].map((end) => field.slice(0, end.index + 2)));
   const identifier = fields.find((field) => form.node.endsWith(hole(field))) ?? "";
-  const identify = (event) => event.target.value && onChange({ ...form, node: form.node.split("{")[0] + hole(event.target.value) });
+  const identify = (event) =>
+    event.target.value && onChange({ ...form, node: form.node.split("{")[0] + hole(event.target.value) });
   const section = (key, Row, fresh, action) => html`
     ${form[key].map((row, place) => html`<${Row} ...${{ row, fields }} onChange=${(own) => onChange({ ...form, [key]: replaced(form[key], place, own) })} />`)}
     <button class="quiet" onClick=${() => onChange({ ...form, [key]: [...form[key], { field: fields[0], ...fresh }] })}>+ ${action}</button>`;
   return html`
     <${Card} title=${form.isEdge ? "Edge" : "Node"} aside=${remove("transformation")}>
       <div class="fields">
-        ${form.isEdge ? html`
+        ${
+          form.isEdge
+            ? html`
           <label>Property ${text("edge", "Edge property", "property")}</label>
           <label>From ${text("from", "From", "nodes")}</label>
-          <label>To ${text("to", "To", "nodes")}</label>` : html`
+          <label>To ${text("to", "To", "nodes")}</label>`
+            : html`
           <label>Class ${text("class", "Class", "class")}</label>
           <label>Identifier <${Choice} label="Identifier" options=${{ "": "as in the IRI", ...same(fields) }} value=${identifier} onChange=${identify} /></label>
-          <label>IRI ${text("node", "IRI")}</label>`}
+          <label>IRI ${text("node", "IRI")}</label>`
+        }
         ${lists.length > 0 && html`<label>One for each ${choice("each", "One for each", { "": "record", ...same(lists) })}</label>`}
       </div>
       <h3>Properties</h3>

@@ -2,7 +2,9 @@
 
 export const FORMS = {
   text: "text",
-  ...Object.fromEntries(["integer", "decimal", "double", "boolean", "date", "dateTime"].map((name) => [`xsd:${name}`, name])),
+  ...Object.fromEntries(
+    ["integer", "decimal", "double", "boolean", "date", "dateTime"].map((name) => [`xsd:${name}`, name]),
+  ),
   language: "text in a language",
   link: "link",
 };
@@ -23,8 +25,24 @@ export const hole = (field) => `{${field.replace(/[\\{}]/g, "\\$&")}}`;
 
 export function formOf(transformation) {
   const { properties = {}, ...rest } = transformation;
-  const rows = Object.entries(properties).map(([term, value]) => ({ term, field: value.field ?? value, form: value.type ?? "text", extra: "" }));
-  return { node: "", class: "", edge: "", from: "", to: "", each: "", ...rest, isEdge: "edge" in rest, rows, conditions: [] };
+  const rows = Object.entries(properties).map(([term, value]) => ({
+    term,
+    field: value.field ?? value,
+    form: value.type ?? "text",
+    extra: "",
+  }));
+  return {
+    node: "",
+    class: "",
+    edge: "",
+    from: "",
+    to: "",
+    each: "",
+    ...rest,
+    isEdge: "edge" in rest,
+    rows,
+    conditions: [],
+  };
 }
 
 export function transformationOf(form) {

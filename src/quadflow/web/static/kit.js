@@ -26,7 +26,10 @@ export function useLoad(load, inputs, delay = 0) {
     let isCurrent = true;
     setState((old) => ({ ...old, isLoading: true }));
     const timer = setTimeout(async () => {
-      const result = await Promise.resolve(load()).then((data) => ({ data }), (error) => ({ error }));
+      const result = await Promise.resolve(load()).then(
+        (data) => ({ data }),
+        (error) => ({ error }),
+      );
       if (isCurrent) setState(result);
     }, delay);
     return () => {
@@ -42,7 +45,12 @@ export function useAction(action) {
   const [state, setState] = useState({});
   const run = async (...values) => {
     setState({ isBusy: true });
-    setState(await action(...values).then((result) => ({ result }), (error) => ({ error })));
+    setState(
+      await action(...values).then(
+        (result) => ({ result }),
+        (error) => ({ error }),
+      ),
+    );
   };
   return { ...state, run };
 }
@@ -70,7 +78,8 @@ export function download(content, fileName) {
 }
 
 // Messages put keys and commands between backticks.
-export const message = (text) => text.split("`").map((piece, place) => (place % 2 ? html`<code>${piece}</code>` : piece));
+export const message = (text) =>
+  text.split("`").map((piece, place) => (place % 2 ? html`<code>${piece}</code>` : piece));
 export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert">${message(error.message)}</p>`;
 export const Empty = ({ children }) => html`<p class="empty">${children}</p>`;
 export const Badge = ({ tone = "", children }) => html`<span class="badge ${tone}">${children}</span>`;
@@ -113,7 +122,12 @@ export function Paged({ items, children }) {
 
 export function Ago({ time }) {
   const seconds = (new Date(time) - Date.now()) / 1000;
-  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, own]) => -seconds >= own) ?? [];
+  const [unit, size] =
+    [
+      ["day", 86400],
+      ["hour", 3600],
+      ["minute", 60],
+    ].find(([, own]) => -seconds >= own) ?? [];
   const text = unit ? new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / size), unit) : "just now";
   return html`<time datetime=${time} title=${new Date(time).toLocaleString()}>${text}</time>`;
 }
@@ -130,11 +144,13 @@ export function Term({ term, dataset }) {
 
 export const Statements = ({ rows, dataset }) => html`
   <${Table} columns=${["Subject", "Property", "Value"]}>
-    ${rows.map((row) => html`<tr>
+    ${rows.map(
+      (row) => html`<tr>
       <td><${Term} term=${row.s} dataset=${dataset} /></td>
       <td><${Term} term=${row.p} /></td>
       <td><${Term} term=${row.o} dataset=${dataset} /> ${row.g && html`<small>in <${Term} term=${row.g} /></small>`}</td>
-    </tr>`)}
+    </tr>`,
+    )}
   <//>`;
 
 export function iriTerm(iri, prefixes) {

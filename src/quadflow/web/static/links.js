@@ -1,6 +1,24 @@
 // A link spec's last run, and its pairs to judge.
 import { Histogram } from "./charts.js";
-import { Badge, Card, Empty, Failure, Loaded, PAGE, Pager, Table, api, count, download, html, iriTerm, number, request, useAction, useLoad } from "./kit.js";
+import {
+  Badge,
+  Card,
+  Empty,
+  Failure,
+  Loaded,
+  PAGE,
+  Pager,
+  Table,
+  api,
+  count,
+  download,
+  html,
+  iriTerm,
+  number,
+  request,
+  useAction,
+  useLoad,
+} from "./kit.js";
 import { useEffect, useRef, useState } from "./vendor/libraries.js";
 
 const BANDS = { verify: "To verify", accepted: "Accepted", rejected: "Rejected" };
@@ -17,9 +35,12 @@ export function Links({ name, version, status, project, refresh }) {
     refresh();
   };
   return html`<${Loaded} state=${state}>${({ reports }) => html`
-    ${reports.length > 1 && html`<select class="filter" aria-label="Interlink" onChange=${(event) => setChosen(event.target.selectedIndex)}>
+    ${
+      reports.length > 1 &&
+      html`<select class="filter" aria-label="Interlink" onChange=${(event) => setChosen(event.target.selectedIndex)}>
       ${reports.map((report) => html`<option>${report.link}</option>`)}
-    </select>`}
+    </select>`
+    }
     <${Pairs} key=${chosen} report=${reports[chosen]} mayEdit=${status.may_edit} prefixes=${project.prefixes} ...${{ name, version, onVerdict }} />
     <${Report} name=${name} report=${reports[chosen]} />`}<//>`;
 }
@@ -29,11 +50,17 @@ function Pairs({ name, version, report: { link, verify }, mayEdit, prefixes, onV
   const [offset, setOffset] = useState(0);
   const [place, setPlace] = useState(0);
   const [judged, setJudged] = useState(0);
-  const page = useLoad(() => api(`links/${name}/pairs`, { query: { link, band, offset } }), [band, offset, version, judged]);
+  const page = useLoad(
+    () => api(`links/${name}/pairs`, { query: { link, band, offset } }),
+    [band, offset, version, judged],
+  );
   const pairs = page.data?.pairs ?? [];
   const pair = pairs[Math.min(place, pairs.length - 1)];
   const judge = useAction(async (verdict) => {
-    await request(`api/links/${name}/verdicts`, { method: "POST", body: { link, source: pair.source, target: pair.target, verdict } });
+    await request(`api/links/${name}/verdicts`, {
+      method: "POST",
+      body: { link, source: pair.source, target: pair.target, verdict },
+    });
     setJudged((old) => old + 1);
     onVerdict();
   });
@@ -56,26 +83,38 @@ function Pairs({ name, version, report: { link, verify }, mayEdit, prefixes, onV
   useEffect(() => void document.querySelector("tr[aria-selected=true]")?.scrollIntoView({ block: "nearest" }), [place]);
   useEffect(() => void (page.data && !pairs.length && offset && setOffset(offset - PAGE)), [page.data]);
   const show = (newBand, newOffset) => [setBand(newBand), setOffset(newOffset), setPlace(0)];
-  const bands = Object.entries(BANDS).map(([key, title]) => html`<button class=${key === band ? "primary" : ""} onClick=${() => show(key, 0)}>${title}</button>`);
-  const action = (key, title) => html`<button disabled=${!mayJudge} onClick=${() => judge.run(VERDICT_KEYS[key])}>${title} <kbd>${key}</kbd></button>`;
+  const bands = Object.entries(BANDS).map(
+    ([key, title]) =>
+      html`<button class=${key === band ? "primary" : ""} onClick=${() => show(key, 0)}>${title}</button>`,
+  );
+  const action = (key, title) =>
+    html`<button disabled=${!mayJudge} onClick=${() => judge.run(VERDICT_KEYS[key])}>${title} <kbd>${key}</kbd></button>`;
   return html`<div class="columns">
     <${Card} title="Pairs" aside=${html`<span class="row">${bands}</span>`}>
-      <${Loaded} state=${page}>${() => pairs.length ? html`
-        <div class="short"><${Table} columns=${["Source", "Target", "#Score"]}>${pairs.map((own, at) => html`
+      <${Loaded} state=${page}>${() =>
+        pairs.length
+          ? html`
+        <div class="short"><${Table} columns=${["Source", "Target", "#Score"]}>${pairs.map(
+          (own, at) => html`
           <tr aria-selected=${own === pair} onClick=${() => setPlace(at)}>
             <td>${own.source_label}</td>
             <td>${own.target_label} ${own.verdict && html`<${Badge}>by hand<//>`}</td>
             <td class="number">${score(own.score)}</td>
-          </tr>`)}<//></div>` : html`<${Empty}>${band === "verify" ? "Nothing is left to verify." : `No pair is ${band}.`}<//>`}
+          </tr>`,
+        )}<//></div>`
+          : html`<${Empty}>${band === "verify" ? "Nothing is left to verify." : `No pair is ${band}.`}<//>`}
       <//>
       <${Pager} offset=${offset} total=${page.data?.total} onChange=${(own) => show(band, own)} />
     <//>
-    ${pair && html`
+    ${
+      pair &&
+      html`
       <${Card} title="Why" aside=${mayEdit && html`<span class="row">${action("a", "Accept")}${action("r", "Reject")}${pair.verdict && action("u", "Undo")}</span>`}>
         <${Failure} error=${judge.error} />
         <${Explanation} key=${pair.source + pair.target} ...${{ name, link, pair, prefixes }} />
         <p><small><kbd>j</kbd> and <kbd>k</kbd> move through the pairs. A verdict reaches the dataset with the next run.</small></p>
-      <//>`}
+      <//>`
+    }
   </div>`;
 }
 
@@ -100,12 +139,18 @@ const Values = ({ input }) => html`
 
 function Report({ name, report }) {
   const figures = {
-    ...Object.fromEntries(report.sides.map((side, at) => [`${at ? "Target" : "Source"} entities`, number(side.entities)])),
+    ...Object.fromEntries(
+      report.sides.map((side, at) => [`${at ? "Target" : "Source"} entities`, number(side.entities)]),
+    ),
     Candidates: number(report.candidates),
     Accepted: number(report.accepted),
     "To verify": number(report.verify),
     Rejected: number(report.rejected),
-    ...(report.quality && { Precision: score(report.quality.precision), Recall: score(report.quality.recall), F1: score(report.quality.f1) }),
+    ...(report.quality && {
+      Precision: score(report.quality.precision),
+      Recall: score(report.quality.recall),
+      F1: score(report.quality.f1),
+    }),
   };
   const files = html`<span class="row">
     <small>Download</small>
@@ -119,10 +164,14 @@ function Report({ name, report }) {
       <dl class="figures">${Object.entries(figures).map(([title, value]) => html`<div><dt>${title}</dt><dd>${value}</dd></div>`)}</dl>
       <h3>Pairs by score</h3>
       <${Histogram} bins=${report.histogram} toneOf=${(bin) => (bin.low >= report.accept ? "good" : bin.high > report.threshold ? "warn" : "")} />
-      <${Table} columns=${["Side", "Path", "#Entities with a value", "#Values"]}>${report.sides.map((side) => side.paths.map((path) => html`<tr>
+      <${Table} columns=${["Side", "Path", "#Entities with a value", "#Values"]}>${report.sides.map((side) =>
+        side.paths.map(
+          (path) => html`<tr>
         <td>${side.name}</td><td class="iri">${path.path}</td>
         <td class="number">${number(path.entities)} of ${number(side.entities)}</td><td class="number">${number(path.values)}</td>
-      </tr>`))}<//>
+      </tr>`,
+        ),
+      )}<//>
       <details><summary>How candidates were chosen from ${count(report.all_pairs, "pair")}</summary><pre>${report.plan}</pre></details>
       ${report.rule && html`<details><summary>The rule that was chosen</summary><pre>${report.rule}</pre></details>`}
     <//>`;

@@ -1,6 +1,21 @@
 // Every spec with its state.
 import { SizePlot } from "./charts.js";
-import { Ago, Badge, Card, Empty, Loaded, Paged, Table, address, api, html, message, number, useLoad, useTicks } from "./kit.js";
+import {
+  Ago,
+  Badge,
+  Card,
+  Empty,
+  Loaded,
+  Paged,
+  Table,
+  address,
+  api,
+  html,
+  message,
+  number,
+  useLoad,
+  useTicks,
+} from "./kit.js";
 import { useState } from "./vendor/libraries.js";
 
 export const loadStatuses = (specs) => api("status", { query: { names: specs.map((spec) => spec.name).join("/") } });
@@ -21,8 +36,11 @@ export function attentionOf({ attention, last_run: run }) {
 
 export function Overview({ project }) {
   const [wanted, setWanted] = useState("");
-  if (!project.specs.length) return html`<${Empty}>No specs yet. Put one in include/specs/, or make a project with “quadflow init”.<//>`;
-  const specs = project.specs.filter((spec) => `${spec.name} ${spec.kind}`.toLowerCase().includes(wanted.toLowerCase()));
+  if (!project.specs.length)
+    return html`<${Empty}>No specs yet. Put one in include/specs/, or make a project with “quadflow init”.<//>`;
+  const specs = project.specs.filter((spec) =>
+    `${spec.name} ${spec.kind}`.toLowerCase().includes(wanted.toLowerCase()),
+  );
   return html`
     <input type="search" class="filter" placeholder="Filter by name or kind" aria-label="Filter" onInput=${(event) => setWanted(event.target.value)} />
     ${specs.length ? html`<${Paged} items=${specs}>${(page) => html`<${Specs} specs=${page} />`}<//>` : html`<${Empty}>No spec matches.<//>`}`;
@@ -52,9 +70,17 @@ function Row({ status }) {
   </tr>`;
 }
 
-const Attention = ({ statuses }) => statuses.length > 0 && html`
+const Attention = ({ statuses }) =>
+  statuses.length > 0 &&
+  html`
   <${Card} title="Needs attention">
-    <ul class="plain attention">${statuses.map((status) => attentionOf(status).slice(0, 3).map((line) => html`
-      <li><a href=${address(status.name, { map: "mapping", link: "links" }[status.kind] ?? "")}>${status.name}</a><span>${message(line)}</span></li>`))}
+    <ul class="plain attention">${statuses.map((status) =>
+      attentionOf(status)
+        .slice(0, 3)
+        .map(
+          (line) => html`
+      <li><a href=${address(status.name, { map: "mapping", link: "links" }[status.kind] ?? "")}>${status.name}</a><span>${message(line)}</span></li>`,
+        ),
+    )}
     </ul>
   <//>`;

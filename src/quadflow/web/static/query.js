@@ -8,11 +8,14 @@ const { EditorView, useEffect, useRef, useState } = libraries;
 
 const EXAMPLES = {
   "Some triples": "SELECT ?s ?p ?o {\n  ?s ?p ?o\n} LIMIT 100",
-  "Classes by size": "SELECT ?class (COUNT(*) AS ?instances) {\n  ?s a ?class\n} GROUP BY ?class ORDER BY DESC(?instances)",
-  "Things by label": 'SELECT ?thing ?label {\n  ?thing rdfs:label ?label\n  FILTER (CONTAINS(LCASE(?label), "a"))\n} LIMIT 100',
+  "Classes by size":
+    "SELECT ?class (COUNT(*) AS ?instances) {\n  ?s a ?class\n} GROUP BY ?class ORDER BY DESC(?instances)",
+  "Things by label":
+    'SELECT ?thing ?label {\n  ?thing rdfs:label ?label\n  FILTER (CONTAINS(LCASE(?label), "a"))\n} LIMIT 100',
   "Named graphs": "SELECT DISTINCT ?graph {\n  GRAPH ?graph {}\n} LIMIT 100",
 };
-const KEYWORDS = "SELECT DISTINCT CONSTRUCT DESCRIBE ASK WHERE FILTER OPTIONAL UNION MINUS GRAPH VALUES BIND GROUP ORDER HAVING LIMIT OFFSET COUNT";
+const KEYWORDS =
+  "SELECT DISTINCT CONSTRUCT DESCRIBE ASK WHERE FILTER OPTIONAL UNION MINUS GRAPH VALUES BIND GROUP ORDER HAVING LIMIT OFFSET COUNT";
 const DOWNLOADS = {
   table: { CSV: ["text/csv", "csv"], JSON: ["application/sparql-results+json", "json"] },
   graph: { Turtle: ["text/turtle", "ttl"], "N-Triples": ["application/n-triples", "nt"] },
@@ -22,8 +25,15 @@ function useEditor(prefixes, onRun) {
   const [holder, view, run] = [useRef(), useRef(), useRef()];
   run.current = onRun;
   useEffect(() => {
-    const words = [...KEYWORDS.split(" "), ...Object.entries(prefixes).map(([prefix, iri]) => ({ label: `${prefix}:`, detail: iri }))];
-    const keys = [{ key: "Mod-Enter", run: () => (run.current(), true) }, ...libraries.defaultKeymap, ...libraries.historyKeymap];
+    const words = [
+      ...KEYWORDS.split(" "),
+      ...Object.entries(prefixes).map(([prefix, iri]) => ({ label: `${prefix}:`, detail: iri })),
+    ];
+    const keys = [
+      { key: "Mod-Enter", run: () => (run.current(), true) },
+      ...libraries.defaultKeymap,
+      ...libraries.historyKeymap,
+    ];
     view.current = new EditorView({
       parent: holder.current,
       doc: sessionStorage.getItem("quadflow.query") ?? EXAMPLES["Some triples"],
@@ -36,13 +46,19 @@ function useEditor(prefixes, onRun) {
         libraries.syntaxHighlighting(libraries.classHighlighter),
         libraries.autocompletion({ override: [libraries.completeFromList(words)], activateOnTyping: false }),
         EditorView.contentAttributes.of({ "aria-label": "SPARQL" }),
-        EditorView.updateListener.of((update) => update.docChanged && sessionStorage.setItem("quadflow.query", update.state.doc)),
+        EditorView.updateListener.of(
+          (update) => update.docChanged && sessionStorage.setItem("quadflow.query", update.state.doc),
+        ),
       ],
     });
     return () => view.current.destroy();
   }, []);
   const read = () => view.current.state.doc.toString();
-  return { holder, read, write: (insert) => view.current.dispatch({ changes: { from: 0, to: read().length, insert } }) };
+  return {
+    holder,
+    read,
+    write: (insert) => view.current.dispatch({ changes: { from: 0, to: read().length, insert } }),
+  };
 }
 
 export function QueryPage({ project: { specs, prefixes }, spec }) {
@@ -53,7 +69,9 @@ export function QueryPage({ project: { specs, prefixes }, spec }) {
     const [query, start] = [editor.read(), performance.now()];
     const body = new URLSearchParams({ query, ...(over && { [isFederation ? "federation" : "dataset"]: over }) });
     const ask = (accept) => request("sparql", { method: "POST", body, headers: { Accept: accept } });
-    const found = isFederation ? await askFederation(over, query, onlyPlan, prefixes) : await firstRows(await ask(LINE_FORMATS), prefixes);
+    const found = isFederation
+      ? await askFederation(over, query, onlyPlan, prefixes)
+      : await firstRows(await ask(LINE_FORMATS), prefixes);
     return { ...found, ask, dataset: !isFederation && over, seconds: (performance.now() - start) / 1000 };
   });
   const editor = useEditor(prefixes, () => asking.isBusy || asking.run());
@@ -83,16 +101,25 @@ export function QueryPage({ project: { specs, prefixes }, spec }) {
 }
 
 function Answer({ answer, columns, rows, isGraph, isCut, ask, dataset, seconds }) {
-  const saving = useAction(async ([type, extension]) => download(await (await ask(type)).blob(), `answer.${extension}`));
+  const saving = useAction(async ([type, extension]) =>
+    download(await (await ask(type)).blob(), `answer.${extension}`),
+  );
   if (answer) return html`<${Card} title="Answer"><strong>${answer}</strong><//>`;
-  const size = isCut ? `The first ${number(MOST_ROWS)} rows; a download has all.` : `${count(rows.length, "row")} in ${seconds.toFixed(1)} s`;
-  const buttons = Object.entries(DOWNLOADS[isGraph ? "graph" : "table"]).map(([title, format]) =>
-    html`<button disabled=${saving.isBusy} onClick=${() => saving.run(format)}>${title}</button>`);
+  const size = isCut
+    ? `The first ${number(MOST_ROWS)} rows; a download has all.`
+    : `${count(rows.length, "row")} in ${seconds.toFixed(1)} s`;
+  const buttons = Object.entries(DOWNLOADS[isGraph ? "graph" : "table"]).map(
+    ([title, format]) => html`<button disabled=${saving.isBusy} onClick=${() => saving.run(format)}>${title}</button>`,
+  );
   return html`
     <${Card} title="Answer" aside=${html`<span class="row"><small>${size}</small>${buttons}</span>`}>
       <${Failure} error=${saving.error} />
-      ${rows.length ? html`<${Paged} items=${rows}>${(page) => html`
+      ${
+        rows.length
+          ? html`<${Paged} items=${rows}>${(page) => html`
         <${Table} columns=${columns}>${page.map((row) => html`<tr>${row.map((term) => html`<td><${Term} term=${term} dataset=${dataset} /></td>`)}</tr>`)}<//>`}
-      <//>` : html`<${Empty}>Nothing matches.<//>`}
+      <//>`
+          : html`<${Empty}>Nothing matches.<//>`
+      }
     <//>`;
 }

@@ -7,7 +7,7 @@ export const LINE_FORMATS = "text/tab-separated-values, application/n-triples";
 export async function firstRows(response, prefixes) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let text = "";
-  for (let chunk; text.split("\n").length <= MOST_ROWS + 2 && !(chunk = await reader.read()).done; ) text += chunk.value;
+  for (let chunk; text.split("\n").length <= MOST_ROWS + 2 && !(chunk = await reader.read()).done;) text += chunk.value;
   reader.cancel();
   return rowsOfLines(text, response.headers.get("Content-Type").includes("n-triples"), prefixes);
 }

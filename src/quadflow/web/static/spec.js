@@ -23,7 +23,9 @@ export function SpecPage({ project, spec, tab, query }) {
   const statuses = useLoad(() => loadStatuses([spec]), [changes, useTicks(3)]);
   const start = useAction(() => api(`specs/${spec.name}/runs`, { method: "POST" }).then(refresh));
   const isFederation = spec.kind === "federation";
-  const tabs = TABS.filter((own) => (own.kind ? own.kind === spec.kind : spec.has_dataset || (isFederation && own.id === "query")));
+  const tabs = TABS.filter((own) =>
+    own.kind ? own.kind === spec.kind : spec.has_dataset || (isFederation && own.id === "query"),
+  );
   const current = tabs.find((own) => own.id === tab) ?? tabs[0];
   return html`<${Loaded} state=${statuses}>${([status]) => html`
     <div class="heading">
@@ -35,8 +37,12 @@ export function SpecPage({ project, spec, tab, query }) {
     </div>
     <${Failure} error=${start.error} />
     ${attentionOf(status).length > 0 && html`<ul class="notice warn plain">${attentionOf(status).map((line) => html`<li>${message(line)}</li>`)}</ul>`}
-    <nav class="tabs">${tabs.filter((own) => own.title).map((own) => html`
-      <a href=${address(spec.name, own.id)} aria-current=${own === current ? "page" : null}>${own.title}</a>`)}
+    <nav class="tabs">${tabs
+      .filter((own) => own.title)
+      .map(
+        (own) => html`
+      <a href=${address(spec.name, own.id)} aria-current=${own === current ? "page" : null}>${own.title}</a>`,
+      )}
     </nav>
     <${Tab} tab=${current} ...${{ project, spec, status, query, refresh }} />`}<//>`;
 }
@@ -44,6 +50,7 @@ export function SpecPage({ project, spec, tab, query }) {
 function Tab({ tab, ...page }) {
   const version = page.status.versions[0]?.number;
   if (!tab) return html`<${Empty}>This spec builds no dataset of its own. Its runs and logs are on its DAG's page.<//>`;
-  if (tab.needsData && version === undefined) return html`<${Empty}>Nothing is here until the first run has committed.<//>`;
+  if (tab.needsData && version === undefined)
+    return html`<${Empty}>Nothing is here until the first run has committed.<//>`;
   return html`<${tab.View} ...${page} name=${page.spec.name} version=${version} />`;
 }
