@@ -58,3 +58,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-").lower() for own in headings], anchor
+
+
+def test_the_reference_is_that_of_the_models():
+    generated = subprocess.run([BIN / "python", REPOSITORY / "docs/reference.py"], capture_output=True, text=True)
+    assert generated.stdout == (REPOSITORY / "docs/reference.md").read_text(), "run `make docs`"
