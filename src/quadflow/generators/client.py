@@ -166,8 +166,8 @@ class _Service(Generator):
         status = response.status_code
         if status in absent:
             return None
-        if self._connection and self._connection.password and (status >= 300 or b'"success"' not in content):
-            content = content.replace(self._connection.password.encode(), b"***")
+        if status >= 300 or b'"success"' not in content:
+            content = self._threads.client.masked(content, response)
         try:
             answer = json.loads(content)
         except (ValueError, RecursionError):

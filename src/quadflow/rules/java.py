@@ -7,6 +7,7 @@ import polars as pl
 import regex
 
 from quadflow.rdf.spelling import per_distinct
+from quadflow.rules.patterns import compile_pattern
 
 # In Java these classes hold only ASCII.
 _SHORT = {"d": "0-9", "s": r" \t\n\x0B\f\r", "w": "0-9A-Za-z_"}
@@ -25,7 +26,9 @@ _POSIX = {
     "XDigit": "0-9A-Fa-f",
 }
 _ESCAPE = re.compile(
-    r"\\(?:Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<p>[pP])\{(?P<name>\w+)\}|k<(?P<group>\w+)>|(?P<one>.))", re.S
+    r"\\(?:Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<p>[pP])\{(?P<name>\w+)\}|k<(?P<group>\w+)>"
+    r"|x\{(?P<code>[0-9A-Fa-f]+)\}|(?P<one>.))",
+    re.S,
 )
 _REPLACEMENT = re.compile(r"\\(?P<escaped>.)|\$\{(?P<name>\w+)\}|\$(?P<digits>[0-9]+)|(?P<plain>[^\\$]+)|.", re.S)
 # Rust reads a possessive quantifier as a nested one, and treats empty matches beside others differently.
@@ -35,10 +38,7 @@ _NOT_FOR_RUST = re.compile(r"[*+?}]\+")
 @lru_cache(maxsize=256)
 def compiled(pattern: str) -> "regex.Pattern[str]":
     """Raises `ValueError` for one that is not valid."""
-    try:
-        return regex.compile(_translated(pattern), regex.V1)
-    except regex.error as error:
-        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return compile_pattern(_translated(pattern), pattern)
 
 
 def replacement(pattern: str, text: str) -> list[str | int]:
@@ -47,7 +47,7 @@ def replacement(pattern: str, text: str) -> list[str | int]:
     pieces: list[str | int] = []
     for token in _REPLACEMENT.finditer(text):
         if digits := token["digits"]:  # Java takes as many digits as still name a group.
-            size = max((n for n in range(1, len(digits) + 1) if int(digits[:n]) <= own.groups), default=0)
+            size = max((n for n in range(1, len(digits[:9]) + 1) if int(digits[:n]) <= own.groups), default=0)
             if not size:
                 raise ValueError(f"{text!r} names the group {digits[0]}, which {pattern!r} does not have")
             pieces += [int(digits[:size]), digits[size:]]
@@ -81,6 +81,8 @@ def _translated(pattern: str) -> str:
             return "".join(map(_plain, token["quoted"]))
         if token["group"]:
             return f"(?P={token['group']})"
+        if token["code"]:
+            return rf"\U{token['code']:0>8}"
         if token["p"]:
             members = _POSIX.get(token["name"])
             return f"[{'^' * token['p'].isupper()}{members}]" if members else str(token[0])
