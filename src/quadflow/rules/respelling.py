@@ -112,7 +112,8 @@ def stated_moment(text: str) -> str | None:
 
 def from_serial(text: str) -> str | None:
     """The moment that Excel stores as days since 1900. Below 61, its count includes a day that never was."""
-    if not re.fullmatch(r"[0-9]{2,6}(?:[.,][0-9]+)?", text.strip()) or (days := float(text.replace(",", "."))) < 61:
+    text = text.strip()
+    if not re.fullmatch(r"[0-9]{2,6}(?:[.,][0-9]+)?", text) or (days := float(text.replace(",", "."))) < 61:
         return None
     return (datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400))).isoformat()
 
