@@ -31,11 +31,11 @@ def demo_in(folder):
 
 
 def build_demo(airflow):
-    """Start the specs that read no dataset, and leave the others to be woken."""
+    """Start the datasets that read no other, and leave the rest to be woken."""
     for spec in DEMO:
         airflow.dag(spec.name)
     for spec in DEMO:
-        if not set(spec.plan.reads) & set(DATASETS) and not airflow.runs(spec.name):
+        if spec.name in DATASETS and not set(spec.plan.reads) & set(DATASETS) and not airflow.runs(spec.name):
             airflow.api("POST", f"dags/{spec.name}/dagRuns", {"logical_date": None})
 
     def is_built():
@@ -150,7 +150,7 @@ def test_no_secret_is_in_a_log(cluster):
 def test_the_demo_is_the_same_from_the_command_the_local_executor_and_the_cluster(cluster, tmp_path):
     from_cluster = digests(cluster.project)
     by_hand, scheduled = demo_in(tmp_path / "by hand"), demo_in(tmp_path / "scheduled")
-    by_hand.cli("run")
+    by_hand.cli("run", *DATASETS)
     with Scheduler(scheduled) as airflow:
         build_demo(airflow)
     assert digests(by_hand) == digests(scheduled) == from_cluster
