@@ -47,7 +47,7 @@ class StoreTarget:
         is_settled = same_data and all(self._owned.values())
         wanted = set(self._owned) if is_settled else graphs_of(content, self._view)
         found = self._store.measure(sorted(wanted - self._owned.keys()), checksums=False)
-        self._refuse_foreign([graph for graph, measure in found.items() if measure.triples])
+        self._refuse_foreign(sorted(graph for graph, measure in found.items() if measure.triples))
         found |= self._store.measure(sorted(wanted & self._owned.keys()), checksums=self._checksums)
         intact = self._intact(wanted, found) if same_view and not self._context.parameters["resend"] else {}
         changed: dict[str, Difference | None] = {}
