@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import time
 from urllib.parse import quote
 
 import pytest
@@ -41,12 +40,12 @@ def ask(airflow):
     """Start a run, and return its number and the address of its question."""
     airflow.dag("asks")
     run = airflow.api("POST", "dags/asks/dagRuns", {"logical_date": None})
+    run_id = run["dag_run_id"]
     wait_for(lambda: airflow.task(run, "approve")["state"] == "awaiting_input", "the question", pause=0.5)
-    # If the task resumes before the scheduler has seen its first process end, Airflow may ask again.
-    time.sleep(3)
-    return len(
-        airflow.runs("asks")
-    ), f"dags/asks/dagRuns/{quote(run['dag_run_id'])}/taskInstances/approve/-1/hitlDetails"
+    # If the task resumes before the scheduler has seen its first process end, Airflow asks again.
+    ended = f"state success for task instance TaskInstanceKey(dag_id='asks', task_id='approve', run_id='{run_id}'"
+    wait_for(lambda: ended in (airflow.home / "scheduler.log").read_text(), "the task's process to end", pause=0.5)
+    return len(airflow.runs("asks")), f"dags/asks/dagRuns/{quote(run_id)}/taskInstances/approve/-1/hitlDetails"
 
 
 def test_the_connection_type_has_a_form_and_a_hook(airflow, store):
