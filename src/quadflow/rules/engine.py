@@ -1,5 +1,6 @@
 """Applying rules to a batch of records, column by column."""
 
+import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -111,7 +112,9 @@ class _Emitter:
         self._built: dict[Term, pl.DataFrame] = {}
         self._spoiled: list[pl.Series] = []
         self.nameless = scope.records.clear()
-        self._singles = Singles(scope, indexes or {}, lambda term: self._term(term, self._label))
+        # A cycle would keep the batch in memory until the garbage collector, which does not know its size, came by.
+        emitter = weakref.proxy(self)
+        self._singles = Singles(scope, indexes or {}, lambda term: emitter._term(term, assignment.label))
 
     def quads(self) -> list[pl.DataFrame]:
         for check in self._rule.checks:
