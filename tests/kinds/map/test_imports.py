@@ -35,7 +35,7 @@ def test_work_follows_the_change(project, mapped):
     project.run()
     project.mapping(["*.csv"], THING, schedule="@daily", description="Only the schedule")
     assert project.run()["status"] == "unchanged"
-    assert mapped == ["B.CSV", "a.csv", "B.CSV"]
+    assert (sorted(mapped[:2]), mapped[2:]) == (["B.CSV", "a.csv"], ["B.CSV"])  # Small files are mapped side by side.
     project.mapping(["*.csv"], THING | {"class": "ex:T"})
     assert project.build() == {'<a> <n> "1"', '<b> <n> "1"', "<a> a <T>", "<b> a <T>"}
 
