@@ -126,7 +126,8 @@ class LocalAirflow:
     def environment(self) -> dict[str, str]:
         """The caller's settings may tune this Airflow, but not point it at another database or address."""
         fixed = {
-            "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{self.home / 'airflow.db'}",
+            # SQLite gives up waiting for another writer after 5 seconds, which a busy machine can exceed.
+            "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{self.home / 'airflow.db'}?timeout=60",
             "CORE__EXECUTOR": "LocalExecutor",
             "CORE__DAGS_FOLDER": str(self._folder("dags", _DAG_FILE)),
             "CORE__PLUGINS_FOLDER": str(self._folder("plugins", _PLUGIN_FILE)),
