@@ -86,6 +86,12 @@ class Storage:
         with self._reachable():
             return StoredFile.of(self._store.head(name))
 
+    def size(self, name: str) -> int | None:
+        """None if there is no such file."""
+        with suppress(FileNotFoundError):
+            return self.stat(name).size
+        return None
+
     def files(self, folder: str = "") -> list[StoredFile]:
         """Everything below a folder, at any depth."""
         if self._is_absent:

@@ -56,6 +56,12 @@ class InputFile:
                 "spec, such as `encoding: windows-1252` for a file from Excel in Western Europe or the Americas."
             ) from error
 
+    def content(self) -> bytes:
+        return b"".join(self.byte_chunks())
+
+    def text(self) -> str:
+        return "".join(self.text_chunks())
+
     @contextmanager
     def as_utf8(self) -> Iterator[IO[bytes]]:
         """A plain UTF-8 copy, for parsers that take nothing else."""

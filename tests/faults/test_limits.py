@@ -152,7 +152,7 @@ def depth_of_a_silk_rule(project, http):
     linked(project, rule)
 
 
-@refused("more than 32 deep")
+@refused("more than 100 levels")
 def depth_of_a_restriction(project, http):
     linked(project, compare("equality"), restrict=("{" * 100_000 + "?a ?p ?o" + "}" * 100_000, ""))
 

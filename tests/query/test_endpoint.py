@@ -1,5 +1,6 @@
 """The long-lived index, and the limits on a query."""
 
+import io
 import json
 import random
 import shutil
@@ -100,7 +101,7 @@ def test_answers_follow_commits_and_restores_and_old_indexes_go(endpoint, projec
         assert values(endpoint, project) == ([text], False)
     project.dataset("a").restore(0)
     assert values(endpoint, project) == (["one"], False)
-    assert len(list(tmp_path.glob("cache/indexes/*/*/store"))) == 1
+    assert len(list(tmp_path.glob("cache/indexes/*/files/*/store"))) == 1
     shutil.rmtree(tmp_path / "cache")
     assert values(endpoint, project) == (["one"], False)
 
@@ -122,7 +123,7 @@ def test_during_a_long_load_the_old_index_answers_and_says_so(endpoint, project,
     ("text", "error", "message"),
     [
         (f"SELECT * {{ {' '.join(map(MANY.format, 'abcd'))} }} ORDER BY ?d", LimitError, "300 MB of memory"),
-        (f"ASK {{ FILTER({'(' * 100_000}1{')' * 100_000}) }}", QuadflowError, "nested too deeply"),
+        (f"ASK {{ FILTER({'(' * 100_000}1{')' * 100_000}) }}", QuadflowError, "nested more than 100 levels"),
     ],
     ids=["memory", "nesting"],
 )
@@ -136,22 +137,15 @@ def test_a_query_that_takes_too_much_is_stopped_and_the_next_is_answered(endpoin
 def test_an_answer_has_a_largest_size(tmp_path, monkeypatch):
     monkeypatch.setattr(evaluation, "MOST_ANSWER_BYTES", 10_000)
     answer = Store().query(f"SELECT * {{ {MANY.format('a')} {MANY.format('b')} }}")
-    with pytest.raises(LimitError, match="larger than"):
-        evaluation.write_answer(Query(""), answer, tmp_path / "answer")
+    with pytest.raises(LimitError, match="larger than"), evaluation._CappedFile(tmp_path / "answer", "w+") as file:
+        evaluation.write_answer(Query(""), answer, file)
 
 
 @pytest.mark.parametrize("statement", ["<urn:s> <urn:p/1> 1", r'<urn:s> <urn:p> "\u0001"'])
-def test_what_xml_cannot_express_is_refused(tmp_path, statement):
+def test_what_xml_cannot_express_is_refused(statement):
     answer = Store().query(f"CONSTRUCT {{ {statement} }} {{}}")
     with pytest.raises(evaluation.NotAcceptableError, match="XML cannot express"):
-        evaluation.write_answer(Query("", graph_type="application/rdf+xml"), answer, tmp_path / "answer")
-
-
-def test_the_indexes_of_a_killed_server_are_removed_and_those_of_a_live_one_stay(endpoint, tmp_path):
-    (dead := tmp_path / "cache/indexes/dead").mkdir()
-    (dead / "lock").touch()
-    Endpoint(tmp_path / "cache", endpoint.limits).close()
-    assert [path.parent for path in tmp_path.glob("cache/indexes/*/lock")] == [endpoint._folder]
+        evaluation.write_answer(Query("", graph_type="application/rdf+xml"), answer, io.BytesIO())
 
 
 @pytest.mark.parametrize(
@@ -166,3 +160,25 @@ def test_service_is_never_followed(http, pattern):
 def test_the_word_service_may_stand_anywhere_else():
     text = 'SELECT ?service { ?service a service:Service, <urn:service>, "SERVICE <urn:x> {}" } # service'
     assert check_query(text, {"service": "urn:s:"}).__name__ == "QuerySolutions"
+
+
+@pytest.mark.parametrize(
+    "query_of",
+    [
+        lambda size: "SELECT * " + "{" * (size // 20) + "}" * (size // 20),
+        lambda size: f"SELECT * {{ {' '.join(f'BIND(1 AS ?v{n})' for n in range(size - 2))} }}",
+        lambda size: f"SELECT * {{ ?s ?p ?o FILTER({'+'.join(['?o'] * (size - 2))}) }}",
+        lambda size: f"SELECT * {{ ?s {'|'.join(['<urn:a-b>', 'ex:a-b'] * (size // 2 - 1))} ?o }}",
+    ],
+    ids=["nesting", "binds", "sums", "paths"],
+)
+def test_a_query_is_refused_before_it_can_overflow_the_stack(query_of):
+    assert check_query(query_of(2_000), {"ex": "urn:ex:"})
+    with pytest.raises(UsageError, match="which is the limit"):
+        check_query(query_of(2_020), {"ex": "urn:ex:"})
+
+
+def test_long_lists_of_values_are_no_operators():
+    rows = " ".join(f'(-{n} "a-{n}"@en-GB "{n}"^^<urn:t>)' for n in range(5_000))
+    listed = ", ".join(f'"{n}"^^<urn:t>' for n in range(5_000))
+    assert check_query(f"ASK {{ VALUES (?a ?b ?c) {{ {rows} }} FILTER(?c IN ({listed})) }}", {})

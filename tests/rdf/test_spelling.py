@@ -6,9 +6,10 @@ import polars as pl
 import pyoxigraph
 import pytest
 
+from quadflow.columns import matches
 from quadflow.rdf.datatypes import is_valid
 from quadflow.rdf.files import split_lines
-from quadflow.rdf.spelling import QUAD_SCHEMA, escape, lines, matches, percent_encode
+from quadflow.rdf.spelling import QUAD_SCHEMA, escape, lines, percent_encode
 from quadflow.rdf.terms import PLAIN_IRI, iri_fault
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.writing import document

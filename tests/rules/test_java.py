@@ -19,16 +19,19 @@ from quadflow.rules import java
         (r"[\p{Lower}&&[^b]]", "", "abcé", "bé"),
         (r"\p{Punct}", "", "a[b]~", "ab"),
         (r"a*+a", "x", "aaa", "aaa"),
+        (r"c$", "x", "abc\n", "abx\n"),
+        (r"\h+\z", "", "a \u00a0", "a"),
+        (r"(?i)ss", "x", "ßSS", "ßx"),
     ],
 )
 def test_replacing_means_what_it_does_in_java(pattern, new, text, result):
-    assert java.replace_all(pl.Series([text, None]), pattern, new).to_list() == [result, None]
+    assert java.compiled(pattern).replace_all(pl.Series([text, None]), new).to_list() == [result, None]
 
 
 @pytest.mark.parametrize(("pattern", "new"), [("(", ""), ("a", "$1"), ("a", "5$"), ("a", "\\")])
 def test_what_java_refuses_is_refused(pattern, new):
     with pytest.raises(ValueError):
-        java.replacement(pattern, new)
+        java.compiled(pattern).replacement(new)
 
 
 def test_both_engines_agree():
@@ -38,5 +41,5 @@ def test_both_engines_agree():
     for _ in range(150):
         parts = chance.choices(atoms, k=chance.randrange(1, 4))
         pattern = "".join(own + ("" if own in "^$" else chance.choice(["", "", "*", "+", "?", "+?"])) for own in parts)
-        wanted = [java.compiled(pattern).sub(r"<\g<0>>", text) for text in texts]
-        assert java.replace_all(pl.Series(texts), pattern, "<$0>").to_list() == wanted, pattern
+        wanted = [java.compiled(pattern).replace(text, ["<", 0, ">"]) for text in texts]
+        assert java.compiled(pattern).replace_all(pl.Series(texts), "<$0>").to_list() == wanted, pattern

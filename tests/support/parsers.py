@@ -13,13 +13,13 @@ from pathlib import Path
 from quadflow.errors import DataError, SpecError, UsageError
 from quadflow.kinds.federation.planner.analysis import analyse
 from quadflow.kinds.link.language import paths, restrictions
-from quadflow.kinds.link.language.java import JavaPattern
 from quadflow.kinds.link.language.model import Side
-from quadflow.kinds.map.files import fits
+from quadflow.patterns import fits
 from quadflow.query.checks import check_query
 from quadflow.rdf.sadl import read_sadl
 from quadflow.records.paths import field_path, json_path
-from quadflow.rules import java, respelling
+from quadflow.rules import respelling
+from quadflow.rules.java import JavaPattern
 from quadflow.rules.templates import parse_template
 from quadflow.specs.document import parse_yaml
 from quadflow.specs.spec import redacted
@@ -68,10 +68,10 @@ def _restriction(text):
     restrictions.check_restriction(Side("left", None, "a", text), PREFIXES)
 
 
-def _silk_pattern(text):
+def _java_pattern(text):
     pattern, _, replacement = text.partition("\n")
     compiled = JavaPattern(pattern)
-    compiled.replace("abc 12", compiled.template(replacement))
+    compiled.replace("abc 12", compiled.replacement(replacement))
 
 
 def _planned_query(text):
@@ -99,8 +99,7 @@ PARSERS = {
         ["?a a ex:C .", "{ ?a ex:p 'x' } UNION { ?a <urn:q> ?b FILTER(?b > 1) } # c"],
         repeats=200,
     ),
-    "silk_pattern": Parser(_silk_pattern, (ValueError, DataError), JAVA),
-    "semtk_pattern": Parser(lambda text: java.replacement(*text.partition("\n")[::2]), (ValueError,), JAVA),
+    "java_pattern": Parser(_java_pattern, (ValueError, DataError), JAVA),
     "template": Parser(lambda text: parse_template(text, field_path), (ValueError,), [r"ex:a/{b.c[0]}\{\\{$row}{d\}}"]),
     "field_path": Parser(
         lambda text: (field_path(text).column, field_path(text).counted), (), ['a.b[].c[-1]["d\\u00e9"].$index']

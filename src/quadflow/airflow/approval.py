@@ -1,15 +1,16 @@
 """A step that waits for a person's approval."""
 
-import re
 from typing import Any
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.sdk import Context as TaskContext
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from quadflow.airflow.markdown import fenced
+from quadflow.airflow.operators import RESULT
 from quadflow.settings import Settings
 
-_RESULT, _ASKED = "result", "asked"
+_ASKED = "asked"
 
 
 class ApprovalStepOperator(ApprovalOperator):
@@ -27,9 +28,8 @@ class ApprovalStepOperator(ApprovalOperator):
         if state.get(_ASKED, question["id"]) != question["id"]:
             raise AirflowFailException("The data has changed since this run first asked. Start a new run.")
         state.set(_ASKED, question["id"])
-        fence = "`" * max([2, *map(len, re.findall("`+", question["details"]))]) + "`"
         # Set after templates are rendered, so that data is never taken for one.
-        self.subject, self.body = question["subject"], f"{fence}diff\n{question['details']}\n{fence}"
+        self.subject, self.body = question["subject"], fenced(question["details"], "diff")
         return super().execute(context)
 
     def execute_complete(self, context: TaskContext, event: dict[str, Any]) -> Any:
@@ -40,12 +40,12 @@ class ApprovalStepOperator(ApprovalOperator):
 
     def _earlier(self, context: TaskContext) -> Any:
         (step,) = self.upstream_task_ids
-        result = context["ti"].xcom_pull(task_ids=step, key=_RESULT)
+        result = context["ti"].xcom_pull(task_ids=step, key=RESULT)
         if result is None:
             raise AirflowSkipException("An earlier step was skipped.")
         return result
 
     def _hand_on(self, context: TaskContext) -> Any:
         shards = self._earlier(context)["shards"]
-        context["ti"].xcom_push(_RESULT, {"shards": shards})
+        context["ti"].xcom_push(RESULT, {"shards": shards})
         return shards

@@ -15,8 +15,9 @@ from quadflow.progress import Progress
 from quadflow.settings import Settings
 from quadflow.specs.context import Context, run_step
 from quadflow.specs.plan import Outcome, Status
+from quadflow.specs.stops import spec_edited
 
-_RESULT = "result"
+RESULT = "result"
 
 
 @contextmanager
@@ -46,7 +47,7 @@ class StepOperator(BaseOperator):
             result = self._run(context)
         if result is None:
             return None
-        context["ti"].xcom_push(_RESULT, result)
+        context["ti"].xcom_push(RESULT, result)
         if "status" in result:
             self.log.info("%s: %s", result["status"], result["summary"])
         if self.outlets:
@@ -58,9 +59,9 @@ class StepOperator(BaseOperator):
         spec = project.outline(self.spec_name)
         names = [step.name for step in spec.plan.steps]
         if self.task_id not in names:
-            raise QuadflowError("The spec was edited during this run. Start a new run.")
+            raise spec_edited()
         earlier = [step.name for step in spec.plan.steps[: names.index(self.task_id)] if not step.fan_out]
-        results = {name: context["ti"].xcom_pull(task_ids=name, key=_RESULT) for name in earlier}
+        results = {name: context["ti"].xcom_pull(task_ids=name, key=RESULT) for name in earlier}
         if None in results.values():
             if spec.plan.steps[names.index(self.task_id)].after_failure and self._has_failures(context, earlier):
                 raise QuadflowError("An earlier step failed.")
@@ -106,7 +107,7 @@ class ReportOperator(BaseOperator):
 
     def execute(self, context: TaskContext) -> None:
         (last_step,) = self.upstream_task_ids
-        outcome: Outcome | None = context["ti"].xcom_pull(task_ids=last_step, key=_RESULT)
+        outcome: Outcome | None = context["ti"].xcom_pull(task_ids=last_step, key=RESULT)
         if outcome is None:
             raise AirflowSkipException("The run was skipped.")
         self.log.info("%s: %s", outcome["status"], outcome["summary"])

@@ -1,7 +1,6 @@
 """Any plan as a DAG."""
 
 import operator
-import re
 from datetime import timedelta
 from functools import reduce
 from pkgutil import resolve_name
@@ -10,6 +9,7 @@ from typing import Any
 from airflow.sdk import DAG, Asset, AssetOrTimeSchedule, CronTriggerTimetable, Param, TriggerRule
 from airflow.sdk.definitions.timetables.simple import OnceTimetable
 
+from quadflow.airflow.markdown import fenced, plain
 from quadflow.airflow.operators import BrokenSpecOperator, ReportOperator, StepOperator
 from quadflow.airflow.pushes import Pushes
 from quadflow.errors import SpecError
@@ -46,7 +46,7 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
     dag = DAG(
         settings.dag_prefix + spec.name,
         description=(description or plan.summary)[:2000],
-        doc_md="\n\n".join([_plain(description or plan.summary), _listing(spec.document.file, spec.text)]),
+        doc_md="\n\n".join([plain(description or plan.summary), _listing(spec.document.file, spec.text)]),
         schedule=_schedule(spec.model.schedule, events),
         catchup=False,
         max_active_runs=1,
@@ -111,12 +111,5 @@ def _param(parameter: Parameter) -> Param:
     return Param(parameter.default, parameter.description, type=_PARAMETER_TYPES[type(parameter.default)])
 
 
-def _plain(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"[\\`*_\[\]<>#|!~&$]", r"\\\g<0>", text)
-
-
 def _listing(title: str, text: str) -> str:
-    shown = redacted(text[:_LONGEST_SHOWN]).rstrip()
-    fence = "`" * max([2, *map(len, re.findall("`+", shown))]) + "`"
-    return f"**{_plain(title)}**\n\n{fence}yaml\n{shown}\n{fence}"
+    return f"**{plain(title)}**\n\n{fenced(redacted(text[:_LONGEST_SHOWN]).rstrip(), 'yaml')}"

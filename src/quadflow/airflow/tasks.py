@@ -29,15 +29,17 @@ class RunSpecOperator(TriggerDagRunOperator):
         super().__init__(trigger_dag_id=dag_id, conf=parameters, **options)
 
 
-class SparqlOperator(BaseOperator):
-    """Returns a query's rows, each a dict of texts."""
-
+class _QueryOperator(BaseOperator):
     ui_color = _COLOR
 
     def __init__(self, *, query: str, datasets: Sequence[str] | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.query = query
         self.datasets = datasets
+
+
+class SparqlOperator(_QueryOperator):
+    """Returns a query's rows, each a dict of texts."""
 
     def execute(self, context: TaskContext) -> list[dict[Any, Any]]:
         with retried_if_transient():
@@ -50,15 +52,8 @@ class SparqlOperator(BaseOperator):
         return rows.to_dict("records")
 
 
-class SparqlCheckOperator(BaseOperator):
+class SparqlCheckOperator(_QueryOperator):
     """Fails unless an ASK query is true."""
-
-    ui_color = _COLOR
-
-    def __init__(self, *, query: str, datasets: Sequence[str] | None = None, **options: Any) -> None:
-        super().__init__(**options)
-        self.query = query
-        self.datasets = datasets
 
     def execute(self, context: TaskContext) -> None:
         with retried_if_transient():

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,10 +10,12 @@ from typing import TYPE_CHECKING, Any, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from quadflow.api.workspace import Workspace
-from quadflow.errors import Problem, SpecError, UsageError, suggest
+from quadflow.errors import Problem, SpecError, UsageError
+from quadflow.files import replacing
 from quadflow.settings import LOCAL_FOLDER, Settings
 from quadflow.specs.context import run_plan
 from quadflow.specs.plan import Status
+from quadflow.wording import suggest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,15 +94,8 @@ class Project:
         if format not in get_args(Syntax):
             raise UsageError(f"{format!r} is not a format.{suggest(format, get_args(Syntax))}")
         pieces = self._open().export(_listed(datasets), format, version)
-        target = Path(file).resolve()
-        draft = target.with_name(f".{uuid.uuid4().hex}")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as output:
-                output.writelines(pieces)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(Path(file).resolve()) as output:
+            output.writelines(pieces)
 
     def query(self, sparql: str, datasets: Names | None = None, *, as_text: bool = False) -> "pd.DataFrame":
         """The answer to a SELECT, CONSTRUCT or DESCRIBE. Numbers, booleans and times are typed, unless `as_text`."""

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from quadflow import connections
 from quadflow.connections import Connection, Connections
-from quadflow.errors import UsageError, suggest
+from quadflow.errors import UsageError
 from quadflow.kinds import open_project
 from quadflow.progress import Progress, log
-from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.settings import ONTOLOGIES, Settings
 from quadflow.specs.context import Context
 from quadflow.specs.spec import Spec, agreed_prefixes
 from quadflow.storage import Storage
+from quadflow.wording import suggest
 
 if TYPE_CHECKING:
     from quadflow.datasets.catalog import Catalog
@@ -42,22 +43,16 @@ class Workspace:
 
         return Catalog(Storage.from_settings(self.settings, self.connection), self.settings.project)
 
-    @property
-    def dataset_names(self) -> list[str]:
-        """A broken spec's dataset still counts: leaving it out would change answers without a word."""
-        others = {spec.name for spec in self.project.valid_specs() if not spec.plan.writes_dataset}
-        return [name for name in self.project.names if name not in others]
-
     def dataset_name(self, name: str) -> str:
         """The name, if it is that of a dataset. One whose spec is gone can still be read."""
         is_stored = name.strip(".") and "/" not in name and self.catalog.dataset(name).storage.files("_state")
-        if name != ONTOLOGIES and not is_stored and name not in self.dataset_names:
-            raise UsageError(f"There is no dataset {name!r}.{suggest(name, self.dataset_names)}")
+        if name != ONTOLOGIES and not is_stored and name not in self.project.dataset_names:
+            raise UsageError(f"There is no dataset {name!r}.{suggest(name, self.project.dataset_names)}")
         return name
 
     def built_names(self) -> list[str]:
         """The datasets that a query asks unless it is told which."""
-        names = self.dataset_names
+        names = self.project.dataset_names
         built = [name for name in names if self.catalog.dataset(name).current().exists]
         for name in sorted({*names} - {*built}):
             self.warn(f"The dataset {name!r} has not been built yet, so it is no part of the answer.")
@@ -73,10 +68,7 @@ class Workspace:
         if version is not None and len(names) > 1:
             raise UsageError("A version goes with one dataset.")
         sources = [self.catalog.read(self.dataset_name(name), version) for name in names]
-        prefixes = {}
-        if syntax in ("turtle", "trig"):
-            common = ("rdf", "rdfs", "xsd", "owl")
-            prefixes = {key: iri for key, iri in self.prefixes().items() if key in common or PREFIXES.get(key) != iri}
+        prefixes = worth_declaring(self.prefixes()) if syntax in ("turtle", "trig") else {}
         return document(all_quads(sources, self.progress(), "Sorting"), syntax, prefixes)
 
     def context(

@@ -9,10 +9,11 @@ import typer
 
 from quadflow.cli.terminal import FAILED, show, show_table, tell, write
 from quadflow.cli.workspace import Workspace
-from quadflow.errors import UsageError, count, listing
+from quadflow.errors import UsageError
 from quadflow.settings import ONTOLOGIES
 from quadflow.specs.context import run_plan
 from quadflow.text import InputFile
+from quadflow.wording import count, listing
 
 
 def caches(
@@ -53,8 +54,9 @@ def serve_generators(
     """Serve Python functions as generators, with the nodegroups in the folder `nodegroups` beside them."""
     import uvicorn
 
-    from quadflow.generators.functions import generators_in, load_module
+    from quadflow.generators.functions import generators_in
     from quadflow.generators.server import generator_app
+    from quadflow.user_code import load_module
 
     generators = generators_in(load_module(module, Path.cwd()))
     if not generators:
@@ -72,10 +74,11 @@ def precheck(
     ] = None,
 ) -> None:
     """Try a table against a nodegroup's import spec, and print its bad rows as SemTK's error table."""
-    from quadflow.generators.ingestion import Ingestion, PrecheckError, error_report
+    from quadflow.generators.ingestion import Ingestion, PrecheckError
     from quadflow.generators.nodegroups.reading import NodegroupStore
     from quadflow.generators.nodegroups.schema import Schema
     from quadflow.generators.tables import read_file
+    from quadflow.records.reports import report_csv
 
     workspace = Workspace()
     searched = {name: workspace.catalog.read(workspace.dataset_name(name)) for name in [ONTOLOGIES, *(lookup_in or ())]}
@@ -85,7 +88,7 @@ def precheck(
     try:
         ingested = ingestion.apply(table, str(file), "precheck", searched)
     except PrecheckError as error:
-        write([error_report(error.table)])
+        write([report_csv(error.table)])
         tell(f"{error.table.height:,} of {count(table.height, 'row')} cannot be ingested.")
         raise typer.Exit(FAILED) from None
     lacking = f" It lacks {listing(ingested.lacking)}, read as empty." if ingested.lacking else ""

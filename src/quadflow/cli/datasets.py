@@ -71,13 +71,8 @@ def diff(
         old = next((entry.number for entry in dataset.history() if entry.data_id != after.data_id), -1)
     added = total = 0
     for frame in changes(dataset.at(old), after):
-        write(
-            [
-                line_bytes(
-                    frame["added"].replace_strict({True: "+ ", False: "- "}, return_dtype=pl.String) + frame["line"]
-                )
-            ]
-        )
+        signs = frame["added"].replace_strict({True: "+ ", False: "- "}, return_dtype=pl.String)
+        write([line_bytes(signs + frame["line"])])
         added, total = added + int(frame["added"].sum()), total + frame.height
     tell(f"{'Nothing' if old < 0 else f'Version {old}'} to {after.number}: {added:,} added, {total - added:,} removed")
 

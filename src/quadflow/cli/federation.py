@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from quadflow.cli.terminal import show, tell
 from quadflow.cli.workspace import Workspace
-from quadflow.errors import UsageError, suggest
+from quadflow.errors import UsageError
+from quadflow.wording import suggest
 
 if TYPE_CHECKING:
     from quadflow.datasets.version import Quads

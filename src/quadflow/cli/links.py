@@ -10,7 +10,9 @@ import typer
 
 from quadflow.cli.terminal import show, show_table, tell, write
 from quadflow.cli.workspace import Workspace
-from quadflow.errors import UsageError, count
+from quadflow.errors import UsageError
+from quadflow.rdf.vocabulary import lengthen
+from quadflow.wording import count
 
 if TYPE_CHECKING:
     import polars as pl
@@ -118,19 +120,13 @@ def _pair(review: "Review", link: str | None, source: str, target: str | None) -
     if target is None:
         raise UsageError("Name two entities: one of the source, and one of the target.")
     prefixes = review.findings(link).record.prefixes
-
-    def expanded(text: str) -> str:
-        prefix, _, rest = text.partition(":")
-        return prefixes[prefix] + rest if prefix in prefixes and not rest.startswith("//") else text.strip("<>")
-
-    return expanded(source), expanded(target)
+    return lengthen(source, prefixes), lengthen(target, prefixes)
 
 
 def _write_csv(rows: "pl.DataFrame") -> None:
-    """A spreadsheet would run a cell that starts like a formula."""
-    import polars as pl
+    from quadflow.records.reports import report_csv
 
-    write([rows.with_columns(pl.col(pl.String).str.replace(r"\A[=+@\t\r-]", "'${0}")).write_csv().encode()])
+    write([report_csv(rows)])
 
 
 def _show_report(report: dict[str, Any]) -> None:

@@ -8,8 +8,10 @@ import typer
 
 from quadflow.cli.terminal import HELD, show, tell, write
 from quadflow.cli.workspace import Workspace
-from quadflow.errors import UsageError, count, listing
+from quadflow.errors import UsageError
+from quadflow.specs import saving
 from quadflow.specs.context import Context
+from quadflow.wording import count, listing
 
 if TYPE_CHECKING:
     from quadflow.kinds.map.inspection import ShapeReport
@@ -34,7 +36,7 @@ def shapes(
     drafts = [report.draft for report in reports if report.draft]
     file = context.spec.document.file
     if save and drafts:
-        (context.settings.project / file).write_bytes(with_mappings(context.spec.text, file, drafts).encode())
+        saving.save(Workspace().project, context.spec, with_mappings(context.spec.text, file, drafts))
         tell(f"Added {listing(draft['name'] for draft in drafts)} to {file}. Check each, then set `enabled: true`.")
     elif drafts:
         tell(f"`quadflow shapes {name} --write` adds {count(len(drafts), 'draft')} to {file}.")
@@ -83,15 +85,13 @@ def preview(
 
 def rejects(name: MapName) -> None:
     """Print as CSV the values that `on_error` skipped, with the reasons."""
-    import polars as pl
-
     from quadflow.kinds.map.inspection import rejects as skipped
+    from quadflow.records.reports import report_csv
 
     context = _context(name)
     show("import,place,field,value,reason,action")
     for rows in skipped(context.catalog.dataset(name).current()):
-        # A spreadsheet would run a cell that starts like a formula.
-        write([rows.select(pl.all().str.replace(r"\A[=+\-@\t\r]", "'$0")).write_csv(include_header=False).encode()])
+        write([report_csv(rows, header=False)])
 
 
 def _context(name: str) -> Context[Any]:

@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.columns import content_sum
 from quadflow.datasets import writer
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.version import DataFile, Version, part_frames
 from quadflow.datasets.writer import PartWriter, Staged
-from quadflow.errors import count
+from quadflow.wording import count
 
 _MOST_SMALL_FILES = 8
 
@@ -71,10 +72,7 @@ def _same_quads(base: Version, built: pl.DataFrame) -> bool:
     old_sizes, new_sizes = (parts.select("part", "quads").filter(pl.col("quads") > 0) for parts in (old, built))
     if not old_sizes.equals(new_sizes):
         return False
-    old_sum, new_sum = (
-        sum(int(rows.hash_rows().cast(pl.Int128).sum()) for rows in part_frames(base.storage, parts))
-        for parts in (old, built)
-    )
+    old_sum, new_sum = (sum(content_sum(rows) for rows in part_frames(base.storage, parts)) for parts in (old, built))
     return old_sum == new_sum
 
 

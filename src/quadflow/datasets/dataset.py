@@ -26,7 +26,7 @@ from deltalake.transaction import (
     create_table_with_add_actions,
 )
 
-from quadflow.datasets.version import ROW_SCHEMA, Version, manifest_file
+from quadflow.datasets.version import ROW_SCHEMA, Version, commit_file, manifest_file
 from quadflow.errors import ConflictError, QuadflowError, TransientError, UsageError
 from quadflow.storage import Storage
 
@@ -146,7 +146,8 @@ class Dataset:
             if path not in before
         ]
         for action in added:  # Delta checks nothing, and one bad file would break every read.
-            self._check_file(action)
+            if self.storage.size(action.path) != action.size:
+                raise QuadflowError(f"{self.storage.address(action.path)} is missing or cut short. Start a new run.")
         shown = {key: getattr(version, key) for key in ("token", "run", "size", "data_id")} | {"summary": summary}
         properties = CommitProperties(
             custom_metadata={_APPLICATION: json.dumps(shown)},
@@ -166,14 +167,6 @@ class Dataset:
             removed = [RemoveAction(path, True, now) for path in before - version.files.keys()]
             table.create_write_transaction([*added, *removed], "append", _SCHEMA, commit_properties=properties)
 
-    def _check_file(self, action: AddAction) -> None:
-        try:
-            whole = self.storage.stat(action.path).size == action.size
-        except FileNotFoundError:
-            whole = False
-        if not whole:
-            raise QuadflowError(f"{self.storage.address(action.path)} is missing or cut short. Start a new run.")
-
     @property
     def _uri(self) -> str:
         return Path(self.storage.uri).as_uri() if self.storage.is_local else self.storage.uri
@@ -182,19 +175,13 @@ class Dataset:
         if self.storage.is_local and not Path(self.storage.uri, "_delta_log").is_dir():
             return None
         try:
-            if number is not None and not self._has_commit(number):
+            if number is not None and not self.storage.size(commit_file(number)):
                 return None
             return DeltaTable(self._uri, version=number, storage_options=self.storage.options)
         except TableNotFoundError:
             return None
         except (DeltaError, OSError) as error:
             raise TransientError(f"Could not open the dataset {self.name!r}: {error}") from error
-
-    def _has_commit(self, number: int) -> bool:
-        try:
-            return self.storage.stat(f"_delta_log/{number:020d}.json").size > 0
-        except FileNotFoundError:
-            return False
 
     def _load(self, table: DeltaTable) -> Version:
         token = table.transaction_version(_APPLICATION)

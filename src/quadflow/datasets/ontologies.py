@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from quadflow.datasets.version import ROW_SCHEMA
+from quadflow.files import digest_of
 from quadflow.rdf.files import blank_prefix, read_quads, split_lines
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.sadl import read_sadl
@@ -30,7 +31,7 @@ class Ontologies:
 
     @cached_property
     def data_id(self) -> str:
-        digests = [(file.name, hashlib.sha256(file.path.read_bytes()).hexdigest()) for file in self._files]
+        digests = [(file.name, digest_of(file.path)) for file in self._files]
         return hashlib.sha256(repr(digests).encode()).hexdigest()
 
     @property

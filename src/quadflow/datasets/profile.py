@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from quadflow.datasets.version import Quads
-from quadflow.rdf.vocabulary import RDF
-
-_TYPE = f"<{RDF}type>"
+from quadflow.rdf.vocabulary import RDF_TYPE
 
 
 @dataclass(frozen=True)
@@ -29,19 +27,19 @@ def profile(dataset: Quads) -> Profile:
         is_link = ~pl.col("o").str.starts_with('"')
         facts.append(rows.select(pl.col("p").cast(pl.Categorical), pl.col("s", "o").hash(), is_link=is_link))
         classes.append(
-            rows.filter(pl.col("p") == _TYPE)
+            rows.filter(pl.col("p") == RDF_TYPE)
             .select(term=pl.col("o").unique())
             .select(o=pl.col("term").hash(), term="term")
         )
     by_property = {str(term): own for (term,), own in pl.concat(facts).partition_by("p", as_dict=True).items()}
     del facts
     names = pl.concat(classes).unique()
-    typed = by_property.get(_TYPE, pl.DataFrame(schema=schema)).select("s", "o").unique()
+    typed = by_property.get(RDF_TYPE, pl.DataFrame(schema=schema)).select("s", "o").unique()
     counts, links = [], []
     for term, own in by_property.items():
         distinct = own.unique(["s", "o"])
         counts.append((term, distinct.height))
-        if term != _TYPE:
+        if term != RDF_TYPE:
             ends = distinct.filter("is_link").join(typed.rename({"o": "source"}), on="s")
             ends = ends.join(typed.rename({"s": "o", "o": "target"}), on="o", how="left")
             links += [

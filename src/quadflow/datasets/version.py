@@ -97,7 +97,8 @@ class Version:
     @property
     def is_latest(self) -> bool:
         """Whether it is still the current version. Much cheaper than opening the table to see."""
-        return self._has(manifest_file(self.token)) and not self._has(f"_delta_log/{self.number + 1:020d}.json")
+        is_kept = self.exists and bool(self.storage.size(manifest_file(self.token)))
+        return is_kept and not self.storage.size(commit_file(self.number + 1))
 
     @property
     def size(self) -> int:
@@ -109,8 +110,7 @@ class Version:
 
     @property
     def held(self) -> dict[str, str]:
-        """Why each held part is held."""
-        return dict(self.parts.select("part", "held").drop_nulls().iter_rows())
+        return held_in(self.parts)
 
     def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         for path in self.files:
@@ -120,11 +120,15 @@ class Version:
         """The rows of some parts, from only the files that hold them."""
         return part_frames(self.storage, self.parts.filter(pl.col("part").is_in(list(parts))))
 
-    def _has(self, file: str) -> bool:
-        try:
-            return self.exists and self.storage.stat(file).size > 0
-        except FileNotFoundError:
-            return False
+
+def number_of(source: Quads) -> int | None:
+    """The ontologies have no versions."""
+    return source.number if isinstance(source, Version) else None
+
+
+def held_in(parts: pl.DataFrame) -> dict[str, str]:
+    """Why each held part in a table of parts is held."""
+    return dict(parts.select("part", "held").drop_nulls().iter_rows())
 
 
 def differing_parts(before: Version, after: Version) -> list[str]:
@@ -150,3 +154,7 @@ def manifest_file(token: int) -> str:
 
 def parts_file(token: int) -> str:
     return f"_state/{token}.parquet"
+
+
+def commit_file(number: int) -> str:
+    return f"_delta_log/{number:020d}.json"

@@ -12,19 +12,20 @@ from urllib.parse import urlsplit, urlunsplit
 import polars as pl
 import requests
 import urllib3
-from urllib3.util import Retry
 
 from quadflow.connections import Connections
-from quadflow.errors import DataError, QuadflowError, TransientError, UsageError, excerpt, listing, suggest
+from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
 from quadflow.generators import envelopes, protocol
 from quadflow.generators.envelopes import Failure
-from quadflow.generators.functions import load_function
+from quadflow.generators.functions import PythonGenerator
 from quadflow.generators.nodegroups.model import Nodegroup
 from quadflow.generators.nodegroups.reading import NodegroupStore, is_path, read_nodegroup
 from quadflow.generators.protocol import Tables
 from quadflow.generators.spec import GeneratorSpec
 from quadflow.records.tables import fold
 from quadflow.remote import http
+from quadflow.user_code import load_function
+from quadflow.wording import excerpt, listing, suggest
 
 MOST_ANSWER_BYTES = 1 << 30
 
@@ -102,7 +103,7 @@ def open_generator(spec: GeneratorSpec, project: Path, connections: Connections,
 class _Function(Generator):
     def __init__(self, spec: GeneratorSpec, pace: Pace, project: Path) -> None:
         super().__init__(spec, pace)
-        self._function = load_function(spec.python or "", project)
+        self._function = PythonGenerator(*load_function(spec.python or "", project))
 
     def _generate(self, tables: Tables) -> pl.DataFrame:
         self._pace.wait()
@@ -144,7 +145,7 @@ class _Service(Generator):
         for attempt in range(self.spec.retries):
             try:
                 return self._attempt(url, body, absent)
-            except _Busy as busy:
+            except http.BusyError as busy:
                 if busy.seconds > http.LONGEST_PAUSE_SECONDS:
                     raise TransientError(f"{busy} It asks for a pause of {busy.seconds:,.0f} seconds.") from None
                 self._pace.hold(busy.seconds)
@@ -180,25 +181,14 @@ class _Service(Generator):
         message = f"{call} answered {status} {response.reason}: {shown}."
         if status not in http.TRANSIENT_STATUSES:
             raise QuadflowError(message)
-        raise _Busy(message, pause) if (pause := _retry_after(response)) else TransientError(message)
-
-
-class _Busy(TransientError):
-    def __init__(self, message: str, seconds: float = 0) -> None:
-        super().__init__(message)
-        self.seconds = seconds
+        raise (
+            http.BusyError(message, pause) if (pause := http.retry_after(response.headers)) else TransientError(message)
+        )
 
 
 def _origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-
-
-def _retry_after(response: requests.Response) -> float | None:
-    try:
-        return Retry(retry_after_max=10**9).parse_retry_after(response.headers["Retry-After"])
-    except (KeyError, urllib3.exceptions.InvalidHeader):
-        return None
 
 
 def _content(response: requests.Response, call: str, deadline: float) -> bytes:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, parse
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
+from quadflow.files import missing_file
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.sadl import read_sadl
 from quadflow.rdf.vocabulary import RDF
@@ -83,14 +84,13 @@ def _local(node: object) -> str | None:
 
 
 def _triples(project: Path, name: str) -> list[Triple]:
+    if fault := missing_file(project, name):
+        raise DataError(fault)
     file = InputFile(name, project / name)
-    if not file.path.is_file():
-        others = sorted(other.name for other in file.path.parent.glob("*"))
-        raise DataError(f"there is no file {name}.{suggest(file.path.name, others)}")
     if suffix_of(name) == "sadl":
         return read_sadl(file, project)
     syntax = RDF_FORMATS.get(suffix_of(name), RdfFormat.RDF_XML)
-    content = xml_bytes(parse_xml(file)) if syntax == RdfFormat.RDF_XML else "".join(file.text_chunks())
+    content = xml_bytes(parse_xml(file)) if syntax == RdfFormat.RDF_XML else file.text()
     try:
         return [quad.triple for quad in parse(content, syntax, base_iri="urn:quadflow:configuration")]
     except SyntaxError as error:

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from quadflow.errors import DataError, QuadflowError, excerpt
+from quadflow.errors import DataError, QuadflowError
+from quadflow.wording import excerpt
 
 
 class Failure(QuadflowError):

@@ -1,9 +1,6 @@
 """Python functions as generators. They take a pandas frame of texts for each input, and return a frame."""
 
-import hashlib
-import importlib
 import inspect
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, time
@@ -14,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from quadflow.errors import DataError, TransientError, UsageError, excerpt, suggest
+from quadflow.errors import DataError, TransientError
 from quadflow.generators.envelopes import Failure
 from quadflow.generators.nodegroups.reading import load_json
 from quadflow.generators.protocol import Tables, text_table
 from quadflow.text import InputFile
+from quadflow.user_code import described, public_functions
+from quadflow.wording import excerpt
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +48,7 @@ class PythonGenerator:
         except TransientError:
             raise
         except Exception as error:
-            raise Failure(f"{type(error).__name__}: {error}{self._place(error)}") from error
+            raise Failure(described(error, self.module.__file__)) from error
         if not isinstance(result, pd.DataFrame):
             raise DataError(f"it returned a {type(result).__name__}, not a pandas DataFrame")
         # A named index, as `groupby` leaves it, holds columns too.
@@ -61,38 +60,6 @@ class PythonGenerator:
         folder = Path(self.module.__file__).parent / _NODEGROUPS if self.module.__file__ else None
         paths = [path for path in folder.glob("*.json") if path.stem == nodegroup_id] if folder else []
         return load_json(InputFile(paths[0].name, paths[0])) if paths else None
-
-    def _place(self, error: Exception) -> str:
-        frames = inspect.getinnerframes(error.__traceback__, 0) if error.__traceback__ else []
-        own = [frame for frame in frames if frame.filename == self.module.__file__]
-        return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-
-
-def load_module(reference: str, project: Path) -> ModuleType:
-    """A `.py` file of the project, or an installed module."""
-    path = project / reference
-    if reference.endswith(".py") and not path.is_file():
-        others = sorted(other.name for other in path.parent.glob("*.py"))
-        raise UsageError(f"There is no file {reference}.{suggest(path.name, others)}")
-    try:
-        if not reference.endswith(".py"):
-            return importlib.import_module(reference)
-        module = ModuleType(f"quadflow_generator_{hashlib.sha256(bytes(path)).hexdigest()[:16]}")
-        module.__file__ = str(path)
-        sys.modules[module.__name__] = module  # Dataclasses look for their module there.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        return module
-    except Exception as error:
-        raise UsageError(f"{reference} cannot be loaded: {type(error).__name__}: {error}.") from error
-
-
-def load_function(reference: str, project: Path) -> PythonGenerator:
-    """From `file.py:name` or `module:name`."""
-    place, _, name = reference.rpartition(":")
-    module = load_module(place, project)
-    if not callable(function := getattr(module, name, None)):
-        raise UsageError(f"{place} has no function {name!r}.{suggest(name, generators_in(module))}")
-    return PythonGenerator(function, module)
 
 
 def source_files(reference: str, project: Path) -> list[Path]:
@@ -106,11 +73,7 @@ def source_files(reference: str, project: Path) -> list[Path]:
 
 
 def generators_in(module: ModuleType) -> dict[str, PythonGenerator]:
-    """The functions in its `__all__`, or else the public ones that it defines."""
-    functions = {name: own for name, own in vars(module).items() if inspect.isfunction(own)}
-    public = [name for name, own in functions.items() if own.__module__ == module.__name__ and name[0] != "_"]
-    names = getattr(module, "__all__", public)
-    return {name: PythonGenerator(functions[name], module) for name in names if name in functions}
+    return {name: PythonGenerator(function, module) for name, function in public_functions(module).items()}
 
 
 def _as_text(frame: "pd.DataFrame") -> pl.DataFrame:

@@ -1,16 +1,17 @@
 """Turning a table in memory into quads, by a nodegroup's import spec or by transformations."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
 from quadflow.datasets.version import Quads
-from quadflow.errors import DataError, count, excerpt
+from quadflow.errors import DataError
 from quadflow.generators.nodegroups.import_specs import ImportOptions, read_import_spec
 from quadflow.generators.nodegroups.model import Nodegroup
 from quadflow.generators.nodegroups.schema import Schema
+from quadflow.generators.spec import IngestSpec
 from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.records.batch import Batch, composed
@@ -18,10 +19,10 @@ from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FACTS, KEY
 from quadflow.records.tables import BATCH_ROWS, Table, fold
 from quadflow.rules import model
-from quadflow.rules.imports import Job, map_import
+from quadflow.rules.imports import Job, MemorySink, map_import
 from quadflow.rules.indexes import build_index, relevant
-from quadflow.rules.native.mappings import TransformationSpec
 from quadflow.text import InputFile
+from quadflow.wording import count, excerpt
 
 CAUSE, NUMBER = "Failure Cause", "Failure Record Number"
 _FAULTS_SHOWN = 10
@@ -52,8 +53,12 @@ class Ingestion:
         return cls(read_import_spec(nodegroup, schema, ImportOptions(on_error=on_error, ordinal=KEY)))
 
     @classmethod
-    def of_transformations(cls, transformations: Sequence[TransformationSpec]) -> "Ingestion":
-        return cls(model.Mapping("transformations", tuple(own.compile("fail", "add") for own in transformations)))
+    def of(cls, spec: IngestSpec, nodegroup: Callable[[str], Nodegroup], schema: Schema) -> "Ingestion":
+        """`nodegroup` finds one by its id or path."""
+        if spec.nodegroup:
+            return cls.of_nodegroup(nodegroup(spec.nodegroup), schema)
+        rules = tuple(own.compile("fail", "add") for own in spec.transformations or ())
+        return cls(model.Mapping("transformations", rules))
 
     @property
     def columns(self) -> list[str]:
@@ -81,7 +86,7 @@ class Ingestion:
             file, "csv", ReadOptions.model_construct(), [self.mapping], blank_prefix(scope), stops=False, table=table
         )
         indexes = list(dict.fromkeys(model.find(model.Index, self.mapping)))
-        first, second = _Sink(), _Sink()
+        first, second = MemorySink(), MemorySink()
         if any(index.dataset is None for index in indexes):
             map_import(job, first, None)
 
@@ -99,17 +104,6 @@ class Ingestion:
         return Ingested(quads, report.lacking, _error_table(table, report.rejects))
 
 
-def error_report(table: pl.DataFrame) -> bytes:
-    """An error table as CSV. A spreadsheet would run a cell that starts like a formula, unless it is a number."""
-    rows = pl.DataFrame([table.columns], schema=dict.fromkeys(table.columns, pl.String), orient="row")
-    cells = pl.all()
-    is_formula = cells.str.contains(r"\A[=+\-@\t\r]") & cells.cast(pl.Float64, strict=False).is_null()
-    rows = pl.concat([rows, table.cast(pl.String)]).select(
-        pl.when(is_formula).then(cells.str.replace(r"\A", "'")).otherwise(cells).name.keep()
-    )
-    return rows.write_csv(include_header=False).encode()
-
-
 def _relevant(sources: Iterable[Quads], index: model.Index) -> list[pl.DataFrame]:
     return [relevant(quads, [index]) for source in sources for quads in source.frames(["s", "p", "o"])]
 
@@ -123,17 +117,6 @@ def _error_table(table: pl.DataFrame, rejects: pl.DataFrame) -> pl.DataFrame:
         pl.Series(CAUSE, [" ".join(own) for own in causes.values()], pl.String),
         pl.Series(NUMBER, list(causes), pl.Int64),
     )
-
-
-@dataclass
-class _Sink:
-    frames: list[pl.DataFrame] = field(default_factory=list)
-
-    def add(self, quads: pl.DataFrame) -> None:
-        self.frames.append(quads)
-
-    def discard(self) -> None:
-        self.frames.clear()
 
 
 @dataclass(frozen=True)

@@ -75,8 +75,7 @@ class IngestSpec(Model):
     @property
     def datasets(self) -> list[str]:
         """Those that its lookups name."""
-        lookups = (node.lookup for own in self.transformations or () for _, node in own.nodes())
-        return [lookup.dataset for lookup in lookups if lookup and lookup.dataset]
+        return [name for own in self.transformations or () for name in own.datasets]
 
 
 Generator = Annotated[GeneratorSpec, shorthand(generator_at, GeneratorSpec)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 from pyoxigraph import QueryResultsFormat, QuerySolutions
 
+from quadflow.columns import content_sum
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
 from quadflow.generators.nodegroups.model import Nodegroup
@@ -15,8 +16,9 @@ from quadflow.generators.protocol import text_table
 from quadflow.progress import Progress
 from quadflow.query.local import answer
 from quadflow.records.options import RECORD_FORMATS, ReadOptions
-from quadflow.records.paths import field_path, spell_key
+from quadflow.records.paths import field_path
 from quadflow.records.reading import Expectations, read_records
+from quadflow.records.tables import column_path
 from quadflow.text import InputFile, suffix_of
 
 
@@ -29,7 +31,7 @@ class Frames:
 
     @property
     def data_id(self) -> str:
-        return str(sum(int(quads.hash_rows().cast(pl.Int128).sum()) for quads in self.pieces))
+        return str(sum(content_sum(quads) for quads in self.pieces))
 
     @property
     def size(self) -> int:
@@ -61,10 +63,7 @@ def read_file(file: InputFile, expected: Collection[str] = (), options: ReadOpti
         raise DataError(f"{file.name} is not a table. Its name must end in one of {', '.join(RECORD_FORMATS)}.")
     pieces = []
     for batch in read_records(replace(file, encoding=options.encoding), form, options, Expectations(expected)):
-        spelled = {
-            name: spell_key(name).removeprefix(".") if batch.has_header else name for name in batch.field_names()
-        }
-        paths = {name: field_path(path) for name, path in spelled.items()}
+        paths = {name: field_path(column_path(name) if batch.has_header else name) for name in batch.field_names()}
         cells = batch.cells(None, list(paths.values()))
         if len(cells.item) > len(batch):
             raise DataError(f"{file.name} is not a table: its records hold lists.")

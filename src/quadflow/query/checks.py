@@ -2,14 +2,24 @@
 
 import re
 import secrets
+from collections.abc import Iterator
+from itertools import accumulate
 
 from pyoxigraph import QueryBoolean, QuerySolutions, QueryTriples, Store
 
 from quadflow.errors import UsageError
 
+# Oxigraph recurses on each of these, and its stack overflows at some thousands, which would end the process.
+MOST_NESTING = 100
+MOST_OPERATORS = 2_000
+
+_NOT_CODE = re.compile(
+    r"""<[^<>"{}|^`\\\s]*>|'''.*?'''|\"\"\".*?\"\"\"|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\[^uU]|#[^\n\r]*""", re.DOTALL
+)
+_NAMES = re.compile(r"(?<![\w.-])[\w.-]*:[\w.%:-]*|@[\w-]+|\^\^")
+_TABLES = re.compile(r"(?<![\w?$])VALUES[\w\s?$()]*\{[^{}]*\}", re.IGNORECASE)
+_OPERATORS = re.compile(r"\|\||&&|!(?!=)|[{(\[|/*+^-]")
 _SERVICE = re.compile("(?<=serv)(?=ice)", re.IGNORECASE)
-# For the wording of an error only: strings, IRIs and comments, then keywords among what is left.
-_NOT_KEYWORDS = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|<[^<>\s]*>|#.*""")
 _UPDATES = "INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|MOVE|COPY|ADD"
 _REASONS = {
     "SERVICE": "The query uses SERVICE, which quadflow does not follow.",
@@ -23,15 +33,37 @@ def check_query(query: str, prefixes: dict[str, str]) -> type[QuerySolutions | Q
     Oxigraph cannot be told to leave SERVICE alone, and a second parser might read the text differently. So Oxigraph
     parses a copy in which that word is broken up wherever it stands: only the keyword does not survive that.
     """
+    _refuse_if_too_deep(query)
     gap = f"x{secrets.token_hex(6)}"
     try:
         renamed = {_SERVICE.sub(gap, prefix): namespace for prefix, namespace in prefixes.items()}
         return type(Store().query(_SERVICE.sub(gap, query), prefixes=renamed))
     except SyntaxError as error:
-        bare = _NOT_KEYWORDS.sub(" ", query)
+        bare = code_of(query)
         for words, reason in _REASONS.items():
             if re.search(rf"(?<![\w?$:-])(?:{words})(?![\w:-])", bare, re.IGNORECASE):
                 raise UsageError(reason) from None
         raise UsageError(f"The query is not valid SPARQL: {str(error).replace(gap, '')}") from None
     except (RuntimeError, ValueError) as error:
         raise UsageError(f"The query cannot be answered: {str(error).replace(gap, '')}.") from None
+
+
+def code_of(sparql: str) -> str:
+    """Without its strings, IRIs and comments."""
+    return _NOT_CODE.sub(" ", sparql)
+
+
+def depths(code: str) -> Iterator[int]:
+    """How many brackets are open after each bracket."""
+    return accumulate(1 if bracket in "{([" else -1 for bracket in re.findall(r"[{}()\[\]]", code))
+
+
+def _refuse_if_too_deep(query: str) -> None:
+    code = _NAMES.sub(" ", code_of(query))
+    if max(depths(code), default=0) > MOST_NESTING:
+        raise UsageError(f"The query is nested more than {MOST_NESTING} levels deep, which is the limit.")
+    if len(_OPERATORS.findall(_TABLES.sub(" ", code))) > MOST_OPERATORS:
+        raise UsageError(
+            f"The query has more than {MOST_OPERATORS:,} brackets and operators, which is the limit. "
+            "List many values with VALUES or IN."
+        )

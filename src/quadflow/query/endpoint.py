@@ -1,6 +1,5 @@
 """Answering queries for a long time: indexes that follow their datasets, and workers that can be stopped."""
 
-import fcntl
 import shutil
 import tempfile
 import threading
@@ -8,7 +7,7 @@ import time
 import weakref
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -20,6 +19,7 @@ from quadflow.parallel import WORKERS
 from quadflow.query import index
 from quadflow.query.evaluation import Query, evaluate
 from quadflow.query.workers import Limits, Workers
+from quadflow.scratch import scratch_folder
 from quadflow.storage import Storage
 
 MOST_INDEXES = 8
@@ -65,7 +65,8 @@ class Endpoint:
     def __init__(self, cache: Path, limits: Limits) -> None:
         self.limits = limits
         self.workers = Workers(max(WORKERS, 2))
-        self._folder, self._claim = _private_folder(cache / "indexes")
+        self._cleanup = ExitStack()
+        self._folder = self._cleanup.enter_context(scratch_folder(cache / "indexes"))
         self._builders = Workers(_BUILDERS)
         self._views: dict[tuple[str, ...], _View] = {}  # The one used last stands last.
         self._versions: dict[str, Quads] = {}
@@ -98,8 +99,7 @@ class Endpoint:
     def close(self) -> None:
         self.workers.close()
         self._builders.close()
-        self._claim.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._cleanup.close()
 
     def _index(self, sources: Sequence[Quads]) -> tuple[_Index, bool]:
         key = tuple(source.name for source in sources)
@@ -145,18 +145,3 @@ def _portable(source: Quads) -> Quads:
     if isinstance(source, Version):
         return replace(source, storage=Storage(source.storage.uri, source.storage.options))
     return source
-
-
-def _private_folder(parent: Path) -> tuple[Path, IO[str]]:
-    """A new folder and the lock on it. Those of processes that were killed are removed."""
-    parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with (parent / "lock").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for lock in parent.glob("*/lock"):
-            with suppress(OSError), lock.open() as other:
-                fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(lock.parent)
-        folder = Path(tempfile.mkdtemp(dir=parent))
-        claim = (folder / "lock").open("w")
-        fcntl.flock(claim, fcntl.LOCK_EX)
-    return folder, claim

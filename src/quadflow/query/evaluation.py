@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from xml.parsers import expat
 
 from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutions, QueryTriples, RdfFormat, Store
@@ -74,22 +74,23 @@ def evaluate(query: Query, index: Path, target: Path) -> str:
     """Write the whole answer to a file, so that a failure midway cannot pass for a short result. Returns its type."""
     query.media_type(check_query(query.text, query.prefixes))
     try:
-        return write_answer(query, _opened(index).query(query.text, **query.options), target)
+        with _CappedFile(target, "w+") as file:
+            return write_answer(query, _opened(index).query(query.text, **query.options), file)
     except RuntimeError as error:
         raise UsageError(f"The query cannot be answered: {error}.") from None
 
 
-def write_answer(query: Query, answer: QuerySolutions | QueryBoolean | QueryTriples, target: Path) -> str:
+def write_answer(query: Query, answer: QuerySolutions | QueryBoolean | QueryTriples, file: IO[bytes]) -> str:
+    """Into an empty file that can be read back. Returns the media type."""
     media_type = query.media_type(type(answer))
-    with _CappedFile(target, "w") as file:
-        if isinstance(answer, QueryTriples):
-            answer.serialize(file, GRAPH_FORMATS[media_type])
-        else:
-            answer.serialize(file, RESULT_FORMATS[media_type])
+    if isinstance(answer, QueryTriples):
+        answer.serialize(file, GRAPH_FORMATS[media_type])
+    else:
+        answer.serialize(file, RESULT_FORMATS[media_type])
     if media_type.endswith("xml"):  # Oxigraph writes even what XML cannot express.
+        file.seek(0)
         try:
-            with target.open("rb") as written:
-                expat.ParserCreate(namespace_separator=" ").ParseFile(written)
+            expat.ParserCreate(namespace_separator=" ").ParseFile(file)
         except expat.ExpatError:
             raise NotAcceptableError(
                 "XML cannot express this answer: it has a control character, or a property that does not end in a "

@@ -4,17 +4,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+from pyoxigraph import Store
 from rdflib import URIRef
 from rdflib.paths import AlternativePath, InvPath, MulPath, SequencePath
 from rdflib.plugins.sparql.algebra import translatePath, translatePName, translatePrologue, traverse
 from rdflib.plugins.sparql.parser import parseQuery
 from rdflib.plugins.sparql.parserutils import CompValue
 
+from quadflow.query.loading import load
+
 
 @dataclass(frozen=True)
 class Footprint:
     predicates: frozenset[str] | None  # None stands for all of them.
     named_graphs: bool
+
+    def load(self, store: Store, quads: pl.DataFrame) -> None:
+        """Those of the quads that the query can touch."""
+        needed = quads if self.predicates is None else quads.filter(pl.col("p").is_in(list(self.predicates)))
+        load(store, needed, named_graphs=self.named_graphs)
 
 
 def syntax_nodes(query: str, prefixes: dict[str, str]) -> list[CompValue] | None:

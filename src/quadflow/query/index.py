@@ -12,7 +12,7 @@ from pyoxigraph import Store
 
 from quadflow.datasets.version import Quads, Version, differing_parts
 from quadflow.query.evaluation import STORE
-from quadflow.query.local import as_quads, load
+from quadflow.query.loading import as_quads, load
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA, lines
 
 # Removing a statement costs about as much as loading twenty, and the rows of changed parts are compared in memory.

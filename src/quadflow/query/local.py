@@ -1,16 +1,14 @@
 """Answering a query from an index that lives only as long as the answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import polars as pl
-from pyoxigraph import Quad, QueryBoolean, QuerySolutions, QueryTriples, RdfFormat, Store, parse
+from pyoxigraph import QueryBoolean, QuerySolutions, QueryTriples, Store
 
 from quadflow.datasets.catalog import all_quads
 from quadflow.datasets.version import Quads
 from quadflow.progress import Progress
 from quadflow.query.checks import check_query
 from quadflow.query.footprint import footprint
-from quadflow.rdf.spelling import line_bytes, lines
 
 Answer = QuerySolutions | QueryBoolean | QueryTriples
 
@@ -20,22 +18,5 @@ def answer(query: str, sources: Sequence[Quads], prefixes: dict[str, str], progr
     check_query(query, prefixes)  # A slip of syntax should not wait for the load.
     needs, store = footprint(query, prefixes), Store()
     for quads in all_quads(sources, progress, "Loading"):
-        if needs.predicates is not None:
-            quads = quads.filter(pl.col("p").is_in(list(needs.predicates)))
-        load(store, quads, named_graphs=needs.named_graphs)
+        needs.load(store, quads)
     return store.query(query, prefixes=prefixes)
-
-
-def load(store: Store, quads: pl.DataFrame, *, named_graphs: bool) -> None:
-    statements = [lines(quads, graphs=False)]
-    if named_graphs:
-        statements.append(lines(quads.drop_nulls("g"), graphs=True))
-    everything = pl.concat(statements)
-    # `bulk_load` is the quicker, but renames blank nodes on each call, cutting apart those that span two files.
-    has_blank = everything.str.contains("_:", literal=True)
-    store.bulk_load(line_bytes(everything.filter(~has_blank)), RdfFormat.N_QUADS, lenient=True)
-    store.bulk_extend(as_quads(everything.filter(has_blank)))
-
-
-def as_quads(statements: pl.Series) -> Iterator[Quad]:
-    return parse(line_bytes(statements), RdfFormat.N_QUADS, lenient=True)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import OWL, RDF, RDFS, XSD
 from quadflow.rdf.xsd import NAMES as XSD_NAMES
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 from quadflow.xml import parse_xml, xml_bytes
 
 SEMTK = "http://research.ge.com/semtk/"
@@ -112,7 +113,7 @@ class _Parser:
         self._file = file.name
         self._blanks = (BlankNode(f"n{number}") for number in count())
         self._domains: dict[str, tuple[_Token, list[_Node]]] = {}
-        self._tokens = list(_tokens("".join(file.text_chunks())))
+        self._tokens = list(_tokens(file.text()))
         self._at = 0
         self._header()
         while self._next.kind != "end":

@@ -1,6 +1,5 @@
 """Sorting lines bytewise and dropping repeats, in bounded memory."""
 
-import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -9,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from quadflow.parallel import ordered_map
+from quadflow.scratch import scratch_folder
 
 # Text that one worker sorts at once. Peak memory is some ten times this.
 MEMORY_BYTES = 32 << 20
@@ -17,8 +17,8 @@ _BLOCKS_A_RUN = 64
 
 def sorted_distinct(chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
     """The lines of all chunks, in order and each once. More than fit in memory pass through temporary files."""
-    with tempfile.TemporaryDirectory(prefix="quadflow-sort-") as folder:
-        runs = list(ordered_map(lambda run: _Run(run[1], Path(folder, str(run[0]))), enumerate(_batches(chunks))))
+    with scratch_folder() as folder:
+        runs = list(ordered_map(lambda run: _Run(run[1], folder / str(run[0])), enumerate(_batches(chunks))))
 
         def merged(limits: tuple[str, str | None]) -> pl.Series:
             return _sort(pl.concat([run.between(*limits) for run in runs]))

@@ -2,10 +2,11 @@
 
 import io
 import string
-from collections.abc import Callable
 from urllib.parse import quote
 
 import polars as pl
+
+from quadflow.columns import matches
 
 QUAD_COLUMNS = ["g", "s", "p", "o"]
 QUAD_SCHEMA = dict.fromkeys(QUAD_COLUMNS, pl.String)
@@ -18,18 +19,6 @@ _UNRESERVED = string.ascii_letters + string.digits + "-._~"
 _PERCENT = {chr(code): quote(chr(code), safe="") for code in range(0xA0) if chr(code) not in _UNRESERVED}
 # Beyond U+009F, RFC 3987 leaves out private use areas and non-characters.
 _NOT_UCSCHAR = r"[\p{Private_Use}\p{Noncharacter_Code_Point}\x{FFF0}-\x{FFFD}\x{E0000}-\x{E0FFF}]"
-
-
-def per_distinct(values: pl.Series, function: Callable[[str], str | None]) -> pl.Series:
-    """Apply a Python function once for each distinct value. Nulls stay null."""
-    distinct = values.drop_nulls().unique()
-    results = pl.Series([function(value) for value in distinct], dtype=pl.String)
-    return values.replace_strict(distinct, results, default=None, return_dtype=pl.String)
-
-
-def matches(values: pl.Series, pattern: str) -> pl.Series:
-    """Whether each whole value fits the pattern."""
-    return values.str.contains(rf"\A(?:{pattern})\z")
 
 
 def escape(values: pl.Series) -> pl.Series:
@@ -60,3 +49,13 @@ def line_bytes(column: pl.Series) -> bytes:
     buffer = io.BytesIO()
     column.to_frame().write_csv(buffer, include_header=False, quote_style="never")
     return buffer.getvalue()
+
+
+def texts_of(terms: pl.Expr) -> pl.Expr:
+    """An IRI's text or a literal's lexical form. A blank node has none."""
+    inner = terms.str.slice(1)
+    lexical = pl.when(terms.str.ends_with('"')).then(inner).otherwise(inner.str.replace(r'"[^"]+\z', '"'))
+    # Canonical N-Triples escapes what JSON does.
+    escaped = pl.when(terms.str.contains("\\", literal=True)).then('"' + lexical).str.json_decode(pl.String)
+    literal = pl.coalesce(escaped, lexical.str.strip_suffix('"'))
+    return pl.when(terms.str.starts_with('"')).then(literal).when(terms.str.starts_with("<")).then(inner.str.head(-1))

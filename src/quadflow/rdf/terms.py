@@ -1,5 +1,6 @@
-"""Checks on single terms."""
+"""Single terms: their texts, and checks on them."""
 
+import json
 import re
 
 import pyoxigraph
@@ -30,3 +31,8 @@ def language_fault(text: str) -> str | None:
         return str(error)
     # BCP 47's grammar admits longer first parts, such as "english", but none has ever been registered.
     return "it must start with a code of two or three letters" if len(text.partition("-")[0]) > 3 else None
+
+
+def text_of(term: str) -> str:
+    """An IRI without its brackets, or a literal's text. Canonical N-Triples escapes only what JSON does."""
+    return str(json.loads(term[: term.rindex('"') + 1])) if term.startswith('"') else term.strip("<>")

@@ -4,6 +4,7 @@ RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 OWL = "http://www.w3.org/2002/07/owl#"
+RDF_TYPE = f"<{RDF}type>"  # As a term.
 
 PREFIXES = {
     "dc": "http://purl.org/dc/elements/1.1/",
@@ -32,3 +33,17 @@ def shorten(iri: str, prefixes: dict[str, str] = PREFIXES) -> str:
         return iri
     namespace, prefix = max(matching)
     return f"{prefix}:{iri.removeprefix(namespace)}"
+
+
+def lengthen(text: str, prefixes: dict[str, str]) -> str:
+    """An IRI as someone typed it, in full. What has no known prefix only loses its angle brackets."""
+    prefix, colon, rest = text.partition(":")
+    if colon and prefix in prefixes and not rest.startswith("//"):
+        return prefixes[prefix] + rest
+    return text.removeprefix("<").removesuffix(">")
+
+
+def worth_declaring(prefixes: dict[str, str]) -> dict[str, str]:
+    """For the head of a Turtle document: the project's own, and the few built-in ones that most data uses."""
+    common = ("rdf", "rdfs", "xsd", "owl")
+    return {prefix: iri for prefix, iri in prefixes.items() if prefix in common or PREFIXES.get(prefix) != iri}

@@ -9,7 +9,7 @@ import polars as pl
 from quadflow.rdf import spelling
 from quadflow.rdf.files import split_lines
 from quadflow.rdf.sorting import sorted_distinct
-from quadflow.rdf.vocabulary import RDF
+from quadflow.rdf.vocabulary import RDF_TYPE
 
 Syntax = Literal["ntriples", "nquads", "turtle", "trig"]
 
@@ -40,7 +40,7 @@ def spell(lines: Iterable[pl.Series], syntax: Syntax, prefixes: dict[str, str] |
 
 def _turtle(lines: pl.Series, prefixes: dict[str, str]) -> pl.Series:
     """One paragraph for each subject. Literals keep their spelling, which general serialisers may not."""
-    quads = split_lines(lines).with_columns(pl.col("p").replace(f"<{RDF}type>", "a"))
+    quads = split_lines(lines).with_columns(pl.col("p").replace(RDF_TYPE, "a"))
     for prefix, namespace in prefixes.items():
         # Only a whole term, or the datatype after a literal's closing quote, is an IRI.
         pattern = rf'(\A|"\^\^)<{re.escape(namespace)}({_LOCAL_NAME})>\z'

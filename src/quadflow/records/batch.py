@@ -91,11 +91,3 @@ class Batch(ABC):
 def composed(text: pl.Series) -> pl.Series:
     """Text in Unicode's NFC, so that an accent saved on macOS names the same node as one saved elsewhere."""
     return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\x{2FF}]").any() else text
-
-
-def positions(length: int) -> pl.Series:
-    return pl.int_range(length, dtype=pl.UInt32, eager=True)
-
-
-def repeated(text: str | None, length: int) -> pl.Series:
-    return pl.repeat(text, length, dtype=pl.String, eager=True)

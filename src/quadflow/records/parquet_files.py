@@ -15,7 +15,7 @@ from quadflow.text import InputFile
 
 def read_parquet(file: InputFile) -> Iterator[Batch]:
     try:
-        source = b"".join(file.byte_chunks()) if file.name.lower().endswith(".gz") else file.path
+        source = file.content() if file.name.lower().endswith(".gz") else file.path
         scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         first = 1
         for frame in scan.collect_batches(chunk_size=BATCH_ROWS):

@@ -9,8 +9,9 @@ from itertools import chain, takewhile
 import msgspec
 import polars as pl
 
+from quadflow.columns import positions, repeated
 from quadflow.errors import DataError
-from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed, positions, repeated
+from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
 from quadflow.records.paths import Children, FieldPath, Spread, Step, field_path, spell_key
 
 MOST_DEPTH = 100

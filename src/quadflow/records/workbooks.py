@@ -15,7 +15,7 @@ from openpyxl.utils.escape import unescape
 from openpyxl.utils.exceptions import InvalidFileException
 from openpyxl.worksheet.cell_range import CellRange
 
-from quadflow.errors import DataError, listing, suggest
+from quadflow.errors import DataError
 from quadflow.records.options import ReadOptions
 from quadflow.records.tables import (
     HEADER_WITHIN_ROWS,
@@ -29,12 +29,13 @@ from quadflow.records.tables import (
     tables,
 )
 from quadflow.text import InputFile
+from quadflow.wording import listing, suggest
 
 MOST_UNPACKED_BYTES = 2 << 30
 
 
 def read_workbook(file: InputFile, options: ReadOptions, wanted: Collection[str]) -> Iterator[Table]:
-    content = io.BytesIO(b"".join(file.byte_chunks()))
+    content = io.BytesIO(file.content())
     try:
         if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > MOST_UNPACKED_BYTES:
             raise DataError(f"{file.name} unpacks to more than {MOST_UNPACKED_BYTES >> 30} GB, which is the limit.")

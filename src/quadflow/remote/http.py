@@ -1,12 +1,14 @@
 """HTTP with timeouts, bounded retries, and errors that hold no credentials."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
 
 import requests
 from requests.adapters import HTTPAdapter
 from requests.auth import HTTPDigestAuth
+from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from quadflow.connections import Connection
@@ -19,6 +21,14 @@ RETRIES = 3
 BACKOFF_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 120
 _SECRET_PARAMETER = re.compile(r"[?&][^&=]*(?:key|token|secret|passw|signature|auth)[^&=]*=([^&]+)", re.IGNORECASE)
+
+
+class BusyError(TransientError):
+    """A service has asked for a pause."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 def base_url(connection: Connection) -> str:
@@ -116,3 +126,11 @@ def failure(call: str, error: requests.RequestException) -> QuadflowError:
         return QuadflowError(f"{call} failed: the address or a header is not valid.")
     cause = "it timed out" if "timed out" in str(error) else "the connection was refused or broke off"
     return TransientError(f"{call} failed: {cause}.")
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The seconds of the pause that an answer asks for, if any."""
+    try:
+        return Retry(retry_after_max=10**9).parse_retry_after(headers["Retry-After"])
+    except (KeyError, InvalidHeader):
+        return 0

@@ -14,9 +14,10 @@ from pyoxigraph import QueryResultsFormat, QuerySolutions, parse_query_results
 from SPARQLWrapper import GET, JSON, POST, SPARQLWrapper
 
 from quadflow.connections import Connection
-from quadflow.errors import QuadflowError, TransientError, count
+from quadflow.errors import QuadflowError, TransientError
 from quadflow.progress import Advance, unwatched
-from quadflow.remote.http import LONGEST_PAUSE_SECONDS, READ_SECONDS, HttpClient, redact
+from quadflow.remote.http import LONGEST_PAUSE_SECONDS, READ_SECONDS, HttpClient, redact, retry_after
+from quadflow.wording import count
 
 _LONGEST_GET = 1500
 
@@ -110,8 +111,7 @@ class Endpoint:
             try:
                 response = self._send(query)
                 if response.status_code in (429, 503):
-                    header = response.headers.get("Retry-After", "")
-                    asked = min(float(header), LONGEST_PAUSE_SECONDS) if header.isdecimal() else 0
+                    asked = min(retry_after(response.headers), LONGEST_PAUSE_SECONDS)
                     raise TransientError(f"{self} answered {response.status_code} {response.reason}.")
                 return self._frame(response, variables)
             except TransientError:

@@ -7,7 +7,7 @@ from functools import reduce
 
 import polars as pl
 
-from quadflow.rdf.spelling import matches, per_distinct
+from quadflow.columns import matches, per_distinct, where
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rules.model import Comparison, Condition
 from quadflow.rules.respelling import stated_moment
@@ -95,7 +95,7 @@ def _typed(scope: Scope, rows: pl.DataFrame, name: str, datatype: str, *, report
     is_number = (rows["type"] == "number").fill_null(False) if "type" in rows.columns else None
     values, faults = scope.source.conventions.read(rows["0"].replace("", None), XSD + datatype, name, is_number)
     if faults is not None and not report:  # Text is simply unequal to a number, but an ambiguous number is a fault.
-        faults = pl.select(pl.when(faults.str.starts_with("could")).then(faults)).to_series()
+        faults = where(faults.str.starts_with("could"), faults)
     scope.reject(rows["item"], name, rows["0"], faults)
     return values
 
@@ -104,7 +104,7 @@ def _sign(numbers: pl.Series, operand: str) -> pl.Series:
     floats = numbers.cast(pl.Float64, strict=False).fill_nan(None)
     sign = (floats > float(operand)).cast(pl.Int8) - (floats < float(operand)).cast(pl.Int8)
     # Floats cannot tell long numbers apart, so ties are looked at again.
-    ties = pl.select(pl.when(sign == 0).then(numbers)).to_series()
+    ties = where(sign == 0, numbers)
     return per_distinct(ties, lambda text: str(Decimal(text).compare(Decimal(operand)))).cast(pl.Int8).fill_null(sign)
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from quadflow.columns import matches, per_distinct
 from quadflow.rdf.datatypes import is_valid
-from quadflow.rdf.spelling import matches, per_distinct
 from quadflow.rdf.vocabulary import XSD, shorten
 from quadflow.rdf.xsd import INTEGER_RANGES, MOMENTS, NUMBERS
 from quadflow.records.options import ReadOptions

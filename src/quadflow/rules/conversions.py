@@ -9,15 +9,16 @@ from decimal import Decimal
 
 import polars as pl
 
-from quadflow.errors import listing
+from quadflow.columns import matches, per_distinct, where
 from quadflow.rdf.datatypes import is_valid
-from quadflow.rdf.spelling import escape, matches, per_distinct
+from quadflow.rdf.spelling import escape
 from quadflow.rdf.terms import PLAIN_IRI, iri_fault
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.xsd import INTEGER_RANGES, NAMES
 from quadflow.rules import java, respelling
 from quadflow.rules.conventions import Typed
 from quadflow.rules.model import Function
+from quadflow.wording import listing
 
 _DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 _FLOAT = rf"{_DECIMAL}(?:[eE][+-]?[0-9]{{1,3}})?"
@@ -59,17 +60,13 @@ def convert(conversion: Function, texts: pl.Series) -> Typed:
 def _explained(texts: pl.Series, terms: pl.Series, fault: Callable[[str], str]) -> Typed:
     if terms.null_count() == texts.null_count():
         return Typed(terms, None)
-    return Typed(terms, per_distinct(_where(terms.is_null(), texts), fault))
-
-
-def _where(holds: pl.Series, values: pl.Series) -> pl.Series:
-    return pl.select(pl.when(holds).then(values)).to_series()
+    return Typed(terms, per_distinct(where(terms.is_null(), texts), fault))
 
 
 def _iris(iris: pl.Series) -> pl.Series:
     is_good = matches(iris, PLAIN_IRI)
     if not is_good.all():
-        is_good = per_distinct(_where(~is_good, iris), iri_fault).is_null()
+        is_good = per_distinct(where(~is_good, iris), iri_fault).is_null()
     is_good &= ~iris.str.contains(r"#(?:[^A-Za-z0-9]|\z)")
     return pl.select(pl.when(is_good).then(pl.concat_str(pl.lit("<"), iris, pl.lit(">")))).to_series()
 
@@ -82,8 +79,8 @@ def _values(texts: pl.Series, types: list[str], facets: list[tuple[str, str]]) -
     terms, faults = _explained(texts, terms, lambda _: f"is not a valid {wanted}")
     if not facets:
         return Typed(terms, faults)
-    breaches = per_distinct(_where(terms.is_not_null(), texts), lambda text: _breach(text, ordered[0], facets))
-    return Typed(_where(breaches.is_null(), terms), breaches if faults is None else faults.fill_null(breaches))
+    breaches = per_distinct(where(terms.is_not_null(), texts), lambda text: _breach(text, ordered[0], facets))
+    return Typed(where(breaches.is_null(), terms), breaches if faults is None else faults.fill_null(breaches))
 
 
 def _terms(texts: pl.Series, name: str) -> pl.Series:
@@ -97,13 +94,13 @@ def _terms(texts: pl.Series, name: str) -> pl.Series:
         return _numbers(texts)
     if name == "boolean":
         lower = texts.str.to_lowercase()
-        return _literals(_where(lower.is_in(["true", "false"]), lower), name)
+        return _literals(where(lower.is_in(["true", "false"]), lower), name)
     if name == "time":
         is_time = is_valid(texts, f"{XSD}time") | is_valid("0" + texts, f"{XSD}time")
-        return _literals(_where(is_time, texts), name)
+        return _literals(where(is_time, texts), name)
     if name in ("date", "dateTime"):
         return _literals(_respelled(texts, name, lambda text: _moment(text, name)), name)
-    return _literals(escape(_where(is_valid(texts, XSD + name), texts)), name)
+    return _literals(escape(where(is_valid(texts, XSD + name), texts)), name)
 
 
 def _literals(lexical: pl.Series, name: str | None) -> pl.Series:
@@ -115,8 +112,8 @@ def _respelled(texts: pl.Series, name: str, respell: Callable[[str], str | None]
     is_good = is_valid(texts, XSD + name)
     if is_good.all():
         return texts
-    others = per_distinct(_where(~is_good, texts), respell)
-    return texts.zip_with(is_good, _where(is_valid(others, XSD + name), others))
+    others = per_distinct(where(~is_good, texts), respell)
+    return texts.zip_with(is_good, where(is_valid(others, XSD + name), others))
 
 
 def _numbers(texts: pl.Series) -> pl.Series:
@@ -125,8 +122,8 @@ def _numbers(texts: pl.Series) -> pl.Series:
     if is_plain.all():
         return _literals(texts, "decimal")
     texts = texts.str.replace(r"([0-9.])[dDfF]\z", "${1}")
-    decimals = _where(matches(texts, _DECIMAL), texts.str.replace(r"\A([+-]?[0-9]+)\.?\z", "${1}.0"))
-    doubles = _where(matches(texts, rf"{_FLOAT}|NaN|[+-]?Infinity"), texts.str.replace("Infinity", "INF"))
+    decimals = where(matches(texts, _DECIMAL), texts.str.replace(r"\A([+-]?[0-9]+)\.?\z", "${1}.0"))
+    doubles = where(matches(texts, rf"{_FLOAT}|NaN|[+-]?Infinity"), texts.str.replace("Infinity", "INF"))
     return _literals(decimals, "decimal").fill_null(_literals(doubles, "double"))
 
 
@@ -150,9 +147,9 @@ def _breach(text: str, name: str, facets: list[tuple[str, str]]) -> str | None:
             return f"is not {_BOUNDS[facet][1]} {limit}"
         if facet in _LENGTHS and not _LENGTHS[facet][0](len(text), int(limit)):
             return f"is not {_LENGTHS[facet][1]} {limit} characters long"
-        if facet == "pattern" and not java.compiled(limit).fullmatch(text):
+        if facet == "pattern" and not java.compiled(limit).matches(text):
             return f"does not match {limit!r}"
-        if facet == "notPattern" and java.compiled(limit).fullmatch(text):
+        if facet == "notPattern" and java.compiled(limit).matches(text):
             return f"matches {limit!r}, which it must not"
         if facet == "enumeration" and ordinal(text, name) not in [ordinal(own, name) for own in json.loads(limit)]:
             return f"is not one of {listing(json.loads(limit), 10)}"

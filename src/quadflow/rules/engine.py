@@ -7,9 +7,10 @@ from functools import reduce
 
 import polars as pl
 
+from quadflow.columns import repeated
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA
 from quadflow.rdf.vocabulary import RDF
-from quadflow.records.batch import Batch, repeated
+from quadflow.records.batch import Batch
 from quadflow.records.paths import FACTS, FieldPath
 from quadflow.rules import terms
 from quadflow.rules.conditions import narrow

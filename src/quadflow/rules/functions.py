@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 import polars_hash
 
-from quadflow.rdf.spelling import per_distinct
+from quadflow.columns import per_distinct
 from quadflow.rules import java
 from quadflow.rules.conventions import Typed
 from quadflow.rules.model import Function
@@ -32,7 +32,7 @@ def apply(function: Function, values: pl.Series) -> Typed:
         case "regex", (pattern, new):
             return Typed(text.replace_all(pattern, re.sub(r"\$\$|\$([0-9]+)", _braced, new)), None)
         case "java_regex", (pattern, new):
-            return Typed(java.replace_all(values, pattern, new), None)
+            return Typed(java.compiled(pattern).replace_all(values, new), None)
         case "sha1", (prefix,):
             return Typed(pl.select(prefix + polars_hash.concat_str(pl.lit(values)).nchash.sha1()).to_series(), None)
         case "default", (value,):

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import polars as pl
 
-from quadflow.errors import DataError, count, excerpt, suggest
+from quadflow.errors import DataError
 from quadflow.parallel import ordered_map
 from quadflow.records.batch import Batch, Leaf, Presence, ShapeOptions
 from quadflow.records.options import ReadOptions
@@ -19,11 +19,13 @@ from quadflow.records.tables import fold
 from quadflow.rules import shapes
 from quadflow.rules.conventions import Conventions, SurveyNeeded
 from quadflow.rules.engine import REJECT_SCHEMA, Assignment, Mapped, map_batch
-from quadflow.rules.model import Comparison, Field, Mapping, find
+from quadflow.rules.indexes import relevant
+from quadflow.rules.model import Comparison, Field, Index, Mapping, find
 from quadflow.rules.scope import Import
 from quadflow.rules.terms import Indexes
 from quadflow.rules.unknown import MOST_SAMPLES, UnknownShape, merge
 from quadflow.text import InputFile
+from quadflow.wording import count, excerpt, suggest
 
 _FAULTS_SHOWN = 10
 
@@ -33,6 +35,20 @@ class Sink(Protocol):
 
     def discard(self) -> None:
         """Forget all that was added."""
+
+
+@dataclass
+class MemorySink:
+    """Keeps everything, or only what some indexes need."""
+
+    indexes: list[Index] | None = None
+    frames: list[pl.DataFrame] = field(default_factory=list)
+
+    def add(self, quads: pl.DataFrame) -> None:
+        self.frames.append(quads if self.indexes is None else relevant(quads, self.indexes))
+
+    def discard(self) -> None:
+        self.frames.clear()
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from functools import reduce
 
 import polars as pl
 
-from quadflow.rdf.spelling import QUAD_SCHEMA, per_distinct
-from quadflow.rdf.vocabulary import RDF, XSD
+from quadflow.columns import per_distinct, where
+from quadflow.rdf.spelling import QUAD_SCHEMA
+from quadflow.rdf.vocabulary import RDF_TYPE, XSD
 from quadflow.rdf.xsd import NUMBERS
 from quadflow.rules.model import Index, Pattern, Search
 from quadflow.rules.respelling import as_decimal
 
-_TYPE = f"<{RDF}type>"
 _NUMERIC = rf'"\^\^<{XSD}(?:{"|".join(sorted(NUMBERS))})>\z'
 
 
@@ -19,7 +19,7 @@ def relevant(quads: pl.DataFrame, indexes: Collection[Index]) -> pl.DataFrame:
     """The statements that these indexes are made from."""
     properties = [f"<{iri}>" for index in indexes for iri in index.properties]
     classes = [f"<{index.cls}>" for index in indexes if index.cls]
-    is_needed = pl.col("p").is_in(properties) | ((pl.col("p") == _TYPE) & pl.col("o").is_in(classes))
+    is_needed = pl.col("p").is_in(properties) | ((pl.col("p") == RDF_TYPE) & pl.col("o").is_in(classes))
     return quads.select("s", "p", "o").filter(is_needed)
 
 
@@ -34,7 +34,7 @@ def build_index(index: Index, pieces: Iterable[pl.DataFrame]) -> pl.DataFrame:
         for number, iri in enumerate(index.properties)
     ]
     if index.cls:
-        tables.append(triples.filter(pl.col("p") == _TYPE, pl.col("o") == f"<{index.cls}>").select(node="s"))
+        tables.append(triples.filter(pl.col("p") == RDF_TYPE, pl.col("o") == f"<{index.cls}>").select(node="s"))
     table = tables[0].unique()
     for other in tables[1:]:
         table = table.join(other.unique(), on="node")
@@ -49,7 +49,7 @@ def comparable(terms: pl.Series) -> pl.Series:
         return texts
     # Numbers stay text, since floats would make long ones equal.
     has_exponent = is_number & texts.str.contains(r"\A[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)[eE][+-]?[0-9]{1,3}\z")
-    spelled_out = per_distinct(pl.select(pl.when(has_exponent).then(texts)).to_series(), as_decimal)
+    spelled_out = per_distinct(where(has_exponent, texts), as_decimal)
     plain = spelled_out.fill_null(texts).str.replace(r"\A(?:\+|(-))?0*([0-9.])", "${1}${2}")
     plain = plain.str.replace(r"(\.[0-9]*[1-9])0+\z|\.0*\z", "${1}").str.replace(r"\A(-?)\.", "${1}0.")
     return plain.replace(["", "-", "-0"], "0").zip_with(is_number.fill_null(False), texts)
@@ -64,7 +64,7 @@ def _fitting(pattern: Pattern, triples: pl.DataFrame) -> pl.DataFrame:
         return triples.filter(pl.col("p").is_in([f"<{iri}>" for iri in properties]))
 
     tables = []
-    types = triples.filter(pl.col("p") == _TYPE).select(node="s", cls=pl.col("o").str.strip_chars("<>"))
+    types = triples.filter(pl.col("p") == RDF_TYPE).select(node="s", cls=pl.col("o").str.strip_chars("<>"))
     if pattern.classes:
         tables.append(types.filter(pl.col("cls").is_in(pattern.classes)).select("node"))
     if pattern.class_key is not None:

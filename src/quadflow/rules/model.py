@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from typing import TypeVar
 
+from quadflow.patterns import ends_like
 from quadflow.rdf.vocabulary import RDF
 from quadflow.records.paths import FieldPath
 
@@ -222,6 +223,9 @@ class Mapping:
     enabled: bool = True
     # Whether an optional column that a table lacks is remarked on, and refused if an unused one has a similar name.
     minds_absence: bool = False
+
+    def is_for(self, file: str) -> bool:
+        return not self.files or ends_like(file, self.files)
 
 
 def constant_iri(iri: str) -> Iri:

@@ -9,8 +9,9 @@ from typing import Literal
 import polars as pl
 
 from quadflow.datasets.ontologies import Ontologies
-from quadflow.errors import suggest
-from quadflow.rdf.vocabulary import OWL, PREFIXES, RDF, RDFS, XSD
+from quadflow.rdf.terms import text_of
+from quadflow.rdf.vocabulary import OWL, PREFIXES, RDF, RDF_TYPE, RDFS, XSD
+from quadflow.wording import suggest
 
 Role = Literal["class", "property"]
 
@@ -55,11 +56,11 @@ class Ontology:
         rows = Ontologies(project).rows.filter(pl.col("s").str.starts_with("<"))
         for file, _, subject, predicate, value in rows.iter_rows():
             iri = subject[1:-1]
-            if role := _ROLES.get(value) if predicate == f"<{RDF}type>" else _IMPLIED.get(predicate):
+            if role := _ROLES.get(value) if predicate == RDF_TYPE else _IMPLIED.get(predicate):
                 ontology.roles[iri].add(role)
                 counts[file][split_iri(iri)[0]] += 1
             if predicate in _LABELS:
-                ontology.labels[iri].append(value[1 : value.rfind('"')])
+                ontology.labels[iri].append(text_of(value))
             elif predicate == f"<{RDFS}range>" and value.startswith("<"):
                 ontology.ranges[iri] = value[1:-1]
             elif value == f"<{OWL}Ontology>":

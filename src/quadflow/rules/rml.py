@@ -8,13 +8,14 @@ from typing import Any
 import pyoxigraph
 from pyoxigraph import NamedNode
 
-from quadflow.errors import DataError, Problem, SpecError, suggest
+from quadflow.errors import DataError, Problem, SpecError
 from quadflow.rdf.terms import iri_fault, language_fault
 from quadflow.rdf.vocabulary import RDF, XSD
 from quadflow.records.paths import FieldPath, field_path, json_path
 from quadflow.rules import model
 from quadflow.rules.templates import parse_template
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 
 _CURRENT = "http://w3id.org/rml/"
 _OLDER = ("http://www.w3.org/ns/r2rml#", "http://semweb.mmlab.be/ns/rml#", "http://semweb.mmlab.be/ns/ql#")

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from quadflow.records.batch import Batch, repeated
+from quadflow.columns import repeated
+from quadflow.records.batch import Batch
 from quadflow.records.paths import FACTS, FILE, KEY, FieldPath
 from quadflow.rules import functions
 from quadflow.rules.conventions import Conventions

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 import polars_hash
 
-from quadflow.records.batch import repeated
+from quadflow.columns import repeated, where
 from quadflow.rules.conversions import convert
 from quadflow.rules.indexes import comparable
 from quadflow.rules.model import Check, Choice, Clock, Converted, Field, Having, Match, Minted, Term, find
@@ -79,7 +79,7 @@ class Singles:
         columns = [self._piece(piece) for piece in term.pieces]
         texts = columns[0] if len(columns) == 1 else pl.select(pl.concat_str(columns, ignore_nulls=True)).to_series()
         if term.needs and not (is_whole := self._column(Having("all", term.needs))).all():
-            texts = pl.select(pl.when(is_whole).then(texts)).to_series()
+            texts = where(is_whole, texts)
         terms, faults = convert(term.conversion, texts.replace("", None) if (texts == "").any() else texts)
         self._scope.reject(self._items, name_of(tuple(find(Field, term.pieces))), texts, faults)
         return terms

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from quadflow.rdf.spelling import escape, matches, per_distinct, percent_encode
+from quadflow.columns import matches, per_distinct, repeated, where
+from quadflow.rdf.spelling import escape, percent_encode
 from quadflow.rdf.terms import PLAIN_IRI, SCHEME, iri_fault, language_fault
 from quadflow.rdf.vocabulary import XSD
-from quadflow.records.batch import repeated
 from quadflow.rules.model import Blank, Field, Index, Iri, Literal, Lookup, Text, constant_of
 from quadflow.rules.scope import Scope, reason
 
@@ -82,10 +82,10 @@ def _iris(term: Iri, scope: Scope) -> tuple[pl.Series, pl.Series]:
     if term.base:
         is_absolute = iris.str.contains(rf"\A{SCHEME.pattern}")
         iris = iris.zip_with(is_absolute, term.base + iris)
-    unusual = pl.select(pl.when(~matches(iris, PLAIN_IRI)).then(iris)).to_series()
+    unusual = where(~matches(iris, PLAIN_IRI), iris)
     faults = "is not a valid IRI: " + per_distinct(unusual, iri_fault)
     scope.reject(rows["item"], name_of(term.text), iris, faults)
-    return rows["item"], pl.select(pl.when(faults.is_null()).then(iris)).to_series()
+    return rows["item"], where(faults.is_null(), iris)
 
 
 def _is_always_valid(term: Iri) -> bool:

@@ -1,22 +1,26 @@
 """The frame around every run that writes a dataset: one base version, staging, and one commit."""
 
 import hashlib
+import json
 import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import polars as pl
+
 from quadflow.datasets.commit import commit, merged_parts
 from quadflow.datasets.dataset import Dataset
-from quadflow.datasets.version import Quads, Version
+from quadflow.datasets.version import Quads, Version, held_in, number_of
 from quadflow.datasets.writer import PartWriter, Staged
-from quadflow.errors import QuadflowError, count, listing
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
 from quadflow.specs.spec import SpecModel
+from quadflow.specs.stops import spec_edited, still_staged
 from quadflow.specs.waiting import note_waiting
 from quadflow.storage import Storage
+from quadflow.wording import count, listing
 
 _MOST_HELD_SHOWN = 50
 
@@ -39,7 +43,7 @@ class Build:
     @classmethod
     def begin(cls, context: Context[SpecModel]) -> "Build":
         base = context.catalog.dataset(context.spec.name).current()
-        inputs = {name: getattr(context.catalog.read(name), "number", None) for name in context.spec.plan.reads}
+        inputs = {name: number_of(context.catalog.read(name)) for name in context.spec.plan.reads}
         # A cleared Airflow run keeps its run id but starts from a new base, so it needs staging of its own.
         build = cls(context, secrets.token_hex(6), context.spec.stamp(context.settings.project), base.number, inputs)
         build.base = base
@@ -63,7 +67,7 @@ class Build:
 
     @cached_property
     def staging(self) -> Storage:
-        return self._all_staging / self.id
+        return self.context.staging / self.id
 
     def read(self, name: str) -> Quads:
         return self.context.catalog.read(name, self.inputs[name])
@@ -72,13 +76,20 @@ class Build:
         return PartWriter(self.dataset.storage)
 
     def staged(self, names: Iterable[str]) -> Staged:
-        try:
+        with still_staged():
             return Staged.combine(Staged.load(self.staging, name) for name in names)
-        except FileNotFoundError:
-            raise self.staging_gone() from None
 
-    def staging_gone(self) -> QuadflowError:
-        return QuadflowError("This run's staged files are gone. Clear it from its first task, or start a new run.")
+    def staged_json(self, name: str) -> Any:
+        with still_staged():
+            return json.loads(self.staging.get(name))
+
+    def staged_frame(self, name: str) -> pl.DataFrame:
+        with still_staged():
+            return self.staging.get_frame(name)
+
+    def refuse_if_edited(self) -> None:
+        if self.context.spec.stamp(self.context.settings.project) != self.stamp:
+            raise spec_edited()
 
     def settled(self) -> Outcome | None:
         """The outcome, if there is nothing left to commit: the dataset is restored, or this run's commit has landed."""
@@ -97,12 +108,8 @@ class Build:
     def _run(self) -> str:
         return f"{self.context.run_id} {self.id}"
 
-    @property
-    def _all_staging(self) -> Storage:
-        return self.context.storage / "staging" / self.dataset.name
-
     def _close(self, version: Version) -> Outcome:
-        self._all_staging.clear(self.id)
+        self.context.staging.clear(self.id)
         note_waiting(self.context.storage, self.dataset.name, self.stamp if version.held else None)
         if version.number != self.base_number:
             self.dataset.drop_displaced()
@@ -121,9 +128,9 @@ class Build:
 
     def _rehearse(self, staged: Staged, removed: Collection[str]) -> Outcome:
         self.dataset.storage.delete(staged.files)
-        self._all_staging.clear(self.id)
+        self.context.staging.clear(self.id)
         parts = merged_parts(self.base, staged, removed)
-        held = dict(parts.select("part", "held").drop_nulls().iter_rows())
+        held = held_in(parts)
         built = [name for name in staged.parts["part"] if name not in held]
         actions = [f"{verb} {listing(names)}" for verb, names in [("build", built), ("remove", removed)] if names]
         after = f"{self.base.size:,} quads would become {parts['quads'].sum():,}"

@@ -16,7 +16,18 @@ MOST_SECONDS = 20  # Of one run's time. The next run goes on from there.
 _RECORD = "cleaned.json"
 # Storage may be a folder that holds other things too, so only what a run would have named is touched.
 _STAGED = re.compile(r"staging/[^/]+/[0-9a-f]{12}/")
-_FOLDERS = ("answers", "caches", "mirrors", "outputs", "publications", "staging", "uploads", "verdicts", "waiting")
+_FOLDERS = (
+    "answers",
+    "caches",
+    "mirrors",
+    "outputs",
+    "publications",
+    "pushes",
+    "staging",
+    "uploads",
+    "verdicts",
+    "waiting",
+)
 
 
 def clean_if_due(storage: Storage, keep_days: int, note: Callable[[str], None]) -> None:

@@ -37,6 +37,11 @@ class Context(Generic[S]):
     def storage(self) -> Storage:
         return Storage.from_settings(self.settings, self.connections)
 
+    @property
+    def staging(self) -> Storage:
+        """Holds a folder for each of the spec's runs."""
+        return self.storage / "staging" / self.spec.name
+
     @cached_property
     def catalog(self) -> "Catalog":
         from quadflow.datasets.catalog import Catalog  # Imports Polars, which DAG parsing must not.

@@ -11,12 +11,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from quadflow.errors import DataError, Problem, SpecError, UsageError, suggest
+from quadflow.errors import DataError, Problem, SpecError, UsageError
 from quadflow.settings import ONTOLOGIES
 from quadflow.specs.document import Document, parse_yaml
 from quadflow.specs.spec import Spec, SpecModel
 from quadflow.specs.validation import validate
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 
 SPECS_FOLDER = "include/specs"
 MOST_SPEC_BYTES = 4 << 20
@@ -65,6 +66,11 @@ class Project:
     def names(self) -> list[str]:
         return list(self.files)
 
+    @property
+    def dataset_names(self) -> list[str]:
+        """A broken spec's dataset still counts: leaving it out would change answers without a word."""
+        return [name for name in self.files if not (spec := self._valid(name)) or spec.plan.writes_dataset]
+
     def outline(self, name: str) -> Spec[SpecModel]:
         """A spec that is valid by itself and in its place among the others."""
         spec = self._spec(name)
@@ -100,7 +106,7 @@ class Project:
         try:
             if (self.root / file).stat().st_size > MOST_SPEC_BYTES:
                 raise DataError(f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")
-            return "".join(InputFile(file, self.root / file).text_chunks())
+            return InputFile(file, self.root / file).text()
         except (DataError, OSError) as error:
             message = "not UTF-8 text. Save it as UTF-8." if isinstance(error.__cause__, UnicodeError) else str(error)
             raise SpecError([Problem(file, None, "", message)]) from error

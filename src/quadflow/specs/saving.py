@@ -2,12 +2,11 @@
 
 import fcntl
 import os
-import shutil
 import stat
-import tempfile
 from pathlib import Path
 
 from quadflow.errors import ConflictError, SpecError
+from quadflow.files import replacing
 from quadflow.specs.document import parse_yaml
 from quadflow.specs.project import Project
 from quadflow.specs.spec import Spec, SpecModel
@@ -35,11 +34,8 @@ def save(project: Project, spec: Spec[SpecModel], text: str) -> None:
         fcntl.flock(original, fcntl.LOCK_EX)
         if project.text(spec.name) != spec.text:
             raise changed_meanwhile(spec)
-        # A hidden name, so that the DAG processor never takes it for a spec.
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+        with replacing(path) as draft:
             draft.write(text.encode())
-        shutil.copymode(path, draft.name)
-        Path(draft.name).replace(path)
 
 
 def changed_meanwhile(spec: Spec[SpecModel]) -> ConflictError:

@@ -49,11 +49,6 @@ class Site:
         """The valid ones."""
         return {spec.name: spec for spec in self.project.valid_specs()}
 
-    @property
-    def dataset_names(self) -> list[str]:
-        """A broken spec's dataset still counts: leaving it out would change answers without a word."""
-        return [name for name in self.project.names if name not in self.specs or self.specs[name].plan.writes_dataset]
-
     def dag_id(self, name: str) -> str:
         return self.settings.dag_prefix + name
 
@@ -92,9 +87,9 @@ class Visitor:
         """The wanted datasets, if they may read them all. By default all that they may read."""
         for name in wanted or ():
             self.require_data(name)
-            if name != ONTOLOGIES and name not in self.site.dataset_names:
+            if name != ONTOLOGIES and name not in self.site.project.dataset_names:
                 raise HTTPException(404, f"The spec {name!r} builds no dataset.")
-        names = sorted(set(wanted or filter(self.may_read_data, self.site.dataset_names)))
+        names = sorted(set(wanted or filter(self.may_read_data, self.site.project.dataset_names)))
         if not names and self.user is None:
             raise _not_logged_in()
         return names

@@ -13,9 +13,11 @@ from quadflow.query.workers import LimitError
 from quadflow.specs.spec import redacted
 from quadflow.web import routes
 from quadflow.web.access import same_origin
+from quadflow.web.protocol import TooLargeError
 
 _STATUSES = {
     NotAcceptableError: 406,
+    TooLargeError: 413,
     UsageError: 400,
     NotBuiltError: 404,
     ConflictError: 409,

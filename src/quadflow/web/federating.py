@@ -73,7 +73,7 @@ def ask(visitor: Visitor, spec: FederationSpec, query: Query, parameters: Parame
 
     site, wanted = visitor.site, parameters.get("dataset", spec.datasets)
     if wanted is None:
-        names = list(filter(visitor.may_read_data, site.dataset_names))
+        names = list(filter(visitor.may_read_data, site.project.dataset_names))
     else:
         names = visitor.datasets(wanted) if wanted else []
     sources = endpoint(site.settings).sources(site.catalog, names, skip_unbuilt=wanted is None)

@@ -1,7 +1,7 @@
 """The SPARQL 1.1 Protocol's requests, and content negotiation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import Annotated
 from urllib.parse import parse_qs
 
@@ -13,20 +13,36 @@ from quadflow.query.evaluation import GRAPH_FORMATS, RESULT_FORMATS, Query
 MOST_QUERY_BYTES = 1 << 20
 FORM = "application/x-www-form-urlencoded"
 
+_NOT_TEXT = "The request is not UTF-8 text."
+
 Parameters = dict[str, list[str]]
 
 
-async def body_of(request: Request, most_bytes: int) -> bytes:
+class TooLargeError(UsageError):
+    """A request's body is past its limit."""
+
+
+async def chunks_of(request: Request, most_bytes: int, advice: str = "") -> AsyncIterator[bytes]:
     """A body that is too large is refused before more of it is read."""
-    refusal = HTTPException(413, f"The request is larger than {most_bytes >> 20} MB, the limit here.")
+    refusal = TooLargeError(f"The request is larger than {most_bytes >> 20} MB, the limit here. {advice}".strip())
     if int(request.headers.get("content-length", 0)) > most_bytes:
         raise refusal
-    body = bytearray()
+    size = 0
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > most_bytes:
+        if (size := size + len(chunk)) > most_bytes:
             raise refusal
-    return bytes(body)
+        yield chunk
+
+
+async def body_of(request: Request, most_bytes: int, advice: str = "") -> bytes:
+    return b"".join([chunk async for chunk in chunks_of(request, most_bytes, advice)])
+
+
+async def text_in(request: Request) -> str:
+    try:
+        return (await body_of(request, MOST_QUERY_BYTES)).decode()
+    except UnicodeError:
+        raise UsageError(_NOT_TEXT) from None
 
 
 def content_type(request: Request) -> str:
@@ -53,11 +69,11 @@ async def protocol_parameters(request: Request) -> Parameters:
     kind = content_type(request) if request.method == "POST" else None
     if kind not in (None, FORM, "application/sparql-query", "application/sparql-update"):
         raise HTTPException(415, f"Send a query as {FORM} or application/sparql-query.")
+    body = await text_in(request) if kind else ""
     try:
-        body = (await body_of(request, MOST_QUERY_BYTES)).decode() if kind else ""
         parameters = parse_qs(f"{request.url.query}&{body if kind == FORM else ''}", errors="strict")
     except UnicodeError:
-        raise UsageError("The request is not UTF-8 text.") from None
+        raise UsageError(_NOT_TEXT) from None
     if "update" in parameters or kind == "application/sparql-update":
         raise HTTPException(403, "This endpoint is read-only. Datasets change only through their specs.")
     if kind == "application/sparql-query":

@@ -13,6 +13,7 @@ from airflow.utils.types import DagRunTriggeredByType
 from fastapi import HTTPException
 from sqlalchemy import func, select
 
+from quadflow.errors import ConflictError
 from quadflow.web.access import Visitor
 
 
@@ -27,7 +28,13 @@ def require_may_run(visitor: Visitor, name: str) -> None:
         raise HTTPException(403, f"You may not run the DAG {dag_id!r}.")
 
 
-def start_run(visitor: Visitor, name: str, parameters: dict[str, Any] | None = None) -> str:
+def start_run(
+    visitor: Visitor,
+    name: str,
+    parameters: dict[str, Any] | None = None,
+    run_id: str | None = None,
+    origin: DagRunTriggeredByType = DagRunTriggeredByType.UI,
+) -> str:
     """Returns the run's id. While the DAG is paused, the run waits."""
     require_may_run(visitor, name)
     assert visitor.user
@@ -35,13 +42,14 @@ def start_run(visitor: Visitor, name: str, parameters: dict[str, Any] | None = N
     try:
         run = trigger_dag(
             dag_id,
-            triggered_by=DagRunTriggeredByType.UI,
+            triggered_by=origin,
             triggering_user_name=visitor.user.get_name(),
+            run_id=run_id,
             conf=parameters,
             replace_microseconds=False,
         )
     except DagNotFound:
-        raise HTTPException(409, f"Airflow has not parsed the DAG {dag_id!r} yet, so no run was started.") from None
+        raise ConflictError(f"Airflow has not parsed the DAG {dag_id!r} yet, so no run was started.") from None
     assert run
     return run.run_id
 

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from quadflow.airflow.connections import from_airflow
-from quadflow.errors import UsageError, excerpt, suggest
+from quadflow.errors import UsageError
 from quadflow.kinds.cache.jobs import Request
 from quadflow.kinds.cache.spec import CacheSpec
 from quadflow.rdf.terms import iri_fault
@@ -13,6 +13,7 @@ from quadflow.remote.http import base_url
 from quadflow.remote.stores import Store
 from quadflow.settings import ONTOLOGIES
 from quadflow.web.access import Visitor
+from quadflow.wording import excerpt, suggest
 
 _DEFAULT_GRAPH = "uri://DefaultGraph"
 
@@ -34,7 +35,7 @@ def resolve(conn: Any, spec: CacheSpec, visitor: Visitor) -> tuple[str, Request]
     for graph in dict.fromkeys([*model, *data]):
         if not (conn_id := _store(graph.url, spec)):
             readable = [*visitor.datasets(), ONTOLOGIES]
-            if graph.name not in [*visitor.site.dataset_names, ONTOLOGIES]:
+            if graph.name not in [*visitor.site.project.dataset_names, ONTOLOGIES]:
                 raise UsageError(
                     f"`conn` names {excerpt(graph.name)}, which is no dataset.{suggest(graph.name, readable)}"
                 )

@@ -4,19 +4,19 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from airflow.api.common.trigger_dag import trigger_dag
-from airflow.exceptions import DagNotFound
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.utils.session import create_session
 from airflow.utils.types import DagRunTriggeredByType
 from sqlalchemy import select
 
-from quadflow.errors import UsageError, excerpt, listing, suggest
+from quadflow.errors import UsageError
 from quadflow.kinds import open_project
 from quadflow.kinds.cache.jobs import Jobs, Request, run_id_of
 from quadflow.kinds.cache.spec import CacheSpec
 from quadflow.web.access import Visitor
+from quadflow.web.runs import start_run
+from quadflow.wording import excerpt, listing, suggest
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,10 @@ def find_spec(spec_id: str, visitor: Visitor) -> Listed:
 
 
 def start_job(spec: Listed, conf: dict[str, Any], request: Request, visitor: Visitor) -> str:
-    job_id, dag_id = str(uuid.uuid4()), visitor.site.dag_id(spec.name)
-    run_id = run_id_of(job_id)
-    assert run_id and visitor.user
+    run_id = run_id_of(job_id := str(uuid.uuid4()))
+    assert run_id
     Jobs(visitor.site.storage, spec.name).save(run_id, request)
-    try:
-        trigger_dag(
-            dag_id,
-            triggered_by=DagRunTriggeredByType.REST_API,
-            triggering_user_name=visitor.user.get_name(),
-            run_id=run_id,
-            conf=conf | {"spec_id": spec.id},
-        )
-    except DagNotFound:
-        raise UsageError(f"Airflow has yet to read the spec {spec.name}. Try again shortly.") from None
+    start_run(visitor, spec.name, conf | {"spec_id": spec.id}, run_id, DagRunTriggeredByType.REST_API)
     return job_id
 
 

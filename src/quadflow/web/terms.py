@@ -1,8 +1,8 @@
 """Terms as the pages get them."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
+from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import shorten
 
 if TYPE_CHECKING:
@@ -11,25 +11,19 @@ if TYPE_CHECKING:
 _LONGEST_TEXT = 2000
 
 
-def unescaped(text: str) -> str:
-    """What stands between a literal's quotes. N-Triples escapes as JSON does."""
-    return str(json.loads(f'"{text}"', strict=False))
-
-
 def shown(term: str | None, prefixes: dict[str, str], names: dict[str, str] | None = None) -> dict[str, Any] | None:
     """A node has `node`, which is its N-Triples spelling. A literal may have a `note`: its language or datatype."""
     if term is None:
         return None
     if term.startswith('"'):
-        inner, _, suffix = term[1:].rpartition('"')
-        text = unescaped(inner)
+        text, suffix = text_of(term), term.rpartition('"')[2]
         note = shorten(suffix[3:-1], prefixes) if suffix.startswith("^^") else suffix
         return {"text": text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT), "note": note}
     name = (names or {}).get(term)
     return {
         "node": term,
         "text": shorten(term[1:-1], prefixes) if term[0] == "<" else term,
-        "name": name and unescaped(name),
+        "name": name and text_of(f'"{name}"'),
     }
 
 

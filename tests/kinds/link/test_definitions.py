@@ -7,8 +7,8 @@ import pytest
 
 from quadflow.errors import DataError
 from quadflow.kinds.link.engine.scores import aggregated
-from quadflow.kinds.link.language import java
 from quadflow.kinds.link.language.vocabulary import METRICS, TRANSFORMS
+from quadflow.rules import java
 from support.links import aggregate, compare, one_pair, path, rule_of, transform
 
 
@@ -192,7 +192,7 @@ def test_every_name_has_a_case():
 def test_a_pattern_that_never_ends_is_stopped(monkeypatch):
     monkeypatch.setattr(java, "SECONDS_PER_VALUE", 0.05)
     with pytest.raises(DataError, match="takes more than"):
-        java.JavaPattern(r"(a|aa)+\1$").replace("a" * 200 + "b", "")
+        java.JavaPattern(r"(a|aa)+\1$").replace("a" * 200 + "b", [])
 
 
 NAN = math.nan

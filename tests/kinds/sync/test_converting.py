@@ -98,7 +98,7 @@ def test_a_function_that_fails_midway_holds_the_file_and_mending_it_releases(pro
     follow(files="*.txt", python="mine.py:convert")
     repository.commit({"a.txt": "x"})
     (held,) = project.run()["held"]
-    assert held.startswith("a.txt: convert failed: BadGzipFile") and held.endswith("(at mine.py:3)")
+    assert held.startswith("a.txt: convert failed: BadGzipFile") and held.endswith("(mine.py, line 3)")
     assert not project.quads()
     project.write("mine.py", code.format("pass"))
     assert project.run()["status"] == "committed"
@@ -123,7 +123,7 @@ def test_rdf_files_are_converted_if_there_are_no_others_and_counted_if_not(proje
     [
         ({"python": "mine.py:convrt"}, "Did you mean 'convert'"),
         ({"python": "mien.py:convert"}, "Did you mean 'mine.py'"),
-        ({"python": "bad.py:convert"}, r"ModuleNotFoundError.*\(at bad.py:1\)"),
+        ({"python": "bad.py:convert"}, r"ModuleNotFoundError.*\(bad.py, line 1\)"),
         ({"python": "mine.py"}, "names no function"),
         ({"xslt": "mine.py"}, "not well-formed XML"),
         ({"xslt": "bad.xsl"}, "not an XSLT 1.0 stylesheet"),

@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 import polars as pl
 from pyoxigraph import Literal
 
-from quadflow.errors import UsageError, excerpt, suggest
+from quadflow.errors import UsageError
 from quadflow.generators.nodegroups.model import Item, Nodegroup, Property
 from quadflow.generators.nodegroups.schema import Schema
 from quadflow.rules.conversions import convert
 from quadflow.rules.model import Function
+from quadflow.wording import excerpt, suggest
 
 T = TypeVar("T", bound=Item)
 

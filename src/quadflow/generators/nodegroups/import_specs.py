@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
 from quadflow.generators.nodegroups.document import Mapped, MappedNode, MappedProperty
 from quadflow.generators.nodegroups.lookups import Key, search_for
 from quadflow.generators.nodegroups.model import Node, Nodegroup
@@ -13,6 +13,7 @@ from quadflow.generators.nodegroups.values import Values
 from quadflow.records.paths import ROW, field_path
 from quadflow.rules import model
 from quadflow.rules.model import Check, Choice, Field, Having, Match, Minted, Statement, Term
+from quadflow.wording import suggest
 
 _OWN = "urn:quadflow:lookup:"
 

@@ -9,10 +9,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from quadflow.errors import DataError, excerpt, suggest
+from quadflow.errors import DataError
+from quadflow.files import missing_file
 from quadflow.generators.nodegroups.document import Document, NodeItem, PropertyItem
 from quadflow.generators.nodegroups.model import Item, Link, Mode, Node, Nodegroup, Property
 from quadflow.text import InputFile
+from quadflow.wording import excerpt, suggest
 
 STORE_FOLDER = "include/nodegroups"
 _MODES: list[Mode] = ["required", "optional", "minus", "required"]
@@ -40,8 +42,7 @@ class NodegroupStore:
         if file := self.file(reference):
             return read_nodegroup(load_json(InputFile(file, self.project / file)), file)
         if is_path(reference):
-            others = sorted(path.name for path in (self.project / reference).parent.glob("*.json"))
-            raise DataError(f"there is no file {reference}.{suggest(Path(reference).name, others)}")
+            raise DataError(missing_file(self.project, reference))
         raise DataError(f"{STORE_FOLDER}/ has no nodegroup {reference!r}.{suggest(reference, self.ids)}")
 
 
@@ -56,7 +57,7 @@ def file_of(reference: str) -> str:
 
 def load_json(file: InputFile) -> Any:
     try:
-        return json.loads(_LAST_COMMA.sub(r"\1", "".join(file.text_chunks())))
+        return json.loads(_LAST_COMMA.sub(r"\1", file.text()))
     except json.JSONDecodeError as error:
         raise DataError(f"{file.name}, line {error.lineno}: not valid JSON: {error.msg}.") from error
     except RecursionError:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from quadflow.datasets.version import Quads
+from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import OWL, RDF, RDFS, XSD
 
 _FACETS = [
@@ -73,8 +74,8 @@ class Schema:
         found = []
         for node in self._definitions(ranges[0]) if len(ranges) == 1 else ():
             for limit in self._list(node, f"{OWL}withRestrictions"):
-                found += [(name, _text(value)) for name in _FACETS for value in self._get(limit, XSD + name)]
-            if values := [_text(own) for own in self._list(node, f"{OWL}oneOf") if own[0] == '"']:
+                found += [(name, text_of(value)) for name in _FACETS for value in self._get(limit, XSD + name)]
+            if values := [text_of(own) for own in self._list(node, f"{OWL}oneOf") if own[0] == '"']:
                 found.append(("enumeration", json.dumps(values)))
         return found
 
@@ -126,8 +127,3 @@ class Schema:
                 return stated
             chain += [parent for parent in self._get(own, f"{RDFS}subPropertyOf") if parent not in chain]
         return []
-
-
-def _text(literal: str) -> str:
-    """Canonical N-Triples escapes only what JSON does."""
-    return str(json.loads(literal[: literal.rfind('"') + 1])) if literal.startswith('"') else literal

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
 from quadflow.generators.nodegroups.model import Item, Link, Mode, Node, Nodegroup, Property
 from quadflow.generators.nodegroups.schema import Schema
 from quadflow.rdf.vocabulary import RDF, RDFS, XSD
+from quadflow.wording import suggest
 
 _KEYWORDS = {"optional": "OPTIONAL ", "minus": "MINUS "}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
 from quadflow.generators.nodegroups.document import Mapped, MappedNode, MappedProperty, MappingItem, Validator
 from quadflow.generators.nodegroups.lookups import EXACTLY
 from quadflow.generators.nodegroups.model import Node, Nodegroup
@@ -15,6 +15,7 @@ from quadflow.rules import java
 from quadflow.rules.conversions import ordinal
 from quadflow.rules.model import Check, Clock, Converted, Field, Function, Having, Term
 from quadflow.rules.ontology import split_iri
+from quadflow.wording import suggest
 
 T = TypeVar("T")
 
@@ -114,9 +115,9 @@ class Values:
         if own.type != "replaceAll":
             return _TRANSFORMS[own.type]
         try:
-            java.replacement(own.arg1, own.arg2)
+            java.compiled(own.arg1).replacement(own.arg2)
         except ValueError as error:
-            raise DataError(f"{self._name}: the transform {own.id}: {error}.") from None
+            raise DataError(f"{self._name}: the transform {own.id}: {error}") from None
         return Function("java_regex", (own.arg1, own.arg2))
 
     def _by_id(self, what: str, known: dict[str, T], key: str) -> T:

@@ -8,13 +8,15 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
-from quadflow.errors import UsageError, suggest
+from quadflow.errors import UsageError
+from quadflow.files import missing_file
 from quadflow.generators.nodegroups.model import Nodegroup
 from quadflow.generators.nodegroups.reading import NodegroupStore, is_path
 from quadflow.generators.protocol import text_table
 from quadflow.generators.tables import read_file
 from quadflow.kinds.cache.parts import BootstrapSpec
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 
 
 def given_bootstrap(parameter: dict[str, Any], root: Path) -> BootstrapSpec:
@@ -35,13 +37,11 @@ def given_bootstrap(parameter: dict[str, Any], root: Path) -> BootstrapSpec:
 
 def bootstrap_file(root: Path, name: str) -> InputFile:
     """Whoever may start a run chooses this file, and its cells go to a generator."""
-    path = root / name
     if Path(name).parts[:1] != ("include",) or ".." in Path(name).parts:
         raise UsageError(f"A bootstrap's file must be below include/, and {name} is not.")
-    if not path.is_file():
-        others = sorted(other.name for other in path.parent.glob("*"))
-        raise UsageError(f"There is no file {name}.{suggest(path.name, others)}")
-    return InputFile(name, path)
+    if fault := missing_file(root, name):
+        raise UsageError(fault)
+    return InputFile(name, root / name)
 
 
 def bootstrap_table(

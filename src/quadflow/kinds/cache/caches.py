@@ -41,7 +41,7 @@ def default_graph(name: str, spec_id: str | None, bootstrap: str) -> str:
 
 def refuse_if_taken(graph: str, catalog: Catalog, own: str) -> None:
     """A query sees a named graph across all datasets, so another's quads would mix with the cache."""
-    for name in sorted({file.name.split("/")[1] for file in catalog.storage.files("datasets")} - {own}):
+    for name in sorted(set((catalog.storage / "datasets").folders()) - {own}):
         if any(
             quads.select((pl.col("g") == f"<{graph}>").any()).item()
             for quads in catalog.dataset(name).current().frames(["g"])

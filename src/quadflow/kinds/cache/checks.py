@@ -7,7 +7,8 @@ from pathlib import Path
 from pyoxigraph import QuerySolutions
 
 from quadflow.datasets.ontologies import Ontologies
-from quadflow.errors import DataError, Problem, QuadflowError, suggest
+from quadflow.errors import DataError, Problem, QuadflowError
+from quadflow.files import missing_file
 from quadflow.generators.functions import source_files
 from quadflow.generators.nodegroups.reading import NodegroupStore, is_path
 from quadflow.generators.nodegroups.schema import Schema
@@ -24,9 +25,8 @@ _Test = tuple[Location, Callable[[], object]]
 
 
 def check(spec: CacheSpec, document: Document, root: Path) -> list[Problem]:
-    if spec.semtk and not (path := root / spec.semtk).is_file():
-        hint = suggest(path.name, sorted(other.name for other in path.parent.glob("*")))
-        return [document.problem(("semtk",), f"there is no file {spec.semtk}.{hint}")]
+    if spec.semtk and (fault := missing_file(root, spec.semtk)):
+        return [document.problem(("semtk",), fault)]
     try:
         problems = list(_transformation_problems(spec, document, Ontology.of(root)))
     except DataError as error:

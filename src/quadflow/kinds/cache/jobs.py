@@ -23,6 +23,11 @@ class Request:
     target_store: str | None = None  # The connection that gets a copy of the cache.
 
 
+def folder_of(storage: Storage, name: str) -> Storage:
+    """What a cache spec keeps beside its dataset."""
+    return storage / "caches" / name
+
+
 def run_id_of(job_id: str) -> str | None:
     return _RUN_PREFIX + job_id.lower() if _JOB_ID.fullmatch(job_id.lower()) else None
 
@@ -31,7 +36,7 @@ class Jobs:
     """Those of one spec, by the ids of their runs."""
 
     def __init__(self, storage: Storage, name: str) -> None:
-        self._storage = storage / "caches" / name
+        self._storage = folder_of(storage, name)
 
     def save(self, run_id: str, request: Request) -> None:
         self._storage.put_json(f"jobs/{run_id}.request", asdict(request))

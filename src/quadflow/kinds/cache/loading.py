@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
+from quadflow.columns import content_sum
 from quadflow.datasets.version import Quads
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.generators.client import Generator, Pace, open_generator
@@ -16,7 +17,7 @@ from quadflow.generators.nodegroups.model import Nodegroup
 from quadflow.generators.nodegroups.reading import NodegroupStore
 from quadflow.generators.nodegroups.schema import Schema
 from quadflow.generators.tables import Frames, select
-from quadflow.kinds.cache.jobs import Jobs
+from quadflow.kinds.cache.jobs import Jobs, folder_of
 from quadflow.kinds.cache.parts import StepSpec
 from quadflow.kinds.cache.rows import Answers
 from quadflow.kinds.cache.spec import CacheSpec, files_of
@@ -57,21 +58,15 @@ class Load:
 
     @property
     def own_storage(self) -> Storage:
-        return self.context.storage / "caches" / self.context.spec.name
+        return folder_of(self.context.storage, self.context.spec.name)
 
     @cached_property
     def sources(self) -> dict[str, Quads]:
         sources = {name: self.build.read(name) for name in dict.fromkeys([ONTOLOGIES, *self.datasets])}
-        return sources | ({"": Frames("stores", [self.staged(FROM_STORES)])} if self.reads_stores else {})
-
-    def staged(self, name: str) -> pl.DataFrame:
-        try:
-            return self.build.staging.get_frame(name)
-        except FileNotFoundError:
-            raise self.build.staging_gone() from None
+        return sources | ({"": Frames("stores", [self.build.staged_frame(FROM_STORES)])} if self.reads_stores else {})
 
     def quads_before(self, number: int) -> list[pl.DataFrame]:
-        return [self.staged(f"quads-{earlier}.parquet") for earlier in range(number)]
+        return [self.build.staged_frame(f"quads-{earlier}.parquet") for earlier in range(number)]
 
     def ask(self, question: str | Nodegroup, number: int = 0) -> pl.DataFrame:
         sources = [*self.sources.values(), Frames("the cache", self.quads_before(number))]
@@ -89,12 +84,7 @@ class Load:
 
     def ingestions(self, step: StepSpec, generator: Generator) -> list[Ingestion]:
         schema = Schema(self.sources.values() if any(own.nodegroup for own in step.ingest) else ())
-        return [
-            Ingestion.of_nodegroup(self._nodegroup(generator, own.nodegroup), schema)
-            if own.nodegroup
-            else Ingestion.of_transformations(own.transformations or ())
-            for own in step.ingest
-        ]
+        return [Ingestion.of(own, partial(self._nodegroup, generator), schema) for own in step.ingest]
 
     def answers(self, step: StepSpec) -> Answers | None:
         spec = step.generator.row_wise
@@ -121,7 +111,7 @@ class Load:
         is_read = pl.lit(True) if None in needs else pl.col("p").is_in([iri for own in needs for iri in own or ()])
         sources = [source for name, source in self.sources.items() if needs and name != ONTOLOGIES]
         frames = (quads.filter(is_read) for source in sources for quads in source.frames(QUAD_COLUMNS))
-        return sum(int(quads.hash_rows().cast(pl.Int128).sum()) for quads in frames)
+        return sum(content_sum(quads) for quads in frames)
 
     def _nodegroup(self, generator: Generator, reference: str) -> Nodegroup:
         return generator.nodegroup(reference, NodegroupStore(self.context.settings.project))

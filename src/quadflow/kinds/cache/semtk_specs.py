@@ -5,11 +5,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
 from quadflow.generators.descriptions import Resource, instances
 from quadflow.kinds.cache.parts import StepGenerator, StepSpec
 from quadflow.rdf.sadl import SEMTK
 from quadflow.specs.spec import redacted
+from quadflow.wording import suggest
 
 
 def read_specs(root: Path, file: str, generators: Mapping[str, StepGenerator]) -> dict[str, list[StepSpec]]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from quadflow.errors import UsageError, count, listing, suggest
+from quadflow.datasets.version import number_of
+from quadflow.errors import UsageError
 from quadflow.generators.protocol import read_table
 from quadflow.kinds.cache import stores
 from quadflow.kinds.cache.bootstrap import bootstrap_table, given_bootstrap, table_digest
@@ -15,8 +16,10 @@ from quadflow.kinds.cache.jobs import Jobs, Request
 from quadflow.kinds.cache.loading import FROM_STORES, Load, reporting
 from quadflow.kinds.cache.spec import CacheSpec, step_names
 from quadflow.rdf.terms import iri_fault
+from quadflow.rdf.vocabulary import lengthen
 from quadflow.specs.build import Build, fingerprint
 from quadflow.specs.context import Context
+from quadflow.wording import count, listing, suggest
 
 
 def start(context: Context[CacheSpec]) -> dict[str, Any]:
@@ -41,7 +44,7 @@ def start(context: Context[CacheSpec]) -> dict[str, Any]:
             raise UsageError(f"The spec {message}.")
         return {"build": build.ticket, "action": "none", "message": message}
     request = request or Request()
-    build.inputs |= {own: getattr(context.catalog.read(own), "number", None) for own in request.datasets}
+    build.inputs |= {own: number_of(context.catalog.read(own)) for own in request.datasets}
     datasets = list(dict.fromkeys([*context.spec.model.datasets, *request.datasets]))
     load = Load(context, build, spec_id, datasets, bool(request.store_graphs))
     shared = {"spec_id": spec_id, "datasets": datasets, "reads_stores": load.reads_stores}
@@ -119,10 +122,8 @@ def _graph(load: Load, bootstrap: str) -> str:
 
 
 def _graph_parameter(context: Context[CacheSpec], name: str) -> str:
-    text = str(context.parameters[name]).strip().removeprefix("<").removesuffix(">")
-    prefix, _, rest = text.partition(":")
-    prefixes = context.spec.model.all_prefixes
-    graph = prefixes[prefix] + rest if prefix in prefixes and not rest.startswith("//") else text
+    text = str(context.parameters[name]).strip()
+    graph = lengthen(text, context.spec.model.all_prefixes)
     if graph and (fault := iri_fault(graph)):
         raise UsageError(f"The parameter {name} is {text!r}, which is not a graph's IRI: {fault}.")
     return graph

@@ -7,17 +7,20 @@ from typing import Any
 import polars as pl
 
 from quadflow.datasets.writer import FILE_ROWS, Part, Staged
-from quadflow.errors import DataError, QuadflowError, count
-from quadflow.generators.ingestion import CAUSE, PrecheckError, error_report
+from quadflow.errors import DataError
+from quadflow.generators.ingestion import CAUSE, PrecheckError
 from quadflow.kinds.cache import stores
 from quadflow.kinds.cache.caches import Cache, caches_in
-from quadflow.kinds.cache.jobs import Jobs
+from quadflow.kinds.cache.jobs import Jobs, folder_of
 from quadflow.kinds.cache.loading import Load, reporting
 from quadflow.kinds.cache.spec import PHASES, CacheSpec, step_names
 from quadflow.kinds.cache.starting import start
+from quadflow.records.reports import report_csv
 from quadflow.specs.build import Build
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
+from quadflow.specs.stops import ALLOW_SHRINK
+from quadflow.wording import count
 
 _Result = dict[str, Any]
 
@@ -46,14 +49,14 @@ def _phase(work: Callable[[Load, int], _Result]) -> Callable[[Context[CacheSpec]
 
 @_phase
 def query(load: Load, number: int) -> _Result:
-    table = load.input_of(number) if number else load.staged("input-0.parquet")
+    table = load.input_of(number) if number else load.build.staged_frame("input-0.parquet")
     load.build.staging.put_frame(f"input-{number}.parquet", table)
     return {"rows": table.height}
 
 
 @_phase
 def generate(load: Load, number: int) -> _Result:
-    context, step, table = load.context, load.steps[number], load.staged(f"input-{number}.parquet")
+    context, step, table = load.context, load.steps[number], load.build.staged_frame(f"input-{number}.parquet")
     generator = load.generator(step)
     columns = list(dict.fromkeys(name for own in load.ingestions(step, generator) for name in own.columns))
     oldest = None
@@ -73,28 +76,27 @@ def generate(load: Load, number: int) -> _Result:
 
 @_phase
 def ingest(load: Load, number: int) -> _Result:
-    context, step, table = load.context, load.steps[number], load.staged(f"output-{number}.parquet")
+    context, step, table = load.context, load.steps[number], load.build.staged_frame(f"output-{number}.parquet")
     name, so_far = step_names(load.steps)[number], load.quads_before(number)
     searched = load.sources | {own: load.build.read(own) for spec in step.ingest for own in spec.datasets}
     report, skipped = f"errors/{name}.csv", []
     load.own_storage.delete([report])
     for position, ingestion in enumerate(load.ingestions(step, load.generator(step))):
         scope = f"{context.spec.name}/{load.spec_id}/{name}/{position}"
-        if step.ingest[
-            position
-        ].transformations:  # Their blank nodes are numbered by row, so no other cache shares them.
+        # Their blank nodes are numbered by row, so no other cache shares them.
+        if step.ingest[position].transformations:
             scope += f"/{context.results['bootstrap']['graph']}"
         try:
             ingested = ingestion.apply(table, f"the answer of {step.generator.label}", scope, searched, so_far)
         except PrecheckError as error:
-            load.own_storage.put(report, error_report(error.table))
+            load.own_storage.put(report, report_csv(error.table))
             if answers := load.answers(step):
                 answers.forget(error.table)
             raise DataError(f"{error}\nThe error table is {load.own_storage.address(report)}") from None
         so_far.append(ingested.quads)
         skipped += [ingested.skipped] if ingested.skipped.height else []
     if skipped:
-        load.own_storage.put(report, error_report(pl.concat(skipped)))
+        load.own_storage.put(report, report_csv(pl.concat(skipped)))
         context.progress.note(
             f"{name} skipped bad values, such as {skipped[0][CAUSE][0]} See {load.own_storage.address(report)}"
         )
@@ -110,7 +112,7 @@ def commit(context: Context[CacheSpec]) -> Outcome:
         if build.base.restored is not None:
             return _reported(context, outcome)
         if started.get("target_store"):
-            version, storage = build.dataset.at(outcome["version"]), context.storage / "caches" / context.spec.name
+            version, storage = build.dataset.at(outcome["version"]), folder_of(context.storage, context.spec.name)
             copy = stores.Copy(started["target_store"], started["graph"], context.connections, storage)
             copy.bring_up_to_date(version, caches_in(version)[started["graph"]].loaded)
         summary = f"dry run; {started['message']}" if context.dry_run else f"{started['message']}; {outcome['summary']}"
@@ -125,7 +127,7 @@ def _committed(context: Context[CacheSpec], build: Build) -> Outcome:
         return Outcome(status=Status.UNCHANGED, summary="no version yet")
     if started["action"] == "none":
         return build.finish(Staged.combine([]))
-    answers = context.storage / "caches" / context.spec.name / "answers"
+    answers = folder_of(context.storage, context.spec.name) / "answers"
     if started["action"] == "drop":
         if not context.dry_run:  # Whoever drops a cache expects the next load to ask again.
             answers.clear("")
@@ -161,8 +163,7 @@ def _reported(context: Context[CacheSpec], outcome: Outcome) -> Outcome:
 
 def _resumed(context: Context[CacheSpec]) -> Load:
     build = Build.resume(context)
-    if build.stamp != context.spec.stamp(context.settings.project):
-        raise QuadflowError("The spec was edited during this run, so it commits nothing. Start a new run.")
+    build.refuse_if_edited()
     return Load(context, build, **context.results["bootstrap"]["load"])
 
 
@@ -177,6 +178,5 @@ def _check_shrinkage(load: Load, number: int, given: int, returned: int) -> None
             answers.storage.clear("")
         raise DataError(
             f"The generator {load.steps[number].generator.label} returned {count(returned, 'row')}, after "
-            f"{returned_before:,} the last time. If that is right, run once with `--set allow_shrink=true`, or "
-            "with that switch in Airflow's trigger form."
+            f"{returned_before:,} the last time. {ALLOW_SHRINK}"
         )

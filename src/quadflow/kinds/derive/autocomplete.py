@@ -8,16 +8,14 @@ from quadflow.datasets.catalog import all_quads
 from quadflow.datasets.version import Quads
 from quadflow.kinds.derive.spec import PREFIX_LENGTHS, Autocomplete
 from quadflow.progress import Progress
-from quadflow.rdf.spelling import escape
-from quadflow.rdf.vocabulary import RDF
-
-_TYPE = f"<{RDF}type>"
+from quadflow.rdf.spelling import escape, texts_of
+from quadflow.rdf.vocabulary import RDF_TYPE
 
 
 def index_rows(spec: Autocomplete, sources: Sequence[Quads], progress: Progress) -> Iterator[pl.DataFrame]:
     """The prefixes, and the values themselves, so that suggestions need no other dataset."""
     is_value = pl.col("p").is_in([f"<{iri}>" for iri in spec.properties]) & pl.col("o").str.starts_with('"')
-    is_member = (pl.col("p") == _TYPE) & (pl.col("o") == f"<{spec.cls}>")
+    is_member = (pl.col("p") == RDF_TYPE) & (pl.col("o") == f"<{spec.cls}>")
     pieces = [
         quads.select("s", "p", "o").filter(is_value | is_member).unique()
         for quads in all_quads(sources, progress, "Reading")
@@ -31,8 +29,7 @@ def index_rows(spec: Autocomplete, sources: Sequence[Quads], progress: Progress)
         own = values.filter(pl.col("p") == f"<{iri}>")
         if own.is_empty():
             progress.note(f"No {f'node of the class {spec.cls}' if spec.cls else 'node'} has a text under {iri}.")
-        # N-Triples spells a string as JSON does.
-        texts = own["o"].str.extract(r'\A(".*")').str.json_decode(pl.String).str.to_lowercase()
+        texts = own.select(texts_of(pl.col("o"))).to_series().str.to_lowercase()
         for length in PREFIX_LENGTHS:
             prefixes = own.select(
                 "s", p=pl.lit(f"<{spec.prefix_property(iri, length)}>"), o='"' + escape(texts.str.head(length)) + '"'

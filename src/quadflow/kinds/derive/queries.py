@@ -11,7 +11,8 @@ from rdflib import URIRef, Variable
 from rdflib.plugins.sparql.parserutils import CompValue
 
 from quadflow.datasets.version import Quads
-from quadflow.errors import DataError, Problem, UsageError, suggest
+from quadflow.errors import DataError, Problem, UsageError
+from quadflow.files import missing_file
 from quadflow.kinds.derive.spec import DeriveSpec, is_file
 from quadflow.kinds.derive.spellings import respelled
 from quadflow.progress import Progress
@@ -23,6 +24,7 @@ from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.rdf.vocabulary import XSD
 from quadflow.specs.document import Document
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 
 _INTEGER_TYPES = re.compile(re.escape(XSD) + r"(int|long|short|byte|unsigned\w+|\w+tiveInteger)")
 _MOST_ROUNDS = 16
@@ -31,11 +33,9 @@ _MOST_ROUNDS = 16
 def query_text(query: str, root: Path) -> str:
     if not is_file(query):
         return query
-    if not (path := root / query).is_file():
-        raise DataError(
-            f"there is no file {query}.{suggest(path.name, sorted(own.name for own in path.parent.glob('*')))}"
-        )
-    return "".join(InputFile(query, path).text_chunks())
+    if fault := missing_file(root, query):
+        raise DataError(fault)
+    return InputFile(query, root / query).text()
 
 
 def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
@@ -78,7 +78,9 @@ def construct(
 ) -> pl.DataFrame:
     triples = answer(text, sources, prefixes, progress)
     assert isinstance(triples, QueryTriples)
-    if not (ntriples := triples.serialize(format=RdfFormat.N_TRIPLES)):
+    ntriples = triples.serialize(format=RdfFormat.N_TRIPLES)
+    del triples  # They must be freed by this thread, and the parser's exceptions keep this frame alive.
+    if not ntriples:
         progress.note(f"{scope} makes no triples.")
         return pl.DataFrame(schema=QUAD_SCHEMA)
     rows = split_lines(pl.read_lines(ntriples).to_series().unique())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from quadflow.connections import Connections
 from quadflow.datasets.version import Quads
-from quadflow.errors import UsageError, listing
+from quadflow.errors import UsageError
 from quadflow.kinds.federation.planner.analysis import Analysis, analyse
 from quadflow.kinds.federation.planner.graph import QueryGraph
 from quadflow.kinds.federation.report import Report, Run
@@ -16,6 +16,7 @@ from quadflow.kinds.federation.things.pruning import live_patterns
 from quadflow.kinds.federation.things.source import Things
 from quadflow.query.checks import check_query
 from quadflow.query.evaluation import Query
+from quadflow.wording import listing
 
 if TYPE_CHECKING:
     from quadflow.query.local import Answer

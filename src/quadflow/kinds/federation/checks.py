@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from quadflow.errors import Problem, QuadflowError, listing, suggest
-from quadflow.generators.functions import load_function
+from quadflow.errors import Problem, QuadflowError
 from quadflow.kinds.federation.classes.configuration import live_classes
 from quadflow.kinds.federation.spec import ALL_THINGS, FederationSpec
 from quadflow.kinds.federation.things.files import matching_files, open_library, read_descriptions
@@ -12,6 +11,8 @@ from quadflow.kinds.federation.things.source import spellings
 from quadflow.query.checks import check_query
 from quadflow.specs.document import Document, Location
 from quadflow.text import InputFile
+from quadflow.user_code import load_function
+from quadflow.wording import listing, suggest
 
 Fault = tuple[Location, str]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pyoxigraph import QueryTriples, RdfFormat
+from pyoxigraph import RdfFormat
 
 from quadflow.connections import Connection, undefined
 from quadflow.errors import DataError
@@ -14,7 +14,7 @@ from quadflow.kinds.federation.report import Report, Run
 from quadflow.kinds.federation.things import interfaces
 from quadflow.kinds.federation.things.files import DescriptionError
 from quadflow.kinds.federation.things.library import View
-from quadflow.query.evaluation import GRAPH_FORMATS, RESULT_FORMATS, Query
+from quadflow.query.evaluation import Query, write_answer
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,8 @@ def answer(federation: Federation, question: Question) -> Served:
         result, report = federation.ask(question)
     if result is None:
         return Served(report)
-    media_type, content = question.query.media_type(type(result)), io.BytesIO()
-    if isinstance(result, QueryTriples):
-        result.serialize(content, GRAPH_FORMATS[media_type])
-    else:
-        result.serialize(content, RESULT_FORMATS[media_type])
+    content = io.BytesIO()
+    media_type = write_answer(question.query, result, content)
     return Served(report, content.getvalue(), media_type)
 
 

@@ -8,7 +8,7 @@ from pyoxigraph import CanonicalizationAlgorithm, Dataset, Quad, QueryResultsFor
 
 from quadflow.datasets.version import Quads
 from quadflow.datasets.writer import Part
-from quadflow.errors import QuadflowError, count
+from quadflow.errors import QuadflowError
 from quadflow.kinds.federation.answering import Federation, Question
 from quadflow.kinds.federation.classes.configuration import live_classes
 from quadflow.kinds.federation.report import Report
@@ -20,6 +20,8 @@ from quadflow.rdf.files import blank_prefix, split_lines
 from quadflow.specs.build import Build, fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
+from quadflow.specs.stops import ALLOW_SHRINK
+from quadflow.wording import count
 
 _PART = "answer"
 
@@ -61,7 +63,7 @@ def _build(context: Context[FederationSpec]) -> Outcome:
     has_shrunk = 2 * len(lines) < build.base.size and build.base.state.get("spec") == build.stamp
     if has_shrunk and not context.parameters["allow_shrink"]:
         sizes = f"The answer has {count(len(lines), 'triple')}, where the last had {build.base.size:,}."
-        raise QuadflowError("\n".join([f"{sizes} If that is right, run with `allow_shrink`.", *report.warnings]))
+        raise QuadflowError("\n".join([f"{sizes} {ALLOW_SHRINK}", *report.warnings]))
     digest, writer, parts = fingerprint(lines), build.writer(), []
     if digest not in build.base.parts["fingerprint"]:
         parts.append(Part(_PART, digest))

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from quadflow.errors import DataError, Problem, SpecError, suggest
+from quadflow.errors import DataError, Problem, SpecError
+from quadflow.files import missing_file
 from quadflow.kinds.link.language.model import (
     DatasetSource,
     EndpointSource,
@@ -32,14 +33,15 @@ from quadflow.specs.document import Document
 from quadflow.specs.project import MOST_SPEC_BYTES
 from quadflow.specs.values import expand
 from quadflow.text import InputFile, suffix_of
+from quadflow.wording import suggest
 from quadflow.xml import parse_xml
 
 
 def linkages(spec: LinkSpec, document: Document, root: Path) -> list[Linkage]:
     """Raises `SpecError` with every fault."""
     problems: list[Problem] = []
-    if spec.reference and not (root / spec.reference).is_file():
-        problems.append(document.problem(("reference",), f"there is no file {spec.reference}."))
+    if spec.reference and (fault := missing_file(root, spec.reference)):
+        problems.append(document.problem(("reference",), fault))
     try:
         found = _silk(spec, spec.silk, document, root) if spec.silk else [_native(spec, document, root)]
     except SpecError as error:
@@ -65,8 +67,8 @@ def redirects(
 
 def _silk(spec: LinkSpec, file: str, document: Document, root: Path) -> list[Linkage]:
     path = root / file
-    if not path.is_file():
-        raise SpecError([document.problem(("silk",), f"there is no file {file}.")])
+    if fault := missing_file(root, file):
+        raise SpecError([document.problem(("silk",), fault)])
     if path.stat().st_size > MOST_SPEC_BYTES:
         raise SpecError([Problem(file, None, "", f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")])
     try:

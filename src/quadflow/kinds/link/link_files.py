@@ -6,7 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from quadflow.errors import DataError, excerpt
+from quadflow.columns import where
+from quadflow.errors import DataError
 from quadflow.kinds.link.language.model import SAME_AS
 from quadflow.rdf.files import read_quads
 from quadflow.rdf.formats import RDF_FORMATS
@@ -17,6 +18,7 @@ from quadflow.records.paths import field_path
 from quadflow.records.reading import Expectations, read_records
 from quadflow.records.tables import fold
 from quadflow.text import InputFile, suffix_of
+from quadflow.wording import excerpt
 from quadflow.xml import parse_xml
 
 ALIGNMENT = "http://knowledgeweb.semanticweb.org/heterogeneity/alignment#"
@@ -130,4 +132,4 @@ def _iris(cells: pl.Series, node: str | None) -> pl.Series:
     if len(pieces) == 2:
         made = pieces[0] + percent_encode(cells) + pieces[1]
         return cells.zip_with(cells.str.starts_with(pieces[0]).fill_null(True), made)
-    return pl.select(pl.when(cells.str.contains(r'\A[A-Za-z][A-Za-z0-9+.-]*:[^\s<>"]*\z')).then(cells)).to_series()
+    return where(cells.str.contains(r'\A[A-Za-z][A-Za-z0-9+.-]*:[^\s<>"]*\z'), cells)

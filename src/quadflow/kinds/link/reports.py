@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from quadflow.errors import count, excerpt
 from quadflow.kinds.link.engine.arrays import spread
 from quadflow.kinds.link.engine.scoring import Scorer
 from quadflow.kinds.link.engine.selection import ACCEPT, ACCEPTED, BANDS, REJECT, REJECTED, is_undirected
@@ -13,6 +12,7 @@ from quadflow.kinds.link.findings import Findings
 from quadflow.kinds.link.language.model import SIDES, Linkage, paths_in
 from quadflow.kinds.link.language.paths import spell_compare, spell_path
 from quadflow.kinds.link.void import endpoint_of
+from quadflow.wording import count, excerpt
 
 BINS = 20
 _SAMPLED_PAIRS = 250_000

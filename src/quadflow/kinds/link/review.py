@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from quadflow.datasets.catalog import Catalog
-from quadflow.errors import DataError, NotBuiltError, UsageError, count, suggest
+from quadflow.errors import DataError, NotBuiltError, UsageError
 from quadflow.kinds.link import reports
 from quadflow.kinds.link.engine.arrays import Array
 from quadflow.kinds.link.engine.scoring import Scorer
@@ -20,6 +20,7 @@ from quadflow.kinds.link.language.vocabulary import TRANSFORMS
 from quadflow.kinds.link.link_files import read_judged
 from quadflow.kinds.link.verdicts import KEY, Verdicts
 from quadflow.kinds.link.void import Linkset, built_in
+from quadflow.wording import count, suggest
 
 _ENDS = ["source", "target"]
 _MOST_VALUES = 50

@@ -12,7 +12,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from quadflow.datasets.writer import Part, PartWriter, Staged
-from quadflow.errors import DataError, QuadflowError, count
+from quadflow.errors import DataError
 from quadflow.kinds.link import reports
 from quadflow.kinds.link.compiling import linkages
 from quadflow.kinds.link.engine.planner import plan_search
@@ -29,6 +29,8 @@ from quadflow.kinds.link.verdicts import Verdicts
 from quadflow.specs.build import Build, fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome
+from quadflow.specs.stops import ALLOW_SHRINK
+from quadflow.wording import count
 
 MOST_SHARDS = 64
 # With the default `QUADFLOW_SHARD_BYTES`, a shard has about a minute of work for one core.
@@ -83,8 +85,7 @@ def commit(context: Context[LinkSpec]) -> Outcome:
 
 
 def _linkages(context: Context[LinkSpec], build: Build) -> list[Linkage]:
-    if context.spec.stamp(context.settings.project) != build.stamp:
-        raise QuadflowError("The spec was edited during this run, so it commits nothing. Start a new run.")
+    build.refuse_if_edited()
     return linkages(context.spec.model, context.spec.document, context.settings.project)
 
 
@@ -154,10 +155,7 @@ def _check_shrinkage(linkage: Linkage, before: dict[str, Any], now: dict[str, An
         sizes += [(f"values of {p['path']}", known.get(p["path"], 0), p["values"]) for p in new["paths"]]
         for what, then, found in sizes if isinstance(side.source, EndpointSource) else ():
             if found < then / 2:
-                raise DataError(
-                    f"{side.name} returned {found:,} {what}, after {then:,} the last time. If that is right, run once "
-                    "with `--set allow_shrink=true`, or with that switch in Airflow's trigger form."
-                )
+                raise DataError(f"{side.name} returned {found:,} {what}, after {then:,} the last time. {ALLOW_SHRINK}")
 
 
 def _score(build: Build, number: int, search: Search, shard: int, total: int) -> None:
@@ -170,9 +168,7 @@ def _score(build: Build, number: int, search: Search, shard: int, total: int) ->
 
 
 def _staged(build: Build, number: int) -> Findings:
-    if (record := build.staging.get_json(f"{number}/record.json")) is None:
-        raise build.staging_gone()
-    return Findings(msgspec.convert(record, Record), build.staging / str(number))
+    return Findings(msgspec.convert(build.staged_json(f"{number}/record.json"), Record), build.staging / str(number))
 
 
 def _part(

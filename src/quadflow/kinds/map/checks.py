@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from quadflow.errors import DataError, Problem, SpecError, suggest
+from quadflow.errors import DataError, Problem, SpecError
+from quadflow.files import missing_file
 from quadflow.kinds.map import conflicts
 from quadflow.kinds.map.recipe import compile_recipe
 from quadflow.kinds.map.spec import MapSpec
@@ -13,9 +14,8 @@ from quadflow.specs.document import Document
 
 def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
     for key in spec.given("rml", "deeplynx"):
-        if not (path := root / getattr(spec, key)).is_file():
-            hint = suggest(path.name, sorted(other.name for other in path.parent.glob("*")))
-            return [document.problem((key,), f"there is no file {getattr(spec, key)}.{hint}")]
+        if absent := missing_file(root, getattr(spec, key)):
+            return [document.problem((key,), absent)]
     try:
         ontology = Ontology.of(root)
         recipe = compile_recipe(spec, root)

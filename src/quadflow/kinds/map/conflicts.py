@@ -7,10 +7,11 @@ import polars as pl
 
 from quadflow.datasets.version import part_frames
 from quadflow.datasets.writer import PartWriter, Staged
-from quadflow.errors import DataError, count, excerpt
+from quadflow.errors import DataError
 from quadflow.parallel import ordered_map
 from quadflow.rules import model
 from quadflow.storage import Storage
+from quadflow.wording import count, excerpt
 
 _SLOT = ["g", "s", "p"]
 

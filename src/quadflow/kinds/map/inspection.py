@@ -9,9 +9,10 @@ from typing import Any
 import polars as pl
 
 from quadflow.datasets.version import Version
-from quadflow.errors import DataError, UsageError, suggest
-from quadflow.kinds.map.inventory import ChangedMeanwhile, Import, known_imports, opened, take_inventory
-from quadflow.kinds.map.loading import Loader, MemorySink
+from quadflow.errors import DataError, UsageError
+from quadflow.kinds.map.imports import ChangedMeanwhile, Import, opened
+from quadflow.kinds.map.inventory import known_imports, take_inventory
+from quadflow.kinds.map.loading import Loader
 from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.rdf.formats import RDF_FORMATS
@@ -19,13 +20,14 @@ from quadflow.rdf.vocabulary import shorten
 from quadflow.rules import shapes
 from quadflow.rules.deeplynx.hashing import shape_hash
 from quadflow.rules.drafts import Drafter
-from quadflow.rules.imports import Report, unknown_shapes
+from quadflow.rules.imports import MemorySink, Report, unknown_shapes
 from quadflow.rules.model import TYPE, Iri, Mapping, constant_of
 from quadflow.rules.ontology import Ontology
 from quadflow.rules.unknown import UnknownShape, merge
 from quadflow.specs.build import Build
 from quadflow.specs.context import Context
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 
 
 @dataclass(frozen=True)

@@ -2,58 +2,24 @@
 
 import json
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from quadflow.datasets.version import Version
-from quadflow.errors import DataError, UsageError, listing, suggest
-from quadflow.kinds.map import fetching, files, uploads
+from quadflow.errors import DataError, UsageError
+from quadflow.files import digest_of, nearby
+from quadflow.kinds.map import fetching
+from quadflow.kinds.map.buckets import bucket_of, s3_files
+from quadflow.kinds.map.imports import ARCHIVE, ChangedMeanwhile, Import, opened, upload_import
 from quadflow.kinds.map.recipe import Recipe, Source
-from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.uploads import Uploads
 from quadflow.kinds.map.watermarks import Watermark
+from quadflow.patterns import fits, local_files
 from quadflow.records.options import ReadOptions
+from quadflow.scratch import scratch_file
 from quadflow.specs.build import Build
-
-ARCHIVE = "_files"
-
-
-class ChangedMeanwhile(Exception):
-    """A file is no longer what it was when the run looked at it."""
-
-
-@dataclass(frozen=True)
-class Import:
-    """One file or one fetch, which becomes one part."""
-
-    part: str
-    file: str  # What users call it.
-    source: int
-    format: str
-    digest: str
-    size: int
-    stored: str | None = None  # A copy in the run's staging or, below `ARCHIVE`, beside the dataset.
-    arrival: int = 0  # Orders archived imports.
-    origin: str = ""  # For an incremental fetch, the digest of what was asked.
-    options: dict[str, Any] = field(default_factory=dict)  # How an archived file was read when it was last there.
-    fixed_options: dict[str, Any] = field(default_factory=dict)  # Those that now go before its source's.
-
-    @property
-    def is_archived(self) -> bool:
-        return bool(self.stored and self.stored.startswith(ARCHIVE))
-
-    def read_as(self, recipe: Recipe) -> SourceSpec:
-        return recipe.sources[self.source].spec.model_copy(update=self.fixed_options)
-
-    @property
-    def upload(self) -> str | None:
-        """Its name, if it was uploaded."""
-        folder, _, name = self.file.partition("/")
-        return name if folder == uploads.FOLDER else None
+from quadflow.wording import listing, suggest
 
 
 @dataclass
@@ -76,53 +42,6 @@ def known_imports(build: Build) -> dict[str, Import]:
 
 def take_inventory(recipe: Recipe, build: Build) -> Inventory:
     return _Stocktaking(recipe, build).run()
-
-
-@contextmanager
-def opened(item: Import, recipe: Recipe, build: Build) -> Iterator[Path]:
-    """The import as a file on this machine. Raises `ChangedMeanwhile` if that was not so from start to end."""
-    if not item.stored and not item.upload and "://" not in item.file:
-        with _watched(build.context.settings.project / item.file, item.digest) as path:
-            yield path
-        return
-    with tempfile.NamedTemporaryFile(prefix="quadflow-") as copy:
-        if item.stored:
-            (build.dataset.storage if item.is_archived else build.staging).download(item.stored, Path(copy.name))
-        elif item.upload:
-            try:
-                stored = Uploads(build.context.storage, build.dataset.name).storage
-                stored.download(Uploads.key(item.upload, item.digest), Path(copy.name))
-            except FileNotFoundError:
-                raise ChangedMeanwhile from None
-        else:
-            bucket = files.bucket_of(recipe.sources[item.source].spec, build.context.connections)
-            key = item.file.removeprefix(f"{bucket.uri}/")
-            try:
-                bucket.download(key, Path(copy.name))
-                if bucket.stat(key).etag != item.digest:
-                    raise ChangedMeanwhile
-            except FileNotFoundError:
-                raise ChangedMeanwhile from None
-        yield Path(copy.name)
-
-
-@contextmanager
-def _watched(path: Path, digest: str) -> Iterator[Path]:
-    def state() -> tuple[int, ...] | None:
-        found = path.stat() if path.exists() else None
-        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
-
-    before = state()
-    try:
-        if before is None or files.digest_of(path) != digest:
-            raise ChangedMeanwhile
-        yield path
-    except (DataError, OSError):
-        # A file that is still being written is bound to look broken.
-        if state() == before:
-            raise
-    if state() != before:
-        raise ChangedMeanwhile
 
 
 class _Stocktaking:
@@ -155,7 +74,7 @@ class _Stocktaking:
         self._account_for_absent()
         for pattern in unmatched:
             if self._recipe.spec.missing == "fail" and not self._uploads:
-                raise DataError(f"No file matches {pattern}.{self._near(pattern)}")
+                raise DataError(f"No file matches {pattern}.{nearby(self._context.settings.project / pattern)}")
             self._context.progress.note(f"No file matches {pattern}.")
         self._forget(self._context.parameters.get("forget"))
         by_arrival = self._is_inbox
@@ -165,19 +84,13 @@ class _Stocktaking:
         )
         return self._inventory
 
-    def _near(self, pattern: str) -> str:
-        path = self._context.settings.project / pattern
-        return suggest(path.name, sorted(other.name for other in path.parent.glob("*")))
-
     def _list(self, number: int, source: Source) -> bool:
         pattern, root = source.spec.file or "", self._context.settings.project
         if pattern.startswith("s3://"):
-            listed = files.s3_files(files.bucket_of(source.spec, self._context.connections), pattern)
+            listed = s3_files(bucket_of(source.spec, self._context.connections), pattern)
             found = [(name, file.etag or "", file.size) for name, file in listed.items()]
         else:
-            found = [
-                (n, files.digest_of(root / n), (root / n).stat().st_size) for n in files.local_files(root, pattern)
-            ]
+            found = [(n, digest_of(root / n), (root / n).stat().st_size) for n in local_files(root, pattern)]
         for name, digest, size in found:
             self._take(
                 Import(name + source.fragment, name, number, fetching.format_of(source.spec, name), digest, size)
@@ -202,15 +115,14 @@ class _Stocktaking:
             self._present.add(same.part)
             return
         try:
-            with tempfile.TemporaryFile() as copy:
-                with opened(item, self._recipe, self._build) as path, path.open("rb") as original:
-                    shutil.copyfileobj(original, copy)
-                copy.seek(0)
+            with scratch_file() as copy:
+                with opened(item, self._recipe, self._build) as path:
+                    shutil.copyfile(path, copy)
                 self._archive_as_new(item, copy)
         except ChangedMeanwhile:
             self._inventory.left.append(item.file)
 
-    def _archive_as_new(self, item: Import, content: IO[bytes]) -> None:
+    def _archive_as_new(self, item: Import, content: Path) -> None:
         self._arrival += 1
         stored = f"{ARCHIVE}/{self._build.id}-{self._arrival}"
         self._build.dataset.storage.put(stored, content)
@@ -234,18 +146,17 @@ class _Stocktaking:
         self._found |= {item.part: item for item in history}
         watermark = Watermark.from_json(self._build.base.state.get("watermarks", {}).get(origin) if history else None)
         self._context.progress.note(f"Fetching {name}")
-        with tempfile.NamedTemporaryFile(prefix="quadflow-") as copy:
-            format, is_empty = fetching.fetch(spec, self._context.connections, watermark, copy)
-            copy.flush()
-            item = Import(part, name, number, format, files.digest_of(Path(copy.name)), Path(copy.name).stat().st_size)
-            copy.seek(0)
+        with scratch_file() as copy:
+            with copy.open("w+b") as target:
+                format, is_empty = fetching.fetch(spec, self._context.connections, watermark, target)
+            item = Import(part, name, number, format, digest_of(copy), copy.stat().st_size)
             if spec.incremental:
                 self._inventory.watermarks[origin] = watermark.to_json()
                 if not is_empty:
-                    self._archive_as_new(replace(item, origin=origin), copy.file)
+                    self._archive_as_new(replace(item, origin=origin), copy)
                 return
             item = replace(item, stored=f"source-{number}")
-            self._build.staging.put(item.stored or "", Path(copy.name))
+            self._build.staging.put(item.stored or "", copy)
         self._take(item)
 
     def _account_for_absent(self) -> None:
@@ -280,7 +191,7 @@ class _Stocktaking:
         """None if the spec no longer asks for it."""
         for number, source in enumerate(self._recipe.sources):
             spec = source.spec
-            is_named = files.fits(item.file, spec.file) if spec.file else item.file == fetching.name_of(spec)
+            is_named = fits(item.file, spec.file) if spec.file else item.file == fetching.name_of(spec)
             if is_named and self._fragment(item) == source.fragment:
                 return number
         return None
@@ -298,13 +209,3 @@ class _Stocktaking:
     @staticmethod
     def _fragment(item: Import) -> str:
         return item.part.removeprefix(item.file).removesuffix(f" ({item.arrival})")
-
-
-def upload_import(recipe: Recipe, name: str, digest: str = "", size: int = 0) -> Import:
-    """An upload is read as the first source of files whose pattern fits its name, or else as the first of all."""
-    numbers = [number for number, source in enumerate(recipe.sources) if source.spec.file]
-    if recipe.spec.rml or not numbers:
-        raise UsageError(f"{name} cannot be an import: the spec's `sources` name no files.")
-    fitting = (n for n in numbers if files.fits(name, (recipe.sources[n].spec.file or "").rpartition("/")[2]))
-    number, file = next(fitting, numbers[0]), f"{uploads.FOLDER}/{name}"
-    return Import(file, file, number, fetching.format_of(recipe.sources[number].spec, name), digest, size)

@@ -1,25 +1,25 @@
 """Turning one import into quads, and all of them into the tables that lookups search."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 
 import polars as pl
 
 from quadflow.datasets.writer import PartWriter
-from quadflow.errors import listing
-from quadflow.kinds.map.inventory import ChangedMeanwhile, Import, opened
+from quadflow.kinds.map.imports import ChangedMeanwhile, Import, opened
 from quadflow.kinds.map.recipe import Recipe
 from quadflow.parallel import ordered_map
 from quadflow.progress import Advance, unwatched
 from quadflow.rdf.files import blank_prefix, read_quads
 from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.rules.imports import Job, Report, Sink, map_import
-from quadflow.rules.indexes import build_index, relevant
+from quadflow.rules.imports import Job, MemorySink, Report, Sink, map_import
+from quadflow.rules.indexes import build_index
 from quadflow.rules.model import Index
 from quadflow.rules.terms import Indexes
 from quadflow.specs.build import Build
 from quadflow.text import CHUNK_BYTES, InputFile
+from quadflow.wording import listing
 
 
 @dataclass
@@ -32,20 +32,6 @@ class PartSink:
 
     def discard(self) -> None:
         self.writer.discard(self.part)
-
-
-@dataclass
-class MemorySink:
-    """Keeps everything, or only what some indexes need."""
-
-    indexes: list[Index] | None = None
-    frames: list[pl.DataFrame] = field(default_factory=list)
-
-    def add(self, quads: pl.DataFrame) -> None:
-        self.frames.append(quads if self.indexes is None else relevant(quads, self.indexes))
-
-    def discard(self) -> None:
-        self.frames.clear()
 
 
 @dataclass(frozen=True)

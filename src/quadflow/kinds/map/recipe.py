@@ -4,7 +4,6 @@ import glob
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,13 +31,7 @@ class Source:
     fragment: str = ""  # Tells apart the imports of one file that is read in several ways.
 
     def mappings_for(self, file: str) -> list[Mapping]:
-        """A mapping's pattern may match the whole name or its last steps, in any letter case."""
-        names = [f"/{file}".lower(), f"/{file}{self.fragment}".lower()]
-        return [
-            mapping
-            for mapping in self.mappings
-            if not mapping.files or any(fnmatchcase(n, f"*/{own.lower()}") for n in names for own in mapping.files)
-        ]
+        return [mapping for mapping in self.mappings if mapping.is_for(file) or mapping.is_for(file + self.fragment)]
 
 
 @dataclass(frozen=True)

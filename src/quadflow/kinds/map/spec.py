@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from quadflow.errors import Problem, count, listing
+from quadflow.errors import Problem
 from quadflow.generators.nodegroups.reading import file_of
 from quadflow.kinds.map.sources import Source
 from quadflow.models import OneOrMore, Scalar
@@ -17,6 +17,7 @@ from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName, FullIri
+from quadflow.wording import count, listing
 
 _STEPS = (
     Step("read", "quadflow.kinds.map.steps:read", "Finds the imports that are new, changed or gone."),
@@ -80,7 +81,7 @@ class MapSpec(ReadOptions, SpecModel):
 
     def plan(self) -> Plan:
         steps = (step for mapping in self.mappings or () for step in mapping.transformations)
-        datasets = (node.lookup.dataset for step in steps for _, node in step.nodes() if node.lookup)
+        datasets = (name for step in steps for name in step.datasets)
         searched = [*self.lookup_in, ONTOLOGIES] if self.nodegroup else []
         places = [source.place for source in self.sources]
         is_remote = any(not source.file or "://" in source.file for source in self.sources) or bool(self.rml)
@@ -88,7 +89,7 @@ class MapSpec(ReadOptions, SpecModel):
             summary=f"Maps {listing(places, 3) or f'the sources of {self.rml}'}"
             + (f" by {count(len(self.mappings), 'mapping')}" if self.mappings else ""),
             steps=_STEPS,
-            reads=tuple(dict.fromkeys(filter(None, [*datasets, *searched]))),
+            reads=tuple(dict.fromkeys([*datasets, *searched])),
             files=tuple(filter(None, [self.rml, self.deeplynx, self.nodegroup and file_of(self.nodegroup)])),
             writes_dataset=True,
             parameters=(_ALLOW_SHRINK,) * is_remote + (_FORGET,) * (self.missing == "keep"),

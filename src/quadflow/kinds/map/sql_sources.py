@@ -8,9 +8,10 @@ import sqlalchemy
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError, OperationalError, SQLAlchemyError
 
 from quadflow.connections import Connection
-from quadflow.errors import DataError, QuadflowError, TransientError, suggest
+from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.watermarks import Watermark
+from quadflow.wording import suggest
 
 _SCHEMES = {"postgres": "postgresql", "mssql": "mssql+pymssql", "oracle": "oracle+oracledb"}
 _DRIVER_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey", "options", "charset", "service_name")

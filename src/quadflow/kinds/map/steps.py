@@ -10,9 +10,10 @@ import polars as pl
 
 from quadflow.datasets.commit import merged_parts
 from quadflow.datasets.writer import Part, Staged
-from quadflow.errors import DataError, QuadflowError, UsageError, count, listing, suggest
+from quadflow.errors import DataError, UsageError
 from quadflow.kinds.map import conflicts
-from quadflow.kinds.map.inventory import ARCHIVE, ChangedMeanwhile, Import, Inventory, take_inventory
+from quadflow.kinds.map.imports import ARCHIVE, ChangedMeanwhile, Import
+from quadflow.kinds.map.inventory import Inventory, take_inventory
 from quadflow.kinds.map.loading import Loader
 from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
@@ -23,6 +24,8 @@ from quadflow.rules.model import Rule, constant_of, find
 from quadflow.specs.build import Build, fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome
+from quadflow.specs.stops import ALLOW_SHRINK, spec_edited
+from quadflow.wording import count, listing, suggest
 
 MOST_SHARDS = 64
 _WORK = "work.json"
@@ -61,8 +64,8 @@ def read(context: Context[MapSpec]) -> dict[str, Any]:
 def map_shard(context: Context[MapSpec]) -> None:
     build = Build.resume(context)
     loader = Loader(_same_recipe(context), build)
-    imports = [(Import(**item), own) for item, own in _staged_json(build, f"imports-{context.shard}.json")]
-    indexes = {index: build.staging.get_frame(f"index-{n}.parquet") for n, index in enumerate(loader.recipe.indexes)}
+    imports = [(Import(**item), own) for item, own in build.staged_json(f"imports-{context.shard}.json")]
+    indexes = {index: build.staged_frame(f"index-{n}.parquet") for n, index in enumerate(loader.recipe.indexes)}
     writer, parts, left = build.writer(), [], []
     with context.progress.bar("Mapping", sum(item.size for item, _ in imports)) as advance:
         reports = loader.load_all([item for item, _ in imports], writer, indexes, advance)
@@ -81,9 +84,9 @@ def commit(context: Context[MapSpec]) -> Outcome:
         return outcome
     if not planned["has_work"]:
         return _remarking(build.finish(Staged.combine([])), planned["left"], build.base.parts)
-    recipe, work = _same_recipe(context), _staged_json(build, _WORK)
+    recipe, work = _same_recipe(context), build.staged_json(_WORK)
     staged = build.staged(f"shard-{shard}" for shard in planned["shards"])
-    left = [file for shard in planned["shards"] for file in _staged_json(build, f"left-{shard}.json")]
+    left = [file for shard in planned["shards"] for file in build.staged_json(f"left-{shard}.json")]
     if left and recipe.is_coupled:
         return _remarking(build.finish(Staged.combine([])), left, build.base.parts)
     parts = merged_parts(build.base, staged, work["removed"])
@@ -128,14 +131,8 @@ def _shards(imports: list[Import], shard_bytes: int) -> list[list[Import]]:
 def _same_recipe(context: Context[MapSpec]) -> Recipe:
     recipe = compile_recipe(context.spec.model, context.settings.project)
     if recipe.digest != context.results["read"]["recipe"]:
-        raise QuadflowError("The spec was edited during this run, so it commits nothing. Start a new run.")
+        raise spec_edited()
     return recipe
-
-
-def _staged_json(build: Build, name: str) -> Any:
-    if (value := build.staging.get_json(name)) is None:
-        raise build.staging_gone()
-    return value
 
 
 def _part(loader: Loader, item: Import, own_fingerprint: str, report: Report) -> Part:
@@ -202,8 +199,8 @@ def _check_shrinkage(build: Build, staged: Staged) -> None:
         then = before.get(part, {})
         if "remote" in now and now["remote"] == then.get("remote") and now["records"] < then["records"] / 2:
             raise DataError(
-                f"{part} returned {count(now['records'], 'record')}, after {then['records']:,} the last time. If that "
-                "is right, run once with `--set allow_shrink=true`, or with that switch in Airflow's trigger form."
+                f"{part} returned {count(now['records'], 'record')}, after {then['records']:,} the last time. "
+                + ALLOW_SHRINK
             )
 
 

@@ -2,22 +2,20 @@
 
 import csv
 import json
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import IO
 
 import polars as pl
 
 from quadflow.datasets.catalog import Catalog
-from quadflow.kinds.map.loading import MemorySink
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.rdf.files import blank_prefix
 from quadflow.records.options import ReadOptions
-from quadflow.rules.imports import Job, map_import
+from quadflow.rules.imports import Job, MemorySink, map_import
 from quadflow.rules.indexes import build_index
 from quadflow.rules.model import Index, find
 from quadflow.rules.unknown import UnknownShape
+from quadflow.scratch import scratch_file
 from quadflow.text import InputFile
 
 _FORMATS = {"table": "csv", "tree": "json", "xml": "xml"}
@@ -38,10 +36,10 @@ def try_last_mapping(
     kept = spec.model_dump(include={"decimal", "dates", "null_values"})
     options = ReadOptions(**kept, separator=",", header_row=1, footer_rows=0, records=records)
     sink = MemorySink()
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="") as file:
-        _write_samples(shape, file)
-        file.flush()
-        named = InputFile(shape.imports[0].removesuffix(".gz"), Path(file.name))
+    with scratch_file() as path:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            _write_samples(shape, file)
+        named = InputFile(shape.imports[0].removesuffix(".gz"), path)
         job = Job(named, _FORMATS[shape.format], options, [mapping], blank_prefix(name), prefixes=spec.prefixes)
         report = map_import(job, sink, indexes)
     return sink.frames, report.rejects

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO
 
-from quadflow.errors import UsageError, excerpt
+from quadflow.errors import UsageError
 from quadflow.storage import Storage
+from quadflow.wording import excerpt
 
 FOLDER = "(uploads)"  # What their imports' names start with.
 _LONGEST_NAME = 90

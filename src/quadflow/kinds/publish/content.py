@@ -9,7 +9,7 @@ import polars as pl
 
 from quadflow.datasets.diff import Files, diff_files, files_of
 from quadflow.datasets.ontologies import Ontologies
-from quadflow.datasets.version import Version
+from quadflow.datasets.version import Version, number_of
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.parallel import ordered_map
@@ -64,7 +64,7 @@ class Content:
     @classmethod
     def current(cls, context: Context[PublishSpec]) -> "Content":
         sources = [context.catalog.read(name) for name in context.spec.plan.reads]
-        ticket = {s.name: {"number": getattr(s, "number", None), "data_id": s.data_id} for s in sources}
+        ticket = {s.name: {"number": number_of(s), "data_id": s.data_id} for s in sources}
         for source in sources:
             # They have no versions, and later runs compare with what this one published.
             if isinstance(source, Ontologies) and not context.dry_run:

@@ -9,7 +9,7 @@ from pyoxigraph import Literal, NamedNode
 
 from quadflow.kinds.publish.spec import TargetSpec
 from quadflow.rdf.files import split_lines
-from quadflow.rdf.vocabulary import PREFIXES, RDF, XSD
+from quadflow.rdf.vocabulary import PREFIXES, RDF_TYPE, XSD
 from quadflow.rdf.writing import spell
 
 _PREFIXES = {prefix: PREFIXES[prefix] for prefix in ("dcat", "dcterms", "rdf", "void", "xsd")} | {
@@ -39,7 +39,7 @@ class Statistics:
             self._last = rows.tail(1)
             self.subjects += int((rows["s"] != rows["s"].shift()).sum())
             triples = rows.filter(pl.any_horizontal(pl.all() != pl.all().shift()))  # One may be in several graphs.
-            classes = triples.filter(pl.col("o").str.starts_with("<"), p=f"<{RDF}type>")["o"]
+            classes = triples.filter(pl.col("o").str.starts_with("<"), p=RDF_TYPE)["o"]
             self.properties.update(dict(triples["p"].value_counts().iter_rows()))
             self.classes.update(dict(classes.value_counts().iter_rows()))
             yield lines

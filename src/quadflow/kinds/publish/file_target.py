@@ -3,7 +3,6 @@
 import glob
 import hashlib
 import io
-import secrets
 import struct
 import tempfile
 import zlib
@@ -16,7 +15,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from quadflow.errors import ConflictError, QuadflowError, TransientError, count
+from quadflow.errors import ConflictError, QuadflowError, TransientError
+from quadflow.files import replacing
 from quadflow.kinds.publish.content import Content, identity
 from quadflow.kinds.publish.description import Statistics, describe
 from quadflow.kinds.publish.ledger import Ledger
@@ -24,11 +24,12 @@ from quadflow.kinds.publish.ordering import merge, sorted_in_memory
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.parallel import ordered_map
 from quadflow.rdf import spelling
-from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.rdf.writing import sorted_lines, spell
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
 from quadflow.storage import Storage
+from quadflow.wording import count
 
 _GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # Without a time, so the same data gives the same file.
 _GZIP_LEVEL = 5
@@ -116,28 +117,19 @@ class FileTarget:
         else:
             chunks = sorted_lines(self._content.frames("Sorting on disk"), graphs=graphs)
         chunks = self._counted(statistics.watch(chunks) if target.describe else chunks)
-        prefixes = {name: PREFIXES[name] for name in ("rdf", "rdfs", "xsd")} | self._context.spec.model.prefixes
-        yield from spell(chunks, target.syntax, prefixes)
+        yield from spell(chunks, target.syntax, worth_declaring(self._context.spec.model.all_prefixes))
 
     @contextmanager
     def _replacement(self) -> Iterator[IO[bytes]]:
         """A file that takes the target's place in one step, if the block ends well."""
-        if not self._folder.is_local:
-            with tempfile.NamedTemporaryFile(prefix="quadflow-") as export:
+        if self._folder.is_local:
+            with replacing(Path(self._folder.address(self._name))) as export:
                 yield export
-                self._folder.put(self._name, Path(export.name))
-            return
-        folder, prefix = Path(self._folder.uri), f".{self._name}.quadflow-"
-        folder.mkdir(parents=True, exist_ok=True)
-        for leftover in [path for path in folder.iterdir() if path.name.startswith(prefix)]:  # Of a killed run.
-            leftover.unlink(missing_ok=True)
-        draft = folder / f"{prefix}{secrets.token_hex(6)}"
-        try:
-            with draft.open("wb") as file:
-                yield file
-            draft.replace(folder / self._name)
-        finally:
-            draft.unlink(missing_ok=True)
+        else:
+            with tempfile.TemporaryFile() as export:
+                yield export
+                export.seek(0)
+                self._folder.put(self._name, export)
 
     def _counted(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
         for lines in chunks:

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from quadflow.errors import DataError, count, listing
+from quadflow.errors import DataError
 from quadflow.kinds.publish.content import Content, identity
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.spec import PublishSpec
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
-
-_OVERRIDE = "If that is meant, run with --allow-shrink, or with allow_shrink in Airflow's trigger form."
+from quadflow.specs.stops import ALLOW_SHRINK
+from quadflow.wording import count, listing
 
 
 def pass_gates(context: Context[PublishSpec], content: Content, passed: dict[str, Any]) -> dict[str, Any]:
@@ -37,11 +37,12 @@ def _shrinkage(context: Context[PublishSpec], content: Content, passed: dict[str
     if (before - content.triples) * 100 <= before * limit:
         earlier = Content.earlier(context, passed["content"]) if content.empty and limit < 100 else None
         emptied = sorted((content.empty & earlier.ticket.keys()) - earlier.empty - restored) if earlier else []
-        return f"The data has shrunk: nothing is left of {listing(emptied)}. {_OVERRIDE}" if emptied else None
+        return f"The data has shrunk: nothing is left of {listing(emptied)}. {ALLOW_SHRINK}" if emptied else None
     changed = [name for name, entry in passed["content"].items() if content.ticket.get(name) != entry]
     return (
         f"The data has shrunk from {count(before, 'triple')} to {content.triples:,}, by "
-        f"{1 - content.triples / before:.1%}, and `max_shrink` is {limit:g}%. Changed: {listing(changed)}. " + _OVERRIDE
+        f"{1 - content.triples / before:.1%}, and `max_shrink` is {limit:g}%. Changed: {listing(changed)}. "
+        + ALLOW_SHRINK
     )
 
 

@@ -1,6 +1,5 @@
 """The SHACL gate: validation by pySHACL, and its findings as a report for people."""
 
-import json
 import logging
 import re
 from collections import defaultdict
@@ -16,12 +15,15 @@ from pyshacl.errors import ReportableRuntimeError
 from rdflib import OWL, RDF, RDFS, SH, BNode, Graph, Literal, URIRef
 from rdflib.term import Node
 
-from quadflow.errors import DataError, QuadflowError, count, listing, suggest
+from quadflow.errors import DataError, QuadflowError
+from quadflow.files import missing_file
 from quadflow.rdf.files import read_quads
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.xsd import PATTERNS
 from quadflow.text import InputFile, suffix_of
+from quadflow.wording import count, listing
 
 MOST_TRIPLES = 3_000_000  # pySHACL needs them all in memory.
 _FAULTS_SHOWN, _EXAMPLES_SHOWN, _LONGEST_TERM = 20, 3, 200
@@ -39,9 +41,8 @@ class Findings:
 def faults(root: Path, files: list[str]) -> list[str]:
     """Why these files cannot serve as a gate."""
     for file in files:
-        if not (root / file).is_file():
-            siblings = [str(Path(file).with_name(path.name)) for path in (root / file).parent.glob("*")]
-            return [f"there is no file {file}.{suggest(file, siblings)}"]
+        if fault := missing_file(root, file):
+            return [fault]
         if suffix_of(file) not in RDF_FORMATS:
             return [f"{file} must end in one of {listing((f'.{suffix}' for suffix in RDF_FORMATS), 10)}."]
     try:
@@ -112,8 +113,7 @@ def _term(text: str) -> Node:
     """rdflib's parsers respell literals, and patterns and lengths must see them as they are published."""
     if text[0] != '"':
         return URIRef(text[1:-1]) if text[0] == "<" else BNode(text[2:])
-    quoted, _, tail = text.rpartition('"')
-    value = json.loads(f'{quoted}"') if "\\" in quoted else quoted[1:]  # Canonical N-Triples escapes as JSON does.
+    value, tail = text_of(text), text.rpartition('"')[2]
     if tail.startswith("@"):
         return Literal(value, lang=tail[1:].partition("--")[0])  # rdflib knows no base direction.
     literal = Literal(value, datatype=tail[3:-1] or None, normalize=False)

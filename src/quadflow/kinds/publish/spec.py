@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from quadflow.errors import Problem, listing
+from quadflow.errors import Problem
 from quadflow.models import Model, OneOrMore, Scalar
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
+from quadflow.wording import listing
 
 SYNTAXES: dict[str, Literal["ntriples", "nquads", "turtle", "trig"]] = {
     ".nt": "ntriples",

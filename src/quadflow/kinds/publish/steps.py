@@ -3,7 +3,7 @@
 import secrets
 from typing import Any
 
-from quadflow.errors import ConflictError, QuadflowError, UsageError, count, listing
+from quadflow.errors import ConflictError, QuadflowError, UsageError
 from quadflow.kinds.publish.content import Content, identity
 from quadflow.kinds.publish.file_target import FileTarget
 from quadflow.kinds.publish.gates import pass_gates
@@ -13,7 +13,8 @@ from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
-from quadflow.storage import Storage
+from quadflow.specs.stops import spec_edited
+from quadflow.wording import count, listing
 
 _LINES_IN_A_DRY_RUN, _LINES_IN_A_QUESTION = 1_000, 25
 
@@ -64,14 +65,14 @@ def send(context: Context[PublishSpec]) -> None:
     try:
         result = {"done": _send(context)}
     except (QuadflowError, OSError) as error:
-        _staging(context).put_json(name, {"error": str(error), "is_misuse": isinstance(error, UsageError)})
+        context.staging.put_json(name, {"error": str(error), "is_misuse": isinstance(error, UsageError)})
         fault = type(error) if isinstance(error, QuadflowError) else QuadflowError
         raise fault(f"{context.spec.model.to[context.shard]}: {error}") from error
-    _staging(context).put_json(name, result)
+    context.staging.put_json(name, result)
 
 
 def report(context: Context[PublishSpec]) -> Outcome:
-    checked, staging, targets = _checked(context), _staging(context), context.spec.model.to
+    checked, staging, targets = _checked(context), context.staging, context.spec.model.to
     killed = {"error": "its task ended without a result. See that task's log."}
     results = [staging.get_json(f"{checked['run']}/{shard}") or killed for shard in checked["shards"]]
     done = [result["done"] for result in results if result.get("done")]
@@ -110,9 +111,5 @@ def _send(context: Context[PublishSpec]) -> str | None:
 def _checked(context: Context[PublishSpec]) -> Any:
     checked = context.results["check"]
     if checked["stamp"] != context.spec.stamp(context.settings.project):
-        raise QuadflowError("The spec was edited during this run. Start a new run.")
+        raise spec_edited()
     return checked
-
-
-def _staging(context: Context[PublishSpec]) -> Storage:
-    return context.storage / "staging" / context.spec.name

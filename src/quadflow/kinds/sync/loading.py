@@ -1,17 +1,14 @@
 """Turning files of a repository into parts. A file that cannot be read is held, and stops no other."""
 
 import re
-import tempfile
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from quadflow.datasets.writer import Part, Staged
-from quadflow.errors import DataError, count
+from quadflow.errors import DataError
 from quadflow.kinds.sync.clones import MOST_FILE_BYTES, Clone
 from quadflow.kinds.sync.converters import converter_for
 from quadflow.kinds.sync.sinks import FileSink, SmallFiles
@@ -25,8 +22,10 @@ from quadflow.records.options import RECORD_FORMATS, ReadOptions
 from quadflow.rules.imports import Job, map_import
 from quadflow.rules.indexes import build_index
 from quadflow.rules.model import Index, find
+from quadflow.scratch import scratch_file
 from quadflow.specs.build import Build, fingerprint
 from quadflow.text import InputFile, suffix_of
+from quadflow.wording import count
 
 # Raise it when the same file and spec start to give other quads, so that stored parts are rebuilt.
 _ENGINE = 1
@@ -63,7 +62,7 @@ class Loader:
         writer, parts = self._build.writer(), []
         small = SmallFiles(writer)
         with (
-            tempfile.TemporaryDirectory(prefix="quadflow-sync-") as folder,
+            scratch_file() as copy,
             self._build.context.progress.bar("Loading", files.height) as advance,
         ):
             contents = clone.contents(files["blob"].to_list())
@@ -74,7 +73,7 @@ class Loader:
                 base = self._spec.base.format_map(names) if self._spec.base else None
                 try:
                     usable = _usable(path, mode, content, [graph, base])
-                    details = self._load(InputFile(path, Path(folder, "file"), self._spec.encoding), usable, base, sink)
+                    details = self._load(InputFile(path, copy, self._spec.encoding), usable, base, sink)
                     sink.close()
                     parts.append(Part(path, own_fingerprint, details))
                 except DataError as error:
@@ -101,11 +100,7 @@ class Loader:
         return self._map(file, format, sink)
 
     def _map(self, file: InputFile, format: str, sink: FileSink) -> dict[str, Any]:
-        mappings = [
-            mapping
-            for mapping in self._mappings
-            if not mapping.files or any(fnmatchcase(f"/{file.name}".lower(), f"*/{p.lower()}") for p in mapping.files)
-        ]
+        mappings = [mapping for mapping in self._mappings if mapping.is_for(file.name)]
         job = Job(file, format, self._spec, mappings, blank_prefix(sink.scope), prefixes=self._spec.prefixes)
         report = map_import(job, sink, self._indexes)
         if report.unknown:
@@ -164,7 +159,7 @@ def _check_json_ld(file: InputFile, base: str | None) -> None:
         size += quads.height
         if quads.select(pl.any_horizontal(pl.all().str.starts_with(f"<{_NO_BASE[:-1]}")).any()).item():
             raise DataError("it has a relative IRI. Give those a `base` in the spec.")
-    if not size and re.search(r'"[^@"][^"]*"\s*:', "".join(file.text_chunks())):
+    if not size and re.search(r'"[^@"][^"]*"\s*:', file.text()):
         raise DataError("JSON-LD that states nothing. Does its `@context` define its keys?")
 
 

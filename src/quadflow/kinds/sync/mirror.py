@@ -11,12 +11,12 @@ from pyoxigraph import RdfFormat
 
 from quadflow.datasets import retention
 from quadflow.datasets.version import Version, differing_parts
-from quadflow.errors import count
 from quadflow.kinds.sync.clones import Clone
 from quadflow.kinds.sync.spec import SyncSpec
 from quadflow.rdf.spelling import lines
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
+from quadflow.wording import count
 
 _FILES_AT_ONCE = 5_000
 _PIN = "turtle_to"

@@ -6,8 +6,8 @@ import polars as pl
 
 from quadflow.datasets.version import Version
 from quadflow.kinds.sync.clones import Clone
-from quadflow.kinds.sync.patterns import path_regex
 from quadflow.kinds.sync.spec import SyncSpec
+from quadflow.patterns import translated
 from quadflow.rdf.formats import RDF_FORMATS
 
 _GONE, _SUBMODULE = "000000", "160000"
@@ -44,4 +44,6 @@ def find_work(
 
 
 def _matches(patterns: list[str]) -> pl.Expr:
-    return pl.any_horizontal(pl.lit(False), *(pl.col("path").str.contains(path_regex(own)) for own in patterns))
+    """In any letter case. A pattern that matches a folder matches all that is in it."""
+    expressions = (rf"(?is)\A{translated(own.removeprefix('./').strip('/'))}(?:/|\z)" for own in patterns)
+    return pl.any_horizontal(pl.lit(False), *map(pl.col("path").str.contains, expressions))

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from quadflow.errors import Problem, suggest
-from quadflow.kinds.sync.patterns import path_regex
+from quadflow.errors import Problem
 from quadflow.models import OneOrMore
+from quadflow.patterns import translated
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.options import ReadOptions
 from quadflow.remote.git import host_and_path
@@ -19,6 +19,7 @@ from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.pushes import BranchSpec, OnPush
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import expand
+from quadflow.wording import suggest
 
 DEFAULT_GRAPH = "default"
 _PLACEHOLDERS = ("path", "folder", "name", "stem")
@@ -61,7 +62,7 @@ def _folder(path: str) -> str:
 
 
 def _pattern(pattern: str) -> str:
-    path_regex(pattern)
+    translated(pattern)
     return pattern
 
 
@@ -133,11 +134,11 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
 
     def plan(self) -> Plan:
         steps = (step for mapping in self.mappings or () for step in mapping.transformations)
-        datasets = (node.lookup.dataset for step in steps for _, node in step.nodes() if node.lookup)
+        datasets = (name for step in steps for name in step.datasets)
         return Plan(
             summary=f"Follows the branch {self.branch} of {self.repository}",
             steps=_STEPS + (_PUSH,) * bool(self.turtle_to) + (_STATUS,) * bool(self.commit_status),
-            reads=tuple(dict.fromkeys(filter(None, datasets))),
+            reads=tuple(dict.fromkeys(datasets)),
             files=tuple(filter(None, [self.xslt, (self.python or "").rpartition(":")[0]])),
             writes_dataset=True,
             writes_remote=bool(self.turtle_to or self.commit_status),
@@ -145,6 +146,6 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
         )
 
     def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.sync.converters import check  # Imports Polars, which DAG parsing must not.
+        from quadflow.kinds.sync.checks import check  # Imports Polars, which DAG parsing must not.
 
         return check(self, document, root)

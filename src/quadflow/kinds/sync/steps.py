@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from quadflow.datasets.writer import Staged
-from quadflow.errors import QuadflowError, count, listing, suggest
+from quadflow.errors import QuadflowError
 from quadflow.kinds.sync.clones import Clone
 from quadflow.kinds.sync.loading import Loader
 from quadflow.kinds.sync.selection import find_work
@@ -15,6 +15,8 @@ from quadflow.kinds.sync.spec import SyncSpec
 from quadflow.specs.build import Build, fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
+from quadflow.specs.stops import spec_edited
+from quadflow.wording import count, listing, suggest
 
 if TYPE_CHECKING:
     from quadflow.remote.github import State
@@ -58,11 +60,8 @@ def load(context: Context[SyncSpec]) -> None:
     with _failure_reported(context, tip := planned["state"]["commit"]):
         loader = Loader(context.spec.model, build)
         if loader.recipe != planned["recipe"]:
-            raise QuadflowError("The spec was edited during this run, so it commits nothing. Start a new run.")
-        try:
-            files = build.staging.get_frame(f"files-{context.shard}.parquet")
-        except FileNotFoundError:
-            raise build.staging_gone() from None
+            raise spec_edited()
+        files = build.staged_frame(f"files-{context.shard}.parquet")
         loader.load(_clone(context, tip), files).save(build.staging, f"shard-{context.shard}")
 
 
@@ -73,9 +72,7 @@ def commit(context: Context[SyncSpec]) -> Outcome:
         return outcome
     with _failure_reported(context, planned["state"]["commit"]):
         staged = build.staged(f"shard-{shard}" for shard in planned["shards"])
-        if (removed := build.staging.get_json("removed.json")) is None:
-            raise build.staging_gone()
-        return _finish(build, staged, removed, planned["state"], planned["remarks"])
+        return _finish(build, staged, build.staged_json("removed.json"), planned["state"], planned["remarks"])
 
 
 def push(context: Context[SyncSpec]) -> Outcome:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from quadflow.errors import DataError, Problem, SpecError, suggest
+from quadflow.errors import DataError, Problem, SpecError
 from quadflow.records.batch import ShapeOptions
 from quadflow.records.trees import Tree
 from quadflow.rules import model
@@ -15,6 +15,7 @@ from quadflow.rules.deeplynx.transformations import Json, Translator
 from quadflow.rules.ontology import Ontology
 from quadflow.rules.shapes import ANY, type_of
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class ExportOptions:
 
 def read_export(file: InputFile, options: ExportOptions) -> Export:
     try:
-        return _read(file.name, json.loads("".join(file.text_chunks())), options)
+        return _read(file.name, json.loads(file.text()), options)
     except json.JSONDecodeError as error:
         raise SpecError([Problem(file.name, error.lineno, "", f"not valid JSON: {error.msg}.")]) from error
     except (DataError, ValueError) as error:

@@ -6,13 +6,13 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from quadflow.errors import suggest
 from quadflow.models import Model, OneOrMore, Scalar
 from quadflow.records.paths import field_path
 from quadflow.rules import model
 from quadflow.rules.native.conditions import ConditionSpec
 from quadflow.rules.native.values import Node, NodeSpec, NodeTemplate, Value, node_of
 from quadflow.specs.values import Iri
+from quadflow.wording import suggest
 
 _TYPES = ("string", "number", "boolean", "null", "any")
 
@@ -73,6 +73,11 @@ class TransformationSpec(Model):
         for iri, values in self.properties.items():
             for number, value in enumerate(values):
                 yield ("properties", iri, number), value
+
+    @property
+    def datasets(self) -> list[str]:
+        """Those that its lookups name."""
+        return [node.lookup.dataset for _, node in self.nodes() if node.lookup and node.lookup.dataset]
 
     def compile(self, on_error: model.OnError, on_conflict: model.OnConflict | None) -> model.Rule:
         graphs = (node_of(self.graph) if self.graph else None,)

@@ -7,13 +7,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from quadflow.errors import suggest
 from quadflow.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.rdf.terms import iri_fault, language_fault
 from quadflow.records.paths import field_path
 from quadflow.rules import model
 from quadflow.rules.templates import escape_template, parse_template
 from quadflow.specs.values import DatasetName, Datatype, Iri, expand
+from quadflow.wording import suggest
 
 _PLAIN_FUNCTIONS = ("lower", "upper", "trim")
 

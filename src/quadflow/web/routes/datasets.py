@@ -1,17 +1,16 @@
 """Looking into one dataset."""
 
-import tempfile
 import threading
-from functools import cache
+from contextlib import ExitStack
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from quadflow.errors import NotBuiltError, UsageError
-from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.rdf.vocabulary import lengthen, worth_declaring
+from quadflow.scratch import scratch_folder
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.paging import PAGE, Offset
 from quadflow.web.terms import shown, shown_quads
@@ -31,6 +30,7 @@ _DOWNLOADS = {
 }
 _browsers: dict[str, "Browser"] = {}
 _browsers_lock = threading.Lock()
+_folders = ExitStack()  # They last as long as the process.
 
 
 @router.get("/profile")
@@ -54,8 +54,7 @@ def profile(visitor: VisitorDep, name: str) -> dict[str, Any]:
 @router.get("/search")
 def search(visitor: VisitorDep, name: str, text: Annotated[str, Query(min_length=1, max_length=500)]) -> list[Any]:
     version, prefixes = current(visitor, name), visitor.prefixes()
-    prefix, _, rest = text.partition(":")
-    found = browser_of(version).search(version, prefixes[prefix] + rest if prefix in prefixes and rest else text, 10)
+    found = browser_of(version).search(version, lengthen(text, prefixes), 10)
     return [shown(node, prefixes, {node: own}) for node, own in found.iter_rows()]
 
 
@@ -113,7 +112,7 @@ def download(
 
     version = current(visitor, name)
     extension, media_type = _DOWNLOADS[format]
-    prefixes = {key: iri for key, iri in visitor.prefixes().items() if key in ("rdfs", "xsd") or key not in PREFIXES}
+    prefixes = worth_declaring(visitor.prefixes())
     headers = {"Content-Disposition": f'attachment; filename="{name}.{extension}"', "X-Content-Type-Options": "nosniff"}
     return StreamingResponse(document(version.frames(), format, prefixes), media_type=media_type, headers=headers)
 
@@ -131,13 +130,8 @@ def browser_of(version: "Version") -> "Browser":
 
     with _browsers_lock:
         if version.storage.uri not in _browsers:
-            _browsers[version.storage.uri] = Browser(Path(_folder().name, str(len(_browsers))))
+            _browsers[version.storage.uri] = Browser(_folders.enter_context(scratch_folder()))
         return _browsers[version.storage.uri]
-
-
-@cache
-def _folder() -> "tempfile.TemporaryDirectory[str]":
-    return tempfile.TemporaryDirectory(prefix="quadflow-pages-")
 
 
 def _with_predecessor(visitor: Visitor, name: str, number: int) -> tuple["Version", "Version"]:

@@ -4,29 +4,22 @@ import json
 from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 from fastapi.responses import JSONResponse
 
-from quadflow.errors import UsageError, excerpt
+from quadflow.errors import UsageError
 from quadflow.kinds.federation.spec import FederationSpec, answer_file
 from quadflow.query.evaluation import Query
 from quadflow.rdf.terms import iri_fault
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.federating import ask, in_worker, prefixes_for, spec_of, user_of
-from quadflow.web.protocol import MOST_QUERY_BYTES, ParametersDep, body_of
+from quadflow.web.protocol import ParametersDep, text_in
 from quadflow.web.querying import aside, data_headers
+from quadflow.wording import excerpt
 
 router = APIRouter(prefix="/federations")
 
 _RESULTS = "application/sparql-results+json"
-
-
-async def _text(request: Request) -> str:
-    """VICINITY's clients label SPARQL in several ways, so the label is not read."""
-    try:
-        return (await body_of(request, MOST_QUERY_BYTES)).decode()
-    except UnicodeError:
-        raise UsageError("The request is not UTF-8 text.") from None
 
 
 def _spec(name: str, visitor: VisitorDep) -> FederationSpec:
@@ -34,7 +27,7 @@ def _spec(name: str, visitor: VisitorDep) -> FederationSpec:
 
 
 SpecDep = Annotated[FederationSpec, Depends(_spec)]
-TextDep = Annotated[str, Depends(_text)]
+TextDep = Annotated[str, Depends(text_in)]  # VICINITY's clients label SPARQL in several ways, so no label is read.
 
 
 @router.get("")

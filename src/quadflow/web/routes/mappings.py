@@ -18,6 +18,7 @@ from quadflow.specs import saving
 from quadflow.specs.context import Context
 from quadflow.specs.spec import Spec, redacted
 from quadflow.web.access import Visitor, VisitorDep
+from quadflow.web.protocol import chunks_of
 from quadflow.web.runs import require_may_run, start_run
 from quadflow.web.terms import shown_quads
 
@@ -126,16 +127,9 @@ def switch(visitor: VisitorDep, name: str, change: Switch) -> dict[str, Any]:
 @router.put("/uploads/{file}")
 async def upload(visitor: VisitorDep, name: str, file: str, request: Request) -> dict[str, str]:
     uploads = await run_in_threadpool(_uploads, visitor, name, file)
-    refusal = HTTPException(
-        413, f"An upload may have {MOST_UPLOAD_BYTES >> 20} MB. Put larger files among the sources."
-    )
-    if int(request.headers.get("content-length", 0)) > MOST_UPLOAD_BYTES:
-        raise refusal
     with tempfile.TemporaryFile() as copy:
-        async for chunk in request.stream():
+        async for chunk in chunks_of(request, MOST_UPLOAD_BYTES, "Put larger files among the sources."):
             copy.write(chunk)
-            if copy.tell() > MOST_UPLOAD_BYTES:
-                raise refusal
         copy.seek(0)
         await run_in_threadpool(uploads.put, file, copy)
     return {"run_id": await run_in_threadpool(start_run, visitor, name)}
@@ -156,7 +150,7 @@ def _spec(visitor: Visitor, name: str) -> Spec[MapSpec]:
 
 
 def _uploads(visitor: Visitor, name: str, file: str | None = None) -> Uploads:
-    from quadflow.kinds.map.inventory import upload_import
+    from quadflow.kinds.map.imports import upload_import
     from quadflow.kinds.map.recipe import compile_recipe
 
     require_may_run(visitor, name)

@@ -19,8 +19,9 @@ def specs(visitor: VisitorDep) -> dict[str, Any]:
     site = visitor.site
     names = list(filter(visitor.may_read, site.project.names))
     kinds = {name: site.specs[name].model.kind if name in site.specs else "" for name in names}
+    datasets = set(site.project.dataset_names)
     listed = [
-        {"name": name, "dag_id": site.dag_id(name), "kind": kind, "has_dataset": name in site.dataset_names}
+        {"name": name, "dag_id": site.dag_id(name), "kind": kind, "has_dataset": name in datasets}
         for name, kind in kinds.items()
     ]
     return {"specs": listed, "prefixes": visitor.prefixes()}

@@ -13,14 +13,16 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from quadflow.errors import DataError, QuadflowError, UsageError, excerpt
+from quadflow.errors import DataError, QuadflowError, UsageError
 from quadflow.generators.envelopes import checked_table, failure, success, table_success
 from quadflow.kinds.cache.jobs import Jobs
 from quadflow.specs.spec import redacted
 from quadflow.web.access import Visitor, VisitorDep
+from quadflow.web.protocol import body_of
 from quadflow.web.runs import require_may_run
 from quadflow.web.semtk_connections import resolve
 from quadflow.web.semtk_jobs import Job, enabled_specs, find_job, find_spec, start_job
+from quadflow.wording import excerpt
 
 MOST_BODY_BYTES = 64 << 20
 LONGEST_WAIT_SECONDS = 120
@@ -45,11 +47,7 @@ router = APIRouter(prefix="/semtk", route_class=_Enveloping)
 
 async def _parameters(request: Request) -> _Json:
     """From the address, and from a body that is JSON or a form."""
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > MOST_BODY_BYTES:
-            raise UsageError(f"The request is larger than {MOST_BODY_BYTES >> 20} MB. Bootstrap from a file instead.")
+    content = await body_of(request, MOST_BODY_BYTES, "Bootstrap from a file instead.")
     is_form = "form-urlencoded" in request.headers.get("content-type", "") and not content.startswith(b"{")
     body = dict(parse_qsl(content.decode(errors="replace"))) if is_form else _decoded(content or "{}", "The body")
     if not isinstance(body, dict):
@@ -163,7 +161,7 @@ def _encoded(parameters: _Json, name: str) -> Any:
     return value
 
 
-def _decoded(text: str | bytearray, what: str) -> Any:
+def _decoded(text: str | bytes, what: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

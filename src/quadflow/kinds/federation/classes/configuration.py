@@ -5,10 +5,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
 from quadflow.generators.descriptions import Resource, instances
 from quadflow.generators.spec import GeneratorSpec, IngestSpec
 from quadflow.kinds.federation.spec import FederationSpec, InputSpec
+from quadflow.wording import suggest
 
 FDC_CONFIG = "http://research.ge.com/semtk/fdcServices#FdcConfig"
 FDC_DATA = "http://research.ge.com/semtk/federatedDataConnection#FDCData"

@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from quadflow.errors import UsageError, listing
+from quadflow.errors import UsageError
 from quadflow.generators.nodegroups.schema import Schema
 from quadflow.kinds.federation.classes.configuration import Column, Input
 from quadflow.kinds.federation.classes.members import Member, Members
-from quadflow.kinds.federation.planner.facts import TYPE, Condition, Facts, Pattern, Scope, is_variable
+from quadflow.kinds.federation.planner.facts import Condition, Facts, Pattern, Scope, is_variable
+from quadflow.rdf.vocabulary import RDF_TYPE
+from quadflow.wording import listing
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Inputs:
         return node
 
     def _require_class(self, node: str, cls: str, added: list[Pattern]) -> None:
-        added.append(self._step(node, TYPE))
+        added.append(self._step(node, RDF_TYPE))
         classes = (f"<{own}>" for own in self._schema.subclasses(cls))
         self._class_tables.append(Condition(("VALUES", added[-1].object, "{", *classes, "}")))
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from quadflow.errors import UsageError
 from quadflow.generators.nodegroups.schema import Schema
 from quadflow.kinds.federation.classes.configuration import FDC_DATA, Input, LiveClass
-from quadflow.kinds.federation.planner.facts import TYPE, Facts, Pattern, Scope, is_variable
+from quadflow.kinds.federation.planner.facts import Facts, Pattern, Scope, is_variable
+from quadflow.rdf.vocabulary import RDF_TYPE
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Members:
         for scope in scopes:
             for pattern in scope.patterns:
                 named.update(own for own in pattern.predicates or () if not self._is_supplied(own))
-            if any(TYPE in (own.predicates or ()) for own in scope.patterns):
+            if any(RDF_TYPE in (own.predicates or ()) for own in scope.patterns):
                 named.update(own.object for own in scope.patterns)
                 named.update(iri for table in scope.facts.tables for iri in re.findall(r"<[^<>]*>", str(table)))
         followed = {f"<{own.predicate}>" for member in members for own in member.cls.inputs}
@@ -125,13 +126,13 @@ class Members:
 
 
 def _is_type(pattern: Pattern, variable: str) -> bool:
-    return (pattern.subject, pattern.path, pattern.object[0]) == (variable, TYPE, "<")
+    return (pattern.subject, pattern.path, pattern.object[0]) == (variable, RDF_TYPE, "<")
 
 
 def _uses(variable: str, facts: Facts) -> Iterator[tuple[str, bool]]:
     """Each of its properties, and whether it is the subject."""
     for pattern in facts.patterns:
-        if pattern.path.startswith("<") and pattern.path != TYPE and variable in pattern.variables:
+        if pattern.path.startswith("<") and pattern.path != RDF_TYPE and variable in pattern.variables:
             yield pattern.path[1:-1], pattern.subject == variable
 
 

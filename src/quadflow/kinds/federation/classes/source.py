@@ -16,7 +16,7 @@ from pyoxigraph import QueryResultsFormat
 from quadflow.connections import Connections
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.datasets.version import Quads
-from quadflow.errors import DataError, QuadflowError, UsageError, count, listing
+from quadflow.errors import DataError, QuadflowError, UsageError
 from quadflow.generators.client import open_generator
 from quadflow.generators.ingestion import Ingestion
 from quadflow.generators.nodegroups.reading import NodegroupStore
@@ -26,11 +26,11 @@ from quadflow.kinds.federation.classes.configuration import LiveClass, live_clas
 from quadflow.kinds.federation.classes.inputs import Generation, Inputs, Table, unsettled
 from quadflow.kinds.federation.classes.members import Member, Members
 from quadflow.kinds.federation.planner.analysis import Analysis
-from quadflow.kinds.federation.planner.facts import TYPE
 from quadflow.kinds.federation.planner.graph import QueryGraph
 from quadflow.kinds.federation.report import Call, Run
 from quadflow.kinds.federation.spec import FederationSpec
-from quadflow.rdf.vocabulary import shorten
+from quadflow.rdf.vocabulary import RDF_TYPE, shorten
+from quadflow.wording import count, listing
 
 _IRI = re.compile(r"<([^<>\s]*)>")
 
@@ -125,12 +125,8 @@ class Classes:
 
     def _generate(self, cls: LiveClass, tables: dict[int, pl.DataFrame]) -> pl.DataFrame:
         generator = open_generator(cls.generator, self._project, self._connections)
-        ingestions = [
-            Ingestion.of_nodegroup(generator.nodegroup(own.nodegroup, NodegroupStore(self._project)), self._schema)
-            if own.nodegroup
-            else Ingestion.of_transformations(own.transformations or ())
-            for own in cls.ingest
-        ]
+        nodegroup = partial(generator.nodegroup, store=NodegroupStore(self._project))
+        ingestions = [Ingestion.of(own, nodegroup, self._schema) for own in cls.ingest]
         if unread := {name for own in cls.ingest for name in own.datasets} - self._sources.keys():
             raise QuadflowError(f"it looks things up in {listing(unread)}, which this query does not read.")
         table = generator(tables, [column for own in ingestions for column in own.columns])
@@ -197,7 +193,7 @@ def _rows(table: Table, graph: QueryGraph, most: int) -> pl.DataFrame:
 
 def _of_class(quads: pl.DataFrame, classes: Sequence[str], tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """The members, the links to them, and the new nodes that they lead to. Nothing else is said of the inputs."""
-    is_member = (pl.col("p") == TYPE) & pl.col("o").is_in([f"<{own}>" for own in classes])
+    is_member = (pl.col("p") == RDF_TYPE) & pl.col("o").is_in([f"<{own}>" for own in classes])
     members = nodes = quads.filter(is_member)["s"].unique()
     cells = [column.drop_nulls() for table in tables for column in table]
     given = pl.concat([pl.Series([], dtype=pl.String), *cells]).unique()

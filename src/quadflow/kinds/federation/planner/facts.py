@@ -3,10 +3,6 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
-from quadflow.rdf.vocabulary import RDF
-
-TYPE = f"<{RDF}type>"
-
 
 def is_variable(term: str) -> bool:
     return term.startswith("?") and len(term) > 1

@@ -7,6 +7,7 @@ from pyoxigraph import QuerySolutions, RdfFormat, Store, parse
 
 from quadflow.datasets.version import Quads
 from quadflow.kinds.federation.planner.facts import Facts
+from quadflow.query.loading import load
 from quadflow.rdf.spelling import QUAD_COLUMNS
 
 Triple = tuple[str, str, str]  # In N-Triples spelling.
@@ -36,7 +37,6 @@ class QueryGraph:
         self._loaded = None if predicates is None else {*self._loaded, *predicates}
 
     def load(self, quads: pl.DataFrame) -> None:
-        from quadflow.query.local import load  # Imports rdflib, which a query of things alone need not wait for.
 
         load(self.store, quads, named_graphs=self._named_graphs)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Literal
 
-from quadflow.kinds.federation.planner.facts import TYPE, Condition, Facts, Pattern, is_variable
+from quadflow.kinds.federation.planner.facts import Condition, Facts, Pattern, is_variable
 from quadflow.kinds.federation.planner.tokens import Tokens, Unreadable
-from quadflow.rdf.vocabulary import RDF
+from quadflow.rdf.vocabulary import RDF, RDF_TYPE
 
 # A filter with one of these may decide otherwise when the planner asks it.
 _UNREPEATABLE = {"RAND", "NOW", "UUID", "STRUUID", "BNODE", "IRI", "URI", "EXISTS"}
@@ -268,7 +268,7 @@ class Reader:
             return path
         if token != "a" and not _is_iri(token):
             raise Unreadable
-        return _single(TYPE if token == "a" else token)
+        return _single(RDF_TYPE if token == "a" else token)
 
 
 def _is_iri(token: str) -> bool:

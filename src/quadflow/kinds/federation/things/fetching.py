@@ -4,13 +4,11 @@ import asyncio
 import json
 import time
 from collections.abc import Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
 import aiohttp
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
 from yarl import URL
 
 from quadflow.connections import Connection
@@ -19,7 +17,7 @@ from quadflow.kinds.federation.report import Call, Run
 from quadflow.kinds.federation.things.addresses import Service, http_url
 from quadflow.kinds.federation.things.credentials import Credentials, basic, credentials
 from quadflow.kinds.federation.things.readings import Scheme
-from quadflow.remote.http import TRANSIENT_STATUSES
+from quadflow.remote.http import TRANSIENT_STATUSES, BusyError, retry_after
 
 MOST_REPLY_BYTES = 16 << 20
 _MOST_REDIRECTS = 5
@@ -35,10 +33,6 @@ class Request:
     body: bytes | None = field(default=None, repr=False)
     most_bytes: int = MOST_REPLY_BYTES
     logs_in: bool = True
-
-
-class _Busy(TransientError):
-    seconds = 0.0
 
 
 class Fetcher:
@@ -109,7 +103,7 @@ class Fetcher:
             try:
                 return await self._follow(request)
             except TransientError as error:
-                seconds = max(pause, error.seconds if isinstance(error, _Busy) else 0)
+                seconds = max(pause, error.seconds if isinstance(error, BusyError) else 0)
                 if seconds >= self._run.seconds_left():
                     raise
                 await asyncio.sleep(seconds)
@@ -188,10 +182,7 @@ class Fetcher:
 async def _content(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
     """The body of a refusal is not shown, since a gateway may say anything there about any thing."""
     if response.status in TRANSIENT_STATUSES:
-        busy = _Busy(f"it answered {response.status} {response.reason}.")
-        with suppress(KeyError, InvalidHeader):
-            busy.seconds = Retry().parse_retry_after(response.headers["Retry-After"])
-        raise busy
+        raise BusyError(f"it answered {response.status} {response.reason}.", retry_after(response.headers))
     if not 200 <= response.status < 300:
         raise QuadflowError(f"it answered {response.status} {response.reason}.")
     content = bytearray()

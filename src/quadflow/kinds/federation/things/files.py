@@ -6,13 +6,15 @@ from pathlib import Path, PurePosixPath
 
 from pyoxigraph import RdfFormat, parse, serialize
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
+from quadflow.files import nearby
 from quadflow.kinds.federation.planner.graph import Triple
 from quadflow.kinds.federation.things.library import Library
 from quadflow.kinds.federation.things.registrations import registered_thing
 from quadflow.kinds.federation.things.thing_descriptions import described_thing, is_thing_description
 from quadflow.kinds.federation.things.values import Node, listed, segment
 from quadflow.kinds.federation.things.vocabulary import HAS_ACCESS, PROVIDES, THING_CLASSES
+from quadflow.patterns import local_files
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.trees import repeated_key
 from quadflow.text import InputFile, suffix_of
@@ -33,12 +35,9 @@ def open_library(project: Path, patterns: list[str]) -> Library:
 
 
 def matching_files(project: Path, pattern: str) -> list[str]:
-    paths = [project / pattern] if (project / pattern).is_file() else project.glob(pattern)
-    found = [path for path in paths if path.is_file() and not path.name.startswith((".", "~"))]
-    if not found:
-        others = sorted(path.name for path in (project / pattern).parent.glob("*"))
-        raise DescriptionError(f"no file matches {pattern}.{suggest(PurePosixPath(pattern).name, others)}")
-    return sorted(path.relative_to(project).as_posix() for path in found)
+    if not (names := local_files(project, pattern)):
+        raise DescriptionError(f"no file matches {pattern}.{nearby(project / pattern)}")
+    return names
 
 
 @lru_cache(maxsize=4)
@@ -58,7 +57,7 @@ def read_descriptions(file: InputFile, ids: dict[str, str]) -> list[Triple]:
     if file.path.stat().st_size > MOST_FILE_BYTES:
         raise DataError(f"{file.name} is larger than {MOST_FILE_BYTES >> 20} MB, the limit for descriptions.")
     syntax = RDF_FORMATS.get(suffix, RdfFormat.JSON_LD)
-    content = xml_bytes(parse_xml(file)) if syntax == RdfFormat.RDF_XML else "".join(file.text_chunks())
+    content = xml_bytes(parse_xml(file)) if syntax == RdfFormat.RDF_XML else file.text()
     try:
         triples = read_rdf(_as_json_ld(content, file.name, ids) if syntax == RdfFormat.JSON_LD else content, syntax)
     except json.JSONDecodeError as error:

@@ -6,12 +6,12 @@ from itertools import count
 from pyoxigraph import Literal, RdfFormat, parse, serialize
 
 from quadflow.kinds.federation.planner.analysis import Analysis
-from quadflow.kinds.federation.planner.facts import TYPE, Condition, Facts, Pattern, is_variable
+from quadflow.kinds.federation.planner.facts import Condition, Facts, Pattern, is_variable
 from quadflow.kinds.federation.planner.graph import QueryGraph, Triple, ntriples
 from quadflow.kinds.federation.things import vocabulary as v
 from quadflow.kinds.federation.things.library import View
 from quadflow.kinds.federation.things.pruning import needs_of
-from quadflow.rdf.vocabulary import RDFS, XSD
+from quadflow.rdf.vocabulary import RDF_TYPE, RDFS, XSD
 
 AGORA = "http://agora.org#"
 
@@ -25,9 +25,9 @@ def ted(analysis: Analysis, view: View) -> list[Triple]:
     """The descriptions of the things that the query concerns. Its answer over these is that over all."""
     things = _relevant(analysis, view)
     return [
-        ("_:ted", TYPE, f"<{v.CORE}ThingEcosystemDescription>"),
+        ("_:ted", RDF_TYPE, f"<{v.CORE}ThingEcosystemDescription>"),
         ("_:ted", v.DESCRIBES[0], "_:ecosystem"),
-        ("_:ecosystem", TYPE, f"<{v.CORE}Ecosystem>"),
+        ("_:ecosystem", RDF_TYPE, f"<{v.CORE}Ecosystem>"),
         *(("_:ecosystem", v.HAS_COMPONENT, thing) for thing in things),
         *view.triples(things),
     ]
@@ -70,10 +70,10 @@ class _Plan:
     def triples(self, analysis: Analysis) -> Iterator[Triple]:
         for scope in analysis.scopes:
             space, nodes = next(self._labels), {pattern: next(self._labels) for pattern in scope.patterns}
-            yield space, TYPE, _agora("SearchSpace")
+            yield space, RDF_TYPE, _agora("SearchSpace")
             for pattern, node in nodes.items():
                 yield space, _agora("definedBy"), node
-                yield node, TYPE, _agora("TriplePattern")
+                yield node, RDF_TYPE, _agora("TriplePattern")
                 for role, term in [
                     ("subject", pattern.subject),
                     ("predicate", pattern.path),
@@ -85,7 +85,7 @@ class _Plan:
                 start = min(left, key=lambda pattern: pattern.subject in objects).subject
                 tree, size = next(self._labels), len(left)
                 yield from [
-                    (tree, TYPE, _agora("SearchTree")),
+                    (tree, RDF_TYPE, _agora("SearchTree")),
                     *((tree, _agora("hasSeed"), own) for own in self._seeds),
                 ]
                 yield from ((tree, _agora("fromType"), cls) for cls in _classes(start, scope.patterns))
@@ -109,12 +109,12 @@ class _Plan:
         own = next(self._labels)
         yield node, role, own
         if is_variable(term):
-            yield from [(own, TYPE, _agora("Variable")), (own, f"<{RDFS}label>", str(Literal(term)))]
+            yield from [(own, RDF_TYPE, _agora("Variable")), (own, f"<{RDFS}label>", str(Literal(term)))]
         elif term.startswith("("):
             yield own, f"<{RDFS}label>", str(Literal(term))
         else:
             (value,) = QueryGraph().values("?value", _constant(term))
-            yield from [(own, TYPE, _agora("Literal")), (own, _agora("value"), value)]
+            yield from [(own, RDF_TYPE, _agora("Literal")), (own, _agora("value"), value)]
 
 
 def _constant(term: str) -> Facts:
@@ -122,4 +122,4 @@ def _constant(term: str) -> Facts:
 
 
 def _classes(term: str, patterns: tuple[Pattern, ...]) -> list[str]:
-    return [own.object for own in patterns if (own.subject, own.path, own.object[0]) == (term, TYPE, "<")]
+    return [own.object for own in patterns if (own.subject, own.path, own.object[0]) == (term, RDF_TYPE, "<")]

@@ -7,10 +7,11 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from quadflow.errors import DataError
-from quadflow.kinds.federation.planner.facts import TYPE
 from quadflow.kinds.federation.planner.graph import Triple
 from quadflow.kinds.federation.things import vocabulary as v
 from quadflow.kinds.federation.things.readings import Descriptions, Offer, Reading, Statements, offers
+from quadflow.rdf.terms import text_of
+from quadflow.rdf.vocabulary import RDF_TYPE
 
 
 class Library:
@@ -47,7 +48,7 @@ class Library:
 
     def _find_things(self) -> None:
         for node, stated in list(self.statements.items()):
-            classes = stated.get(TYPE, ())
+            classes = stated.get(RDF_TYPE, ())
             if v.ECOSYSTEM_CLASSES.intersection(classes):
                 self.things |= dict.fromkeys(stated.get(v.HAS_COMPONENT, ()))
                 del self.statements[node]
@@ -85,7 +86,7 @@ class Library:
         try:
             return [reading for node, description in pairs for reading in descriptions.readings(node, description)]
         except DataError as error:
-            raise DataError(f"The description of {v.text_of(thing)}: {error}") from None
+            raise DataError(f"The description of {text_of(thing)}: {error}") from None
 
     def _ids(self) -> dict[str, str]:
         """A thing is known by its IRI, and by any identifier that no other has.
@@ -94,14 +95,14 @@ class Library:
         """
         by_oid = defaultdict(set)
         for thing in self.things:
-            iri = v.text_of(thing)
+            iri = text_of(thing)
             oid = unquote(re.split("[/#:]", iri)[-1])
             if iri.startswith(v.THINGS) or any(own.link.oid == oid for own in self.readings[thing]):
                 by_oid[oid].add(thing)
             for stated in self.statements.get(thing, {}).get(v.IDENTIFIER, ()):
-                by_oid[v.text_of(stated)].add(thing)
+                by_oid[text_of(stated)].add(thing)
         oids = {oid: thing for oid, (thing, *others) in by_oid.items() if not others}
-        return oids | {v.text_of(thing): thing for thing in self.things}
+        return oids | {text_of(thing): thing for thing in self.things}
 
 
 class View:
@@ -160,7 +161,7 @@ class View:
             own for own in [reading.subject, *library.mentions.get(reading.subject, ())] if own not in self.hidden
         )
         names = [name for own in holders for name in library.statements.get(own, {}).get(v.NAME, ())]
-        return v.text_of(thing) + (f" ({v.text_of(names[0])})" if names else "")
+        return text_of(thing) + (f" ({text_of(names[0])})" if names else "")
 
     def _walk(self, things: list[str]) -> Iterator[tuple[str, Triple]]:
         library, wanted = self._library, set(things)

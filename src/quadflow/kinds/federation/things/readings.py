@@ -10,8 +10,9 @@ from urllib.parse import unquote, urlsplit
 from pyoxigraph import RdfFormat
 
 from quadflow.errors import DataError
-from quadflow.kinds.federation.planner.facts import TYPE
 from quadflow.kinds.federation.things import vocabulary as v
+from quadflow.rdf.terms import text_of
+from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.records.paths import FieldPath, json_path
 
 Statements = dict[str, dict[str, list[str]]]  # Objects, by subject and predicate.
@@ -91,7 +92,7 @@ def offers(mappings: tuple[ValueMapping, ...], about: Literal["resource", "new"]
         if own.nested is not None:
             found |= offers(own.nested, "new")
         if own.cls:
-            found.add(Offer("any" if own.nested is None else "new", TYPE, own.cls))
+            found.add(Offer("any" if own.nested is None else "new", RDF_TYPE, own.cls))
     return frozenset(found)
 
 
@@ -126,9 +127,9 @@ class Descriptions:
         )
 
     def _scheme(self, node: str) -> Scheme:
-        kind = (self._text(node, TYPE) or "Auto").removeprefix(v.WOTSEC).removesuffix("SecurityScheme").lower()
+        kind = (self._text(node, RDF_TYPE) or "Auto").removeprefix(v.WOTSEC).removesuffix("SecurityScheme").lower()
         place, name, flow, token = (self._text(node, f"<{v.WOTSEC}{key}>") for key in ("in", "name", "flow", "token"))
-        scopes = tuple(map(v.text_of, self._all(node, f"<{v.WOTSEC}scopes>")))
+        scopes = tuple(map(text_of, self._all(node, f"<{v.WOTSEC}scopes>")))
         return Scheme(kind, place, name, token if flow in ("client", "client_credentials") else None, scopes)
 
     def _mappings(self, access: str, depth: int) -> tuple[ValueMapping, ...]:
@@ -147,7 +148,7 @@ class Descriptions:
         if self._all(node, v.TRANSFORMED_BY) and not accesses:
             raise DataError("map:valuesTransformedBy names a description without a map:hasAccessMapping.")
         nested = tuple(own for access in accesses for own in self._mappings(access, depth + 1)) if accesses else None
-        is_iri = f"<{v.MAP}ObjectPropertyMapping>" in self._all(node, TYPE)
+        is_iri = f"<{v.MAP}ObjectPropertyMapping>" in self._all(node, RDF_TYPE)
         try:
             steps = json_path(path) if path else None
         except ValueError as error:
@@ -164,4 +165,4 @@ class Descriptions:
         values = self._all(subject, predicate)
         if len(values) > 1:
             raise DataError(f"a node has {len(values)} values for {predicate}, where only one has a meaning.")
-        return v.text_of(values[0]) if values else None
+        return text_of(values[0]) if values else None

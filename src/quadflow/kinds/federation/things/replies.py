@@ -11,12 +11,11 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
-from quadflow.errors import DataError, QuadflowError, TransientError, excerpt, listing
-from quadflow.kinds.federation.planner.facts import TYPE
+from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.federation.planner.graph import Triple
 from quadflow.kinds.federation.report import detached
 from quadflow.kinds.federation.things.readings import Reading, ValueMapping
-from quadflow.rdf.vocabulary import RDF, XSD
+from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import ROW, Children, FieldPath, field_path
 from quadflow.records.trees import Tree
@@ -25,6 +24,7 @@ from quadflow.rules import model
 from quadflow.rules.conventions import Conventions
 from quadflow.rules.engine import Assignment, map_batch
 from quadflow.rules.scope import Import
+from quadflow.wording import excerpt, listing
 
 JSON = f"{RDF}JSON"
 
@@ -148,7 +148,7 @@ class _Values:
         triples = self.replies.triples[reading]
         triples += ((subject, predicate, term) for predicate in mapping.predicates)
         if mapping.cls:
-            triples.append((term, TYPE, mapping.cls))
+            triples.append((term, RDF_TYPE, mapping.cls))
 
     def _flatten(self, reading: Reading, subject: str, mappings: tuple[ValueMapping, ...], document: Any) -> bool:
         """Returns whether the document has any of the members that are mapped."""

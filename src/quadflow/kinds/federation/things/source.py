@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from quadflow.connections import Connections
-from quadflow.errors import QuadflowError, count
+from quadflow.errors import QuadflowError
 from quadflow.kinds.federation.planner.analysis import Analysis
 from quadflow.kinds.federation.planner.graph import QueryGraph, Triple
 from quadflow.kinds.federation.report import Call, Run, detached
@@ -18,8 +18,9 @@ from quadflow.kinds.federation.things.library import Library, View
 from quadflow.kinds.federation.things.pruning import needs_of
 from quadflow.kinds.federation.things.readings import Reading
 from quadflow.kinds.federation.things.replies import map_replies
-from quadflow.kinds.federation.things.vocabulary import text_of
+from quadflow.rdf.terms import text_of
 from quadflow.specs.values import expand
+from quadflow.wording import count
 
 
 def spellings(stated: str, prefixes: dict[str, str]) -> set[str]:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
-from quadflow.errors import DataError, suggest
+from quadflow.errors import DataError
 from quadflow.kinds.federation.things.values import (
     DATATYPES,
     Node,
@@ -17,6 +17,7 @@ from quadflow.kinds.federation.things.values import (
 )
 from quadflow.kinds.federation.things.vocabulary import CONTEXT, IDENTIFIER, TD
 from quadflow.rdf.terms import iri_fault
+from quadflow.wording import suggest
 
 CONTEXTS = ("https://www.w3.org/2019/wot/td/v1", "https://www.w3.org/2022/wot/td/v1.1")
 _SCHEMES = {

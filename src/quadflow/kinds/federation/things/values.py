@@ -3,8 +3,9 @@
 from typing import Any
 from urllib.parse import quote
 
-from quadflow.errors import DataError, excerpt
+from quadflow.errors import DataError
 from quadflow.kinds.federation.things.vocabulary import KEY
+from quadflow.wording import excerpt
 
 Node = dict[str, Any]
 

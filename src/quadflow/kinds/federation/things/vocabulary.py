@@ -1,7 +1,5 @@
 """VICINITY's vocabularies and those of W3C's Web of Things. Terms are in N-Triples spelling."""
 
-import json
-
 from quadflow.rdf.vocabulary import RDF, RDFS, XSD
 
 CORE = "http://iot.linkeddata.es/def/core#"
@@ -59,8 +57,3 @@ PARTS = {
     *(f"<{WOT}{name}>" for name in ("hasInputData", "hasOutputData")),
     *(f"<{TD}has{name}Affordance>" for name in ("Property", "Action", "Event")),
 }
-
-
-def text_of(term: str) -> str:
-    """An IRI without its brackets, or a literal's text. Canonical N-Triples escapes only what JSON does."""
-    return str(json.loads(term[: term.rindex('"') + 1])) if term.startswith('"') else term.strip("<>")

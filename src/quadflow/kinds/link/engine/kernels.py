@@ -5,9 +5,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from quadflow.kinds.link.engine.arrays import Array
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 

@@ -9,11 +9,11 @@ import polars as pl
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
+from quadflow.columns import per_distinct
 from quadflow.kinds.link.engine.arrays import Array, firsts, runs, starts_of
 from quadflow.kinds.link.engine.measures import Measure, RowKeys
 from quadflow.kinds.link.engine.transforms import plain_letters
 from quadflow.kinds.link.language.model import SOURCE, TARGET
-from quadflow.rdf.spelling import per_distinct
 
 # A string that allows more edits than this would have too many keys, so only its length is one.
 MOST_EDITS = 6

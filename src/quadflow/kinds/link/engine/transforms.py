@@ -4,19 +4,17 @@ import re
 import string
 from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote_plus
 
 import polars as pl
 
+from quadflow.columns import per_distinct, where
 from quadflow.errors import DataError
 from quadflow.kinds.link.language.model import Dialect, Input, Path, settings_of
 from quadflow.kinds.link.sources.entities import Entities, Values
-from quadflow.rdf.spelling import per_distinct
 from quadflow.rdf.terms import iri_fault
-
-if TYPE_CHECKING:
-    from quadflow.kinds.link.language.java import JavaPattern
+from quadflow.rules import java
 
 MOST_COMBINATIONS = 100_000_000
 _V = pl.col("v")
@@ -120,14 +118,14 @@ def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: D
             return values.replace("", None)
         case "removeValues":
             unwanted = [word.strip().lower() for word in settings["blacklist"].split(",")]
-            return _only(values, ~text.to_lowercase().is_in(unwanted))
+            return where(~text.to_lowercase().is_in(unwanted), values)
         case "filterByLength":
             lengths = text.len_chars() + text.count_matches(r"[\x{10000}-\x{10FFFF}]")
-            return _only(values, lengths.is_between(settings["min"], settings["max"]))
-        case "regexReplace" if (plain := _plain(settings["regex"])) and not re.search(r"[\\$]", settings["replace"]):
-            return text.replace_many([plain], [settings["replace"]])
+            return where(lengths.is_between(settings["min"], settings["max"]), values)
+        case "regexReplace":
+            return java.compiled(settings["regex"]).replace_all(values, settings["replace"])
         case "tokenize" | "regexExtract":
-            pattern, every = _pattern(settings["regex"]), settings.get("extractAll", True)
+            pattern, every = java.compiled(settings["regex"]), settings.get("extractAll", True)
             split = pattern.split if function == "tokenize" else lambda v: pattern.extract(v)[: None if every else 1]
             distinct = values.unique().to_frame("v")
             lists = distinct.with_columns(parts=pl.Series([split(v) for v in distinct["v"]], dtype=pl.List(pl.String)))
@@ -137,15 +135,11 @@ def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: D
 
 def _python(function: str, settings: dict[str, Any], dialect: Dialect) -> Callable[[str], str | None]:
     match function:
-        case "regexReplace":
-            pattern = _pattern(settings["regex"])
-            template = pattern.template(settings["replace"])
-            return lambda value: pattern.replace(value, template)
         case "filterByRegex":
-            pattern = _pattern(settings["regex"])
+            pattern = java.compiled(settings["regex"])
             return lambda value: value if pattern.matches(value) != settings["negate"] else None
         case "sortWords":
-            pattern = _pattern(settings["splitRegex"])
+            pattern = java.compiled(settings["splitRegex"])
             return lambda value: str(settings["glue"]).join(sorted(filter(None, pattern.split(value))))
         case "capitalize":
             first = re.compile(r"(?<!\S)\S" if settings["allWords"] else r"\A.")
@@ -166,22 +160,6 @@ def _python(function: str, settings: dict[str, Any], dialect: Dialect) -> Callab
             stem: Callable[[str], str] = snowballstemmer.stemmer("porter").stemWord
             return stem
     raise ValueError(f"No such transform: {function}")
-
-
-def _only(values: pl.Series, kept: pl.Series) -> pl.Series:
-    return pl.select(pl.when(kept).then(values)).to_series()
-
-
-def _pattern(text: str) -> "JavaPattern":
-    from quadflow.kinds.link.language.java import JavaPattern  # Most rules need no pattern engine.
-
-    return JavaPattern(text)
-
-
-def _plain(pattern: str) -> str | None:
-    """The one text that a pattern matches, if it uses no operator."""
-    is_plain = re.fullmatch(r"(?:[^\\.^$|?*+()\[\]{}]|\\[^A-Za-z0-9])+", pattern)
-    return re.sub(r"(?s)\\(.)", r"\1", pattern) if is_plain else None
 
 
 def _local_name(value: str, dialect: Dialect, spaces: bool) -> str:

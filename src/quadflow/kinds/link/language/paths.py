@@ -3,10 +3,10 @@
 import re
 from urllib.parse import unquote_plus
 
-from quadflow.errors import suggest
 from quadflow.kinds.link.language.model import Compare, HasLanguage, HasValue, Hop, Path, paths_in
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import shorten
+from quadflow.wording import suggest
 
 MOST_STEPS = 32
 _NAME = r"<[^<>]*>|[^\s/\\\[\]<>@=!]+"

@@ -7,15 +7,11 @@ from dataclasses import dataclass
 from quadflow.errors import UsageError
 from quadflow.kinds.link.language.model import Side
 from quadflow.kinds.link.language.paths import iri
-from quadflow.query.checks import check_query
+from quadflow.query.checks import check_query, code_of, depths
 from quadflow.rdf.vocabulary import RDF
 
-TYPE = f"{RDF}type"
 _TERM = r"<[^<>\s]*>|[\w-]*:[\w-]+|\?\w+"
 _TRIPLE = re.compile(rf"\?(\w+)\s+(a|{_TERM})\s+({_TERM})\s*\.?")
-_NOT_CODE = re.compile(
-    r"""<[^<>"{}|^`\\\s]*>|'''.*?'''|\"\"\".*?\"\"\"|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\[^uU]|#[^\n\r]*""", re.DOTALL
-)
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,9 @@ def as_subjects(side: Side, prefixes: dict[str, str]) -> Subjects | None:
     triple = _TRIPLE.fullmatch(side.restriction.strip())
     if not triple or triple[1] != side.variable or len({f"?{triple[1]}", triple[2], triple[3]}) < 3:
         return None
-    return Subjects(*(None if t[0] == "?" else TYPE if t == "a" else iri(t, prefixes) for t in triple.group(2, 3)))
+    return Subjects(
+        *(None if t[0] == "?" else f"{RDF}type" if t == "a" else iri(t, prefixes) for t in triple.group(2, 3))
+    )
 
 
 def prologue(text: str, prefixes: dict[str, str]) -> str:
@@ -57,12 +55,9 @@ def check_restriction(side: Side, prefixes: dict[str, str]) -> None:
         raise ValueError(f"{side.variable!r} cannot name a variable.")
     if as_subjects(side, prefixes):
         return
-    code = _NOT_CODE.sub(" ", side.restriction)
-    depth = 0
-    for bracket in re.findall(r"[{}()\[\]]", code):
-        depth += 1 if bracket in "{([" else -1
-        if not 0 <= depth <= 32:
-            raise ValueError("the restriction's brackets do not pair up, or are nested more than 32 deep.")
+    code = code_of(side.restriction)
+    if min(depths(code), default=0) < 0:
+        raise ValueError("the restriction's brackets do not pair up.")
     for prefix in re.findall(r"(?<![\w:?$-])([^\W\d_][\w-]*):", code):
         iri(f"{prefix}:x", prefixes)
     if not re.search(rf"[?$]{side.variable}\b", code):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from quadflow.errors import Problem, SpecError, suggest
+from quadflow.errors import Problem, SpecError
 from quadflow.kinds.link.language import paths
 from quadflow.kinds.link.language.model import (
     SAME_AS,
@@ -25,6 +25,7 @@ from quadflow.kinds.link.language.silk_rules import Element, Faults, RuleReader,
 from quadflow.kinds.link.language.silk_sources import endpoint_address, read_source
 from quadflow.kinds.link.language.vocabulary import flag, number, whole_number
 from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.wording import suggest
 
 
 def read_silk(root: Element, file: str, folder: Path | None, redirects: Mapping[str, Source]) -> list[Linkage]:

@@ -6,7 +6,6 @@ from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import ValidationError
 
-from quadflow.errors import suggest
 from quadflow.kinds.link.language.model import EndpointSource, RdfSource, Source, TableSource
 from quadflow.kinds.link.language.paths import iri
 from quadflow.kinds.link.language.silk_rules import Element, parameters
@@ -14,6 +13,7 @@ from quadflow.kinds.link.language.vocabulary import number, whole_number
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.options import ReadOptions
 from quadflow.text import suffix_of
+from quadflow.wording import suggest
 
 # Real specs ask for up to 100,000 tries, five minutes apart. Beyond these, retrying is Airflow's job.
 MOST_RETRIES = 5

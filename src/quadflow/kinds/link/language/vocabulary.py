@@ -5,8 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from quadflow.errors import suggest
 from quadflow.kinds.link.language.model import Setting, Settings
+from quadflow.wording import suggest
 
 # A value is a setting's default. A type stands where there is none.
 Signature = Mapping[str, Setting | type]
@@ -158,8 +158,8 @@ def _setting(key: str, text: str, kind: type) -> Setting:
 
 def _check_patterns(name: str, settings: dict[str, Any]) -> None:
     if (pattern := settings.get("regex", settings.get("splitRegex"))) is not None:
-        from quadflow.kinds.link.language.java import JavaPattern  # Most specs need no pattern engine.
+        from quadflow.rules import java  # Most specs need no pattern engine.
 
-        compiled = JavaPattern(pattern)
+        compiled = java.compiled(pattern)
         if name == "regexReplace":
-            compiled.template(settings["replace"])
+            compiled.replacement(settings["replace"])

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from quadflow.errors import DataError, Problem, SpecError, suggest
+from quadflow.errors import DataError, Problem, SpecError
+from quadflow.files import missing_file
 from quadflow.kinds import open_project
 from quadflow.kinds.link.compiling import redirects
 from quadflow.kinds.link.language.model import Source
@@ -12,6 +13,7 @@ from quadflow.kinds.link.latc.spec import LatcSpec
 from quadflow.kinds.link.spec import LinkSpec
 from quadflow.specs.document import Document
 from quadflow.text import InputFile
+from quadflow.wording import suggest
 
 _HOSTS = ("LATC_CONSOLE_HOST", "RESULTS_HOST", "MDS_HOST")
 _FILES = {"LINKS_FILE_STORE": "links.nt", "SPEC_FILE": "spec.xml", "VOID_FILE": "void.ttl"}
@@ -102,9 +104,9 @@ class _Reader:
         path = self.root / (stated or default)
         try:
             if path.is_file():
-                return "".join(InputFile(stated or str(default), path).text_chunks())
-            if stated:
-                self.problems.append(self.document.problem((key,), f"there is no file {stated}."))
+                return InputFile(stated or str(default), path).text()
+            if stated and (fault := missing_file(self.root, stated)):
+                self.problems.append(self.document.problem((key,), fault))
         except DataError:
             self.problems.append(Problem(stated or str(default), None, "", "not UTF-8 text. Save it as UTF-8."))
         return None

@@ -1,19 +1,15 @@
 """One spec of a day's run: from the console or the project to its folder of results."""
 
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
 import polars as pl
 from lxml import etree
 
-from quadflow.errors import QuadflowError, count
+from quadflow.errors import QuadflowError
 from quadflow.kinds import open_project
 from quadflow.kinds.link import reports, void
 from quadflow.kinds.link.compiling import linkages
@@ -33,10 +29,12 @@ from quadflow.kinds.link.spec import LinkSpec
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.remote.http import redact
 from quadflow.remote.sparql import OutOfTime
+from quadflow.scratch import scratch_file
 from quadflow.specs.context import Context
 from quadflow.specs.spec import redacted
 from quadflow.storage import Storage
 from quadflow.text import InputFile
+from quadflow.wording import count
 from quadflow.xml import parse_xml, xml_bytes
 
 SUCCESS, FAILED, ONGOING = "SUCCESS", "FAILED", "ONGOING"
@@ -147,8 +145,8 @@ class JobRun:
 
     def _fetched(self) -> list[tuple[Linkage, pl.DataFrame]]:
         assert self.console
-        with _on_disk(self.config.spec_file, self.console.specification(self.job.task)) as file:
-            root = parse_xml(file)
+        with scratch_file(self.console.specification(self.job.task)) as path:
+            root = parse_xml(InputFile(self.config.spec_file, path))
         self._save(without_credentials(root))
         # Without a folder the spec can name no file, and its outputs are never looked at.
         found = read_silk(root, self.config.spec_file, None, self.config.redirects)
@@ -189,8 +187,8 @@ class JobRun:
         assert self.console
         for name in _CHECKS:
             try:
-                with _on_disk(f"{name}.nt", self.console.reference(self.job.task, name)) as file:
-                    known = read_judged(file.name, file.path)
+                with scratch_file(self.console.reference(self.job.task, name)) as path:
+                    known = read_judged(f"{name}.nt", path)
             except QuadflowError as error:
                 self._note(f"The {name} reference links could not be read: {error}")
                 continue
@@ -228,13 +226,6 @@ class JobRun:
     def _note(self, message: str) -> None:
         self._log.append(f"{_now()} {message}\n")
         self.context.progress.note(f"{self.job.slug}: {message}")
-
-
-@contextmanager
-def _on_disk(name: str, content: bytes) -> Iterator[InputFile]:
-    with tempfile.NamedTemporaryFile() as copy:
-        Path(copy.name).write_bytes(content)
-        yield InputFile(name, Path(copy.name))
 
 
 def _now() -> str:

@@ -1,7 +1,5 @@
 """The steps of a LATC run: wait, fetch, run, summarize, register."""
 
-import csv
-import io
 import re
 import secrets
 from collections import Counter
@@ -11,16 +9,20 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+import polars as pl
 
-from quadflow.errors import QuadflowError, TransientError, count, listing
+from quadflow.errors import QuadflowError, TransientError
 from quadflow.kinds.link.latc.config import LOG_FILE, Config, load_config, slug_of
 from quadflow.kinds.link.latc.jobs import FAILED, ONGOING, SUCCESS, Job, JobRun, Result, public_url
 from quadflow.kinds.link.latc.services import Console, Mds, Task
 from quadflow.kinds.link.latc.spec import LatcSpec
+from quadflow.records.reports import report_csv
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
 from quadflow.specs.plan import Outcome, Status
+from quadflow.specs.stops import still_staged
 from quadflow.storage import Storage
+from quadflow.wording import count, listing
 
 MOST_SHARDS = 1000  # Airflow maps a task over at most 1,024 items.
 _COLUMNS = ["ID", "Title", "Executing Time", "Status", "LinksGenerated", "Reason", "URL Specification", "Owner"]
@@ -45,13 +47,12 @@ class _Runtime:
 
     @cached_property
     def staging(self) -> Storage:
-        return _staging(self.context) / str(self.context.results["fetch"]["id"])
+        return self.context.staging / str(self.context.results["fetch"]["id"])
 
     @cached_property
     def jobs(self) -> list[Job]:
-        if (jobs := self.staging.get_json("jobs.json")) is None:
-            raise QuadflowError("This run's staged files are gone. Clear it from its first task, or start a new run.")
-        return msgspec.convert(jobs, list[Job])
+        with still_staged():
+            return msgspec.json.decode(self.staging.get("jobs.json"), type=list[Job])
 
     def result(self, number: int) -> Result | None:
         staged = self.staging.get_json(f"{number}.json")
@@ -94,7 +95,7 @@ def fetch(context: Context[LatcSpec]) -> dict[str, Any]:
     found = {"day": datetime.now(UTC).date().isoformat(), "id": secrets.token_hex(6), "summary": summary}
     if context.dry_run:
         return found | {"shards": []}
-    (_staging(context) / found["id"]).put("jobs.json", msgspec.json.encode(jobs))
+    (context.staging / found["id"]).put("jobs.json", msgspec.json.encode(jobs))
     return found | {"shards": list(range(min(len(jobs), MOST_SHARDS)))}
 
 
@@ -161,10 +162,6 @@ def register(context: Context[LatcSpec]) -> Outcome:
     return Outcome(status=Status.COMMITTED if runtime.jobs else Status.UNCHANGED, summary=summary)
 
 
-def _staging(context: Context[LatcSpec]) -> Storage:
-    return context.storage / "staging" / context.spec.name
-
-
 def _raise_for(faults: list[QuadflowError], lead: str) -> None:
     if faults:
         kind = TransientError if any(isinstance(fault, TransientError) for fault in faults) else QuadflowError
@@ -187,15 +184,9 @@ def _duration(seconds: float) -> str:
 
 
 def _table(runtime: _Runtime, rows: list[tuple[Job, Result]]) -> bytes:
-    def text(cell: object) -> str:
-        """A spreadsheet would run a cell that starts like a formula."""
-        return re.sub(r"\A(?=[=+@\t\r-])", "'", str(cell or ""))
-
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(_COLUMNS)
+    cells = []
     for job, result in rows:
         task, spec = job.task, public_url(runtime.config, runtime.day, job, runtime.config.spec_file)
-        outcome = [_duration(result.seconds), result.status, result.size, text(result.message)]
-        writer.writerow([text(task.identifier), text(task.title), *outcome, spec * result.has_spec, text(task.author)])
-    return table.getvalue().encode()
+        outcome = [_duration(result.seconds), result.status, str(result.size), result.message]
+        cells.append([str(task.identifier), task.title, *outcome, spec if result.has_spec else None, task.author])
+    return report_csv(pl.DataFrame(cells, dict.fromkeys(_COLUMNS, pl.String), orient="row"))

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from quadflow.columns import matches
 from quadflow.connections import Connection, Connections
 from quadflow.kinds.link.language.model import EndpointSource, HasLanguage, HasValue, Hop, Input, Path, Side, Transform
-from quadflow.kinds.link.language.restrictions import TYPE, prologue
+from quadflow.kinds.link.language.restrictions import prologue
 from quadflow.kinds.link.sources.entities import Entities, passes
 from quadflow.progress import Advance, Progress, unwatched
-from quadflow.rdf.spelling import escape, matches
+from quadflow.rdf.spelling import escape
 from quadflow.rdf.terms import iri_fault
+from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.remote.http import base_url
 from quadflow.remote.sparql import Endpoint
 
@@ -67,7 +69,7 @@ class EndpointReader:
         found = []
         for pattern, names in [
             (f"{own} ?{_VALUE}", ["quadflowP"]),
-            (f"{own} [ ?quadflowQ ?{_VALUE} ] FILTER (?quadflowP != <{TYPE}>)", ["quadflowP", "quadflowQ"]),
+            (f"{own} [ ?quadflowQ ?{_VALUE} ] FILTER (?quadflowP != {RDF_TYPE})", ["quadflowP", "quadflowQ"]),
         ]:
             rows = self.endpoint.rows(f"{pattern} FILTER (isLiteral(?{_VALUE}))", names, self._prologue)
             found += [Path(tuple(map(Hop, row))) for row in rows.sort(names).iter_rows()]

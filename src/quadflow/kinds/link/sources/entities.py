@@ -7,12 +7,12 @@ from typing import Self
 
 import polars as pl
 
+from quadflow.columns import content_sum
 from quadflow.kinds.link.language.model import HasValue, Path
 from quadflow.storage import Storage
 
 # The columns `e`, an entity's position, and `v`, one of its values. Sorted by `e`.
 Values = pl.DataFrame
-VALUES = pl.Schema({"e": pl.UInt32, "v": pl.String})
 
 _OPERATORS = {
     "=": operator.eq,
@@ -43,7 +43,7 @@ class Entities:
 
     def digest(self) -> str:
         frames = [self.iris.to_frame(), *self.values.values()]
-        return repr([(frame.height, frame.hash_rows().cast(pl.Int128).sum()) for frame in frames])
+        return repr([(frame.height, content_sum(frame)) for frame in frames])
 
     def only(self, positions: Collection[int]) -> "Entities":
         kept = sorted(positions)

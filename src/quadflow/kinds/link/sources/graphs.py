@@ -8,9 +8,11 @@ from pyoxigraph import QuerySolutions, Store
 
 from quadflow.errors import DataError
 from quadflow.kinds.link.language.model import HasLanguage, Hop, Path, RdfSource, Side
-from quadflow.kinds.link.language.restrictions import TYPE, as_subjects, entity_query
+from quadflow.kinds.link.language.restrictions import as_subjects, entity_query
 from quadflow.kinds.link.sources.entities import Entities, passes, tidy
 from quadflow.rdf.files import read_quads
+from quadflow.rdf.spelling import texts_of
+from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.text import InputFile
 
 _STATEMENTS = pl.Schema(dict.fromkeys("spo", pl.String))
@@ -22,16 +24,6 @@ def file_quads(source: RdfSource) -> Iterator[pl.DataFrame]:
     file = InputFile(source.name, source.file, source.encoding)
     # Silk takes N-Triples with several statements on a line, and so does Turtle.
     return read_quads(file, source.name, "ttl" if source.syntax == "nt" else source.syntax)
-
-
-def text_of(terms: pl.Expr) -> pl.Expr:
-    """An IRI's text or a literal's lexical form. A blank node has none."""
-    inner = terms.str.slice(1)
-    lexical = pl.when(terms.str.ends_with('"')).then(inner).otherwise(inner.str.replace(r'"[^"]+\z', '"'))
-    # Canonical N-Triples escapes what JSON does.
-    escaped = pl.when(terms.str.contains("\\", literal=True)).then('"' + lexical).str.json_decode(pl.String)
-    literal = pl.coalesce(escaped, lexical.str.strip_suffix('"'))
-    return pl.when(terms.str.starts_with('"')).then(literal).when(terms.str.starts_with("<")).then(inner.str.head(-1))
 
 
 @dataclass
@@ -47,13 +39,13 @@ class GraphReader:
         blank = members.str.starts_with("_:")
         iris = members.filter(members.str.starts_with("<")).str.slice(1).str.head(-1).sort().alias("iri")
         start = ("<" + iris + ">").alias("node").to_frame().with_row_index("e")
-        values = {p: tidy(_walk(start, p, statements).with_columns(v=text_of(pl.col("node")))) for p in paths}
+        values = {p: tidy(_walk(start, p, statements).with_columns(v=texts_of(pl.col("node")))) for p in paths}
         return Entities(iris, values, int(blank.sum()))
 
     def main_classes(self) -> list[str]:
         """The classes whose members others do not mostly refer to, if there are others too, such as of addresses."""
         statements = self._load(None)[1]
-        is_type = pl.col("p") == f"<{TYPE}>"
+        is_type = pl.col("p") == RDF_TYPE
         types = statements.filter(is_type & pl.col("o").str.starts_with("<")).select("s", kind="o")
         references = statements.filter(~is_type).join(types, on="s").select(s="o", by="kind")
         referred = types.join(references, on="s").filter(pl.col("by") != pl.col("kind"))
@@ -65,7 +57,7 @@ class GraphReader:
     def survey(self) -> list[Path]:
         """The paths that lead from the entities to literals, shortest first."""
         members, statements = self._load(None)
-        statements = statements.filter(pl.col("p") != f"<{TYPE}>")
+        statements = statements.filter(pl.col("p") != RDF_TYPE)
         found, frontier = [], [(Path(), members)]
         for path, nodes in frontier:
             onward = statements.filter(pl.col("s").is_in(nodes.implode())).group_by("p").agg(pl.col("o").unique())
@@ -116,11 +108,7 @@ class _Solutions:
         self._store = Store()
 
     def take(self, quads: pl.DataFrame) -> None:
-        from quadflow.query.local import load
-
-        if self._needs.predicates is not None:
-            quads = quads.filter(pl.col("p").is_in(list(self._needs.predicates)))
-        load(self._store, quads, named_graphs=self._needs.named_graphs)
+        self._needs.load(self._store, quads)
 
     def members(self) -> pl.Series:
         try:
@@ -143,6 +131,6 @@ def _walk(nodes: pl.DataFrame, path: Path, statements: pl.DataFrame) -> pl.DataF
             edges = edges.select(node="o", next="s") if step.backward else edges.select(node="s", next="o")
             nodes = (nodes.unique() if position else nodes).join(edges, on="node").select("e", node="next")
         else:
-            passing = edges.filter(passes(text_of(pl.col("o")), step))
+            passing = edges.filter(passes(texts_of(pl.col("o")), step))
             nodes = nodes.join(passing, left_on="node", right_on="s", how="semi")
     return nodes

@@ -1,6 +1,5 @@
 """Reading both sides of a linkage."""
 
-import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from quadflow.connections import Connections
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError, QuadflowError
+from quadflow.files import digest_of, nearby
 from quadflow.kinds.link.engine.conditions import equal_keys
 from quadflow.kinds.link.engine.transforms import evaluate
 from quadflow.kinds.link.language.model import (
@@ -70,8 +70,7 @@ class Sources:
             case DatasetSource():
                 return self.datasets(source.name).data_id
             case RdfSource() | TableSource():
-                with _existing(source).file.open("rb") as file:
-                    return hashlib.file_digest(file, "sha256").hexdigest()
+                return digest_of(_existing(source).file)
         return None
 
     def read(self, linkage: Linkage, rule: Rule) -> tuple[Entities, Entities]:
@@ -111,5 +110,5 @@ class Sources:
 
 def _existing(source: F) -> F:
     if not source.file.is_file():
-        raise DataError(f"There is no file {source.name} (looked for {source.file}).")
+        raise DataError(f"There is no file {source.name} (looked for {source.file}).{nearby(source.file)}")
     return source

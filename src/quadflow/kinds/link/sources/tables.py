@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from quadflow.errors import DataError, excerpt, suggest
+from quadflow.errors import DataError
 from quadflow.kinds.link.language.model import Hop, Path, TableSource
 from quadflow.kinds.link.sources.entities import Entities
 from quadflow.rdf.spelling import percent_encode
@@ -18,6 +18,7 @@ from quadflow.records.paths import field_path
 from quadflow.records.reading import Expectations, read_records
 from quadflow.records.tables import Table
 from quadflow.text import InputFile
+from quadflow.wording import excerpt, suggest
 
 _INDEX = "$index"
 
@@ -95,7 +96,7 @@ class TableReader:
         if not source.columns:
             return read_records(file, source.format, source.options, Expectations(wanted))
         # Silk's `properties` name the columns of a file that has no header.
-        text = io.StringIO("".join(file.text_chunks()), newline=None)
+        text = io.StringIO(file.text(), newline=None)
         try:
             rows = list(csv.reader(text, delimiter=source.options.separator or ",", strict=True))
         except csv.Error as error:

@@ -1,0 +1,14 @@
+"""Users' text in the Markdown that Airflow shows."""
+
+import re
+
+
+def plain(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"[\\`*_\[\]<>#|!~&$]", r"\\\g<0>", text)
+
+
+def fenced(text: str, language: str) -> str:
+    """A block that nothing in the text can close."""
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return f"{fence}{language}\n{text}\n{fence}"
