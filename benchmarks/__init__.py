@@ -1,1 +1,1 @@
-"""Benchmarks beside peers. Each module here has a `run(bench)` that returns rows for the report."""
+"""Benchmarks beside peers. Each module here has a `run(bench)` that yields the rows of the report."""

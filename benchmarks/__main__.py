@@ -1,17 +1,14 @@
 import argparse
 import importlib
 import os
-import pkgutil
 import platform
 import sys
 from pathlib import Path
 
-from benchmarks.harness import Bench
+from benchmarks.support.harness import Bench, Growth
 
 FOLDER = Path(__file__).parent
-NAMES = sorted(
-    module.name for module in pkgutil.iter_modules([str(FOLDER)]) if module.name not in ("__main__", "harness")
-)
+NAMES = sorted(path.stem for path in FOLDER.glob("[a-z]*.py"))
 
 
 def main() -> int:
@@ -30,11 +27,18 @@ def main() -> int:
         f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, medians of {bench.repeats}\n"
     )
     print("| Measure | Result | Target |\n|---|---|---|", flush=True)
-    all_met = True
+    all_met, growths = True, []
     for name in arguments.names or NAMES:
         for row in importlib.import_module(f"benchmarks.{name}").run(bench):
+            if isinstance(row, Growth):
+                growths.append(row)
+                continue
             print(f"| {row.measure} | {row.result} | {row.target}{'' if row.is_met else ' **MISSED**'} |", flush=True)
             all_met &= row.is_met
+    print("\n| Job | Size | At that size | At ten times it | Time | Memory |\n|---|---|---|---|---|---|")
+    for own in sorted(growths, key=lambda own: -max(own.ratios)):
+        time, memory = own.ratios
+        print(f"| {own.measure} | {own.size:,} | {own.smaller} | {own.larger} | {time:.1f}× | {memory:.1f}× |")
     return 0 if all_met else 1
 
 

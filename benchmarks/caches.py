@@ -1,6 +1,5 @@
 """Caches over a slow row-wise generator, and ingestion by a nodegroup beside the same mapping in YAML."""
 
-import hashlib
 import json
 import statistics
 import threading
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from benchmarks.harness import Bench, Cost, Row, at_least, at_most, fresh_run, quadflow, within
+from benchmarks.support.harness import Bench, Cost, Growth, Row, at_least, at_most, fresh_run, quadflow, sha256, within
 from quadflow.generators import envelopes
 
 ROWS, MANY_ROWS = 10_000, 1_000_000
@@ -81,7 +80,7 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def run(bench: Bench) -> Iterator[Row]:
+def run(bench: Bench) -> Iterator[Row | Growth]:
     with Generator() as generator:
         yield from _batches(bench, generator, 100, whole_run_counts=False)
         yield from _batches(bench, generator, 10, whole_run_counts=True)
@@ -89,17 +88,17 @@ def run(bench: Bench) -> Iterator[Row]:
     yield from _ingestion(bench)
 
 
-def _cache_project(bench: Bench, generator: Generator, batch: int, concurrency: int) -> Path:
+def _cache_project(bench: Bench, generator: Generator, batch: int, concurrency: int, rows: int = ROWS) -> Path:
     spec = CACHE.replace("URL", f"http://127.0.0.1:{generator.server_port}")
     spec = spec.replace("BATCH", str(batch)).replace("CONCURRENCY", str(concurrency))
-    return bench.project("caches", {"include/specs/sizes.yaml": spec, "include/ids.csv": _ids(ROWS)})
+    return bench.project("caches", {"include/specs/sizes.yaml": spec, "include/ids.csv": _ids(rows)})
 
 
 def _ids(size: int) -> str:
     return "id\n" + "".join(f"k{number}\n" for number in range(size))
 
 
-def _batches(bench: Bench, generator: Generator, batch: int, *, whole_run_counts: bool) -> Iterator[Row]:
+def _batches(bench: Bench, generator: Generator, batch: int, *, whole_run_counts: bool) -> Iterator[Row | Growth]:
     """With few calls, starting Python and committing are a large part of a run, however the calls are made."""
     whole, calling = {}, {}
     for concurrency in (1, 8):
@@ -119,24 +118,23 @@ def _batches(bench: Bench, generator: Generator, batch: int, *, whole_run_counts
     yield at_least(measure, ratio, 6) if whole_run_counts else Row(measure, f"{ratio:.2f}×")
 
 
-def _refresh(bench: Bench, generator: Generator) -> Iterator[Row]:
-    project = _cache_project(bench, generator, 100, 8)
-    fresh_run(project)
-    generator.calls.clear()
-    fresh = quadflow(project, "run")
-    yield Row("Calls for a fresh cache", f"{len(generator.calls)}, in {fresh.seconds:.2f} s", "0", not generator.calls)
-    (project / "include/ids.csv").write_text(_ids(ROWS + ROWS // 100))
-    refresh = quadflow(project, "run")
-    sent, new = sorted(own for *_, ids in generator.calls for own in ids), _ids(ROWS + ROWS // 100).split()[ROWS + 1 :]
-    yield Row(
-        "Rows sent after 1% more",
-        f"{len(sent)}, in {refresh.seconds:.2f} s",
-        f"the {len(new)} new",
-        sent == sorted(new),
-    )
+def _refresh(bench: Bench, generator: Generator) -> Iterator[Row | Growth]:
+    loads, refreshes = [], []
+    for rows in (ROWS, 10 * ROWS):
+        project = _cache_project(bench, generator, 100, 8, rows)
+        loads.append(fresh_run(project))
+        generator.calls.clear()
+        quadflow(project, "run")
+        yield Row(f"Calls for a fresh cache of {rows:,} rows", len(generator.calls), "0", not generator.calls)
+        (project / "include/ids.csv").write_text(ids := _ids(rows + rows // 100))
+        refreshes.append(quadflow(project, "run"))
+        sent, new = sorted(own for *_, batch in generator.calls for own in batch), ids.split()[rows + 1 :]
+        yield Row("Rows sent after 1% more", f"{len(sent):,}", f"the {len(new):,} new", sent == sorted(new))
+    yield Growth("Filling a cache with rows, 8 calls at a time", ROWS, *loads)
+    yield Growth("Refreshing it after 1% more rows", ROWS, *refreshes)
 
 
-def _ingestion(bench: Bench) -> Iterator[Row]:
+def _ingestion(bench: Bench) -> Iterator[Row | Growth]:
     data = bench.inputs("records", MANY_ROWS) / "assets.csv"
     for label, node, uri in [("IRIs from a column", "ex:asset_{id}", "id"), ("generated nodes", "_:{$row}", None)]:
         by_yaml = {"include/specs/assets.yaml": MAPPING.replace("NODE", node), "assets.csv": data}
@@ -153,6 +151,9 @@ def _ingestion(bench: Bench) -> Iterator[Row]:
         if uri:
             is_same = len(set(map(_checksum, projects))) == 1
             yield Row("Their exports", "the same" if is_same else "different", "the same", is_same)
+        larger = by_nodegroup | {"assets.csv": bench.inputs("records", 10 * MANY_ROWS) / "assets.csv"}
+        cost = fresh_run(bench.project("caches-nodegroup", larger))
+        yield Growth(f"Mapping CSV rows by a nodegroup, {label}", MANY_ROWS, ours, cost)
 
 
 def _nodegroup(uri: str | None) -> dict:
@@ -182,7 +183,4 @@ def _nodegroup(uri: str | None) -> dict:
 
 def _checksum(project: Path) -> str:
     quadflow(project, "export", "assets", output=project / "out.nt")
-    with (project / "out.nt").open("rb") as export:
-        digest = hashlib.file_digest(export, "sha256").hexdigest()
-    (project / "out.nt").unlink()
-    return digest
+    return sha256(project / "out.nt")

@@ -4,8 +4,10 @@ import random
 import string
 import sys
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
-from benchmarks.harness import Bench, Cost, Row, measure, quadflow
+from benchmarks.support.harness import Bench, Cost, Growth, Row, measure, quadflow
 
 NODES = 200_000
 QUERY = "CONSTRUCT { ?parent <urn:child> ?node } WHERE { ?node <urn:parent> ?parent }"
@@ -27,22 +29,24 @@ SPECS = {
 }
 
 
-def run(bench: Bench) -> Iterator[Row]:
-    project, chance = bench.project("deriving", SPECS), random.Random(1)
+def run(bench: Bench) -> Iterator[Row | Growth]:
+    def ours(project: Path, name: str) -> Cost:
+        return quadflow(project, "run", name, "--set", "full=true")
+
+    project, larger = _project(bench, NODES), _project(bench, 10 * NODES)
+    for name, job, query in [("children", "A CONSTRUCT", QUERY), ("names", "An autocomplete index", PREFIXES)]:
+        theirs = bench.median(partial(measure, [sys.executable, "-c", SCRIPT, query], project))
+        yield Row(f"{job} by Oxigraph, from and to N-Triples, {NODES:,} nodes", theirs)
+        yield Growth(f"{job} over nodes", NODES, bench.median(partial(ours, project, name)), ours(larger, name))
+
+
+def _project(bench: Bench, nodes: int) -> Path:
+    """Each node has five properties, of which a job reads one."""
+    project, chance = bench.project(f"deriving-{nodes}", SPECS), random.Random(1)
     with (project / "nodes.nt").open("w") as file:
-        for node in range(NODES):
+        for node in range(nodes):
             name = "".join(chance.choices(string.ascii_letters, k=9))
             values = {"name": f'"{name}"', "parent": f"<urn:n{node // 10}>", **{key: f'"{key}{node}"' for key in "abc"}}
             file.writelines(f"<urn:n{node}> <urn:{key}> {value} .\n" for key, value in values.items())
     quadflow(project, "run", "nodes")
-
-    def ours(name: str) -> Cost:
-        return bench.median(lambda: quadflow(project, "run", name, "--set", "full=true"))
-
-    def theirs(query: str) -> Cost:
-        return bench.median(lambda: measure([sys.executable, "-c", SCRIPT, query], project))
-
-    yield Row(f"A CONSTRUCT over one of five properties of {NODES:,} nodes", ours("children"))
-    yield Row("The same by Oxigraph, from and to N-Triples", theirs(QUERY))
-    yield Row(f"An autocomplete index of {NODES:,} names", ours("names"))
-    yield Row("The same by Oxigraph", theirs(PREFIXES))
+    return project

@@ -6,10 +6,12 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 from aiohttp import web
 
-from benchmarks.harness import Bench, Row, at_least, measure, quadflow
+from benchmarks.support.harness import Bench, Cost, Growth, Row, at_least, measure, quadflow
 
 THINGS = 1_000
 PER_ROOM = 10
@@ -32,29 +34,30 @@ for number in range(int(sys.argv[2])):
 """
 
 
-def run(bench: Bench) -> Iterator[Row]:
+def run(bench: Bench) -> Iterator[Row | Growth]:
     calls: list[str] = []
+    costs: dict[str, list[Cost]] = {"one room": [], "all": []}
     with _gateway(calls) as url:
-        things = json.dumps([_registration(number) for number in range(THINGS)])
-        files = {"include/specs/live.yaml": SPEC.format(url=url), "include/things.json": things}
-        project = bench.project("federation", files)
-        output, costs = project / "answer.csv", {}
-        for size, name in [(PER_ROOM, '"room 7"'), (THINGS, "?name")]:
-
-            def attempt(name: str = name):
-                calls.clear()
-                options = ["--federation", "live", "--as", "bench", "--format", "csv"]
-                return quadflow(project, "query", QUERY.format(name=name), *options, output=output)
-
-            costs[size] = bench.median(attempt)
-            rows = len(output.read_text().splitlines()) - 1
-            yield Row(f"A query that concerns {size:,} of {THINGS:,} things", costs[size])
-            yield Row(
-                "Its requests and rows", f"{len(calls):,}, {rows:,}", f"{size:,} each", len(calls) == rows == size
-            )
+        for things in (THINGS, 10 * THINGS):
+            registrations = json.dumps([_registration(number) for number in range(things)])
+            files = {"include/specs/live.yaml": SPEC.format(url=url), "include/things.json": registrations}
+            project = bench.project("federation", files)
+            for asked, name, size in [("one room", '"room 7"', PER_ROOM), ("all", "?name", things)]:
+                costs[asked].append(bench.median(partial(_ask, project, name, calls)))
+                rows = len((project / "answer.csv").read_text().splitlines()) - 1
+                label, found = f"Requests and rows for {asked} of {things:,} things", f"{len(calls):,}, {rows:,}"
+                yield Row(label, found, f"{size:,} each", len(calls) == rows == size)
         in_turn = measure([sys.executable, "-c", IN_TURN, url, str(THINGS)], project)
     yield Row(f"Reading {THINGS:,} things in turn", in_turn)
-    yield at_least("In turn / the query", in_turn.seconds / costs[THINGS].seconds, 20)
+    yield at_least("In turn / the query", in_turn.seconds / costs["all"][0].seconds, 20)
+    for asked, own in costs.items():
+        yield Growth(f"A query about {asked} of the things", THINGS, *own)
+
+
+def _ask(project: Path, name: str, calls: list[str]) -> Cost:
+    calls.clear()
+    options = ["--federation", "live", "--as", "bench", "--format", "csv"]
+    return quadflow(project, "query", QUERY.format(name=name), *options, output=project / "answer.csv")
 
 
 def _registration(number: int) -> dict:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Bench, Row, at_least, at_most, fresh_run, measure, quadflow, within
+from benchmarks.support.harness import Bench, Growth, Row, at_least, at_most, fresh_run, measure, quadflow, within
 
 PEOPLE = 100_000
 PLACES = 20_000
@@ -23,12 +23,12 @@ threshold: 0.9
 """
 
 
-def run(bench: Bench) -> Iterator[Row]:
+def run(bench: Bench) -> Iterator[Row | Growth]:
     yield from _people(bench)
     yield from _places(bench)
 
 
-def _people(bench: Bench) -> Iterator[Row]:
+def _people(bench: Bench) -> Iterator[Row | Growth]:
     def project_of(rows: int) -> Path:
         files = {name: bench.inputs("people", rows) / name for name in ("left.nt", "right.nt")}
         silk = {"people.xml": bench.workloads / "people.silk.xml"}
@@ -44,20 +44,21 @@ def _people(bench: Bench) -> Iterator[Row]:
     tenfold = fresh_run(project_of(10 * PEOPLE))
     yield within(f"`run`, {10 * PEOPLE:,} people a side (one run)", tenfold, 3)
     yield at_most("that / `run` on a tenth", tenfold.seconds / ours.seconds, 15)
+    yield Growth("Linking people, a side", PEOPLE, ours, tenfold)
 
 
-def _places(bench: Bench) -> Iterator[Row]:
-    project = bench.project("places", {"include/specs/links.yaml": PLACES_SPEC, **_place_files(random.Random(1))})
+def _places(bench: Bench) -> Iterator[Row | Growth]:
+    project = _places_project(bench, PLACES)
     peer = measure([bench.peer(RAPIDFUZZ), _PEERS / "all_pairs.py", "places"], project, project / "peer.nt")
     yield Row(f"RapidFuzz `cdist` and NumPy, Jaro and wgs84, {PLACES:,} places a side (one run)", peer)
-    fresh_run(project)  # The first run ever compiles the kernels.
-    ours = bench.median(lambda: fresh_run(project))
+    ours = bench.warmed(lambda: fresh_run(project))  # The first run ever compiles the kernels.
     yield Row("`run`, from files to commit", ours)
     yield Row("RapidFuzz / `run`", f"{peer.seconds / ours.seconds:.2f}×")
     # RapidFuzz's Jaro has another window than Silk's, so the links are checked against quadflow's own scores.
     every = measure([sys.executable, _PEERS / "unplanned.py", "links"], project, project / "all.nt")
     yield Row("scoring all pairs without a plan (one run)", every)
     yield _same_links(project, project / "all.nt")
+    yield Growth("Linking places, a side", PLACES, ours, fresh_run(_places_project(bench, 10 * PLACES)))
 
 
 def _same_links(project: Path, expected: Path) -> Row:
@@ -66,8 +67,9 @@ def _same_links(project: Path, expected: Path) -> Row:
     return Row("links", f"{len(ours):,}", f"the {len(theirs):,} of all pairs", ours == theirs and bool(ours))
 
 
-def _place_files(rng: random.Random) -> dict[str, str]:
+def _places_project(bench: Bench, size: int) -> Path:
     """Places crowd around a few hundred centres. Most are on both sides, a little apart and at times misspelt."""
+    rng = random.Random(1)
     centres = [(rng.uniform(-55, 70), rng.uniform(-175, 175)) for _ in range(300)]
 
     def name() -> str:
@@ -79,10 +81,11 @@ def _place_files(rng: random.Random) -> dict[str, str]:
         return "".join(f'<http://example.org/{side}/{number}> <{key}> "{value}" .\n' for key, value in values.items())
 
     left, right = [], []
-    for number in range(PLACES):
+    for number in range(size):
         label, (north, east) = name(), (rng.gauss(axis, 0.4) for axis in rng.choice(centres))
         left.append(place("left", number, label, round(north, 5), round(east, 5)))
         at = rng.randrange(len(label))
         label = rng.choice([label, label[:at] + label[at + 1 :], f"{label} City", name()])
         right.append(place("right", number, label, *(round(rng.gauss(axis, 0.02), 5) for axis in (north, east))))
-    return {"left.nt": "".join(left), "right.nt": "".join(right)}
+    files = {"include/specs/links.yaml": PLACES_SPEC, "left.nt": "".join(left), "right.nt": "".join(right)}
+    return bench.project("places", files)

@@ -1,16 +1,15 @@
 """How long the pages wait for their data, on the 7.75 million triples of the records workload."""
 
-import socket
 import time
 from collections.abc import Iterator
 from functools import partial
 
 import requests
 
-from benchmarks.harness import Bench, Row, quadflow
-from benchmarks.records import csv_project
+from benchmarks.records import ROWS, csv_project
+from benchmarks.support.harness import Bench, Cost, Growth, Row, quadflow
+from benchmarks.support.services import airflow_for, peak_bytes
 from quadflow.airflow.launcher import USER, LocalAirflow
-from quadflow.settings import Settings
 
 EX = "http://example.org/"
 PATIENCE_SECONDS = 1
@@ -29,7 +28,7 @@ VIEWS = {
         {"node": f"<{EX}Asset>", "position": "o"},
         {"node": f"<{EX}site/Dock%2077>", "position": "o"},
     ),
-    "A page of 7.75 million added triples": (
+    "A page of changes": (
         "datasets/assets/versions/0/changes",
         {"added": True},
         {"added": True, "offset": 5_000_000},
@@ -42,12 +41,23 @@ class WebServer(LocalAirflow):
     services = (("api-server",),)
 
 
-def run(bench: Bench) -> Iterator[Row]:
-    project = csv_project(bench)
+def run(bench: Bench) -> Iterator[Row | Growth]:
+    usual, larger = (dict(_views(bench, rows)) for rows in (ROWS, 10 * ROWS))
+    for view, (first, later) in usual.items():
+        yield Row(
+            f"{view}, after the first request",
+            f"{later:.2f} s",
+            f"under {PATIENCE_SECONDS} s",
+            later < PATIENCE_SECONDS,
+        )
+        yield Growth(f"Pages, first request: {view.lower()}, of rows", ROWS, first, larger[view][0])
+
+
+def _views(bench: Bench, rows: int) -> Iterator[tuple[str, tuple[Cost, float]]]:
+    """Memory is the web server's peak up to and with that view."""
+    project = csv_project(bench, rows)
     quadflow(project, "run")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with WebServer(Settings(project, str(project / ".quadflow")), port) as airflow:
+    with airflow_for(project, kind=WebServer) as airflow:
         login = requests.post(
             f"{airflow.url}/auth/token", json={"username": USER, "password": airflow.password}, timeout=60
         )
@@ -59,7 +69,5 @@ def run(bench: Bench) -> Iterator[Row]:
             return time.perf_counter() - start
 
         for view, (path, first_query, later_query) in VIEWS.items():
-            first = seconds(path, first_query)
-            later = max(seconds(path, later_query) for _ in range(bench.repeats))
-            result = f"{first:.2f} s at first, then {later:.2f} s"
-            yield Row(view, result, f"then under {PATIENCE_SECONDS} s", later < PATIENCE_SECONDS)
+            first = Cost(seconds(path, first_query), peak_bytes(airflow))
+            yield view, (first, max(seconds(path, later_query) for _ in range(bench.repeats)))

@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Bench, Cost, Row, at_most, measure
 from benchmarks.records import SPEC
+from benchmarks.support.harness import Bench, Cost, Growth, Row, at_most, measure
 
 DAGS = 500
 HAND_WRITTEN = """
@@ -37,19 +38,23 @@ print(seconds)
 """
 
 
-def run(bench: Bench) -> Iterator[Row]:
-    dag_file = (Path(__file__).parents[1] / "dags" / "quadflow_dags.py").read_text()
-    specs = {f"include/specs/spec{number}.yaml": SPEC for number in range(DAGS)}
-    generated = bench.project("parse-specs", {"dags/quadflow_dags.py": dag_file, **specs})
+def run(bench: Bench) -> Iterator[Row | Growth]:
     code = IMPORTS + "".join(HAND_WRITTEN.format(number=number, doc=SPEC) for number in range(DAGS))
     by_hand = bench.project("parse-dags", {"dags/by_hand.py": code})
-    ours, theirs = (bench.median(lambda project=project: _parse(project)) for project in (generated, by_hand))
-    yield Row(f"Parsing {DAGS} specs", ours)
+    theirs = bench.median(lambda: _parse(by_hand, DAGS))
+    ours, larger = (bench.median(partial(_parse, _specs(bench, size), size)) for size in (DAGS, 10 * DAGS))
     yield Row(f"Parsing {DAGS} hand-written DAGs in one file", theirs)
     yield at_most("Specs / hand-written", ours.seconds / theirs.seconds, 2)
+    yield Growth("Parsing specs", DAGS, ours, larger)
 
 
-def _parse(project: Path) -> Cost:
+def _specs(bench: Bench, size: int) -> Path:
+    specs = {f"include/specs/spec{number}.yaml": SPEC for number in range(size)}
+    dag_file = (Path(__file__).parents[1] / "dags" / "quadflow_dags.py").read_text()
+    return bench.project("parse-specs", {"dags/quadflow_dags.py": dag_file, **specs})
+
+
+def _parse(project: Path, size: int) -> Cost:
     output = project / "seconds"
-    cost = measure([sys.executable, "-c", PARSE, str(DAGS)], project, output, {"AIRFLOW_HOME": str(project / "home")})
+    cost = measure([sys.executable, "-c", PARSE, str(size)], project, output, {"AIRFLOW_HOME": str(project / "home")})
     return Cost(float(output.read_text().split()[-1]), cost.peak_bytes)

@@ -1,15 +1,28 @@
 """Mapping a million records, beside Morph-KGC."""
 
 import csv
-import hashlib
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.harness import Bench, Cost, Row, at_least, at_most, fresh_run, measure, quadflow, within
+from benchmarks.support.harness import (
+    Bench,
+    Cost,
+    Growth,
+    Row,
+    at_least,
+    at_most,
+    fresh_run,
+    measure,
+    quadflow,
+    sha256,
+    within,
+)
 
 ROWS = 1_000_000
+FILES = 100
 MORPH = "morph-kgc==2.10.0"
 SPEC = """\
 kind: map
@@ -35,39 +48,48 @@ SHAPE = """\
 """
 
 
-def csv_project(bench: Bench) -> Path:
-    return bench.project(
-        "records", {"include/specs/assets.yaml": SPEC, "assets.csv": bench.inputs("records", ROWS) / "assets.csv"}
-    )
+def csv_project(bench: Bench, rows: int = ROWS) -> Path:
+    data = bench.inputs("records", rows) / "assets.csv"
+    return bench.project("records", {"include/specs/assets.yaml": SPEC, "assets.csv": data})
 
 
-def json_spec() -> str:
+def _rml_project(bench: Bench, rows: int = ROWS) -> Path:
+    files = {
+        "include/specs/assets.yaml": "{kind: map, rml: assets.ttl}",
+        "assets.ttl": bench.workloads / "assets.rml.ttl",
+        "assets.csv": bench.inputs("records", rows) / "assets.csv",
+    }
+    return bench.project("records", files)
+
+
+def _json_project(bench: Bench, rows: int = ROWS) -> Path:
     spec = re.sub(r"field: (count|weight)", r"field: spec.\1", SPEC).replace("assets*.csv", "assets.json")
-    return spec.replace("    transformations:", f"{SHAPE}    transformations:")
+    spec = spec.replace("    transformations:", f"{SHAPE}    transformations:")
+    data = bench.inputs("records", rows) / "assets.json"
+    return bench.project("records", {"include/specs/assets.yaml": spec, "assets.json": data})
 
 
-def run(bench: Bench) -> Iterator[Row]:
+def run(bench: Bench) -> Iterator[Row | Growth]:
     inputs, rml = bench.inputs("records", ROWS), (bench.workloads / "assets.rml.ttl").read_text()
     stated = re.search(r"`([0-9a-f]{64})`", (bench.workloads / "README.md").read_text())[1]
     morph = _morph(bench, rml, inputs / "assets.csv")
     yield Row("Morph-KGC, 1,000,000 CSV rows", morph)
-    by_rml = {
-        "include/specs/assets.yaml": "{kind: map, rml: assets.ttl}",
-        "assets.ttl": rml,
-        "assets.csv": inputs / "assets.csv",
-    }
-    for form, project in [("YAML", csv_project(bench)), ("RML", bench.project("records-rml", by_rml))]:
-        built = bench.median(lambda project=project: fresh_run(project))
-        exported = bench.median(lambda project=project: _export(project))
+    for form, project_of in [("YAML", csv_project), ("RML", _rml_project)]:
+        project = project_of(bench)
+        built, exported = bench.median(partial(fresh_run, project)), bench.median(partial(_export, project))
         yield within(f"`run`, {form}", built, 1.5)
         yield within(f"`export`, {form}", exported, 1.5)
         yield _checksum(form, project, stated)
         yield at_least(f"Morph-KGC / `run`, {form}", morph.seconds / built.seconds, 5)
-        yield at_least(
-            f"Morph-KGC / `run` and `export`, {form}", morph.seconds / (built.seconds + exported.seconds), 2.5
-        )
+        both = built.seconds + exported.seconds
+        yield at_least(f"Morph-KGC / `run` and `export`, {form}", morph.seconds / both, 2.5)
+        project = project_of(bench, 10 * ROWS)
+        yield Growth(f"Mapping CSV rows by {form}", ROWS, built, larger := fresh_run(project))
+        yield within(f"`run`, {form}, ten times the rows", larger, 2.5)
+        if form == "YAML":
+            yield Growth("Exporting the triples of those rows", ROWS, exported, _export(project))
     yield from _json(bench, rml, inputs / "assets.json", stated)
-    yield from _one_file_changed(bench, inputs / "assets.csv")
+    yield from _one_file_changed(bench)
 
 
 def _morph(bench: Bench, rml: str, data: Path) -> Cost:
@@ -82,40 +104,44 @@ def _export(project: Path) -> Cost:
 
 
 def _checksum(form: str, project: Path, stated: str) -> Row:
-    with (project / "out.nt").open("rb") as export:
-        found = hashlib.file_digest(export, "sha256").hexdigest()
-    (project / "out.nt").unlink()
+    found = sha256(project / "out.nt")
     return Row(f"SHA-256 of the export, {form}", f"{found[:12]}…", f"{stated[:12]}…", found == stated)
 
 
-def _json(bench: Bench, rml: str, data: Path, stated: str) -> Iterator[Row]:
+def _json(bench: Bench, rml: str, data: Path, stated: str) -> Iterator[Row | Growth]:
     nested = re.sub(r'reference "(count|weight)"', r'reference "spec.\1"', rml).replace("assets.csv", data.name)
     morph = _morph(bench, nested.replace("rml:CSV", 'rml:JSONPath ; rml:iterator "$[*]"'), data)
-    project = bench.project("records-json", {"include/specs/assets.yaml": json_spec(), data.name: data})
+    project = _json_project(bench)
     built = bench.median(lambda: fresh_run(project))
     _export(project)
     yield Row("Morph-KGC, 1,000,000 JSON records", morph)
     yield within("`run`, JSON with a shape", built, 1.5)
     yield _checksum("JSON", project, stated)
     yield at_least("Morph-KGC / `run`, JSON", morph.seconds / built.seconds, 3)
+    yield Growth("Mapping JSON records in one file", ROWS, built, fresh_run(_json_project(bench, 10 * ROWS)))
 
 
-def _one_file_changed(bench: Bench, data: Path) -> Iterator[Row]:
-    project = bench.project("records-100", {"include/specs/assets.yaml": SPEC})
-    with data.open(newline="") as whole:
+def _one_file_changed(bench: Bench) -> Iterator[Row | Growth]:
+    project = _in_files(bench, FILES)
+    full, changed = bench.median(lambda: fresh_run(project)), bench.median(lambda: _after_an_edit(project))
+    yield at_most(f"One of {FILES} files changed / all of them", changed.seconds / full.seconds, 1 / 3)
+    project = _in_files(bench, 10 * FILES)
+    yield Growth(f"Mapping CSV files of {ROWS // FILES:,} rows", FILES, full, fresh_run(project))
+    yield Growth("A run after one of those files has changed", FILES, changed, _after_an_edit(project))
+
+
+def _in_files(bench: Bench, files: int) -> Path:
+    project = bench.project("records", {"include/specs/assets.yaml": SPEC})
+    with (bench.inputs("records", ROWS // FILES * files) / "assets.csv").open(newline="") as whole:
         rows = csv.reader(whole)
         header = next(rows)
-        for number in range(100):
+        for number in range(files):
             with (project / f"assets{number}.csv").open("w", newline="") as part:
-                csv.writer(part, lineterminator="\n").writerows([header, *islice(rows, ROWS // 100)])
-    full = bench.median(lambda: fresh_run(project))
+                csv.writer(part, lineterminator="\n").writerows([header, *islice(rows, ROWS // FILES)])
+    return project
 
-    def after_an_edit() -> Cost:
-        edited = project / "assets50.csv"
-        edited.write_text(edited.read_text().replace("spare", "spare part", 1))
-        return quadflow(project, "run")
 
-    partial = bench.median(after_an_edit)
-    yield Row("`run`, the same rows in 100 files", full)
-    yield Row("`run`, one of them changed", partial)
-    yield at_most("One file / all files", partial.seconds / full.seconds, 1 / 3)
+def _after_an_edit(project: Path) -> Cost:
+    edited = project / "assets50.csv"
+    edited.write_text(edited.read_text().replace("spare", "spare part", 1))
+    return quadflow(project, "run")

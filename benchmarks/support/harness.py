@@ -1,5 +1,6 @@
 """Inputs, peers and whole-process measurements."""
 
+import hashlib
 import os
 import shutil
 import statistics
@@ -31,6 +32,21 @@ class Cost:
         return f"{self.seconds:.2f} s, {self.peak_bytes / GB:.2f} GB"
 
 
+@dataclass(frozen=True)
+class Growth:
+    """One job at a size and at ten times that size."""
+
+    measure: str
+    size: int
+    smaller: Cost
+    larger: Cost
+
+    @property
+    def ratios(self) -> tuple[float, float]:
+        """Of time, and of memory."""
+        return self.larger.seconds / self.smaller.seconds, self.larger.peak_bytes / self.smaller.peak_bytes
+
+
 def at_least(measure: str, ratio: float, target: float) -> Row:
     return Row(measure, f"{ratio:.2f}×", f"at least {target:g}×", ratio >= target)
 
@@ -55,7 +71,7 @@ def measure(command: list, folder: Path, output: Path | None = None, environment
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"{command} failed:\n{log.read_text()}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    return Cost(seconds, usage.ru_maxrss * 1024)
 
 
 @dataclass(frozen=True)
@@ -87,6 +103,7 @@ class Bench:
         """A new project. Text is written, and a path is linked."""
         root = self.folder / "projects" / name
         shutil.rmtree(root, ignore_errors=True)
+        root.mkdir(parents=True)
         for file, content in files.items():
             (root / file).parent.mkdir(parents=True, exist_ok=True)
             (root / file).symlink_to(content) if isinstance(content, Path) else (root / file).write_text(content)
@@ -97,6 +114,11 @@ class Bench:
         costs = [attempt() for _ in range(self.repeats)]
         return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs))
 
+    def warmed(self, attempt: Callable[[], Cost]) -> Cost:
+        """The median, after one attempt that does not count."""
+        attempt()
+        return self.median(attempt)
+
 
 def quadflow(project: Path, *arguments: str, output: Path | None = None) -> Cost:
     return measure([BIN / "quadflow", *arguments], project, output)
@@ -105,3 +127,8 @@ def quadflow(project: Path, *arguments: str, output: Path | None = None) -> Cost
 def fresh_run(project: Path, *names: str) -> Cost:
     shutil.rmtree(project / ".quadflow", ignore_errors=True)
     return quadflow(project, "run", *names)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
