@@ -44,7 +44,7 @@ class Storage:
     def at(cls, address: str, connection: Connection | None = None) -> "Storage":
         """A folder, a `file://` URI or an `s3://` address, the last with an optional connection of type `aws`."""
         if address.startswith("s3://"):
-            return cls(address.rstrip("/"), _s3_options(connection) if connection else {})
+            return cls(address.rstrip("/"), _s3_options(connection or Connection("")))
         if address.startswith("file://"):
             return cls(unquote(urlsplit(address).path))
         if "://" in address:
@@ -70,8 +70,13 @@ class Storage:
 
     def put(self, name: str, content: bytes | Path | IO[bytes]) -> None:
         """Write a file; readers see all of it or none."""
-        with self._reachable():
-            self._store.put(name, content)
+        try:
+            with self._reachable():
+                self._store.put(name, content)
+        except FileNotFoundError as error:
+            if self.is_local:
+                raise
+            raise QuadflowError(f"The bucket of {self.uri} does not exist.") from error
 
     def get(self, name: str) -> bytes:
         """Raises `FileNotFoundError` if there is no such file."""
@@ -170,13 +175,12 @@ class Storage:
 
 
 def _s3_options(connection: Connection) -> dict[str, str]:
-    endpoint = connection.extra.get("endpoint_url")
     options = {
         "aws_access_key_id": connection.login,
         "aws_secret_access_key": connection.password,
         "aws_session_token": connection.extra.get("aws_session_token"),
         "aws_region": connection.extra.get("region_name"),
-        "aws_endpoint_url": endpoint,
-        "aws_allow_http": "true" if endpoint and endpoint.startswith("http://") else None,
+        "aws_endpoint_url": connection.extra.get("endpoint_url"),
+        "aws_allow_http": "true",  # It matters only if the endpoint's address says http, here or in the environment.
     }
     return {key: value for key, value in options.items() if value}

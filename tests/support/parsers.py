@@ -22,7 +22,7 @@ from quadflow.rules import respelling
 from quadflow.rules.java import JavaPattern
 from quadflow.rules.templates import parse_template
 from quadflow.specs.document import parse_yaml
-from quadflow.specs.spec import redacted
+from quadflow.specs.redaction import redacted
 from quadflow.text import InputFile
 
 PREFIXES = {"ex": "http://example.org/"}

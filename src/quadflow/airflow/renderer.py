@@ -15,7 +15,8 @@ from quadflow.airflow.pushes import Pushes
 from quadflow.errors import SpecError
 from quadflow.settings import ONTOLOGIES, Settings
 from quadflow.specs.plan import Parameter
-from quadflow.specs.spec import Spec, SpecModel, redacted
+from quadflow.specs.redaction import redacted
+from quadflow.specs.spec import Spec, SpecModel
 
 TAG = "quadflow"
 REPORT = "report"

@@ -5,16 +5,18 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from quadflow.api.workspace import Workspace
 from quadflow.errors import Problem, SpecError, UsageError
 from quadflow.files import replacing
+from quadflow.rdf.formats import SYNTAXES, Syntax
 from quadflow.settings import LOCAL_FOLDER, Settings
 from quadflow.specs.context import run_plan
 from quadflow.specs.plan import Status
+from quadflow.text import suffix_of
 from quadflow.wording import suggest
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
     from quadflow.datasets.dataset import HistoryEntry
     from quadflow.query.local import Answer
-    from quadflow.rdf.writing import Syntax
+
 
 Names = str | Iterable[str]
 
@@ -86,16 +88,23 @@ class Project:
         return {name: self.run(name) for name in project.in_order(local)}
 
     def export(
-        self, datasets: Names, file: str | os.PathLike[str], format: "Syntax" = "ntriples", version: int | None = None
+        self, datasets: Names, file: str | os.PathLike[str], format: Syntax | None = None, version: int | None = None
     ) -> None:
-        """Write datasets, sorted and distinct. The file is replaced whole or not at all."""
-        from quadflow.rdf.writing import Syntax
+        """Write datasets, sorted and distinct. The file is replaced whole or not at all.
 
-        if format not in get_args(Syntax):
-            raise UsageError(f"{format!r} is not a format.{suggest(format, get_args(Syntax))}")
-        pieces = self._open().export(_listed(datasets), format, version)
-        with replacing(Path(file).resolve()) as output:
-            output.writelines(pieces)
+        Its name tells the format, or else that is N-Triples. With `.gz` it is compressed.
+        """
+        from quadflow.rdf.writing import gzipped
+
+        path = Path(file)
+        if format and format not in SYNTAXES.values():
+            raise UsageError(f"{format!r} is not a format.{suggest(format, SYNTAXES.values())}")
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder. Name a file.")
+        syntax = format or SYNTAXES.get(suffix_of(path.name), "ntriples")
+        pieces = self._open().export(_listed(datasets), syntax, version)
+        with replacing(path.resolve()) as output:
+            output.writelines(gzipped(pieces) if path.suffix.lower() == ".gz" else pieces)
 
     def query(self, sparql: str, datasets: Names | None = None, *, as_text: bool = False) -> "pd.DataFrame":
         """The answer to a SELECT, CONSTRUCT or DESCRIBE. Numbers, booleans and times are typed, unless `as_text`."""

@@ -19,7 +19,7 @@ from quadflow.wording import suggest
 
 if TYPE_CHECKING:
     from quadflow.datasets.catalog import Catalog
-    from quadflow.rdf.writing import Syntax
+    from quadflow.rdf.formats import Syntax
 
 
 class Workspace:

@@ -32,7 +32,9 @@ def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]..."
     rows = []
     for own in statuses:
         figures = [[latest.number, own.parts, latest.size, f"{latest.time:{_TIME}}"] for latest in own.versions]
-        rows.append([own.name, own.kind, own.state, *(figures[0] if figures else [""] * 4)])
+        # Without a dataset, only Airflow knows how its runs went.
+        state = "valid" if own.state == "ok" and not own.has_dataset else own.state
+        rows.append([own.name, own.kind, state, *(figures[0] if figures else [""] * 4)])
     show_table(["spec", "kind", "state", "version", "parts", "quads", "committed (UTC)"], rows)
     for own in statuses:
         for note in own.attention:

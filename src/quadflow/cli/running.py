@@ -16,6 +16,8 @@ from quadflow.specs.plan import Status
 from quadflow.specs.spec import Spec, SpecModel
 from quadflow.wording import suggest
 
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def run(
     names: Names = None,
@@ -89,10 +91,17 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127
 
     workspace = Workspace()
     tell(f"Starting Airflow with {len(workspace.project.names)} specs...")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    for number in _STOPPING:
+        signal.signal(number, _interrupt_once)
     with suppress(KeyboardInterrupt), LocalAirflow(workspace.settings, port) as airflow:
         show(f"Airflow is at {airflow.url}\nLog in as {USER} with the password {airflow.password}")
         tell("Ctrl-C stops it.")
         airflow.serve_forever()
     tell("Airflow has stopped.")
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second interruption would break off the stopping, and leave Airflow's processes behind."""
+    for number in _STOPPING:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -9,7 +9,7 @@ import polars as pl
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.datasets.version import Quads
-from quadflow.errors import NotBuiltError
+from quadflow.errors import NotBuiltError, UsageError
 from quadflow.progress import Progress
 from quadflow.rdf.spelling import QUAD_COLUMNS
 from quadflow.settings import ONTOLOGIES
@@ -29,6 +29,8 @@ class Catalog:
         if name == ONTOLOGIES:
             return Ontologies(self.project)
         version = self.dataset(name).current() if number is None else self.dataset(name).at(number)
+        if not version.exists and number is not None:
+            raise UsageError(f"The dataset {name!r} has no version {number}.")
         if not version.exists:
             raise NotBuiltError(f"The dataset {name!r} has not been built yet. Run its spec first.")
         return version

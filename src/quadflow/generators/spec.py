@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from quadflow.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.rules.native.mappings import TransformationSpec
-from quadflow.specs.spec import redacted
+from quadflow.specs.redaction import redacted
 from quadflow.specs.values import Address
 
 

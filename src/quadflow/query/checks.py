@@ -2,16 +2,18 @@
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import accumulate
 
 from pyoxigraph import QueryBoolean, QuerySolutions, QueryTriples, Store
 
 from quadflow.errors import UsageError
+from quadflow.wording import suggest
 
 # Oxigraph recurses on each of these, and its stack overflows at some thousands, which would end the process.
 MOST_NESTING = 100
 MOST_OPERATORS = 2_000
+DECIMAL_PLACES = 18  # Those of its decimals.
 
 _NOT_CODE = re.compile(
     r"""<[^<>"{}|^`\\\s]*>|'''.*?'''|\"\"\".*?\"\"\"|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\[^uU]|#[^\n\r]*""", re.DOTALL
@@ -19,6 +21,7 @@ _NOT_CODE = re.compile(
 _NAMES = re.compile(r"(?<![\w.-])[\w.-]*:[\w.%:-]*|@[\w-]+|\^\^")
 _TABLES = re.compile(r"(?<![\w?$])VALUES[\w\s?$()]*\{[^{}]*\}", re.IGNORECASE)
 _OPERATORS = re.compile(r"\|\||&&|!(?!=)|[{(\[|/*+^-]")
+_LONG_DECIMAL = rf"\.[0-9]{{{DECIMAL_PLACES}}}0*+[0-9]++"
 _SERVICE = re.compile("(?<=serv)(?=ice)", re.IGNORECASE)
 _UPDATES = "INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|MOVE|COPY|ADD"
 _REASONS = {
@@ -34,6 +37,7 @@ def check_query(query: str, prefixes: dict[str, str]) -> type[QuerySolutions | Q
     parses a copy in which that word is broken up wherever it stands: only the keyword does not survive that.
     """
     _refuse_if_too_deep(query)
+    _refuse_long_decimals(query)
     gap = f"x{secrets.token_hex(6)}"
     try:
         renamed = {_SERVICE.sub(gap, prefix): namespace for prefix, namespace in prefixes.items()}
@@ -43,6 +47,8 @@ def check_query(query: str, prefixes: dict[str, str]) -> type[QuerySolutions | Q
         for words, reason in _REASONS.items():
             if re.search(rf"(?<![\w?$:-])(?:{words})(?![\w:-])", bare, re.IGNORECASE):
                 raise UsageError(reason) from None
+        if prefix := undeclared_prefix(query, prefixes):
+            raise UsageError(f"The query's prefix {prefix!r} is not declared.{suggest(prefix, prefixes)}") from None
         raise UsageError(f"The query is not valid SPARQL: {str(error).replace(gap, '')}") from None
     except (RuntimeError, ValueError) as error:
         raise UsageError(f"The query cannot be answered: {str(error).replace(gap, '')}.") from None
@@ -67,3 +73,18 @@ def _refuse_if_too_deep(query: str) -> None:
             f"The query has more than {MOST_OPERATORS:,} brackets and operators, which is the limit. "
             "List many values with VALUES or IN."
         )
+
+
+def _refuse_long_decimals(query: str) -> None:
+    is_quoted = re.search(rf"""{_LONG_DECIMAL}["']\s*\^\^\s*\S{{,50}}decimal""", query)
+    if is_quoted or re.search(rf"{_LONG_DECIMAL}(?![eE])", _NAMES.sub(" ", code_of(query))):
+        raise UsageError(
+            f"A decimal in the query has more than {DECIMAL_PLACES} places, which is the limit. Shorten it."
+        )
+
+
+def undeclared_prefix(sparql: str, prefixes: Collection[str]) -> str | None:
+    """The first that is neither among these nor declared in the text."""
+    code = code_of(sparql)
+    declared = {*prefixes, *re.findall(r"(?i)\bPREFIX\s*([\w.-]*):", code)}
+    return next((own for own in re.findall(r"(?<![\w:?$-])([^\W\d_][\w-]*):", code) if own not in declared), None)

@@ -12,7 +12,7 @@ from pyoxigraph import Store
 
 from quadflow.datasets.version import Quads, Version, differing_parts
 from quadflow.query.evaluation import STORE
-from quadflow.query.loading import as_quads, load
+from quadflow.query.loading import as_quads, load, statements
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA, lines
 
 # Removing a statement costs about as much as loading twenty, and the rows of changed parts are compared in memory.
@@ -73,7 +73,7 @@ def _change(before: Sequence[Quads], after: Sequence[Quads]) -> tuple[pl.DataFra
 
 
 def _apply(store: Store, lost: pl.DataFrame, gained: pl.DataFrame, neighbours: Iterator[pl.DataFrame]) -> None:
-    for quad in as_quads(_statements(lost)):
+    for quad in as_quads(statements(lost, named_graphs=True)):
         store.remove(quad)
     # Another part may still state what was lost, even in a spelling such as 01 for 1, which Oxigraph takes as equal.
     value = pl.when(pl.col("o").str.starts_with('"') & ~pl.col("o").str.ends_with('"')).then(pl.lit("")).otherwise("o")
@@ -83,15 +83,10 @@ def _apply(store: Store, lost: pl.DataFrame, gained: pl.DataFrame, neighbours: I
             store.flush()
             load(store, rows, named_graphs=True)
         else:
-            store.extend(as_quads(_statements(rows)))
+            store.extend(as_quads(statements(rows, named_graphs=True)))
     for quad in as_quads(lines(lost.drop_nulls("g").unique("g"), graphs=True)):
         if next(store.quads_for_pattern(None, None, None, quad.graph_name), None) is None:
             store.remove_graph(quad.graph_name)
-
-
-def _statements(rows: pl.DataFrame) -> pl.Series:
-    """Each statement is in the default graph too, which makes that a set union."""
-    return pl.concat([lines(rows, graphs=False), lines(rows.drop_nulls("g"), graphs=True)])
 
 
 def _note_subjects(folder: Path, sources: Sequence[Quads]) -> None:

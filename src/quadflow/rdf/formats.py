@@ -1,4 +1,6 @@
-"""The RDF syntaxes that quadflow reads, by file extension."""
+"""The RDF syntaxes that quadflow reads and writes, by file extension."""
+
+from typing import Literal
 
 from pyoxigraph import RdfFormat
 
@@ -11,3 +13,6 @@ RDF_FORMATS = {
     "owl": RdfFormat.RDF_XML,
     "jsonld": RdfFormat.JSON_LD,
 }
+
+Syntax = Literal["ntriples", "nquads", "turtle", "trig"]
+SYNTAXES: dict[str, Syntax] = {"nt": "ntriples", "nq": "nquads", "ttl": "turtle", "trig": "trig"}

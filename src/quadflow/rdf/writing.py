@@ -1,20 +1,23 @@
 """Quads as sorted, distinct RDF documents."""
 
 import re
+import struct
+import zlib
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 import polars as pl
 
+from quadflow.parallel import ordered_map
 from quadflow.rdf import spelling
 from quadflow.rdf.files import split_lines
+from quadflow.rdf.formats import Syntax
 from quadflow.rdf.sorting import sorted_distinct
 from quadflow.rdf.vocabulary import RDF_TYPE
 
-Syntax = Literal["ntriples", "nquads", "turtle", "trig"]
-
 _LOCAL_NAME = r"[A-Za-z0-9_](?:[A-Za-z0-9_-])*"
 _WRITE_LINES = 50_000
+_GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # Without a time, so the same data gives the same file.
+_GZIP_LEVEL = 5
 
 
 def sorted_lines(quads: Iterable[pl.DataFrame], *, graphs: bool) -> Iterator[pl.Series]:
@@ -49,3 +52,18 @@ def _turtle(lines: pl.Series, prefixes: dict[str, str]) -> pl.Series:
     subjects = quads.group_by("g", "s", maintain_order=True).agg(statements=statements)
     paragraph = pl.format("{} {} .", "s", "statements")
     return subjects.select("\n" + pl.coalesce(pl.col("g") + " { " + paragraph + " }", paragraph)).to_series()
+
+
+def gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Deflates on all cores. It makes one member, because some readers stop after the first of several."""
+
+    def deflate(piece: bytes) -> tuple[bytes, bytes]:
+        compressor = zlib.compressobj(_GZIP_LEVEL, wbits=-zlib.MAX_WBITS)
+        return piece, compressor.compress(piece) + compressor.flush(zlib.Z_SYNC_FLUSH)
+
+    crc = size = 0
+    yield _GZIP_HEADER
+    for piece, deflated in ordered_map(deflate, pieces):
+        crc, size = zlib.crc32(piece, crc), size + len(piece)
+        yield deflated
+    yield zlib.compressobj(wbits=-zlib.MAX_WBITS).flush() + struct.pack("<II", crc, size % 2**32)

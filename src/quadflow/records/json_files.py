@@ -3,6 +3,7 @@
 import mmap
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -20,6 +21,10 @@ BATCH_BYTES = 4 << 20
 _VALUE = msgspec.json.Decoder(Raw)
 _ARRAY = msgspec.json.Decoder(list[Raw])
 _OBJECT = msgspec.json.Decoder(dict[str, Raw])
+_OPENING = re.compile(rb"[ \t\r\n]*\[(?=[ \t\r\n]*\{)")
+_BETWEEN_OBJECTS = re.compile(rb"\}\s*(,)\s*\{")
+_TAIL_BYTES = 64 << 10
+_TRIES = 3
 
 # A record's text, and its key if it is a member of an object.
 Record = tuple[str | None, Raw]
@@ -32,8 +37,12 @@ def read_json(file: InputFile, path: FieldPath | None, *, by_key: bool) -> Itera
             raise DataError(f"{file.name} is empty.")
         # Records point into the mapping, which lasts until the last of them is gone.
         document = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
-    value = parse(file.name, document)
-    records = find_records(file.name, value, path) if path else _top_level(file.name, value, by_key=by_key)
+    records: Iterable[Record]
+    if (opening := _OPENING.match(document)) and (not path or _picks_items(path)):
+        records = ((None, value) for value in _items(file.name, document, opening))
+    else:
+        value = parse(file.name, document)
+        records = find_records(file.name, value, path) if path else _top_level(file.name, value, by_key=by_key)
     for batch in _batches(file.name, zip(count(1), records, strict=False)):
         document.madvise(mmap.MADV_DONTNEED)  # Keeps memory from growing with the file.
         yield batch
@@ -88,6 +97,44 @@ def find_records(file: str, document: Raw, path: FieldPath) -> list[Record]:
             arrays = [(key, _ARRAY.decode(value)) for key, value in found if _starts(value) == "["]
             found = [(key, items[step]) for key, items in arrays if -len(items) <= step < len(items)]
     return found
+
+
+def _picks_items(path: FieldPath) -> bool:
+    return [type(step) for step in path.steps] in ([Spread], [Children], [Children, Spread])
+
+
+def _items(file: str, document: mmap.mmap, opening: re.Match[bytes]) -> Iterator[Raw]:
+    """Those of a list that is the whole document, a stretch at a time.
+
+    Text that starts at an item and parses as items has ended at one too, so a comma can be guessed and then tried.
+    """
+    start, size = opening.end(), BATCH_BYTES
+    while start + size < len(document):
+        for comma in _likely_commas(document, start, start + size):
+            with suppress(msgspec.DecodeError, RecursionError):
+                items = _ARRAY.decode(b"[" + document[start:comma] + b"]")
+                break
+        else:
+            size *= 2
+            continue
+        yield from items
+        start, size = comma + 1, BATCH_BYTES
+    try:
+        yield from _ARRAY.decode(b"[" + document[start:])
+    except (msgspec.DecodeError, RecursionError):
+        parse(file, document)  # It says where the fault is.
+        raise
+
+
+def _likely_commas(document: mmap.mmap, start: int, end: int) -> list[int]:
+    """Commas between objects near the end. First come those before which the most brackets have been closed."""
+    position = max(end - max(_TAIL_BYTES, (end - start) // 64), start)
+    tail, depth, last = document[position:end], 0, 0
+    found = []
+    for between in _BETWEEN_OBJECTS.finditer(tail):
+        depth += tail.count(b"{", last, between.start(1)) - tail.count(b"}", last, between.start(1))
+        found.append((depth, position + (last := between.start(1))))
+    return [comma for _, comma in sorted(found)[:_TRIES]]
 
 
 def _top_level(file: str, document: Raw, *, by_key: bool) -> Iterable[Record]:

@@ -1,9 +1,11 @@
 """HTTP with timeouts, bounded retries, and errors that hold no credentials."""
 
+import html
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import unquote_to_bytes, urlsplit, urlunsplit
+from urllib.parse import quote, quote_plus, unquote_plus, urlsplit, urlunsplit
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -99,8 +101,8 @@ class HttpClient:
         """An error page may repeat the credentials that it was sent."""
         token = str(response.request.headers.get("Authorization", "")).partition(" ")[2]
         in_address = _SECRET_PARAMETER.findall(response.url)
-        secrets = {own.encode() for own in (token, self._secret, *in_address) if own}
-        secrets |= {unquote_to_bytes(own.replace("+", " ")) for own in in_address}
+        texts = filter(None, [token, self._secret, *in_address, *map(unquote_plus, in_address)])
+        secrets = {spelled.encode() for text in texts for spelled in _spellings(text)}
         for secret in sorted(secrets, key=len, reverse=True):
             body = body.replace(secret, b"***")
         return body
@@ -134,3 +136,17 @@ def retry_after(headers: Mapping[str, str]) -> float:
         return Retry(retry_after_max=10**9).parse_retry_after(headers["Retry-After"])
     except (KeyError, InvalidHeader):
         return 0
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as JSON, a page or an address would quote it."""
+    in_json = [json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)]
+    in_page = [html.escape(secret, quotes) for quotes in (True, False)]
+    return {
+        secret,
+        *in_json,
+        *(own.replace("/", r"\/") for own in in_json),
+        *in_page,
+        quote(secret),
+        quote_plus(secret),
+    }

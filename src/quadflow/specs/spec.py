@@ -1,7 +1,6 @@
 """What every kind of spec has in common."""
 
 import hashlib
-import re
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,17 +17,6 @@ from quadflow.specs.document import Document
 from quadflow.specs.plan import Plan
 from quadflow.specs.pushes import OnPush
 from quadflow.specs.values import Prefixes, Schedule
-
-_SECRETS = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api[-_]?key[\w-]{0,50})[\"']?\s*[:=]\s*)[^\n&]+",
-    re.IGNORECASE,
-)
-_IN_TAG = r"""(?:[^<>"']|"[^"]*"|'[^']*')*?"""
-_SILK_SECRETS = re.compile(
-    rf"""<Param\b(?={_IN_TAG}\bname\s*=\s*["'](password|login|additionalParameters|queryParameters)["'])"""
-    rf"{_IN_TAG}(?:/>|>.*?(?:</Param>|\Z))",
-    re.DOTALL | re.IGNORECASE,
-)
 
 
 class SpecModel(Model):
@@ -94,9 +82,3 @@ def agreed_prefixes(models: Iterable[SpecModel]) -> dict[str, str]:
             declared.setdefault(prefix, set()).add(namespace)
     own = {prefix: namespace for prefix, (namespace, *others) in declared.items() if not others}
     return {prefix: namespace for prefix, namespace in PREFIXES.items() if prefix not in declared} | own
-
-
-def redacted(text: str) -> str:
-    """A spec's text without anything that looks like a credential."""
-    text = _SILK_SECRETS.sub(r'<Param name="\1" value="***"/>', text)
-    return _SECRETS.sub(lambda match: f"{match['key'] or ''}***", text)

@@ -8,7 +8,7 @@ from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.dataset import HistoryEntry
 from quadflow.errors import QuadflowError, SpecError
 from quadflow.specs.project import Project
-from quadflow.specs.spec import redacted
+from quadflow.specs.redaction import redacted
 
 _MOST_HELD_SHOWN = 20
 

@@ -9,7 +9,7 @@ from quadflow.errors import DataError
 from quadflow.generators.descriptions import Resource, instances
 from quadflow.kinds.cache.parts import StepGenerator, StepSpec
 from quadflow.rdf.sadl import SEMTK
-from quadflow.specs.spec import redacted
+from quadflow.specs.redaction import redacted
 from quadflow.wording import suggest
 
 

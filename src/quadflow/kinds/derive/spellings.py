@@ -8,8 +8,8 @@ from rdflib import URIRef, Variable
 
 from quadflow.datasets.version import Quads
 from quadflow.query.footprint import footprint, syntax_nodes
+from quadflow.query.loading import load
 from quadflow.rdf.files import split_lines
-from quadflow.rdf.spelling import line_bytes
 
 _IS_TYPED = pl.col("o").str.starts_with('"') & pl.col("o").str.ends_with(">")
 
@@ -53,6 +53,6 @@ def _is_copied(query: str, prefixes: dict[str, str]) -> pl.Expr:
 def _as_returned(literals: pl.Series) -> pl.DataFrame:
     numbered = literals.to_frame("o").with_row_index().select("o", s=pl.format("<urn:{}>", "index"))
     store = Store()
-    store.load(line_bytes(numbered.select(pl.format("{} <urn:is> {} .", "s", "o")).to_series()), RdfFormat.N_TRIPLES)
+    load(store, numbered.with_columns(p=pl.lit("<urn:is>")), named_graphs=False)
     returned = split_lines(pl.read_lines(store.dump(format=RdfFormat.N_QUADS) or b"").to_series())
     return numbered.join(returned.select("s", returned="o"), on="s").drop("s")

@@ -132,6 +132,9 @@ class Review:
         used = [findings.record.selection.predicate for findings in self._findings.values()]
         for predicate in rows.filter(~pl.col("predicate").is_in(used))["predicate"].head(1):
             raise DataError(f"{name} has links with <{predicate}>, but the spec makes them with <{used[0]}>.")
+        absent = rows.join(self._located(rows), on=_ENDS, how="anti")
+        for source, target in self._located(absent.select(source="target", target="source")).head(1).rows():
+            raise DataError(f"{name} has the target <{target}> before the source <{source}>. Name the source first.")
         self.verdicts.record(rows, by)
         return rows.height
 
@@ -146,6 +149,10 @@ class Review:
             both = self._stored(findings).drop_nulls("verdict").join(now, on=_ENDS, how="full")
             total += both.filter(pl.col("verdict").ne_missing(pl.col("verdict_right"))).height
         return total
+
+    def _located(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Those whose entities some Interlink has on these sides."""
+        return pl.concat(findings.located(pairs).select(_ENDS) for findings in self._findings.values())
 
     def _stored(self, findings: Findings) -> pl.DataFrame:
         return self._storage.get_frame(findings.record.links)

@@ -12,7 +12,8 @@ from quadflow.models import Model, OneOrMore, shorthand
 from quadflow.records.options import ReadOptions
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
-from quadflow.specs.spec import SpecModel, redacted
+from quadflow.specs.redaction import redacted
+from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
 
 _STEPS = (

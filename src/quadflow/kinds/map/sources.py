@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from quadflow.models import Model, Scalar, shorthand
 from quadflow.records.options import ReadOptions
-from quadflow.specs.spec import redacted
 from quadflow.specs.values import Address, FullIri
 
 
@@ -81,7 +80,7 @@ class SourceSpec(ReadOptions):
 
     @property
     def place(self) -> str:
-        return redacted(self.file or self.url or f"a query on {self.connection}")
+        return self.file or (self.url or "").partition("?")[0] or f"a query on {self.connection}"
 
 
 def source_at(address: str) -> dict[str, str]:

@@ -3,9 +3,7 @@
 import glob
 import hashlib
 import io
-import struct
 import tempfile
-import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -25,14 +23,12 @@ from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.parallel import ordered_map
 from quadflow.rdf import spelling
 from quadflow.rdf.vocabulary import worth_declaring
-from quadflow.rdf.writing import sorted_lines, spell
+from quadflow.rdf.writing import gzipped, sorted_lines, spell
 from quadflow.specs.build import fingerprint
 from quadflow.specs.context import Context
 from quadflow.storage import Storage
 from quadflow.wording import count
 
-_GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # Without a time, so the same data gives the same file.
-_GZIP_LEVEL = 5
 _FOREIGN = "The file is there already, and this spec has no record of it. To replace it, set `adopt: true`."
 
 
@@ -97,7 +93,7 @@ class FileTarget:
         pieces = self._pieces(statistics)
         digest = hashlib.sha256()
         with ThreadPoolExecutor(1) as hasher:
-            for piece in _gzip(pieces) if self._name.lower().endswith(".gz") else pieces:
+            for piece in gzipped(pieces) if self._name.lower().endswith(".gz") else pieces:
                 hashing = hasher.submit(digest.update, piece)
                 export.write(piece)
                 hashing.result()
@@ -141,18 +137,3 @@ def _ntriples(triples: pl.DataFrame) -> tuple[int, bytes]:
     buffer = io.BytesIO()
     triples.write_csv(buffer, include_header=False, separator=" ", line_terminator=" .\n", quote_style="never")
     return triples.height, buffer.getvalue()
-
-
-def _gzip(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Deflates on all cores. It makes one member, because some readers stop after the first of several."""
-
-    def deflate(piece: bytes) -> tuple[bytes, bytes]:
-        compressor = zlib.compressobj(_GZIP_LEVEL, wbits=-zlib.MAX_WBITS)
-        return piece, compressor.compress(piece) + compressor.flush(zlib.Z_SYNC_FLUSH)
-
-    crc = size = 0
-    yield _GZIP_HEADER
-    for piece, deflated in ordered_map(deflate, pieces):
-        crc, size = zlib.crc32(piece, crc), size + len(piece)
-        yield deflated
-    yield zlib.compressobj(wbits=-zlib.MAX_WBITS).flush() + struct.pack("<II", crc, size % 2**32)

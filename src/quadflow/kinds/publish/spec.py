@@ -7,18 +7,14 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from quadflow.errors import Problem
 from quadflow.models import Model, OneOrMore, Scalar
+from quadflow.rdf.formats import SYNTAXES, Syntax
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
+from quadflow.text import suffix_of
 from quadflow.wording import listing
 
-SYNTAXES: dict[str, Literal["ntriples", "nquads", "turtle", "trig"]] = {
-    ".nt": "ntriples",
-    ".nq": "nquads",
-    ".ttl": "turtle",
-    ".trig": "trig",
-}
 _STEPS = "quadflow.kinds.publish.steps"
 _CHECK = Step("check", f"{_STEPS}:check", "Fixes the versions to publish, and passes them through the gates.")
 _APPROVE = Step(
@@ -33,13 +29,10 @@ _ALLOW_SHRINK = Parameter("allow_shrink", False, "Publish although the data has 
 _RESEND = Parameter("resend", False, "Send everything, even to targets that seem to be up to date.")
 
 
-def _extension(file: str) -> str:
-    return PurePosixPath(file.lower().removesuffix(".gz")).suffix
-
-
 def _file(file: str) -> str:
-    if _extension(file) not in SYNTAXES:
-        raise ValueError(f"{file!r} must end in {listing(SYNTAXES)}, with or without .gz, which tells its format.")
+    if suffix_of(file) not in SYNTAXES:
+        endings = listing(f".{own}" for own in SYNTAXES)
+        raise ValueError(f"{file!r} must end in {endings}, with or without .gz, which tells its format.")
     if "://" in file and not file.startswith("s3://"):
         raise ValueError(f"{file!r} is neither a path nor an s3:// address.")
     return file
@@ -104,8 +97,8 @@ class TargetSpec(Model):
         return self
 
     @property
-    def syntax(self) -> Literal["ntriples", "nquads", "turtle", "trig"]:
-        return SYNTAXES[_extension(self.file or "")]
+    def syntax(self) -> Syntax:
+        return SYNTAXES[suffix_of(self.file or "")]
 
     @property
     def keeps_graphs(self) -> bool:

@@ -16,7 +16,8 @@ from quadflow.progress import Progress
 from quadflow.rdf.vocabulary import shorten
 from quadflow.specs import saving
 from quadflow.specs.context import Context
-from quadflow.specs.spec import Spec, redacted
+from quadflow.specs.redaction import redacted
+from quadflow.specs.spec import Spec
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.protocol import chunks_of
 from quadflow.web.runs import require_may_run, start_run
@@ -175,6 +176,6 @@ def _save(visitor: Visitor, name: str, stamp: str, edit: Callable[[str, str], st
         raise saving.changed_meanwhile(spec)
     text = _edited(visitor, spec, edit(spec.text, spec.document.file)).text
     if not saving.is_writable(project, spec):
-        return {"is_saved": False, "text": redacted(text)}
+        return {"is_saved": False, "text": redacted(text), "is_masked": redacted(text) != text}
     saving.save(project, spec, text)
     return {"is_saved": True}

@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from quadflow.errors import DataError, QuadflowError, UsageError
 from quadflow.generators.envelopes import checked_table, failure, success, table_success
 from quadflow.kinds.cache.jobs import Jobs
-from quadflow.specs.spec import redacted
+from quadflow.specs.redaction import redacted
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.protocol import body_of
 from quadflow.web.runs import require_may_run

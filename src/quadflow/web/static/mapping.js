@@ -55,6 +55,7 @@ const Saved = ({ saved, file }) =>
     ? html`<p class="notice good" role="status">Saved to ${file}. Imports that were waiting for it load in a moment.</p>`
     : html`<p class="notice warn" role="status">
       The specs are read-only here. Put this file into their repository as ${file}.
+      ${saved.is_masked && "What may be secret stands as *** in it, so take only its mappings. "}
       <button onClick=${() => download(saved.text, file.split("/").pop())}>Download the spec</button>
     </p>`;
 

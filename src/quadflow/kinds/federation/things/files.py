@@ -1,6 +1,7 @@
 """Descriptions of things, in any of their forms, as triples."""
 
 import json
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +14,7 @@ from quadflow.kinds.federation.things.library import Library
 from quadflow.kinds.federation.things.registrations import registered_thing
 from quadflow.kinds.federation.things.thing_descriptions import described_thing, is_thing_description
 from quadflow.kinds.federation.things.values import Node, listed, segment
-from quadflow.kinds.federation.things.vocabulary import HAS_ACCESS, PROVIDES, THING_CLASSES
+from quadflow.kinds.federation.things.vocabulary import HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
 from quadflow.patterns import local_files
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.trees import repeated_key
@@ -66,6 +67,9 @@ def read_descriptions(file: InputFile, ids: dict[str, str]) -> list[Triple]:
         raise DataError(f"{file.name} is nested too deeply.") from None
     except (DataError, ValueError) as error:
         raise DataError(f"{file.name}: {error}") from None
+    for name in sorted({p[len(MAP) + 1 : -1] for _, p, _ in triples if p.startswith(f"<{MAP}")}):
+        if name not in MAPPING_PROPERTIES and (meant := get_close_matches(name, MAPPING_PROPERTIES, 1, 0.85)):
+            raise DataError(f"{file.name}: map:{name} maps nothing. Did you mean map:{meant[0]}?")
     if not any(p in (HAS_ACCESS, PROVIDES) or o in THING_CLASSES for _, p, o in triples):
         raise DataError(f"{file.name} describes no thing: it has no wot:Thing and no map:hasAccessMapping.")
     return triples

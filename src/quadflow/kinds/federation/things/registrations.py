@@ -56,9 +56,9 @@ def _property(stated: Any, oid: str, place: str) -> Node:
         "wot:interactionName": pid,
         "sosa:observes": [{"@id": iri} for iri in _terms(stated.get("monitors"))],
     }
-    if not (stated.get("read_link") or stated.get("read_links")):
+    if not ((read_link := member(stated, "read_link", dict, place, {})) or stated.get("read_links")):
         return node
-    fields = _fields(member(member(stated, "read_link", dict, place, {}), "output", dict, place, {}), place)
+    fields = _fields(member(read_link, "output", dict, place, {}), place)
     # The `href` of a registration is the adapter's own. Everyone else reads through the gateway.
     link = {"@type": "wot:Link", "wot:href": f"/objects/{path}", "wot:hasMediaType": "application/json"}
     marked = list(_marked(fields, "$", place))

@@ -26,6 +26,8 @@ def member(holder: Any, key: str, kind: type, place: str, default: Any = None) -
     if not isinstance(holder, dict):
         raise DataError(f"{place} must be an object, not {excerpt(holder)}.")
     if (value := holder.get(key)) is None:
+        if alike := [own for own in holder if own != key and _folded(own) == _folded(key)]:
+            raise DataError(f"{place} has `{alike[0]}`. Write it as `{key}`.")
         if default is None:
             raise DataError(f"{place} has no `{key}`.")
         return default
@@ -62,3 +64,7 @@ def live_value(iri: str, description: str, link: Node, mappings: list[Node]) -> 
 def _description(mappings: list[Node], link: Node | None) -> Node:
     access = {"@type": "map:AccessMapping", "map:mapsResourcesFrom": link, "map:hasMapping": mappings}
     return {"@type": "core:ThingDescription", "map:hasAccessMapping": access}
+
+
+def _folded(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")

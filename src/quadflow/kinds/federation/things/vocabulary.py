@@ -40,6 +40,10 @@ HAS_ACCESS = f"<{MAP}hasAccessMapping>"
 FROM = f"<{MAP}mapsResourcesFrom>"
 HAS_MAPPING = f"<{MAP}hasMapping>"
 TRANSFORMED_BY = f"<{MAP}valuesTransformedBy>"
+MAPPING_PROPERTIES = (
+    *("hasAccessMapping", "mapsResourcesFrom", "hasMapping", "valuesTransformedBy"),
+    *("predicate", "jsonPath", "key", "targetDatatype", "targetClass"),
+)
 HREF = f"<{WOT}href>"
 SECURITY = f"<{TD}hasSecurityConfiguration>"
 # What these lead to is a part of the thing, and as private as the thing is.

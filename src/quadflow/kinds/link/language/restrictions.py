@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from quadflow.errors import UsageError
 from quadflow.kinds.link.language.model import Side
 from quadflow.kinds.link.language.paths import iri
-from quadflow.query.checks import check_query, code_of, depths
+from quadflow.query.checks import check_query, code_of, depths, undeclared_prefix
 from quadflow.rdf.vocabulary import RDF
+from quadflow.wording import suggest
 
 _TERM = r"<[^<>\s]*>|[\w-]*:[\w-]+|\?\w+"
 _TRIPLE = re.compile(rf"\?(\w+)\s+(a|{_TERM})\s+({_TERM})\s*\.?")
@@ -58,8 +59,8 @@ def check_restriction(side: Side, prefixes: dict[str, str]) -> None:
     code = code_of(side.restriction)
     if min(depths(code), default=0) < 0:
         raise ValueError("the restriction's brackets do not pair up.")
-    for prefix in re.findall(r"(?<![\w:?$-])([^\W\d_][\w-]*):", code):
-        iri(f"{prefix}:x", prefixes)
+    if prefix := undeclared_prefix(side.restriction, prefixes):
+        raise ValueError(f"the prefix {prefix!r} is not declared.{suggest(prefix, prefixes)}")
     if not re.search(rf"[?$]{side.variable}\b", code):
         raise ValueError(f"the restriction never mentions ?{side.variable}, the variable of its entities.")
     try:

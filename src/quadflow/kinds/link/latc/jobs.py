@@ -31,7 +31,7 @@ from quadflow.remote.http import redact
 from quadflow.remote.sparql import OutOfTime
 from quadflow.scratch import scratch_file
 from quadflow.specs.context import Context
-from quadflow.specs.spec import redacted
+from quadflow.specs.redaction import redacted
 from quadflow.storage import Storage
 from quadflow.text import InputFile
 from quadflow.wording import count

@@ -22,6 +22,7 @@ from quadflow.kinds.link.language.model import (
     Side,
     TableSource,
 )
+from quadflow.kinds.link.sources.conventions import respelled
 from quadflow.kinds.link.sources.entities import Entities
 from quadflow.kinds.link.sources.graphs import GraphReader, file_quads
 from quadflow.kinds.link.sources.tables import TableReader
@@ -74,15 +75,20 @@ class Sources:
         return None
 
     def read(self, linkage: Linkage, rule: Rule) -> tuple[Entities, Entities]:
-        readers = [self.reader(side, linkage.prefixes) for side in linkage.sides]
         if linkage.selection.within:
-            both = readers[0].read(list(dict.fromkeys([*rule.paths(0), *rule.paths(1)])))
+            both = self._whole(linkage, rule, *SIDES)
             return both, both
         for side in reversed(SIDES):
             if found := self._by_keys(linkage, rule, side):
                 return found
-        source, target = ordered_map(lambda side: readers[side].read(rule.paths(side)), SIDES)
+        source, target = ordered_map(partial(self._whole, linkage, rule), SIDES)
         return source, target
+
+    def _whole(self, linkage: Linkage, rule: Rule, *sides: int) -> Entities:
+        """One side, or both if they are the same."""
+        own, paths = linkage.sides[sides[0]], dict.fromkeys(path for side in sides for path in rule.paths(side))
+        entities = self.reader(own, linkage.prefixes).read(list(paths))
+        return respelled(entities, own.source, rule, sides) if isinstance(own.source, TableSource) else entities
 
     def _by_keys(self, linkage: Linkage, rule: Rule, side: int) -> tuple[Entities, Entities] | None:
         own, other = linkage.sides[side], linkage.sides[1 - side]
@@ -101,7 +107,7 @@ class Sources:
         reader = self.endpoint(own, own.source, linkage.prefixes)
         if not comparisons or is_other_preferred or not (own.source.lookup or reader.size() > LARGE_ENDPOINT):
             return None
-        known = self.reader(other, linkage.prefixes).read(rule.paths(1 - side))
+        known = self._whole(linkage, rule, 1 - side)
         keys = [(c.inputs[side], evaluate(c.inputs[1 - side], known, rule.dialect)["v"]) for c in comparisons]
         self.progress.note(f"Looking up {sum(values.n_unique() for _, values in keys):,} keys in {own.name}")
         found = reader.look_up(keys, rule.paths(side))
