@@ -6,6 +6,16 @@ from support import servers
 from support.projects import Project
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: the file takes a minute or so, and is started before the others")
+    config.option.loadscopereorder = False  # pytest-xdist would start with the files that have the most tests.
+
+
+def pytest_collection_modifyitems(items):
+    """With the slow files first, the workers finish together."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _no_outside_settings():
     for name in [name for name in os.environ if name.startswith(("QUADFLOW_", "AIRFLOW", "AWS_"))]:

@@ -8,6 +8,8 @@ from support.projects import Project
 from support.scheduler import Scheduler
 from support.servers import Stub
 
+pytestmark = pytest.mark.slow
+
 LOSE_ONE_SPEC = """
 from airflow.sdk.exceptions import AirflowFailException
 from quadflow.airflow.operators import StepOperator
@@ -44,13 +46,9 @@ def airflow(tmp_path_factory, platform):
         yield scheduler
 
 
-def states(airflow, run, task_id):
-    return [task["state"] for task in airflow.tasks(run) if task["task_id"] == task_id]
-
-
 def test_a_large_job_fans_out(airflow):
     run = airflow.trigger("links")
-    assert run["state"] == "success" and states(airflow, run, "score") == ["success"] * 3
+    assert run["state"] == "success" and airflow.states(run, "score") == ["success"] * 3
     assert linked(airflow.project) == {(str(n), str(n)) for n in range(10)}
 
 
@@ -61,7 +59,7 @@ def test_the_runtime_waits_for_the_console_and_outlives_failed_specs(airflow, pl
     answers = [(503, {}, "")]
     platform.stub.routes["/console"] = lambda _: answers.pop() if answers else ""
     run = airflow.trigger("runtime")
-    assert run["state"] == "success" and states(airflow, run, "run") == ["success", "failed", "failed"]
+    assert run["state"] == "success" and airflow.states(run, "run") == ["success", "failed", "failed"]
     assert [request.path for request in platform.stub.requests[:3]] == ["/console", "/console", "/console/api/tasks"]
     assert airflow.task(run, "wait")["try_number"] == 1
     assert [only["size"] for (only,) in platform.notifications.values()] in ([2, -1, -1], [-1, 2, -1])
@@ -72,4 +70,4 @@ def test_the_runtime_waits_for_the_console_and_outlives_failed_specs(airflow, pl
 def test_a_console_that_stays_down_fails_the_run(airflow, platform):
     platform.stub.routes["/console"] = lambda _: (503, {}, "")
     run = airflow.trigger("runtime", wait_seconds=1)
-    assert run["state"] == "failed" and states(airflow, run, "wait") == ["failed"]
+    assert run["state"] == "failed" and airflow.states(run, "wait") == ["failed"]

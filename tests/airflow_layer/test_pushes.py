@@ -4,12 +4,13 @@ from importlib.resources import files
 from urllib.parse import urlencode
 
 import pytest
-import requests
 
 from support.projects import EX, Project
 from support.repositories import Repository, push_payload, signed
 from support.scheduler import Scheduler
 from support.servers import wait_for
+
+pytestmark = pytest.mark.slow
 
 SECRET = "It's a Secret to Everybody"
 NEVER = {"poll_seconds": 3600}
@@ -79,14 +80,14 @@ def airflow(tmp_path_factory):
 
 def visible(airflow):
     query = {"query": "SELECT ?o { ?s ?p ?o } ORDER BY ?o", "dataset": "data"}
-    answer = requests.get(f"{airflow.url}/quadflow/sparql", params=query, timeout=120)
+    answer = airflow.ask("sparql", user=None, params=query)
     return answer.ok and [row["o"]["value"] for row in answer.json()["results"]["bindings"]]
 
 
 def deliver(airflow, body=None, secret=SECRET, headers=None, **options):
     body = push_payload() if body is None else body
     headers = signed(body, secret, **options) if headers is None else headers
-    return requests.post(f"{airflow.url}/quadflow/webhook", body, headers=headers, timeout=60)
+    return airflow.ask("webhook", "POST", None, headers, data=body)
 
 
 def pushes(airflow, dag_id="data"):
@@ -106,7 +107,7 @@ def idle(airflow, dag_id="data"):
 
 
 def badge(airflow):
-    return requests.get(f"{airflow.url}/quadflow/badge/data.svg", timeout=60).text.split("</title>")[0].split(": ")[-1]
+    return airflow.ask("badge/data.svg", user=None).text.split("</title>")[0].split(": ")[-1]
 
 
 def test_a_signed_push_reaches_the_endpoint_the_turtle_and_downstream(airflow):
@@ -143,6 +144,7 @@ def test_other_deliveries_start_nothing(airflow):
         (413, deliver(airflow, body + b" " * (25 << 20))),
     ]
     assert [answer.status_code for _, answer in answers] == [status for status, _ in answers]
+    assert "larger than 25 MB" in answers[-1][1].text
     assert pushes(airflow) == before
 
 
@@ -160,7 +162,7 @@ def test_a_burst_during_a_run_makes_one_more_run_which_is_sharded(airflow):
     wait_for(lambda: visible(airflow) == ["0", "1", "2", "third"], "the burst")
     runs = idle(airflow)
     assert len(runs) == before + 2
-    assert [task["state"] for task in airflow.tasks(runs[-1]) if task["task_id"] == "load"] == ["success"] * 2
+    assert airflow.states(runs[-1], "load") == ["success"] * 2
 
 
 def test_a_broken_file_fails_the_report_after_the_rest_has_gone_on(airflow):
@@ -198,11 +200,10 @@ def test_a_push_whose_run_failed_in_an_outage_gets_another(airflow):
 def test_any_spec_and_hand_written_dags_follow_a_branch(airflow):
     before = {dag_id: len(idle(airflow, dag_id)) for dag_id in ("mapped", "watching")}
     assert "0 0 29 2 *" in airflow.dag("mapped")["timetable_summary"]
-    run = airflow.api("POST", "dags/sensing/dagRuns", {"logical_date": None})
+    run = airflow.begin("sensing")
     wait_for(lambda: airflow.task(run, "wait")["state"] == "deferred", "the sensor to defer")
     tip = airflow.repositories["other"].commit()
     assert deliver(airflow, push_payload("example/other"), "another").json()["specs"] == ["mapped"]
     for dag_id, number in [*before.items(), ("sensing", 0)]:
         assert airflow.finished(dag_id, number + 1)["state"] == "success"
-    returned = airflow.api("GET", f"{airflow._path(run)}/taskInstances/wait/xcomEntries/return_value")
-    assert returned["value"] == tip
+    assert airflow.returned(run, "wait") == tip

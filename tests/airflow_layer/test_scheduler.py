@@ -5,8 +5,14 @@ import pytest
 
 from support.projects import Project
 from support.scheduler import Scheduler
+from support.servers import Stub
+from support.things import HEADER, federate, serve, value
+
+pytestmark = pytest.mark.slow
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": {"field": "n", "type": "xsd:integer"}}}
+READINGS = """CONSTRUCT { ?t ex:reads ?x }
+    { ?t ex:floor 2 ; wot:providesInteractionPattern/core:hasValue/core:literalValue ?x }"""
 KILL_AFTER_COMMIT = """
 import os, pathlib, signal
 from quadflow.airflow.operators import StepOperator
@@ -25,7 +31,14 @@ StepOperator._announce = die_first
 
 
 @pytest.fixture(scope="module")
-def airflow(tmp_path_factory, oxigraph):
+def gateway():
+    with Stub() as stub:
+        serve(stub, "t2", {"value": 7})
+        yield stub
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory, oxigraph, gateway):
     project = Project(tmp_path_factory.mktemp("scheduled") / "a project")
     project.environment["QUADFLOW_SHARD_BYTES"] = "1"
     project.write("plugins/faults.py", KILL_AFTER_COMMIT)
@@ -42,6 +55,10 @@ def airflow(tmp_path_factory, oxigraph):
     project.spec(
         "to_store", kind="publish", schedule="manual", datasets=["things"], to=[{"store": "saved", "graph": "ex:e2e"}]
     )
+    project.write("floors.ttl", HEADER + "ex:t2 ex:floor 2 .")
+    project.spec("floors", kind="map", sources="floors.ttl")
+    project.connect("gateway", conn_type="http", host=gateway.url, password="planted")
+    federate(project, value("t1"), value("t2"), gateway="gateway", datasets="floors", query=READINGS, **{"as": "ann"})
     with Scheduler(project) as scheduler:
         saved = {
             "connection_id": "saved",
@@ -129,3 +146,15 @@ def test_enabling_a_draft_loads_the_waiting_import(airflow):
     loaded = next(run for run in runs if run["state"] == "success")
     assert loaded["dag_run_id"].startswith("edited__")
     assert '<pump/p1> <rpm> "900"^^<integer>' in project.quads("inbox")
+
+
+def test_a_federation_follows_its_dataset_and_keeps_the_answer(airflow, gateway):
+    airflow.dag("live")
+    airflow.trigger("floors")
+    run = airflow.finished("live", 1)
+    log = airflow.log(run, "ask")
+    assert run["state"] == "success", log
+    assert len(airflow.events("live")) == 1
+    assert "/objects/t2/" in log and "planted" not in log
+    assert airflow.project.quads("live") == {'<t2> <reads> "7"^^<integer>'}
+    assert [own.headers["Authorization"] for own in gateway.requests] == ["Bearer planted"]

@@ -6,10 +6,13 @@ import subprocess
 import sys
 
 import psutil
-import requests
+import pytest
 
 from support.needs import REPOSITORY
+from support.scheduler import log_in
 from support.servers import free_port
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_busy_port_is_reported(project):
@@ -25,7 +28,7 @@ def test_up_prints_a_working_login_and_leaves_nothing_behind(project):
             url, user, password = re.search(
                 r"at (\S+)\n.* as (\S+) .* (\S+)", up.stdout.readline() + up.stdout.readline()
             ).groups()
-            assert requests.post(f"{url}/auth/token", json={"username": user, "password": password}, timeout=60).ok
+            assert log_in(url, user, password)
             assert "running already" in project.cli("up", "--port", free_port(), status=2).stderr
             family = psutil.Process(up.pid).children(recursive=True)
         finally:

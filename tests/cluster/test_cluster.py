@@ -36,7 +36,7 @@ def build_demo(airflow):
         airflow.dag(spec.name)
     for spec in DEMO:
         if spec.name in DATASETS and not set(spec.plan.reads) & set(DATASETS) and not airflow.runs(spec.name):
-            airflow.api("POST", f"dags/{spec.name}/dagRuns", {"logical_date": None})
+            airflow.begin(spec.name)
 
     def is_built():
         runs = [run for spec in DEMO for run in airflow.runs(spec.name)]
@@ -121,14 +121,9 @@ def test_an_edit_loads_the_waiting_import_though_it_reaches_the_workers_late(clu
 
 
 def test_the_endpoint_answers_from_s3(cluster):
-    token = requests.post(
-        f"{cluster.url}/auth/token", json={"username": "admin", "password": cluster.password}, timeout=60
-    ).json()["access_token"]
-
     def ask():
         query = {"query": "SELECT ?name { <http://example.org/airport/EGLL> rdfs:label ?name }"}
-        headers = {"Authorization": f"Bearer {token}", "Accept": "text/csv"}
-        answer = requests.get(f"{cluster.url}/quadflow/sparql", query, headers=headers, timeout=120)
+        answer = cluster.ask("sparql", params=query, headers={"Accept": "text/csv"})
         return answer.status_code != 503 and answer.text  # It is loading its index.
 
     assert wait_for(ask, "the endpoint", pause=2).splitlines() == ["name", "London Heathrow Airport"]

@@ -15,7 +15,7 @@ from support import read_only
 from support.cluster import launch
 from support.needs import REPOSITORY
 from support.projects import Project
-from support.scheduler import Scheduler
+from support.scheduler import Scheduler, log_in
 from support.servers import BIN, free_port, wait_for
 
 FAILING_DAG = """
@@ -81,8 +81,7 @@ def from_git(source, tmp_path):
 
 def logged_in(url, password):
     session = requests.Session()
-    login = session.post(f"{url}/auth/token", json={"username": "admin", "password": password}, timeout=60)
-    session.headers.update({"Authorization": f"Bearer {login.json()['access_token']}", "Connection": "close"})
+    session.headers.update({"Authorization": f"Bearer {log_in(url, 'admin', password)}", "Connection": "close"})
     return session
 
 
@@ -163,18 +162,13 @@ def existing(from_wheel, tmp_path_factory):
         yield airflow
 
 
-def returned(airflow, run, task_id):
-    path = f"dags/{run['dag_id']}/dagRuns/{run['dag_run_id']}/taskInstances/{task_id}/xcomEntries/return_value"
-    return airflow.api("GET", f"{path}?deserialize=true")["value"]
-
-
 def test_the_hand_written_dag_of_the_manual(existing):
     run = existing.report
     assert run["state"] == "success"
-    assert returned(existing, run, "built") == 0
-    assert sorted(row["name"] for row in returned(existing, run, "moonless")) == ["Mercury", "Venus"]
+    assert existing.returned(run, "built") == 0
+    assert sorted(row["name"] for row in existing.returned(run, "moonless")) == ["Mercury", "Venus"]
     moons = re.findall(r'<moons> "(\d+)"', "\n".join(existing.project.quads("planets", 0)))
-    assert returned(existing, run, "moons") == sum(map(int, moons))
+    assert existing.returned(run, "moons") == sum(map(int, moons))
     assert len(existing.events("planets")) >= 1
 
 

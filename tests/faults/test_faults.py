@@ -19,6 +19,8 @@ from support.runs import IS_FULL, Run, can_mount
 from support.scenarios import NAME, SCENARIOS, SECRET
 from support.servers import Bucket
 
+pytestmark = pytest.mark.slow
+
 KILLS = 200 if IS_FULL else 24
 
 

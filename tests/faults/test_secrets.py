@@ -128,8 +128,7 @@ def test_those_of_all_kinds_in_airflow(tmp_path, oxigraph):
 
 def _run_all(airflow, names):
     for name in names:
-        airflow.dag(name)
-        airflow.api("POST", f"dags/{name}/dagRuns", {"logical_date": None})
+        airflow.begin(name)
 
     def ends():
         states = {name: airflow.runs(name)[-1]["state"] for name in names}
@@ -139,10 +138,7 @@ def _run_all(airflow, names):
 
 
 def _pages(airflow, names):
-    login = requests.post(
-        f"{airflow.url}/auth/token", json={"username": "admin", "password": airflow.password}, timeout=60
-    )
-    headers = {"Authorization": f"Bearer {login.json()['access_token']}"}
+    headers = {"Authorization": f"Bearer {airflow.token()}"}
     routes = ["api/v2/dags/{}/details", "quadflow/api/datasets/{}/versions", "quadflow/api/datasets/{}/versions/0"]
     routes += ["quadflow/api/mappings/{}", "quadflow/api/links/{}", "quadflow/api/links/{}/void"]
     routes += ["quadflow/api/specs", "quadflow/api/status?names={}", "quadflow/federations"]

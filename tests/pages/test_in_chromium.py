@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from support.things import VALUES, federate, serve, value
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 PLANT = """\

@@ -1,9 +1,6 @@
-"""Airflow's real web server around a test project, without a scheduler, and with users of several kinds."""
+"""Airflow's real web server around a test project, with users of several kinds."""
 
-import json
-from functools import cache
-
-import requests
+import os
 
 from support.needs import REPOSITORY
 from support.scheduler import Scheduler
@@ -13,22 +10,13 @@ USERS = {"admin": "admin", "viewer": "viewer", "editor": "user", "guest": "user"
 
 
 class WebServer(Scheduler):
-    services = (("api-server",),)
+    def __init__(self, project, services=(("api-server",),)):
+        super().__init__(project)
+        self.services = services
 
     def environment(self):
         return super().environment() | {
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(f"{name}:{role}" for name, role in USERS.items()),
             "AIRFLOW__CORE__AUTH_MANAGER": "support.permissions.GuardedSecrets",
-            "PYTHONPATH": str(REPOSITORY / "tests"),
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(REPOSITORY / "tests"), os.environ.get("PYTHONPATH")])),
         }
-
-    @cache  # noqa: B019
-    def token(self, user="admin"):
-        login = {"username": user, "password": json.loads(self._passwords.read_text())[user]}
-        return requests.post(f"{self.url}/auth/token", json=login, timeout=60).json()["access_token"]
-
-    def ask(self, path, method="GET", user="admin", headers=None, **options):
-        """A request to a route under /quadflow/. With `user=None` it has no login."""
-        login = {"Authorization": f"Bearer {self.token(user)}"} if user else {}
-        address = f"{self.url}/quadflow/{path}"
-        return requests.request(method, address, headers=login | (headers or {}), timeout=120, **options)

@@ -10,6 +10,8 @@ from support.projects import Project
 from support.things import federate, value
 from support.web import WebServer
 
+pytestmark = pytest.mark.slow
+
 LIST_ROUTES = """
 import json
 from quadflow.web.app import create_app
@@ -21,14 +23,9 @@ QUERY = {"query": "SELECT * { ?s ?p ?o }", "iri": "a:a", "node": "<a:a>", "posit
 THING = {"node": "ex:{id}", "properties": {"ex:name": "name"}}
 
 
-class WithDags(WebServer):
-    """Without a scheduler, nothing changes unless a request changes it."""
-
-    services = (("api-server",), ("dag-processor",))
-
-
 @pytest.fixture(scope="module")
 def web(tmp_path_factory):
+    """It has DAGs but no scheduler, so nothing changes unless a request changes it."""
     project = Project(tmp_path_factory.mktemp("routes") / "project")
     project.write("a.csv", f"id,name\na,{SECRET}\nb,{SECRET}\n")
     project.mapping(["a.csv"], THING)
@@ -42,7 +39,7 @@ def web(tmp_path_factory):
     federate(project, value("t1", href="http://127.0.0.1:1/"), neighbourhoods={"nobody": "*"})
     for name in ("data", "same"):
         project.run(name)
-    with WithDags(project) as server:
+    with WebServer(project, [("api-server",), ("dag-processor",)]) as server:
         for name in ("data", "same", "cached"):
             assert "broken" not in server.dag(name)["description"].lower()
         yield server

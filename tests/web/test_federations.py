@@ -123,7 +123,7 @@ def test_one_quadflow_is_the_client_of_another(web, gateway, project):
         "service",
         host=address,
         login="viewer",
-        password=json.loads(web._passwords.read_text())["viewer"],
+        password=web.password_of("viewer"),
         extra={"auth": "airflow"},
     )
     project.write("include/data/floors.ttl", HEADER + "ex:t2 ex:floor 2 .")

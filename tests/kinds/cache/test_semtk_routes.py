@@ -16,14 +16,14 @@ from support.semtk import sample_base, sample_cache_spec, serving_generators
 from support.servers import Stub
 from support.web import WebServer
 
+pytestmark = pytest.mark.slow
+
 TABLE, LIST = "fdcCache/cacheUsingTableBootstrap", "fdcCache/cacheUsingBootstrapList"
 NAME = {"transformations": [{"node": "ex:{id}", "properties": {"ex:name": "name"}}]}
 NAMED = {"query": "SELECT ?id { ?any ex:id ?id }", "ingest": NAME}
 
 
 class Client(WebServer):
-    services = LocalAirflow.services
-
     def call(self, path, user="admin", **body):
         answer = self.ask(f"semtk/{path}", "POST", user, json=body)
         assert answer.status_code == 200, answer.text
@@ -63,7 +63,7 @@ def semtk(tmp_path_factory, stub, oxigraph):
     for name in ["names", "secret_names", "doomed"]:
         steps = [NAMED | {"generator": {"url": f"{stub.url}/s/name", "retries": 0}}]
         project.spec(name, kind="cache", schedule="manual", stores="store", steps=steps)
-    with Client(project) as client:
+    with Client(project, LocalAirflow.services) as client:
         client.dag("names")
         yield client
 
@@ -84,7 +84,8 @@ def test_the_example_from_owl_and_from_sadl(semtk):
     with serving_generators() as url:
         project.write("include/specs/by_owl.owl", sample_cache_spec("owl", url))
         project.write("include/specs/by_sadl.sadl", sample_cache_spec("sadl", url).replace('Spec",', 'Sadl",'))
-        semtk.dag("by_owl"), semtk.dag("by_sadl")
+        for name in ["by_owl", "by_sadl"]:
+            semtk.dag(name)
         for job in [start("sampleSpec", "urn:g:owl", row), start("sampleSadl", "urn:g:sadl", row)]:
             status, message = semtk.ended(job)
             assert status == "Success" and "Successfully cached data" in message, message

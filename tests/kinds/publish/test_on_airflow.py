@@ -12,6 +12,8 @@ from support.scheduler import Scheduler
 from support.servers import wait_for
 from support.stores import StoreProxy, canonical, hold, numbered
 
+pytestmark = pytest.mark.slow
+
 TRICKY = ':a :p "``` {{ 1 / 0 }} <script>" .'
 
 
@@ -38,8 +40,7 @@ def airflow(tmp_path_factory, store):
 
 def ask(airflow):
     """Start a run, and return its number and the address of its question."""
-    airflow.dag("asks")
-    run = airflow.api("POST", "dags/asks/dagRuns", {"logical_date": None})
+    run = airflow.begin("asks")
     run_id = run["dag_run_id"]
     wait_for(lambda: airflow.task(run, "approve")["state"] == "awaiting_input", "the question", pause=0.5)
     # If the task resumes before the scheduler has seen its first process end, Airflow asks again.
@@ -97,7 +98,7 @@ def test_a_failing_target_blocks_no_other_and_the_form_overrides_the_guard(airfl
     store.fault = lambda call: (403, {}, "no")
     run = airflow.trigger("two")
     assert run["state"] == "failed"
-    assert [task["state"] for task in airflow.tasks(run) if task["task_id"] == "send"] == ["failed", "success"]
+    assert airflow.states(run, "send") == ["failed", "success"]
     assert "1 of 2 targets failed" in airflow.log(run, "report")
     assert (project.root / "two.nt").read_text() == numbered(range(10))
 
