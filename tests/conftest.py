@@ -1,9 +1,13 @@
 import os
+import threading
 
 import pytest
 
+from quadflow.remote import http as remote
 from support import servers
 from support.projects import Project
+from support.semtk import serving_generators
+from support.virtuoso import serving_virtuoso
 
 
 def pytest_configure(config):
@@ -35,6 +39,20 @@ def oxigraph(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def virtuoso(tmp_path_factory):
+    """The address of a real Virtuoso."""
+    with serving_virtuoso(tmp_path_factory.mktemp("virtuoso")) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def sample_generators():
+    """The address of the real generator server, with the samples."""
+    with serving_generators() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
 def _s3_server():
     with servers.s3() as url:
         yield url
@@ -51,3 +69,17 @@ def http():
     """A local HTTP server. Give it handlers in `routes`."""
     with servers.Stub() as stub:
         yield stub
+
+
+@pytest.fixture
+def stall():
+    """A route that answers only once the test is over."""
+    over = threading.Event()
+    yield lambda _: over.wait(60) and ""
+    over.set()
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    """A failed call is repeated at once."""
+    monkeypatch.setattr(remote, "BACKOFF_SECONDS", 0)

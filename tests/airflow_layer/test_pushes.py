@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 
 import pytest
 
-from support.projects import EX, Project
-from support.repositories import Repository, push_payload, signed
+from support.projects import Project
+from support.repositories import Repository, push_payload, saying, signed
 from support.scheduler import Scheduler
 from support.servers import wait_for
 
@@ -42,10 +42,6 @@ with DAG("watching", schedule=branch_asset({path!r}, poll_seconds=1)):
 with DAG("sensing"):
     BranchSensor(task_id="wait", repository={path!r}, poke_interval=1)
 """
-
-
-def saying(text):
-    return f'<{EX}s> <{EX}p> "{text}" .\n'
 
 
 @pytest.fixture(scope="module")

@@ -189,7 +189,8 @@ def test_another_programs_write_is_noticed_and_can_be_undone(tmp_path):
 def test_retention_keeps_recent_pinned_and_latest_versions(dataset):
     for number in range(16):
         put(dataset, {"a": [number]})
-        delta(dataset).create_checkpoint() if number % 3 == 0 else None
+        if number % 3 == 0:
+            delta(dataset).create_checkpoint()
     abandoned = stage(dataset, {"a": [99]})
     retention.sweep(dataset, datetime.now(UTC) - timedelta(days=1))
     assert len(list(dataset.history())) == 16

@@ -47,6 +47,7 @@ def kill_when_it_has_left_files(scenario):
         victim.wait()
         if of_dead_runs(scenario.project) - before:
             return
+    pytest.fail("no killed run left a file")
 
 
 def test_the_files_of_a_spec_that_never_succeeded_and_was_deleted(scenario, project):

@@ -12,6 +12,7 @@ from quadflow.kinds.cache.caches import caches_in
 from quadflow.kinds.link.review import Review
 from quadflow.kinds.map.uploads import Uploads
 from support.links import triples
+from support.needs import REPOSITORY
 from support.projects import EX
 from support.repositories import Repository
 from support.sample import ROW, SAMPLES, inbox, open_sample
@@ -47,7 +48,8 @@ def test_the_present_format_has_a_sample_without_a_machines_paths():
     for path in files:
         content = path.read_bytes()
         text = pl.read_parquet(content).write_json() if content.startswith(b"PAR1") else content.decode()
-        assert not re.search(r"file:/|127\.0\.0\.1|(?<![\w/])/(?:tmp|home|var|root|Users|work)\b", text), path
+        assert not re.search(r"file:/|127\.0\.0\.1|(?<![\w/])/(?:tmp|home|var|root|Users)\b", text), path
+        assert str(REPOSITORY) not in text, path
 
 
 def test_everything_opens(project):

@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 import requests
@@ -10,23 +9,33 @@ from quadflow.generators.client import Pace, open_generator
 from quadflow.generators.envelopes import Failure
 from quadflow.generators.nodegroups.reading import NodegroupStore
 from quadflow.generators.spec import GeneratorSpec
-from quadflow.remote import http as remote
-from support.semtk import document, node, serving_generators, table
+from support.semtk import document, node, table
 
 ONE = {1: table("x,y", "5,")}
 GOOD = protocol.answer_body(table("out", "7"))
 SAMPLES = "quadflow.generators.samples"
 
 
-@pytest.fixture(scope="module")
-def samples():
-    with serving_generators() as url:
-        yield url
+class Clock:
+    """Stands in for the module `time`. Only sleeping moves it on."""
+
+    now = 0
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
 
 
 @pytest.fixture
-def generator(project, monkeypatch):
-    monkeypatch.setattr(remote, "BACKOFF_SECONDS", 0.001)
+def clock(monkeypatch):
+    monkeypatch.setattr("quadflow.generators.client.time", own := Clock())
+    return own
+
+
+@pytest.fixture
+def generator(project, no_backoff):
     return lambda pace=None, **keys: open_generator(GeneratorSpec(**keys), project.root, project.connection, pace)
 
 
@@ -72,24 +81,24 @@ def test_bad_answers(http, generator, reply, kind, message, calls):
     assert len(http.requests) == calls
 
 
-def test_a_slow_service_times_out(http, generator):
-    http.routes["/g"] = lambda _: time.sleep(1) or GOOD
+def test_a_slow_service_times_out(http, generator, stall):
+    http.routes["/g"] = stall
     with pytest.raises(TransientError, match="timed out"):
         generator(url=f"{http.url}/g", timeout=0.1, retries=0)(ONE)
 
 
-def test_a_pause_that_is_asked_for_is_kept(http, generator):
-    times, replies = [], [(429, {"Retry-After": "1"}, ""), GOOD]
-    http.routes["/g"] = lambda _: times.append(time.monotonic()) or replies.pop(0)
+def test_a_pause_that_is_asked_for_is_kept(http, generator, clock):
+    times, replies = [], [(429, {"Retry-After": "90"}, ""), GOOD]
+    http.routes["/g"] = lambda _: times.append(clock.now) or replies.pop(0)
     assert generator(url=f"{http.url}/g")(ONE).rows() == [("7",)]
-    assert times[1] - times[0] >= 1
+    assert times == [0, 90]
 
 
-def test_retries_keep_to_the_rate_limit(http, generator):
-    replies, start = [(503, {}, "")] * 3 + [GOOD], time.monotonic()
-    http.routes["/g"] = lambda _: replies.pop(0)
-    generator(Pace(10), url=f"{http.url}/g")(ONE)
-    assert time.monotonic() - start >= 0.3
+def test_retries_keep_to_the_rate_limit(http, generator, clock):
+    times, replies = [], [(503, {}, "")] * 3 + [GOOD]
+    http.routes["/g"] = lambda _: times.append(clock.now) or replies.pop(0)
+    generator(Pace(4), url=f"{http.url}/g")(ONE)
+    assert times == [0, 0.25, 0.5, 0.75]
 
 
 def test_a_login_goes_only_to_its_own_host_and_stays_out_of_errors(http, generator, project):
@@ -113,7 +122,7 @@ def test_nodegroups_come_from_the_generator_and_else_from_the_store(http, genera
         own.nodegroup("neither", store)
 
 
-def test_the_samples_answer_the_same_served_and_in_process(samples, generator, project):
+def test_the_samples_answer_the_same_served_and_in_process(sample_generators, generator, project):
     places = [table(f"location{n},latitude{n},longitude{n}", row) for n, row in [(1, "a,0,0"), (2, "b,0,90")]]
     cases = [
         (
@@ -125,19 +134,21 @@ def test_the_samples_answer_the_same_served_and_in_process(samples, generator, p
         ("elevation", "elevation", [table("location,latitude,longitude", "a,-0.5,3"), ONE[1]], ("a", "999")),
     ]
     for path, name, tables, row in cases:
-        for own in [generator(url=f"{samples}/fdcSample/{path}"), generator(python=f"{SAMPLES}:{name}")]:
+        for own in [generator(url=f"{sample_generators}/fdcSample/{path}"), generator(python=f"{SAMPLES}:{name}")]:
             assert own(dict(enumerate(tables, 1))).rows() == [row]
             assert own({1: tables[0].clear()}).height == 0
             assert own.nodegroup("fdcSampleElevation", NodegroupStore(project.root)).import_spec
-    distance = generator(url=f"{samples}/fdcSample/distance")
+    distance = generator(url=f"{sample_generators}/fdcSample/distance")
     assert float(distance(dict(enumerate(places, 1)))["distanceNm"].item()) == pytest.approx(5405.17, abs=0.01)
     with pytest.raises(Failure, match="no table 2"):
         distance({1: places[0]})
 
 
 @pytest.mark.parametrize("body", [b"{", b'{"tables": {}}', b'{"tables": "{\\"1\\": 5}"}', b"[]"])
-def test_the_server_answers_bad_requests_with_a_failure_envelope(samples, body):
-    answer = requests.post(f"{samples}/s/elevation", body, headers={"Content-Type": "application/json"}, timeout=60)
+def test_the_server_answers_bad_requests_with_a_failure_envelope(sample_generators, body):
+    answer = requests.post(
+        f"{sample_generators}/s/elevation", body, headers={"Content-Type": "application/json"}, timeout=60
+    )
     assert (answer.status_code, answer.json()["status"]) == (200, "failure")
 
 

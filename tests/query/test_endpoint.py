@@ -76,7 +76,8 @@ def test_an_index_that_caught_up_equals_a_fresh_one(project, tmp_path, monkeypat
         name, (edited, removed) = chance.choice("ab"), chance.sample("wxyz", 2)
         sources[name] = change(project, name, {edited: some_parts()[edited]}, [removed])
         after, caught_up, fresh = list(sources.values()), tmp_path / f"next{step}", tmp_path / f"fresh{step}"
-        caught_up.mkdir(), fresh.mkdir()
+        caught_up.mkdir()
+        fresh.mkdir()
         as_it_was = content(folder)
         assert index.build(caught_up, after, folder, before)
         assert not index.build(fresh, after, None, [])
@@ -89,7 +90,8 @@ def test_a_large_removal_loads_afresh(project, tmp_path):
     before = change(project, "a", {"x": stating(*range(index.MOST_REMOVED + 1))})
     after = change(project, "a", {"x": stating("new")})
     old, new = tmp_path / "old", tmp_path / "new"
-    old.mkdir(), new.mkdir()
+    old.mkdir()
+    new.mkdir()
     index.build(old, [before], None, [])
     assert not index.build(new, [after], old, [before])
     assert [quad.object.value for quad in content(new)[0]] == ["new"]

@@ -6,8 +6,7 @@ import pytest
 from quadflow.errors import SpecError
 from quadflow.rules.deeplynx.hashing import shape_hash
 from support.needs import corpus
-
-EX = "http://example.org/"
+from support.projects import EX
 
 
 def test_hashes_match_those_of_deeplynx():

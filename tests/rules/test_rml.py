@@ -1,11 +1,12 @@
 import csv
 import shutil
 
-import pyoxigraph
 import pytest
+from pyoxigraph import RdfFormat
 
 from quadflow.errors import QuadflowError, SpecError
 from support.needs import CORPUS, corpus
+from support.stores import canonical
 
 BASES = {"rml-core": "http://example.com/", "rml-test-cases": "http://example.com/base/"}
 # What is refused although the suite expects output, with the words of the refusal.
@@ -27,12 +28,6 @@ def cases():
         )
 
 
-def canonical(nquads):
-    dataset = pyoxigraph.Dataset(pyoxigraph.parse(nquads, pyoxigraph.RdfFormat.N_QUADS))
-    dataset.canonicalize(pyoxigraph.CanonicalizationAlgorithm.UNSTABLE)
-    return sorted(map(str, dataset))
-
-
 @pytest.mark.parametrize(("suite", "case", "fails"), list(cases()))
 def test_conformance(project, suite, case, fails):
     folder = shutil.copytree(corpus(f"rml/{suite}/{case}"), project.root / "case")
@@ -42,7 +37,9 @@ def test_conformance(project, suite, case, fails):
             project.run()
     else:
         project.run()
-        assert canonical(project.export()) == canonical((folder / "output.nq").read_text())
+        assert canonical(project.export(), RdfFormat.N_QUADS) == canonical(
+            (folder / "output.nq").read_text(), RdfFormat.N_QUADS
+        )
 
 
 def test_a_mapping_is_a_spec_as_it_stands_and_joins_across_formats(project):

@@ -3,10 +3,9 @@
 import json
 from urllib.parse import parse_qsl
 
-import requests
-
 from support.links import compare, endpoint, interlink, silk, triples
 from support.projects import EX
+from support.stores import put_graph
 
 CONSOLE_KEY, MDS_KEY = "console&planted", "mds planted"
 RESULTS = "http://results.example"
@@ -15,9 +14,7 @@ RESULTS = "http://results.example"
 def towns_spec(oxigraph, target_url=None, **params):
     """It finds two links, of which one scores under 0.9."""
     for side, names in [("l", ["Hamburg", "Bonn", "Kiel"]), ("r", ["Homburg", "Bonn", "Ulm"])]:
-        text = triples({name: {"name": name} for name in names}, side)
-        options = {"params": {"graph": f"{EX}latc-{side}"}, "headers": {"Content-Type": "text/turtle"}, "timeout": 60}
-        requests.put(f"{oxigraph}/store", text.encode(), **options).raise_for_status()
+        put_graph(oxigraph, f"{EX}latc-{side}", triples({name: {"name": name} for name in names}, side))
     sources = [
         endpoint("left", f"{oxigraph}/query", graph=f"{EX}latc-l", **params),
         endpoint("right", target_url or f"{oxigraph}/query", graph=f"{EX}latc-r", retryPause=0),

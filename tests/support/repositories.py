@@ -7,6 +7,8 @@ import json
 import os
 import subprocess
 
+from support.projects import EX
+
 WHO = {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -72,6 +74,10 @@ class Repository:
         for path in ("info/refs", "git-upload-pack", "git-receive-pack"):
             http.routes[f"{at}/{path}"] = backend
         return http.url + at
+
+
+def saying(text):
+    return f'<{EX}s> <{EX}p> "{text}" .\n'
 
 
 def push_payload(full_name="example/data", ref="refs/heads/main", **others):

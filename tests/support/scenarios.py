@@ -14,7 +14,7 @@ from support.latc import Platform
 from support.links import compare, endpoint, interlink, silk
 from support.projects import EX, short
 from support.repositories import Repository
-from support.stores import canonical
+from support.stores import canonical, put_graph
 from support.things import VALUES, federate, serve, value
 
 NAME = "data"
@@ -86,10 +86,6 @@ class Scenario:
         self.project.write("upstream.nt", text)
         self.project.spec("upstream", kind="map", sources=["upstream.nt"])
         self.project.run("upstream")
-
-    def _fill(self, graph, text):
-        options = {"params": {"graph": graph}, "headers": {"Content-Type": "text/turtle"}, "timeout": 60}
-        requests.put(f"{self.store}/store", text.encode(), **options).raise_for_status()
 
 
 class Map(Scenario):
@@ -176,8 +172,8 @@ class Link(Scenario):
         return silk(interlink(compare("equality", "?a/ex:n", "?b/ex:n"), "A"), sources=sources)
 
     def supply(self, edition):
-        self._fill(f"{self.graph}/left", facts(0, [f"e{edition}/{own}" for own in ids(edition)]))
-        self._fill(f"{self.graph}/right", facts(0, ["x", "y"]))
+        put_graph(self.store, f"{self.graph}/left", facts(0, [f"e{edition}/{own}" for own in ids(edition)]))
+        put_graph(self.store, f"{self.graph}/right", facts(0, ["x", "y"]))
 
     def expected(self, edition):
         return {f"<e{edition}/{own}> {SAME} <{other}>" for own in ids(edition) for other in "xy"}

@@ -103,9 +103,14 @@ class StoreProxy(Stub):
         return self.fault(call) or forward()
 
 
-def canonical(turtle):
-    """A set of triples in which blank nodes have labels that depend only on the graph's structure."""
-    dataset = pyoxigraph.Dataset(pyoxigraph.parse(turtle, pyoxigraph.RdfFormat.TURTLE))
+def put_graph(oxigraph, graph, turtle):
+    options = {"params": {"graph": graph}, "headers": {"Content-Type": "text/turtle"}, "timeout": 60}
+    requests.put(f"{oxigraph}/store", turtle.encode(), **options).raise_for_status()
+
+
+def canonical(text, syntax=pyoxigraph.RdfFormat.TURTLE):
+    """A set of statements in which blank nodes have labels that depend only on the graph's structure."""
+    dataset = pyoxigraph.Dataset(pyoxigraph.parse(text, syntax))
     dataset.canonicalize(pyoxigraph.CanonicalizationAlgorithm.UNSTABLE)
     return {str(quad) for quad in dataset}
 

@@ -44,7 +44,7 @@ MaxQueryExecutionTime = 60
 
 
 @contextmanager
-def virtuoso(folder):
+def serving_virtuoso(folder):
     """Yields the server's address. Anyone may query `/sparql` under it."""
     need(shutil.which("virtuoso-t"), "Debian's virtuoso-opensource-7-bin")
     sql_port = http_port = free_port()

@@ -3,8 +3,8 @@
 import pytest
 
 from quadflow.datasets import writer
+from support.projects import EX
 
-EX = "http://example.org/"
 THING = {"node": "ex:{id}", "class": "ex:Thing", "properties": {"rdfs:label": "name", "ex:in": {"iri": "ex:hub"}}}
 DISABLED = "kind: map\nsources: [waiting.csv]\nmappings:\n  # Mine.\n  - name: m\n    enabled: no  # for now\n"
 

@@ -12,7 +12,7 @@ from quadflow.generators.nodegroups.reading import NodegroupStore
 from quadflow.generators.tables import select
 from quadflow.progress import Progress
 from support.needs import corpus
-from support.semtk import sample_base, sample_cache_spec, serving_generators
+from support.semtk import sample_base, sample_cache_spec
 from support.servers import free_port, serving
 
 SADL = """
@@ -25,14 +25,8 @@ Heights is a FdcCacheSpec, with id "heights",
 PLACE = {"rows": [{"location": "urn:x#here", "latitude": 1.5, "longitude": 2}]}
 
 
-@pytest.fixture(scope="module")
-def samples():
-    with serving_generators() as url:
-        yield url
-
-
 @pytest.mark.parametrize("ending", ["owl", "sadl"])
-def test_the_example(project, samples, http, ending):
+def test_the_example(project, sample_generators, http, ending):
     """The nodegroups are SemTK's own, from a service that passes the tables on to the samples."""
 
     def nodegroup(request):
@@ -40,7 +34,7 @@ def test_the_example(project, samples, http, ending):
         return envelopes.success(sgjson=json.loads(path.read_text())) if path.exists() else envelopes.failure("no")
 
     def passed_on(request):
-        return requests.post(samples + request.path, json=json.loads(request.body), timeout=60).content
+        return requests.post(sample_generators + request.path, json=json.loads(request.body), timeout=60).content
 
     http.routes |= {"/fdcSample/getNodegroup": nodegroup}
     http.routes |= dict.fromkeys(["/fdcSample/aircraftLocation", "/fdcSample/elevation"], passed_on)

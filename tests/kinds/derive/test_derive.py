@@ -4,42 +4,31 @@ import pytest
 
 from quadflow.errors import NotBuiltError, SpecError
 from quadflow.kinds.derive import steps
-from quadflow.rdf.vocabulary import XSD
-from support.projects import EX
+from support.stores import hold
 
 INVERSE = "CONSTRUCT { ?o ex:knownBy ?s } WHERE { ?s ex:knows ?o }"
 
 
-@pytest.fixture
-def source(project):
-    def load(turtle, name="people"):
-        project.write(f"{name}.trig", f"@prefix : <{EX}> . {turtle}")
-        project.spec(name, kind="map", sources=[f"{name}.trig"])
-        project.run(name)
-
-    return load
-
-
-def test_queries_read_the_union_and_only_what_is_out_of_date_runs(project, source, monkeypatch):
+def test_queries_read_the_union_and_only_what_is_out_of_date_runs(project, monkeypatch):
     asked, construct = [], steps.construct
     monkeypatch.setattr(steps, "construct", lambda text, *others: asked.append(text) or construct(text, *others))
-    source(":g { :a :knows :b }")
-    source(":a :knows :b, :c .", "more")
+    hold(project, ":g { :a :knows :b }", "people")
+    hold(project, ":a :knows :b, :c .", "more")
     project.write("count.rq", "CONSTRUCT { ex:all ex:n ?n } { SELECT (COUNT(*) AS ?n) { ?s ex:knows ?o } }")
     project.spec("data", kind="derive", datasets=["people", "more"], query=[INVERSE, "count.rq"])
     assert project.build() == {"<b> <knownBy> <a>", "<c> <knownBy> <a>", '<all> <n> "2"^^<integer>'}
     assert (project.run()["status"], len(asked)) == ("unchanged", 2)
     project.write("count.rq", "CONSTRUCT WHERE { ?s ex:absent ?o }")
     assert (len(project.build()), len(asked)) == (2, 3)
-    source("", "more")
+    hold(project, "", "more")
     project.spec("data", kind="derive", datasets=["people", "more"], query=INVERSE, graph="ex:inverse")
     assert project.build() == {"<b> <knownBy> <a> <inverse>"}
     assert project.dataset().current().parts["part"].to_list() == ["query 1"]
     assert project.dataset().current().inputs == {"people": 0, "more": 1}
 
 
-def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(project, source):
-    source(":a :knows :b, :c, [ :name 1 ] . :d :knows :b .")
+def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(project):
+    hold(project, ":a :knows :b, :c, [ :name 1 ] . :d :knows :b .", "people")
     query = (
         "CONSTRUCT { ?s ex:tie [ ex:end [ ex:is ?o ] ] . ex:all ex:has [ ex:v [ ex:w 1 ] ] } WHERE { ?s ex:knows ?o }"
     )
@@ -67,15 +56,17 @@ def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(
         ("CONSTRUCT { ex:a ex:m ?c } { ex:a ex:n ?o } VALUES ?c { 1 }", ['<a> <m> "1"^^<integer>']),
     ],
 )
-def test_a_copied_value_keeps_its_spelling_and_datatype(project, source, query, expected):
-    source(f'@prefix xsd: <{XSD}> . :a :n "01"^^xsd:int ; :price 1.50 . :b :n "1"^^xsd:byte .')
+def test_a_copied_value_keeps_its_spelling_and_datatype(project, query, expected):
+    hold(project, ':a :n "01"^^xsd:int ; :price 1.50 . :b :n "1"^^xsd:byte .', "people")
     project.spec("data", kind="derive", datasets="people", query=query)
     assert project.build() == set(expected)
 
 
-def test_the_autocomplete_index(project, source):
-    source(
-        r':a a :Name ; :genus "É\"x"@fr, :iri ; :species "b" . :b a :Name ; :genus "Homo", "Hom" . :c :genus "Other" .'
+def test_the_autocomplete_index(project):
+    hold(
+        project,
+        r':a a :Name ; :genus "É\"x"@fr, :iri ; :species "b" . :b a :Name ; :genus "Homo", "Hom" . :c :genus "Other" .',
+        "people",
     )
     autocomplete = {"class": "ex:Name", "properties": {"ex:genus": "ex:g", "ex:species": "ex:s"}}
     project.spec("data", kind="derive", datasets="people", autocomplete=autocomplete)

@@ -6,7 +6,6 @@ import pytest
 from pyoxigraph import RdfFormat, Store
 
 from quadflow.errors import QuadflowError, SpecError, UsageError
-from quadflow.generators import protocol
 from quadflow.generators.nodegroups.reading import NodegroupStore
 from quadflow.generators.nodegroups.schema import Schema
 from quadflow.generators.nodegroups.sparql import select_query
@@ -264,7 +263,6 @@ def test_a_generator_that_fails_is_named(project, function, cause):
 
 def test_explaining_calls_no_generator(project, http):
     sums(project, DOUBLE | {"generator": f"{http.url}/double"})
-    http.routes["/double"] = lambda _: protocol.failure("asked")
     printed = project.cli(
         "query", "--federation", "live", "--explain", "ASK { ?a rdfs:label 'k2' ; ex:double ?d }"
     ).stdout

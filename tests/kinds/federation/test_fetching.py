@@ -19,14 +19,6 @@ def other():
         yield stub
 
 
-@pytest.fixture
-def stall():
-    """A route that answers only once the test is over."""
-    over = threading.Event()
-    yield lambda _: over.wait(60) and ""
-    over.set()
-
-
 def host(stub):
     return stub.url.removeprefix("http://")
 

@@ -1,7 +1,6 @@
 """The LATC runtime against a local console, MDS and endpoints."""
 
 import csv
-import time
 
 import pytest
 from rdflib import OWL, RDF, VOID, Graph, Literal, URIRef
@@ -41,10 +40,9 @@ def described(project, slug):
     return graph, graph.value(None, RDF.type, VOID.Linkset)
 
 
-def test_each_outcome_ends_only_its_own_spec(project, platform, oxigraph, http, caplog):
+def test_each_outcome_ends_only_its_own_spec(project, platform, oxigraph, http, stall, caplog):
     def slow(request):
-        time.sleep(3 * ("COUNT" in request.query["query"]))
-        return {"results": {"bindings": []}}
+        return stall(request) if "COUNT" in request.query["query"] else {"results": {"bindings": []}}
 
     http.routes["/slow"] = slow
     http.routes["/down"] = lambda _: (503, {}, "")

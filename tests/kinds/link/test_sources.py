@@ -18,7 +18,8 @@ from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.remote.sparql import Endpoint
 from support.links import compare, endpoint, interlink, linked, rdf_file, silk, triples
 from support.projects import EX
-from support.virtuoso import LOGIN, MAX_ROWS, PASSWORD, virtuoso
+from support.stores import put_graph
+from support.virtuoso import LOGIN, MAX_ROWS, PASSWORD
 
 NAMES = PREFIXES | {"ex": EX}
 TOWNS = r"""
@@ -52,20 +53,18 @@ def code(n):
 
 
 @pytest.fixture(scope="module")
-def store(tmp_path_factory):
+def store(virtuoso):
     """Virtuoso's address. It has the towns in one graph, and more things than it returns at once in another."""
     many = triples({n: {"code": code(n)} for n in range(MANY)}, "r")
-    with virtuoso(tmp_path_factory.mktemp("virtuoso")) as url:
-        for graph, text in [("towns", TOWNS), ("many", many)]:
-            options = {"params": {"graph": EX + graph}, "auth": HTTPDigestAuth(LOGIN, PASSWORD), "timeout": 120}
-            requests.put(f"{url}/sparql-graph-crud-auth", text.encode(), **options).raise_for_status()
-        yield url
+    for graph, text in [("towns", TOWNS), ("many", many)]:
+        options = {"params": {"graph": EX + graph}, "auth": HTTPDigestAuth(LOGIN, PASSWORD), "timeout": 120}
+        requests.put(f"{virtuoso}/sparql-graph-crud-auth", text.encode(), **options).raise_for_status()
+    return virtuoso
 
 
 @pytest.fixture(scope="module")
 def other_store(oxigraph):
-    options = {"params": {"graph": f"{EX}towns"}, "headers": {"Content-Type": "text/turtle"}, "timeout": 60}
-    requests.put(f"{oxigraph}/store", TOWNS.encode(), **options).raise_for_status()
+    put_graph(oxigraph, f"{EX}towns", TOWNS)
     return f"{oxigraph}/query"
 
 
@@ -177,9 +176,7 @@ def test_failures_are_retried_as_the_spec_says_and_show_no_secret(http):
 
 def test_an_endpoint_that_shrinks_stops_the_run(project, oxigraph):
     def fill(size):
-        options = {"params": {"graph": f"{EX}shrinks"}, "headers": {"Content-Type": "text/turtle"}, "timeout": 60}
-        text = triples({n: {"code": code(n)} for n in range(size)}, "r")
-        requests.put(f"{oxigraph}/store", text.encode(), **options).raise_for_status()
+        put_graph(oxigraph, f"{EX}shrinks", triples({n: {"code": code(n)} for n in range(size)}, "r"))
 
     codes(project, range(10))
     target = {"endpoint": f"{oxigraph}/query", "graph": "ex:shrinks"}

@@ -1,19 +1,11 @@
 import pytest
 
-from quadflow.remote import http
 from support.stores import StoreProxy
-from support.virtuoso import virtuoso as start_virtuoso
 
 
 @pytest.fixture(autouse=True)
-def _no_pauses(monkeypatch):
-    monkeypatch.setattr(http, "BACKOFF_SECONDS", 0)
-
-
-@pytest.fixture(scope="session")
-def virtuoso(tmp_path_factory):
-    with start_virtuoso(tmp_path_factory.mktemp("virtuoso")) as url:
-        yield url
+def _no_pauses(no_backoff):
+    """Many tests here make a store fail."""
 
 
 @pytest.fixture(params=["oxigraph", "virtuoso"])

@@ -14,13 +14,9 @@ from quadflow.kinds.sync import clones, sinks
 from quadflow.kinds.sync.loading import Loader
 from quadflow.specs.context import run_step
 from support.projects import EX, Project
-from support.repositories import Repository
+from support.repositories import Repository, saying
 
 pytestmark = pytest.mark.usefixtures("follow")
-
-
-def saying(text):
-    return f'<{EX}s> <{EX}p> "{text}" .\n'
 
 
 def texts(project):

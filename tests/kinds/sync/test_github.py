@@ -57,8 +57,7 @@ class GitHub(dict):
 
 
 @pytest.fixture
-def github(http, project, repository, follow, monkeypatch):
-    monkeypatch.setattr("quadflow.remote.http.BACKOFF_SECONDS", 0)
+def github(http, project, repository, follow, no_backoff):
     own = http.routes = GitHub(http.url)
     project.connect("github", password=TOKEN, extra={"api_url": own.api})
     follow(repository=repository.serve(http), commit_status="github")

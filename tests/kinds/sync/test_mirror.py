@@ -9,11 +9,7 @@ import rdflib
 from quadflow.errors import QuadflowError
 from quadflow.kinds.sync.clones import Clone
 from support.projects import EX
-from support.repositories import Repository
-
-
-def saying(text):
-    return f'<{EX}s> <{EX}p> "{text}" .\n'
+from support.repositories import Repository, saying
 
 
 @pytest.fixture
