@@ -2,11 +2,14 @@
 
 import os
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from quadflow.errors import QuadflowError
 from quadflow.specs import cleanup
+from quadflow.specs.context import run_step
 from support.runs import Run
 from support.scenarios import NAME
 from support.stores import hold
@@ -73,6 +76,20 @@ def test_a_spec_that_fails_for_good_cleans_up_after_itself(scenario, project, ht
     assert Run(project, "run").wait() == 1
     assert not of_dead_runs(project) and not any(half.exists() for half in halves)
     assert scenario.shows(0)
+
+
+def test_a_run_that_outlasts_the_days_kept_commits_nothing(project):
+    hold(project, ":s :p :old .")
+    project.write("data.trig", "<urn:s> <urn:p> <urn:new> .")
+    context = project.context()
+    read, map_shard, commit = context.spec.plan.steps
+    context = replace(context, results={"read": run_step(read, context)}, shard=0)
+    run_step(map_shard, context)
+    let_pass(project, 8)
+    hold(project, "", "other")
+    with pytest.raises(QuadflowError, match="staged files are gone"):
+        run_step(commit, context)
+    assert project.quads() == {"<s> <p> <old>"}
 
 
 def test_it_leaves_other_files_and_goes_on_past_a_dataset_that_it_cannot_read(project, caplog, monkeypatch):

@@ -77,6 +77,7 @@ def test_groups_order_and_limits(ask):
     [
         ("?legs", "VALUEBETWEEN", [2, 4], ["emu", "leo", "tom"]),
         ("?legs", "VALUEBETWEENUNINCLUSIVE", [2, 5], ["leo", "tom"]),
+        ("?legs", "MATCHES", list(range(3, 1_003)), ["leo", "tom"]),
         ("?legs", "LESSTHANOREQUALS", ["2.0"], ["emu"]),
         ("?name", "MATCHES", ["emu", '") || true || ("', "%id", "\\u0022"], ["emu"]),
         ("?a", "NOTMATCHES", ["http://example.org/id#leo"], ["emu", "tom"]),
@@ -94,6 +95,7 @@ def test_runtime_constraints(ask, variable, operator, operands, names):
         ("?name", "MATCHES", ["a"], "isRuntimeConstrained"),
         ("?legs", "MATCHES", ["four"], "not a valid int"),
         ("?legs", "VALUEBETWEEN", [1], "a list of 2"),
+        ("?legs", "MATCHES", list(range(1_001)), "a list of 1 to 1,000"),
         ("?legs", "MATCH", [1], "Did you mean 'MATCHES'"),
     ],
 )

@@ -109,7 +109,9 @@ def test_what_is_not_a_query_is_refused(web, http):
     assert refusal({"query": [NAMES, NAMES]}).startswith("400 Send exactly one")
     assert refusal(b"\xff", "application/sparql-query").startswith("400 The request is not UTF-8")
     assert refusal(NAMES, "text/plain").startswith("415")
-    assert refusal(iter([b" " * (1 << 20), b"ASK {}"]), "application/sparql-query").startswith("413")
+    assert refusal(iter([b" " * (1 << 20), b"ASK {}"]), "application/sparql-query").startswith(
+        "413 The request is larger than 1 MB"
+    )
     assert web.ask("sparql", params={"query": f"ASK FROM <{http.url}> {{ ?s ?p ?o }}"}).json()["boolean"] is False
     assert not http.requests
 

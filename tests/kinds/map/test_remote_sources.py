@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from quadflow.errors import DataError, QuadflowError, SpecError, TransientError
+from quadflow.kinds.map import http_sources
 from support.postgres import postgres
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
@@ -104,6 +105,17 @@ def test_paging_that_goes_wrong_is_an_error(project, http, route, pages, message
     project.mapping([{"url": f"{http.url}/v1/things", "records": "items", "pages": pages}], THING)
     with pytest.raises(QuadflowError, match=message):
         project.run()
+
+
+def test_pages_past_the_limit_are_refused(project, http, monkeypatch):
+    http.routes["/v1/things"] = api
+    project.mapping([{"url": f"{http.url}/v1/things", "records": "items", "pages": "link"}], THING)
+    monkeypatch.setattr(http_sources, "MOST_PAGES", 2)
+    with pytest.raises(DataError, match="pages"):
+        project.run()
+    assert not project.dataset().current().exists
+    monkeypatch.setattr(http_sources, "MOST_PAGES", 3)
+    assert project.build() == ALL
 
 
 def test_an_incremental_api_is_asked_from_the_committed_watermark(project, http):
