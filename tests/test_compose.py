@@ -1,12 +1,13 @@
 """docker-compose.yaml and what it runs. tests/cluster/ starts its services."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
 
 from support import compose
-from support.needs import REPOSITORY
+from support.needs import REPOSITORY, need
 
 SECRETS = compose.new_secrets()
 
@@ -37,6 +38,7 @@ def test_whatever_keeps_running_has_a_health_check_and_a_volume(services):
 
 
 def prepare_bucket(url):
+    need(shutil.which("curl"), "curl")
     keys = {"PATH": os.environ["PATH"], "AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy"}
     return subprocess.run([REPOSITORY / "deploy/prepare-bucket", url], env=keys, capture_output=True, text=True)
 

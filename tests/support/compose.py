@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 
 import yaml
 
@@ -16,10 +17,18 @@ def new_secrets():
     return dict(line.split("=", 1) for line in printed.splitlines())
 
 
+@cache
+def _program():
+    """None if there is none. Docker may be installed without its Compose plugin."""
+    for program in (["docker-compose"], ["docker", "compose"]):
+        if shutil.which(program[0]) and subprocess.run([*program, "version"], capture_output=True).returncode == 0:
+            return program
+    return None
+
+
 def config(variables):
     """`docker compose config`, with these variables in place of the checkout's `.env`."""
-    need(shutil.which("docker-compose") or shutil.which("docker"), "Docker Compose")
-    program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    need(program := _program(), "Docker Compose")
     with tempfile.NamedTemporaryFile() as no_file:
         return subprocess.run(
             [*program, "--file", REPOSITORY / "docker-compose.yaml", "--env-file", no_file.name, "config"],

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import random
+import shutil
 import subprocess
 import zlib
 
@@ -12,6 +13,7 @@ from quadflow.kinds.publish import ordering
 from quadflow.kinds.publish.file_target import FileTarget
 from quadflow.kinds.publish.ledger import attention
 from quadflow.rdf import writing
+from support.needs import need
 from support.projects import EX
 from support.stores import canonical, hold, numbered, publish_to
 
@@ -28,6 +30,13 @@ def test_a_file_is_sorted_distinct_and_without_graph_names(project):
     project.run()
     assert [project.run("out")["summary"] for _ in range(2)] == ["3 triples to out/all #1.nt", "up to date"]
     assert (project.root / "out/all #1.nt").read_text() == LINES
+
+
+def test_sha256sum_accepts_the_checksum(project):
+    need(shutil.which("sha256sum"), "sha256sum")
+    hold(project, TRIG)
+    publish_to(project, {"file": "out/all #1.nt"})
+    project.run("out")
     subprocess.run(["sha256sum", "--check", "all #1.nt.sha256"], cwd=project.root / "out", check=True)
 
 
