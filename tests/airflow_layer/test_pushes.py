@@ -66,11 +66,14 @@ def airflow(tmp_path_factory):
     project.environment["QUADFLOW_SHARD_BYTES"] = str(32 << 10)
     project.environment["AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT"] = "60"  # A busy machine must not lose tasks.
     with Scheduler(project) as scheduler:
-        saved = {"connection_id": "quadflow_webhook", "conn_type": "generic", "password": SECRET}
-        scheduler.api("POST", "connections", saved)
         scheduler.repositories = repositories | {"turtle": turtle}
         # The watcher starts the first load by itself.
         wait_for(lambda: visible(scheduler) == ["first"], "the first load")
+        # On SQLite, the API server can lock itself out if it logs a user's change while a task reports its state.
+        for dag_id in ("data", "copy", "polled", "mapped", "watching"):
+            idle(scheduler, dag_id)
+        saved = {"connection_id": "quadflow_webhook", "conn_type": "generic", "password": SECRET}
+        scheduler.api("POST", "connections", saved)
         yield scheduler
 
 
