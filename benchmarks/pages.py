@@ -38,7 +38,7 @@ VIEWS = {
 
 
 class WebServer(LocalAirflow):
-    services = (("api-server",),)
+    services = ("api-server",)
 
 
 def run(bench: Bench) -> Iterator[Row | Growth]:

@@ -15,13 +15,8 @@ from unittest.mock import patch
 import psutil
 
 from benchmarks.support.harness import BIN
-from quadflow.airflow.launcher import LocalAirflow
+from quadflow.airflow.launcher import LocalAirflow, free_port
 from quadflow.settings import Settings
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager

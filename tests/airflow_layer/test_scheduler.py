@@ -71,14 +71,15 @@ def airflow(tmp_path_factory, oxigraph, gateway):
         yield scheduler
 
 
-def test_only_one_listener_on_loopback(airflow):
+def test_only_the_two_apis_listen_and_those_on_loopback(airflow):
     services = [psutil.Process(process.pid) for process in airflow.processes.values()]
     family = [member for service in services for member in [service, *service.children(recursive=True)]]
     listeners = set()
     for connection in psutil.net_connections():
         if connection.status == "LISTEN" and connection.pid in {member.pid for member in family}:
             listeners.add(f"http://{connection.laddr.ip}:{connection.laddr.port}")
-    assert listeners == {airflow.url}
+    (for_tasks,) = listeners - {airflow.url}
+    assert for_tasks.startswith("http://127.0.0.1:")
 
 
 def test_publication_follows_a_change_and_nothing_follows_no_change(airflow):

@@ -8,9 +8,9 @@ import sys
 import psutil
 import pytest
 
+from quadflow.airflow.launcher import free_port
 from support.needs import REPOSITORY
 from support.scheduler import log_in
-from support.servers import free_port
 
 pytestmark = pytest.mark.slow
 

@@ -11,12 +11,13 @@ import zipfile
 import pytest
 import requests
 
+from quadflow.airflow.launcher import free_port
 from support import read_only
 from support.cluster import launch
 from support.needs import REPOSITORY
 from support.projects import Project
 from support.scheduler import Scheduler, log_in
-from support.servers import BIN, free_port, wait_for
+from support.servers import BIN, wait_for
 
 FAILING_DAG = """
 from airflow.sdk import DAG
@@ -141,8 +142,8 @@ class ExistingAirflow(Scheduler):
         unset = ("QUADFLOW_PROJECT", "QUADFLOW_CACHE")
         return {name: value for name, value in super().environment().items() if name not in unset} | own
 
-    def _start(self, name, *arguments):
-        return launch(self, name, [self.programs / "airflow", name, *arguments], self.environment(), self.home)
+    def _start(self, name):
+        return launch(self, name, [self.programs / "airflow", *self._arguments(name)], self.environment(), self.home)
 
 
 @pytest.fixture(scope="module")

@@ -75,7 +75,7 @@ def csv_quote_that_never_closes(project, http):
     mapped(project, "a.csv.gz", gzip.compress(b'id,n\n1,"') + packed(b"x" * 63 + b"\n", 4096))
 
 
-@refused("'id'")
+@refused("header is below row 100")
 def rows_above_a_header(project, http):
     mapped(project, "a.csv", "title,x\n" * 100 + "id,n\n1,2\n")
 

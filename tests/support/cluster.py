@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import psycopg
 
+from quadflow.airflow.launcher import free_port
 from support import compose, read_only, servers
 from support.needs import REPOSITORY, need
 from support.postgres import postgres
@@ -95,7 +96,7 @@ class Cluster(Scheduler):
         ) as session:
             session.execute("CREATE ROLE airflow LOGIN")
             session.execute("CREATE DATABASE airflow OWNER airflow")
-        redis = servers.free_port()
+        redis = free_port()
         command = [*self._services["redis"]["command"], "--bind", "127.0.0.1", "--port", str(redis)]
         cleanup.enter_context(servers.serving(command, redis, cwd=self.home))
         s3 = cleanup.enter_context(servers.s3())
@@ -104,7 +105,7 @@ class Cluster(Scheduler):
             "postgres:5432": f"127.0.0.1:{database['port']}",
             "redis:6379": f"127.0.0.1:{redis}",
             "s3:8333": s3.removeprefix("http://"),
-            "triple-store:7878": f"127.0.0.1:{servers.free_port()}",
+            "triple-store:7878": f"127.0.0.1:{free_port()}",
         }
         self.store_url = f"http://{self._addresses['triple-store:7878']}"
         settings = self._service("scheduler")["environment"]

@@ -7,8 +7,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from quadflow.airflow.launcher import free_port
 from support.needs import need
-from support.servers import free_port
 
 
 @contextmanager

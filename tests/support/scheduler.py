@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import requests
 
-from quadflow.airflow.launcher import USER, LocalAirflow
-from support.servers import free_port, wait_for
+from quadflow.airflow.launcher import USER, LocalAirflow, free_port
+from support.servers import wait_for
 
 _MIGRATED = {}  # What this process's first migration made.
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import polars as pl
 import uvicorn
 
+from quadflow.airflow.launcher import free_port
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.generators import samples
 from quadflow.generators.functions import generators_in
@@ -18,7 +19,7 @@ from quadflow.progress import Progress
 from quadflow.rdf.spelling import lines
 from support.needs import corpus
 from support.projects import short
-from support.servers import free_port, wait_for
+from support.servers import wait_for
 
 ZOO = "http://example.org/zoo#"
 ZOO_SADL = """

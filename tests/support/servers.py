@@ -15,15 +15,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import requests
 
+from quadflow.airflow.launcher import free_port
 from quadflow.connections import Connection
 from quadflow.storage import Storage
 
 BIN = Path(sys.executable).parent
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def wait_for(condition, what, seconds=180, pause=0.2):

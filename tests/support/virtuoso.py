@@ -4,8 +4,9 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
+from quadflow.airflow.launcher import free_port
 from support.needs import need
-from support.servers import free_port, serving
+from support.servers import serving
 
 LOGIN = PASSWORD = "dba"  # of every new database; `/sparql-auth` and `/sparql-graph-crud-auth` take it by digest
 MAX_ROWS = 10_000  # as in the configuration that Debian ships: longer results are cut, with status 200

@@ -10,7 +10,7 @@ USERS = {"admin": "admin", "viewer": "viewer", "editor": "user", "guest": "user"
 
 
 class WebServer(Scheduler):
-    def __init__(self, project, services=(("api-server",),)):
+    def __init__(self, project, services=("api-server",)):
         super().__init__(project)
         self.services = services
 

@@ -39,7 +39,7 @@ def web(tmp_path_factory):
     federate(project, value("t1", href="http://127.0.0.1:1/"), neighbourhoods={"nobody": "*"})
     for name in ("data", "same"):
         project.run(name)
-    with WebServer(project, [("api-server",), ("dag-processor",)]) as server:
+    with WebServer(project, ("api-server", "dag-processor")) as server:
         for name in ("data", "same", "cached"):
             assert "broken" not in server.dag(name)["description"].lower()
         yield server

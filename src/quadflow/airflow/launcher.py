@@ -1,4 +1,4 @@
-"""A private Airflow for one project: SQLite, the LocalExecutor, and one listener, on loopback."""
+"""A private Airflow for one project: SQLite and the LocalExecutor, on loopback."""
 
 import fcntl
 import json
@@ -47,22 +47,22 @@ print(found.as_json() if found else "null")
 """
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 class LocalAirflow:
     """Runs inside a `with` block. Its files are in `.quadflow/airflow/` of the project."""
 
-    # The log servers of two of them would listen on every interface. Logs are read from disk instead.
-    services: tuple[tuple[str, ...], ...] = (
-        ("api-server",),
-        ("scheduler", "--skip-serve-logs"),
-        ("dag-processor",),
-        ("triggerer", "--skip-serve-logs"),
-    )
+    services: tuple[str, ...] = ("api-server", "execution-api", "scheduler", "dag-processor", "triggerer")
 
     def __init__(self, settings: Settings, port: int = 8080) -> None:
         self.home = settings.project / LOCAL_FOLDER / "airflow"
         self.url = f"http://127.0.0.1:{port}"
         self._settings = settings
         self._port = port
+        self._tasks_port = free_port()
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self._cleanup = ExitStack()
         self._session = requests.Session()
@@ -78,7 +78,7 @@ class LocalAirflow:
             cleanup.callback(self._stop)
             self._prepare()
             for service in self.services:
-                self._start(*service)
+                self._start(service)
             self._wait_until_healthy()
             self._cleanup = cleanup.pop_all()
         return self
@@ -133,7 +133,7 @@ class LocalAirflow:
             "CORE__PLUGINS_FOLDER": str(self._folder("plugins", _PLUGIN_FILE)),
             "CORE__AUTH_MANAGER": "airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager",
             "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self._passwords),
-            "CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
+            "CORE__EXECUTION_API_SERVER_URL": self._tasks_url,
             "API__HOST": "127.0.0.1",
             "API__PORT": str(self._port),
             "API__BASE_URL": self.url,
@@ -151,6 +151,10 @@ class LocalAirflow:
             else str(Path(self._settings.storage).absolute()),
             "NO_PROXY": ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])),
         }
+
+    @property
+    def _tasks_url(self) -> str:
+        return f"http://127.0.0.1:{self._tasks_port}/execution/"
 
     @property
     def _passwords(self) -> Path:
@@ -189,15 +193,28 @@ class LocalAirflow:
             self._passwords.write_text(json.dumps({USER: secrets.token_urlsafe(12)}))
         migrated = self.home / f"migrated-{version('apache-airflow')}"
         if not (migrated.exists() and (self.home / "airflow.db").exists()):
-            if self._start("db", "migrate").wait():
+            if self._start("db").wait():
                 raise QuadflowError(f"Could not set up Airflow's database. See {self._log('db')}")
             del self.processes["db"]
             migrated.touch()
 
-    def _start(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
+    def _arguments(self, name: str) -> list[str]:
+        return {
+            "db": ["db", "migrate"],
+            # In one process these two deadlock on SQLite: the audit log waits for its lock in the event loop, which
+            # a task's request needs in order to release that lock.
+            "api-server": ["api-server", "--apps", "core"],
+            "execution-api": ["api-server", "--apps", "execution", "--port", str(self._tasks_port)],
+            # Their log servers would listen on every interface. Logs are read from disk instead.
+            "scheduler": ["scheduler", "--skip-serve-logs"],
+            "triggerer": ["triggerer", "--skip-serve-logs"],
+            "dag-processor": ["dag-processor"],
+        }[name]
+
+    def _start(self, name: str) -> subprocess.Popen[bytes]:
         with self._log(name).open("wb") as log:
             self.processes[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "airflow", name, *arguments],
+                [sys.executable, "-P", "-m", "airflow", *self._arguments(name)],
                 env=self.environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -211,8 +228,10 @@ class LocalAirflow:
         while time.monotonic() < deadline:
             self.check_alive()
             with suppress(requests.RequestException):
+                if "execution-api" in self.processes:
+                    self._session.get(f"{self._tasks_url}health", timeout=10).raise_for_status()
                 health = self._session.get(f"{self.url}/api/v2/monitor/health", timeout=10).json()
-                parts = [name.replace("-", "_") for name in self.processes if name != "api-server"]
+                parts = health.keys() & {name.replace("-", "_") for name in self.processes}
                 if all(health[part]["status"] == "healthy" for part in parts):
                     return
             time.sleep(0.5)

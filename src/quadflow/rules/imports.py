@@ -15,7 +15,7 @@ from quadflow.records.batch import Batch, Leaf, Presence, ShapeOptions
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FACTS, KEY, FieldPath
 from quadflow.records.reading import Expectations, read_records
-from quadflow.records.tables import fold
+from quadflow.records.tables import HEADER_WITHIN_ROWS, fold
 from quadflow.rules import shapes
 from quadflow.rules.conventions import Conventions, SurveyNeeded
 from quadflow.rules.engine import REJECT_SCHEMA, Assignment, Mapped, map_batch
@@ -228,6 +228,8 @@ class _Pass:
             lines = [
                 f"{self._job.file.name} has no column {path.column!r}.{suggest(path.column, names)}" for path in needed
             ]
+            if Presence.FOUND not in report.presence.values() and (batch.numbers > HEADER_WITHIN_ROWS).any():
+                lines.append(f"If its header is below row {HEADER_WITHIN_ROWS}, set `header_row`.")
             raise DataError("\n".join(dict.fromkeys(lines)))
         if absent and not report.field_names:
             report.field_names.update(batch.field_names())

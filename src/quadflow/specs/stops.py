@@ -19,5 +19,6 @@ def still_staged() -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise QuadflowError(
-            "This run's staged files are gone. Clear it from its first task, or start a new run."
+            "This run's staged files are gone: it has ended before, or is older than QUADFLOW_KEEP_DAYS. "
+            "Clear it from its first task, or start a new run."
         ) from None

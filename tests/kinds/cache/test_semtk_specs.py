@@ -6,6 +6,7 @@ import sys
 import pytest
 import requests
 
+from quadflow.airflow.launcher import free_port
 from quadflow.errors import SpecError, UsageError
 from quadflow.generators import envelopes
 from quadflow.generators.nodegroups.reading import NodegroupStore
@@ -13,7 +14,7 @@ from quadflow.generators.tables import select
 from quadflow.progress import Progress
 from support.needs import corpus
 from support.semtk import sample_base, sample_cache_spec
-from support.servers import free_port, serving
+from support.servers import serving
 
 SADL = """
 uri "http://example.org/specs" alias specs.

@@ -111,7 +111,7 @@ def test_pages_past_the_limit_are_refused(project, http, monkeypatch):
     http.routes["/v1/things"] = api
     project.mapping([{"url": f"{http.url}/v1/things", "records": "items", "pages": "link"}], THING)
     monkeypatch.setattr(http_sources, "MOST_PAGES", 2)
-    with pytest.raises(DataError, match="pages"):
+    with pytest.raises(DataError, match="more than 2 pages"):
         project.run()
     assert not project.dataset().current().exists
     monkeypatch.setattr(http_sources, "MOST_PAGES", 3)

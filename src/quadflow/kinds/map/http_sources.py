@@ -88,7 +88,9 @@ class HttpSource:
             document = parse(f"{name}, page {number}", response.content)
             records = self._page_records(document, name)
             mark = hashlib.sha256(b"".join(records) or response.url.encode()).digest()
-            if mark in seen or number > MOST_PAGES:
+            if number > MOST_PAGES:
+                raise DataError(f"{name} has more than {MOST_PAGES:,} pages, which is the limit. Ask for larger ones.")
+            if mark in seen:
                 raise DataError(f"{name}: page {number} repeats an earlier one, so the pages never end. Check `pages`.")
             seen.add(mark)
             yield from records
