@@ -81,7 +81,8 @@ def _file(bench: Bench) -> Iterator[Row | Growth]:
 
 
 def _store(bench: Bench) -> Iterator[Row | Growth]:
-    usual, larger = (_three_publications(bench, rows) for rows in (STORE_ROWS, 10 * STORE_ROWS))
+    # The other size is a tenth: at ten times the rows, Oxigraph's one transaction takes it over seven minutes.
+    smaller, usual = (_three_publications(bench, rows) for rows in (STORE_ROWS // 10, STORE_ROWS))
     (_, whole), (_, idle), (_, part) = usual
     writes, share = idle.count(b" /store") + idle.count(b" /update"), len(part) / len(whole)
     triples = whole.count(b" .\n")
@@ -89,16 +90,15 @@ def _store(bench: Bench) -> Iterator[Row | Growth]:
     yield Row("Unchanged", f"{writes} writes, a query of {len(idle):,} bytes", "0 writes", not writes)
     yield Row("After 1% of the rows were replaced", f"{share:.1%} of the bytes", "under 5%", share < 0.05)
     jobs = ["Publishing to Oxigraph the triples of rows", "The same again, unchanged", "The same after a 1% change"]
-    for job, (cost, _), (larger_cost, _) in zip(jobs, usual, larger, strict=True):
-        yield Growth(job, STORE_ROWS, cost, larger_cost)
+    for job, (smaller_cost, _), (cost, _) in zip(jobs, smaller, usual, strict=True):
+        yield Growth(job, STORE_ROWS // 10, smaller_cost, cost)
 
 
 def _three_publications(bench: Bench, rows: int) -> list[tuple[Cost, bytes]]:
     """The first, one without a change, and one after a small change; each with what the store was sent."""
     project = _project(bench, rows, to={"store": "store", "graph": GRAPH})
     with oxigraph(project / "store") as port, Meter(port) as meter:
-        is_metered = rows == STORE_ROWS  # What this process holds would count towards the peak of those that it starts.
-        environment = {"AIRFLOW_CONN_STORE": json.dumps(_connection(meter.port if is_metered else port))}
+        environment = {"AIRFLOW_CONN_STORE": json.dumps(_connection(meter.port))}
 
         def publish() -> tuple[Cost, bytes]:
             meter.received.clear()

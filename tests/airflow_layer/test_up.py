@@ -11,8 +11,16 @@ import pytest
 from quadflow.airflow.launcher import free_port
 from support.needs import REPOSITORY
 from support.scheduler import log_in
+from support.servers import wait_for
 
 pytestmark = pytest.mark.slow
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_a_busy_port_is_reported(project):
@@ -33,9 +41,10 @@ def test_up_prints_a_working_login_and_leaves_nothing_behind(project):
             family = psutil.Process(up.pid).children(recursive=True)
         finally:
             up.send_signal(signal.SIGINT)
+        wait_for(lambda: not all(map(is_running, family)), "the first service to end", pause=0.01)
+        up.send_signal(signal.SIGTERM)  # A second interruption must not break off the stopping.
     assert up.returncode == 0
-    _, alive = psutil.wait_procs(family, timeout=5)
-    assert not [member for member in alive if member.status() != psutil.STATUS_ZOMBIE]
+    wait_for(lambda: not any(map(is_running, family)), "all processes to end", 5)
     assert (project.root / ".quadflow/airflow").stat().st_mode & 0o077 == 0
 
 

@@ -1,3 +1,4 @@
+import gzip
 import re
 import subprocess
 import sys
@@ -152,3 +153,13 @@ def test_the_example_in_the_manual(project):
         :2
     ]
     assert subprocess.check_output([sys.executable, "-c", code], cwd=project.root, text=True) == printed
+
+
+def test_the_name_of_an_export_tells_its_format(opened, project, tmp_path):
+    opened.run("things")
+    opened.export("things", tmp_path / "things.TTL.gz")
+    assert gzip.decompress((tmp_path / "things.TTL.gz").read_bytes()).startswith(b"@prefix")
+    with pytest.raises(quadflow.UsageError, match="is a folder"):
+        opened.export("things", tmp_path)
+    with pytest.raises(quadflow.UsageError, match="no version -1"):
+        opened.export("things", tmp_path / "old.nt", version=-1)

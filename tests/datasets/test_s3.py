@@ -62,3 +62,18 @@ def test_a_run_on_s3_loses_to_a_later_one_that_commits_first(project, s3):
     with pytest.raises(ConflictError):
         run_step(commit, context)
     assert project.quads() == {"<c> a <Thing>"}
+
+
+def test_the_variables_of_aws_are_enough_and_an_absent_bucket_is_named(project, s3):
+    project.mapping(["a.csv"], THING)
+    project.write("a.csv", "id\na\n")
+    project.environment |= {
+        "AWS_ENDPOINT_URL": s3.connection["extra"]["endpoint_url"],
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "QUADFLOW_STORAGE": s3.uri,
+    }
+    assert "committed" in project.cli("run").stdout
+    project.environment["QUADFLOW_STORAGE"] = "s3://absent"
+    assert "bucket" in project.cli("run", status=1).stderr

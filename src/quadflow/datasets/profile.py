@@ -1,12 +1,17 @@
 """What a dataset is made of: its classes and properties, and how the classes connect."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from quadflow.datasets.version import Quads
+from quadflow.parallel import ordered_map
 from quadflow.rdf.vocabulary import RDF_TYPE
+from quadflow.scratch import scratch_folder
+
+ROWS_A_SHARE = 500_000
 
 
 @dataclass(frozen=True)
@@ -20,43 +25,88 @@ class Profile:
 
 
 def profile(dataset: Quads) -> Profile:
-    """Reads every row once. Nodes stand in memory as hashes."""
-    schema = {"p": pl.Categorical(), "s": pl.UInt64(), "o": pl.UInt64(), "is_link": pl.Boolean()}
-    facts, classes = [pl.DataFrame(schema=schema)], [pl.DataFrame(schema={"o": pl.UInt64, "term": pl.String})]
-    for rows in dataset.frames(["s", "p", "o"]):
-        is_link = ~pl.col("o").str.starts_with('"')
-        facts.append(rows.select(pl.col("p").cast(pl.Categorical), pl.col("s", "o").hash(), is_link=is_link))
-        classes.append(
-            rows.filter(pl.col("p") == RDF_TYPE)
-            .select(term=pl.col("o").unique())
-            .select(o=pl.col("term").hash(), term="term")
+    """Reads every row once. Terms become hashes, which wait on disk and are counted a share at a time."""
+    with scratch_folder() as folder:
+        shares = range(dataset.size // ROWS_A_SHARE + 1)
+        facts = _Shares(folder / "facts", ["s", "p", "o"], len(shares))
+        types = _Shares(folder / "types", ["node", "class"], len(shares))
+        ends = _Shares(folder / "ends", ["node", "source", "p", "count"], len(shares))
+        spelled: dict[int, str] = {}
+        for hashes, names in ordered_map(_hashed, dataset.frames(["s", "p", "o"])):
+            facts.add(hashes)
+            spelled.update(names.iter_rows())
+        classes, properties = [], []
+        for own in ordered_map(lambda share: _Subjects.of(facts[share]), shares):
+            types.add(own.types)
+            ends.add(own.ends)
+            classes.append(own.types.group_by(term="class").len("count"))
+            properties.append(own.properties)
+        links = list(ordered_map(lambda share: _links(ends[share], types[share]), shares))
+    counted = _ranked(properties, spelled)
+    return Profile(int(counted["count"].sum()), _ranked(classes, spelled), counted, _ranked(links, spelled))
+
+
+class _Shares:
+    """Rows of numbers in files. Those with the same node in their first column are in the same share."""
+
+    def __init__(self, folder: Path, columns: list[str], number: int) -> None:
+        self._columns = columns
+        self._files = [folder / str(share) for share in range(number)]
+        folder.mkdir()
+        for file in self._files:
+            file.touch()
+
+    def add(self, rows: pl.DataFrame) -> None:
+        placed = rows.select(self._columns).cast(pl.UInt64).with_columns(share=pl.first() // 2 % len(self._files))
+        for (share,), own in placed.partition_by("share", as_dict=True, include_key=False).items():
+            with self._files[share].open("ab") as file:
+                file.write(own.to_numpy(order="c").data)
+
+    def __getitem__(self, share: int) -> pl.DataFrame:
+        numbers = np.fromfile(self._files[share], np.uint64).reshape(-1, len(self._columns))
+        return pl.DataFrame(dict(zip(self._columns, numbers.T, strict=True)))
+
+
+@dataclass(frozen=True)
+class _Subjects:
+    """What can be told from all statements of some subjects."""
+
+    properties: pl.DataFrame  # term, count
+    types: pl.DataFrame  # node, class
+    ends: pl.DataFrame  # node, and the class (source) and property (p) that lead there so many times (count)
+
+    @classmethod
+    def of(cls, facts: pl.DataFrame) -> "_Subjects":
+        distinct = facts.filter(facts.hash_rows().is_first_distinct())
+        is_type = pl.col("p") == _hash(pl.lit(RDF_TYPE))
+        types = distinct.filter(is_type).select("s", source="o")
+        ends = distinct.filter(~is_type, pl.col("o") % 2 == 1).join(types, on="s")
+        return cls(
+            distinct.group_by(term="p").len("count"),
+            types.rename({"s": "node", "source": "class"}),
+            ends.group_by("source", "p", node="o").len("count"),
         )
-    by_property = {str(term): own for (term,), own in pl.concat(facts).partition_by("p", as_dict=True).items()}
-    del facts
-    names = pl.concat(classes).unique()
-    typed = by_property.get(RDF_TYPE, pl.DataFrame(schema=schema)).select("s", "o").unique()
-    counts, links = [], []
-    for term, own in by_property.items():
-        distinct = own.unique(["s", "o"])
-        counts.append((term, distinct.height))
-        if term != RDF_TYPE:
-            ends = distinct.filter("is_link").join(typed.rename({"o": "source"}), on="s")
-            ends = ends.join(typed.rename({"s": "o", "o": "target"}), on="o", how="left")
-            links += [
-                (source, term, target, size)
-                for source, target, size in ends.group_by("source", "target").len().iter_rows()
-            ]
-    spelled = dict(names.iter_rows())
-    return Profile(
-        sum(size for _, size in counts),
-        _ranked([(spelled[term], size) for term, size in typed.group_by("o").len().iter_rows()], "term"),
-        _ranked(counts, "term"),
-        _ranked(
-            [(spelled[a], term, spelled.get(b), size) for a, term, b, size in links], "source", "property", "target"
-        ),
-    )
 
 
-def _ranked(rows: Sequence[tuple[object, ...]], *columns: str) -> pl.DataFrame:
-    table = pl.DataFrame(rows, schema={**dict.fromkeys(columns, pl.String), "count": pl.Int64}, orient="row")
-    return table.sort(-pl.col("count"), *columns)
+def _hash(term: pl.Expr) -> pl.Expr:
+    """Odd for a node, and even for a literal."""
+    return term.hash() // 2 * 2 + ~term.str.starts_with('"')
+
+
+def _hashed(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Also the hashes and spellings of the properties and classes."""
+    hashes = rows.select(_hash(pl.col(column)) for column in "spo")
+    terms = [rows["p"].gather(hashes["p"].arg_unique()), rows["o"].filter(rows["p"] == RDF_TYPE).unique()]
+    return hashes, pl.concat(terms).to_frame("term").select(hash=_hash(pl.col("term")), term="term")
+
+
+def _links(ends: pl.DataFrame, types: pl.DataFrame) -> pl.DataFrame:
+    reached = ends.join(types, on="node", how="left")
+    return reached.group_by("source", property="p", target="class").agg(pl.col("count").sum())
+
+
+def _ranked(counts: list[pl.DataFrame], spelled: dict[int, str]) -> pl.DataFrame:
+    table = pl.concat(counts).cast({"count": pl.Int64})
+    terms = table.drop("count").columns
+    summed = table.group_by(terms).sum().with_columns(pl.col(terms).replace_strict(spelled, return_dtype=pl.String))
+    return summed.sort(-pl.col("count"), *terms)

@@ -213,8 +213,11 @@ def test_a_registration(project, http):
         ("a.json", '{"oid": "a", "oid": "b"}', "has 'oid' twice"),
         ("a.json", {"oid": "a", "type": "adapters:Light Bulb"}, "is not the name of a class"),
         ("a.csv", "a,b", "is not a description"),
+        ("a.json", {"oid": "a", "Properties": []}, "has `Properties`. Write it as `properties`"),
+        ("a.json", {"oid": "a", "properties": [{"pid": "p", "readLink": {}}]}, "Write it as `read_link`"),
+        ("a.ttl", HEADER + value("t1").replace("hasAccessM", "hasAccesM"), "Did you mean map:hasAccessMapping"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_a_bad_description_is_explained(project, http, file, content, message):
     text = content if isinstance(content, str) else json.dumps(content)

@@ -271,3 +271,11 @@ def test_repeated_ids_and_overlong_numbers_are_remarked_on(project):
     project.run("links")
     notes = "\n".join(report(project)["notes"])
     assert "the IRI of 1 row is an earlier one's" in notes and "reads only 15 digits" in notes
+
+
+def test_verdicts_whose_sides_are_swapped_are_refused(project):
+    numbers(project, {"a": 0}, {"x": 1})
+    project.run("links")
+    project.write("swapped.csv", f"source,target,verdict\n{EX}r/x,{EX}l/a,reject\n")
+    assert "Name the source first" in project.cli("verdicts", "links", "--import", "swapped.csv", status=1).stderr
+    assert result(project) == {"ax"}
