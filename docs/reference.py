@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from quadflow.kinds import REGISTRY
+from quadflow.specs.schema import WithDocstrings
 
 
 def title(name: str) -> str:
@@ -46,7 +47,7 @@ def table(schema: dict, anchors: dict[str, str]) -> Iterator[str]:
 def reference() -> str:
     lines = ["# Spec reference", "", "Generated from the spec models by `make docs`."]
     for kind in REGISTRY.kinds:
-        schema = REGISTRY.model(kind).model_json_schema()
+        schema = REGISTRY.model(kind).model_json_schema(schema_generator=WithDocstrings)
         parts = schema.get("$defs", {})
         anchors = {name: f"{kind}-{title(name).lower()}" for name in parts}
         lines += ["", f"## kind: {kind}", "", *table(schema, anchors)]

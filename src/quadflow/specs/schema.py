@@ -1,15 +1,35 @@
 """The JSON Schema of spec files, for editors."""
 
+import ast
+import inspect
+from itertools import pairwise
 from typing import Any
 
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core.core_schema import ModelSchema
 
+from quadflow.models import Model
 from quadflow.specs.project import Registry
+
+
+class WithDocstrings(GenerateJsonSchema):
+    """Describes each key by the text below its field. Pydantic would read those on import, in every DAG parse."""
+
+    def model_schema(self, schema: ModelSchema) -> JsonSchemaValue:
+        described, model = super().model_schema(schema), schema["cls"]
+        for own in reversed(model.__mro__[: model.__mro__.index(Model)]):
+            for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(own)).body[0])):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        described["properties"][model.spelling(name)]["description"] = inspect.cleandoc(text)
+        return described
 
 
 def json_schema(registry: Registry) -> dict[str, Any]:
     models = {kind: registry.model(kind) for kind in registry.kinds}
-    references, definitions = models_json_schema([(model, "validation") for model in models.values()])
+    references, definitions = models_json_schema(
+        [(model, "validation") for model in models.values()], schema_generator=WithDocstrings
+    )
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "quadflow spec",
