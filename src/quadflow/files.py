@@ -1,10 +1,11 @@
 """Files on this machine's disk: naming one that is absent, and replacing one whole."""
 
+import fcntl
 import hashlib
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -32,14 +33,18 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     # Hidden, so that nothing takes it for a spec or for input.
     prefix = f".{path.name}.quadflow-"
     path.parent.mkdir(parents=True, exist_ok=True)
-    for leftover in [own for own in path.parent.iterdir() if own.name.startswith(prefix)]:  # Of a killed process.
-        leftover.unlink(missing_ok=True)
+    for other in [own for own in path.parent.iterdir() if own.name.startswith(prefix)]:
+        with suppress(OSError), other.open("r+b") as lock:  # One that can be locked was left by a killed process.
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            other.unlink()
     draft = path.with_name(prefix + secrets.token_hex(6))
     try:
-        with draft.open("wb") as file:
-            if path.is_file():
-                shutil.copymode(path, draft)
-            yield file
-        draft.replace(path)
+        with draft.open("wb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with draft.open("wb") as file:
+                if path.is_file():
+                    shutil.copymode(path, draft)
+                yield file
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

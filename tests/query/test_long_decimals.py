@@ -29,3 +29,17 @@ def test_a_query_that_holds_one_is_refused(opened, constant):
 @pytest.mark.parametrize("constant", [f"{LONG}e0", f'xsd:double("{LONG}")', "0.1" + "0" * 30])
 def test_what_only_looks_like_one_is_answered(opened, constant):
     assert len(opened.query(f"SELECT ?s {{ ?s ex:n ?n FILTER(?n > 1 + {constant}) }}")) == 1
+
+
+def test_a_derived_copy_keeps_every_place_or_else_the_run_stops(opened, project):
+    project.spec("copy", kind="derive", datasets=["data"], query="CONSTRUCT { ?s ex:m ?n } WHERE { ?s ex:n ?n }")
+    assert f'<a> <m> "{LONG}"^^<decimal>' in project.build("copy")
+    project.write("a.csv", f"id,n\na,{LONG}\na,{LONG}1\n")
+    project.run()
+    with pytest.raises(quadflow.QuadflowError, match="cannot tell it from another value"):
+        project.run("copy")
+
+
+def test_the_signs_of_listed_numbers_are_no_operators(opened):
+    numbers = ", ".join(f"-{number}e-3" for number in range(2_100))
+    assert len(opened.query(f"SELECT ?s {{ ?s ex:n ?n FILTER(?n IN ({numbers}, 2.5)) }}")) == 1

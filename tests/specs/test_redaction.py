@@ -15,6 +15,7 @@ from quadflow.specs.redaction import redacted
     [
         ("url: https://me:hush@example.org/a", "url: https://***@example.org/a"),
         ("- https://example.org/a?sig=hush&code=hush", "- https://example.org/a?sig=***&code=***"),
+        ("url: https://me:hu&sh=x@example.org/a?key=hush,hush", "url: https://***@example.org/a?key=***"),
         ("{url: /a?sig=hush, connection: shop}", "{url: /a?sig=***, connection: shop}"),
         ('node: "https://example.org/a?id={id}"', 'node: "https://example.org/a?id={id}"'),
         ("query: ASK { ?s ?p ?o FILTER(?o=1) }", "query: ASK { ?s ?p ?o FILTER(?o=1) }"),

@@ -19,7 +19,8 @@ _NOT_CODE = re.compile(
     r"""<[^<>"{}|^`\\\s]*>|'''.*?'''|\"\"\".*?\"\"\"|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\\[^uU]|#[^\n\r]*""", re.DOTALL
 )
 _NAMES = re.compile(r"(?<![\w.-])[\w.-]*:[\w.%:-]*|@[\w-]+|\^\^")
-_TABLES = re.compile(r"(?<![\w?$])VALUES[\w\s?$()]*\{[^{}]*\}", re.IGNORECASE)
+_TABLES = re.compile(r"(?<![\w?$])VALUES\s*(?:[?$]\w+|\([\w\s?$]*\))\s*\{[^{}]*\}", re.IGNORECASE)
+_SIGNS = re.compile(r"(?:(?<=[(,])\s*|(?<=[0-9.][eE]))[+-](?=[0-9.])")
 _OPERATORS = re.compile(r"\|\||&&|!(?!=)|[{(\[|/*+^-]")
 _LONG_DECIMAL = rf"\.[0-9]{{{DECIMAL_PLACES}}}0*+[0-9]++"
 _SERVICE = re.compile("(?<=serv)(?=ice)", re.IGNORECASE)
@@ -68,7 +69,7 @@ def _refuse_if_too_deep(query: str) -> None:
     code = _NAMES.sub(" ", code_of(query))
     if max(depths(code), default=0) > MOST_NESTING:
         raise UsageError(f"The query is nested more than {MOST_NESTING} levels deep, which is the limit.")
-    if len(_OPERATORS.findall(_TABLES.sub(" ", code))) > MOST_OPERATORS:
+    if len(_OPERATORS.findall(_SIGNS.sub(" ", _TABLES.sub(" ", code)))) > MOST_OPERATORS:
         raise UsageError(
             f"The query has more than {MOST_OPERATORS:,} brackets and operators, which is the limit. "
             "List many values with VALUES or IN."

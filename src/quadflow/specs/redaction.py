@@ -2,8 +2,9 @@
 
 import re
 
+_LOGIN = re.compile(r"(?<=://)[^/\s@]+(?=@)")
 _SECRETS = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)|(?P<key>\b(?:password|passwd|secret|token|api[-_]?key[\w-]{0,50})[\"']?\s*[:=]\s*)[^\n&]+",
+    r"(?P<key>\b(?:password|passwd|secret|token|api[-_]?key[\w-]{0,50})[\"']?\s*[:=]\s*)[^\n&]+",
     re.IGNORECASE,
 )
 _IN_TAG = r"""(?:[^<>"']|"[^"]*"|'[^']*')*?"""
@@ -13,11 +14,11 @@ _SILK_SECRETS = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _ADDRESS = re.compile(r"""(?:://|\burl["']?\s*:\s*["']?)[^\s"']*""")
-_QUERY_VALUE = re.compile(r"(?P<key>[?&][^?&=]*=)[^&{},<>]+")
+_QUERY_VALUE = re.compile(r"(?P<key>[?&][^?&=]*=)(?:[^&{},<>]|,(?=.))+")
 
 
 def redacted(text: str) -> str:
     """A spec's text without anything that looks like a credential, or the values in addresses' queries."""
     text = _SILK_SECRETS.sub(r'<Param name="\1" value="***"/>', text)
-    text = _ADDRESS.sub(lambda address: _QUERY_VALUE.sub(r"\g<key>***", address[0]), text)
-    return _SECRETS.sub(lambda match: f"{match['key'] or ''}***", text)
+    text = _ADDRESS.sub(lambda address: _QUERY_VALUE.sub(r"\g<key>***", address[0]), _LOGIN.sub("***", text))
+    return _SECRETS.sub(r"\g<key>***", text)

@@ -20,6 +20,7 @@ def thing(properties, **members):
         ],
         "id": "urn:lamp",
         "title": "Lamp",
+        "_links": {},
         "security": "open",
         "securityDefinitions": {"open": {"scheme": "nosec"}},
         "properties": properties,

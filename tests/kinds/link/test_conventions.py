@@ -36,3 +36,21 @@ def test_a_date_with_two_meanings_stops_the_run(project):
 
 def test_text_is_compared_as_it_is_written(project):
     assert link(project, "levenshteinDistance", ["1,5"], ["1.5", "1,5"], decimal=",") == {"a0b1"}
+
+
+def test_a_number_of_json_is_never_respelled(project):
+    project.write("a.json", [{"id": "a0", "v": 1.234}, {"id": "a1", "v": "12,5"}])
+    project.write("b.csv", "id,v\nb0,1.234\nb1,12.5\nb2,1234\n")
+    source, target = ({"file": file, "node": "ex:{id}"} for file in ("a.json", "b.csv"))
+    rule = {"metric": "num", "path": "v", "within": 0}
+    project.spec("links", kind="link", source=source | {"decimal": ","}, target=target, rule=rule)
+    project.run("links")
+    assert linked(project) == {("a0", "b0"), ("a1", "b1")}
+
+
+def test_a_column_is_not_respelled_under_a_comparison_of_its_text(project):
+    project.write("a.csv", "id,v\na,25.03.2024\n")
+    rule = {"max": [{"metric": metric, "path": "v", "within": 0} for metric in ("date", "equality")]}
+    project.spec("links", kind="link", source={"file": "a.csv", "node": "ex:{id}"}, rule=rule)
+    with pytest.raises(DataError, match="'25.03.2024' both as text and as a number or date"):
+        project.run("links")

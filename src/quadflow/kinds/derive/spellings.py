@@ -7,9 +7,13 @@ from pyoxigraph import RdfFormat, Store
 from rdflib import URIRef, Variable
 
 from quadflow.datasets.version import Quads
+from quadflow.errors import DataError
+from quadflow.query.checks import DECIMAL_PLACES
 from quadflow.query.footprint import footprint, syntax_nodes
-from quadflow.query.loading import load
+from quadflow.query.loading import is_cut, load
 from quadflow.rdf.files import split_lines
+from quadflow.rdf.spelling import texts_of
+from quadflow.wording import excerpt
 
 _IS_TYPED = pl.col("o").str.starts_with('"') & pl.col("o").str.ends_with(">")
 
@@ -32,7 +36,14 @@ def respelled(rows: pl.DataFrame, query: str, prefixes: dict[str, str], sources:
         sole = stated.group_by(keys).agg(pl.col("written").unique()).filter(pl.col("written").list.len() == 1)
         found = sole.select(*keys, pl.col("written").list.first().alias(f"by {len(keys)}"))
         copies = copies.join(found, on=keys, how="left")
-    copies = copies.with_columns(o=pl.coalesce("by 3", "by 2", "by 1", "o"))
+    written = pl.coalesce("by 3", "by 2", "by 1")
+    cut = stated.filter(is_cut(pl.col("written"))).join(copies.filter(written.is_null()), on="o", how="semi")
+    for text in cut.select(texts_of(pl.col("written"))).to_series().head(1):
+        raise DataError(
+            f"A query copies {excerpt(text)}, but sees only {DECIMAL_PLACES} places of a decimal, and "
+            "so cannot tell it from another value. Give such values the type xsd:double."
+        )
+    copies = copies.with_columns(o=pl.coalesce(written, "o"))
     return pl.concat([rows.filter(~is_copy), copies.select(rows.columns)])
 
 

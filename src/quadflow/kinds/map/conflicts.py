@@ -81,17 +81,19 @@ def _contested_slots(
     """For each import and each property of a node that another import describes too: its values, policy and rank."""
 
     def owners(parts: pl.DataFrame, among: pl.Series | None) -> Iterator[pl.DataFrame]:
-        def nodes(rows: pl.DataFrame) -> pl.DataFrame:
-            rows = rows.select("part", node=pl.col("s").hash())
+        def described_in(rows: pl.DataFrame) -> pl.DataFrame:
+            rows = rows.select(pl.col("part").cast(pl.Categorical), node=pl.col("s").hash())
             rows = rows if among is None else rows.filter(pl.col("node").is_in(among.implode()))
             return rows.group_by("part").agg(pl.col("node").unique()).explode("node")
 
-        yield pl.DataFrame(schema={"part": pl.String, "node": pl.UInt64})
-        yield from ordered_map(nodes, part_frames(storage, parts, ["part", "s"]))
+        yield pl.DataFrame(schema={"part": pl.Categorical, "node": pl.UInt64})
+        yield from ordered_map(described_in, part_frames(storage, parts, ["part", "s"]))
 
     fresh = pl.concat(owners(new, None))
-    described = pl.concat([fresh, *owners(old, fresh["node"])]).unique()
-    shared = described.filter(pl.col("node").is_duplicated())
+    described = pl.concat([fresh, *owners(old, fresh["node"])])
+    nodes = described["node"].sort()  # Most nodes come once, and sorting finds the others in far less memory.
+    repeated = described.filter(pl.col("node").is_in(nodes.filter(nodes == nodes.shift()).implode()))
+    shared = repeated.unique().filter(pl.col("node").is_duplicated()).cast({"part": pl.String})
     if shared.is_empty():
         return None
     policy = pl.coalesce(

@@ -1,5 +1,6 @@
 """What the two JSON forms of description have in common. Both become JSON-LD in VICINITY's vocabulary."""
 
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -67,4 +68,4 @@ def _description(mappings: list[Node], link: Node | None) -> Node:
 
 
 def _folded(key: str) -> str:
-    return key.lower().replace("_", "").replace("-", "")
+    return re.sub(r"(?<=.)[_-]", "", key.lower())  # `_id` and `_links` are other systems' own.

@@ -87,8 +87,11 @@ class Sources:
     def _whole(self, linkage: Linkage, rule: Rule, *sides: int) -> Entities:
         """One side, or both if they are the same."""
         own, paths = linkage.sides[sides[0]], dict.fromkeys(path for side in sides for path in rule.paths(side))
-        entities = self.reader(own, linkage.prefixes).read(list(paths))
-        return respelled(entities, own.source, rule, sides) if isinstance(own.source, TableSource) else entities
+        reader = self.reader(own, linkage.prefixes)
+        if not isinstance(reader, TableReader):
+            return reader.read(list(paths))
+        iris, columns = reader.rows(list(paths))
+        return Entities.of(iris, respelled(columns, reader.source, rule, sides))
 
     def _by_keys(self, linkage: Linkage, rule: Rule, side: int) -> tuple[Entities, Entities] | None:
         own, other = linkage.sides[side], linkage.sides[1 - side]

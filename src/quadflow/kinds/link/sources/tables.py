@@ -28,9 +28,15 @@ class TableReader:
     source: TableSource
 
     def read(self, paths: Sequence[Path]) -> Entities:
+        return Entities.of(*self.rows(paths))
+
+    def rows(self, paths: Sequence[Path]) -> tuple[pl.Series, dict[Path, pl.DataFrame]]:
+        """Each row's IRI, and each path's values as `iri`, `v` and `is_number`, for formats that have numbers."""
         columns = {path: self._column(path) for path in paths if path.steps}
         iris = [pl.Series("iri", dtype=pl.String)]
-        found = {path: [pl.DataFrame(schema={"iri": pl.String, "v": pl.String})] for path in columns}
+        found = {
+            path: [pl.DataFrame(schema={"iri": pl.String, "v": pl.String, "is_number": pl.Boolean})] for path in columns
+        }
         wanted = [*self._keys, *columns.values()]
         lacking, names = set(wanted), set[str]()
         for batch in self._batches(wanted):
@@ -41,14 +47,14 @@ class TableReader:
                     break
             iris.append(self._iris(batch, sum(map(len, iris))))
             for path, name in columns.items():
-                items, cells = self._cells(batch, name)
-                found[path].append(pl.DataFrame({"iri": iris[-1].gather(items), "v": cells}))
+                cells = self._cells(batch, name)
+                found[path].append(cells.select(iris[-1].gather(cells["item"]), "v", "is_number"))
         if lacking and names:
             faults = (f"{self.source.name} has no column {name!r}.{suggest(name, names)}" for name in sorted(lacking))
             raise DataError("\n".join(faults))
         every = pl.concat(iris)
-        own = pl.DataFrame({"iri": every, "v": every})
-        return Entities.of(every, {path: pl.concat(found[path]) if path.steps else own for path in paths})
+        own = pl.DataFrame({"iri": every, "v": every}).with_columns(is_number=False)
+        return every, {path: pl.concat(found[path]) if path.steps else own for path in paths}
 
     def survey(self) -> list[Path]:
         """Every column but those that make up the IRI, since two tables' ids have nothing to do with each other."""
@@ -71,16 +77,18 @@ class TableReader:
             raise DataError(f"{self.source.name} is a table, so a path in it is just a column's name.")
         return step.predicate
 
-    def _cells(self, batch: Batch, name: str) -> tuple[pl.Series, pl.Series]:
+    def _cells(self, batch: Batch, name: str) -> pl.DataFrame:
         cells = batch.cells(None, [path := field_path(name)])
-        return cells.item, cells.text[path].replace(["", *self.source.options.null_values], None)
+        values = cells.text[path].replace(["", *self.source.options.null_values], None)
+        is_number = cells.type[path].eq_missing("number") if path in cells.type else False
+        return pl.DataFrame({"item": cells.item, "v": values}).with_columns(is_number=is_number)
 
     def _iris(self, batch: Batch, start: int) -> pl.Series:
         iris = pl.repeat(self._pieces[0], len(batch), dtype=pl.String, eager=True)
         for name, after in zip(self._pieces[1::2], self._pieces[2::2], strict=True):
             if name == _INDEX:
                 keys = pl.int_range(start, start + len(batch), eager=True).cast(pl.String)
-            elif len(keys := self._cells(batch, name)[1]) != len(batch):
+            elif len(keys := self._cells(batch, name)["v"]) != len(batch):
                 raise DataError(f"{self.source.name}: {name!r} has several values, so it cannot name an entity.")
             if keys.has_nulls():
                 number = batch.numbers[keys.is_null().arg_true()[0]]
