@@ -8,8 +8,8 @@ import requests
 
 from benchmarks.records import ROWS, csv_project
 from benchmarks.support.harness import Bench, Cost, Growth, Row, quadflow
-from benchmarks.support.services import airflow_for, peak_bytes
-from quadflow.airflow.launcher import USER, LocalAirflow
+from benchmarks.support.services import WatchedAirflow, airflow_for
+from quadflow.airflow.launcher import USER
 
 EX = "http://example.org/"
 PATIENCE_SECONDS = 1
@@ -37,7 +37,7 @@ VIEWS = {
 }
 
 
-class WebServer(LocalAirflow):
+class WebServer(WatchedAirflow):
     services = ("api-server",)
 
 
@@ -69,5 +69,5 @@ def _views(bench: Bench, rows: int) -> Iterator[tuple[str, tuple[Cost, float]]]:
             return time.perf_counter() - start
 
         for view, (path, first_query, later_query) in VIEWS.items():
-            first = Cost(seconds(path, first_query), peak_bytes(airflow))
+            first = Cost(seconds(path, first_query), airflow.peak_bytes())
             yield view, (first, max(seconds(path, later_query) for _ in range(bench.repeats)))

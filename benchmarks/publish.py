@@ -13,7 +13,7 @@ import requests
 from benchmarks.records import ROWS, SPEC
 from benchmarks.support.harness import BIN, Bench, Cost, Growth, Row, at_most, measure, quadflow, sha256, within
 from benchmarks.support.repositories import WEBHOOK, Repository
-from benchmarks.support.services import Meter, airflow_for, has_ended, oxigraph, peak_bytes, until
+from benchmarks.support.services import Meter, airflow_for, has_ended, oxigraph, until
 
 STORE_ROWS, SHACL_ROWS, FILES = 50_000, 20_000, 1_000
 GRAPH = "http://example.org/published"
@@ -156,7 +156,7 @@ def _push_to_store(bench: Bench, files: int) -> Cost:
             form, start = {"query": source.push(), "default-graph-uri": GRAPH}, time.perf_counter()
             source.deliver(airflow)
             until(lambda: requests.get(f"http://127.0.0.1:{port}/query", form, timeout=60).json()["boolean"], 0.1)
-            cost = Cost(time.perf_counter() - start, peak_bytes(airflow))
+            cost = Cost(time.perf_counter() - start, airflow.peak_bytes())
             until(lambda: has_ended(airflow, "out"), 1)
             return cost
 

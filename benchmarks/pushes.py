@@ -10,8 +10,7 @@ import requests
 
 from benchmarks.support.harness import Bench, Cost, Growth, Row, at_most, quadflow
 from benchmarks.support.repositories import TRIPLES_A_FILE, WEBHOOK, Repository
-from benchmarks.support.services import airflow_for, has_ended, peak_bytes, until
-from quadflow.airflow.launcher import LocalAirflow
+from benchmarks.support.services import WatchedAirflow, airflow_for, has_ended, until
 
 SIZES = SMALL, MIDDLE, LARGE = 1_000, 10_000, 100_000
 EMPTY_DAG = """
@@ -56,16 +55,16 @@ def _latencies(bench: Bench, project: Path, sources: list[Repository]) -> Iterat
         )
 
 
-def _empty_run(airflow: LocalAirflow) -> Cost:
+def _empty_run(airflow: WatchedAirflow) -> Cost:
     start = time.time()
     run_id = airflow.api("POST", "dags/empty/dagRuns", {"logical_date": None})["dag_run_id"]
     until(lambda: has_ended(airflow, "empty"), 1)
     last = airflow.api("GET", f"dags/empty/dagRuns/{run_id}/taskInstances/three")
     assert last["state"] == "success"
-    return Cost(datetime.fromisoformat(last["end_date"]).timestamp() - start, peak_bytes(airflow))
+    return Cost(datetime.fromisoformat(last["end_date"]).timestamp() - start, airflow.peak_bytes())
 
 
-def _push_to_visible(airflow: LocalAirflow, source: Repository) -> Cost:
+def _push_to_visible(airflow: WatchedAirflow, source: Repository) -> Cost:
     query, start = source.push(), time.perf_counter()
     source.deliver(airflow)
     cost = _until_it_holds(airflow, source, query, start)
@@ -73,10 +72,10 @@ def _push_to_visible(airflow: LocalAirflow, source: Repository) -> Cost:
     return cost
 
 
-def _until_it_holds(airflow: LocalAirflow, source: Repository, query: str, start: float) -> Cost:
+def _until_it_holds(airflow: WatchedAirflow, source: Repository, query: str, start: float) -> Cost:
     def holds() -> bool:
         answer = requests.get(f"{airflow.url}/quadflow/sparql", {"query": query, "dataset": source.name}, timeout=600)
         return answer.ok and answer.json()["boolean"]
 
     until(holds, 0.1)
-    return Cost(time.perf_counter() - start, peak_bytes(airflow))
+    return Cost(time.perf_counter() - start, airflow.peak_bytes())

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 from unittest.mock import patch
 
 import psutil
@@ -74,20 +75,35 @@ def until(condition: Callable[[], object], pause: float) -> None:
         time.sleep(pause)
 
 
+class WatchedAirflow(LocalAirflow):
+    """Tasks and index builders end before they can be asked, so their memory is noted while they run."""
+
+    _peak = 0
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        threading.Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def peak_bytes(self) -> int:
+        """The most that any of its processes has held so far."""
+        for service in list(self.processes.values()):
+            with suppress(OSError, psutil.Error):
+                for process in [service, *psutil.Process(service.pid).children(recursive=True)]:
+                    for peak in re.findall(r"VmHWM:\s*([0-9]+) kB", Path(f"/proc/{process.pid}/status").read_text()):
+                        self._peak = max(self._peak, int(peak) * 1024)
+        return self._peak
+
+    def _watch(self) -> None:
+        while self.processes:
+            self.peak_bytes()
+            time.sleep(0.5)
+
+
 @contextmanager
 def airflow_for(
-    project: Path, connections: dict[str, dict] | None = None, kind: type[LocalAirflow] = LocalAirflow
-) -> Iterator[LocalAirflow]:
+    project: Path, connections: dict[str, dict] | None = None, kind: type[WatchedAirflow] = WatchedAirflow
+) -> Iterator[WatchedAirflow]:
     variables = {f"AIRFLOW_CONN_{name.upper()}": json.dumps(own) for name, own in (connections or {}).items()}
     with patch.dict(os.environ, variables), kind(Settings(project, str(project / ".quadflow")), free_port()) as airflow:
         yield airflow
-
-
-def peak_bytes(airflow: LocalAirflow) -> int:
-    """The most that any of its living processes has held."""
-    services = [psutil.Process(process.pid) for process in airflow.processes.values()]
-    peaks = []
-    for process in [*services, *(child for own in services for child in own.children(recursive=True))]:
-        with suppress(OSError):
-            peaks += re.findall(r"VmHWM:\s*([0-9]+) kB", Path(f"/proc/{process.pid}/status").read_text())
-    return max(map(int, peaks)) * 1024
