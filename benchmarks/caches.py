@@ -131,7 +131,7 @@ def _refresh(bench: Bench, generator: Generator) -> Iterator[Row | Growth]:
         sent, new = sorted(own for *_, batch in generator.calls for own in batch), ids.split()[rows + 1 :]
         yield Row("Rows sent after 1% more", f"{len(sent):,}", f"the {len(new):,} new", sent == sorted(new))
     yield Growth("Filling a cache with rows, 8 calls at a time", ROWS, *loads)
-    yield Growth("Refreshing it after 1% more rows", ROWS, *refreshes)
+    yield Growth("Refreshing a cache after 1% more rows", ROWS, *refreshes)
 
 
 def _ingestion(bench: Bench) -> Iterator[Row | Growth]:

@@ -89,7 +89,11 @@ def _store(bench: Bench) -> Iterator[Row | Growth]:
     yield Row(f"Sent to Oxigraph for {triples:,} triples", f"{len(whole):,} bytes")
     yield Row("Unchanged", f"{writes} writes, a query of {len(idle):,} bytes", "0 writes", not writes)
     yield Row("After 1% of the rows were replaced", f"{share:.1%} of the bytes", "under 5%", share < 0.05)
-    jobs = ["Publishing to Oxigraph the triples of rows", "The same again, unchanged", "The same after a 1% change"]
+    jobs = [
+        "Publishing to Oxigraph the triples of rows",
+        "Publishing to Oxigraph without a change, rows",
+        "Publishing to Oxigraph after a 1% change, rows",
+    ]
     for job, (smaller_cost, _), (cost, _) in zip(jobs, smaller, usual, strict=True):
         yield Growth(job, STORE_ROWS // 10, smaller_cost, cost)
 

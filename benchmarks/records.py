@@ -87,7 +87,7 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
         yield Growth(f"Mapping CSV rows by {form}", ROWS, built, larger := fresh_run(project))
         yield within(f"`run`, {form}, ten times the rows", larger, 2.5)
         if form == "YAML":
-            yield Growth("Exporting the triples of those rows", ROWS, exported, _export(project))
+            yield Growth("Exporting the triples of rows", ROWS, exported, _export(project))
     yield from _json(bench, rml, inputs / "assets.json", stated)
     yield from _one_file_changed(bench)
 
@@ -127,7 +127,7 @@ def _one_file_changed(bench: Bench) -> Iterator[Row | Growth]:
     yield at_most(f"One of {FILES} files changed / all of them", changed.seconds / full.seconds, 1 / 3)
     project = _in_files(bench, 10 * FILES)
     yield Growth(f"Mapping CSV files of {ROWS // FILES:,} rows", FILES, full, fresh_run(project))
-    yield Growth("A run after one of those files has changed", FILES, changed, _after_an_edit(project))
+    yield Growth("Mapping again after one has changed, CSV files", FILES, changed, _after_an_edit(project))
 
 
 def _in_files(bench: Bench, files: int) -> Path:
