@@ -38,7 +38,8 @@ def main() -> int:
     print("\n| Job | Size | At that size | At ten times it | Time | Memory |\n|---|---|---|---|---|---|")
     for own in sorted(growths, key=lambda own: -max(own.ratios)):
         time, memory = own.ratios
-        print(f"| {own.measure} | {own.size:,} | {own.smaller} | {own.larger} | {time:.1f}× | {memory:.1f}× |")
+        size = f"{own.size:,} {own.unit}"
+        print(f"| {own.measure} | {size} | {own.smaller} | {own.larger} | {time:.1f}× | {memory:.1f}× |")
     return 0 if all_met else 1
 
 

@@ -130,8 +130,8 @@ def _refresh(bench: Bench, generator: Generator) -> Iterator[Row | Growth]:
         refreshes.append(quadflow(project, "run"))
         sent, new = sorted(own for *_, batch in generator.calls for own in batch), ids.split()[rows + 1 :]
         yield Row("Rows sent after 1% more", f"{len(sent):,}", f"the {len(new):,} new", sent == sorted(new))
-    yield Growth("Filling a cache with rows, 8 calls at a time", ROWS, *loads)
-    yield Growth("Refreshing a cache after 1% more rows", ROWS, *refreshes)
+    yield Growth("Filling a cache", ROWS, "rows", *loads)
+    yield Growth("Refreshing a cache after 1% more rows", ROWS, "rows", *refreshes)
 
 
 def _ingestion(bench: Bench) -> Iterator[Row | Growth]:
@@ -153,7 +153,7 @@ def _ingestion(bench: Bench) -> Iterator[Row | Growth]:
             yield Row("Their exports", "the same" if is_same else "different", "the same", is_same)
         larger = by_nodegroup | {"assets.csv": bench.inputs("records", 10 * MANY_ROWS) / "assets.csv"}
         cost = fresh_run(bench.project("caches-nodegroup", larger))
-        yield Growth(f"Mapping CSV rows by a nodegroup, {label}", MANY_ROWS, ours, cost)
+        yield Growth(f"Mapping CSV by a nodegroup, {label}", MANY_ROWS, "rows", ours, cost)
 
 
 def _nodegroup(uri: str | None) -> dict:

@@ -37,7 +37,7 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
     for name, job, query in [("children", "A CONSTRUCT", QUERY), ("names", "An autocomplete index", PREFIXES)]:
         theirs = bench.median(partial(measure, [sys.executable, "-c", SCRIPT, query], project))
         yield Row(f"{job} by Oxigraph, from and to N-Triples, {NODES:,} nodes", theirs)
-        yield Growth(f"{job} over nodes", NODES, bench.median(partial(ours, project, name)), ours(larger, name))
+        yield Growth(job, NODES, "nodes", bench.median(partial(ours, project, name)), ours(larger, name))
 
 
 def _project(bench: Bench, nodes: int) -> Path:

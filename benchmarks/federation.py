@@ -36,22 +36,22 @@ for number in range(int(sys.argv[2])):
 
 def run(bench: Bench) -> Iterator[Row | Growth]:
     calls: list[str] = []
-    costs: dict[str, list[Cost]] = {"one room": [], "all": []}
+    costs: dict[str, list[Cost]] = {"one room": [], "all rooms": []}
     with _gateway(calls) as url:
         for things in (THINGS, 10 * THINGS):
             registrations = json.dumps([_registration(number) for number in range(things)])
             files = {"include/specs/live.yaml": SPEC.format(url=url), "include/things.json": registrations}
             project = bench.project("federation", files)
-            for asked, name, size in [("one room", '"room 7"', PER_ROOM), ("all", "?name", things)]:
+            for asked, name, size in [("one room", '"room 7"', PER_ROOM), ("all rooms", "?name", things)]:
                 costs[asked].append(bench.median(partial(_ask, project, name, calls)))
                 rows = len((project / "answer.csv").read_text().splitlines()) - 1
                 label, found = f"Requests and rows for {asked} of {things:,} things", f"{len(calls):,}, {rows:,}"
                 yield Row(label, found, f"{size:,} each", len(calls) == rows == size)
         in_turn = measure([sys.executable, "-c", IN_TURN, url, str(THINGS)], project)
     yield Row(f"Reading {THINGS:,} things in turn", in_turn)
-    yield at_least("In turn / the query", in_turn.seconds / costs["all"][0].seconds, 20)
+    yield at_least("In turn / the query", in_turn.seconds / costs["all rooms"][0].seconds, 20)
     for asked, own in costs.items():
-        yield Growth(f"A query about {asked} of the things", THINGS, *own)
+        yield Growth(f"A query about {asked}", THINGS, "things", *own)
 
 
 def _ask(project: Path, name: str, calls: list[str]) -> Cost:

@@ -44,7 +44,7 @@ def _people(bench: Bench) -> Iterator[Row | Growth]:
     tenfold = fresh_run(project_of(10 * PEOPLE))
     yield within(f"`run`, {10 * PEOPLE:,} people a side (one run)", tenfold, 3)
     yield at_most("that / `run` on a tenth", tenfold.seconds / ours.seconds, 15)
-    yield Growth("Linking people, a side", PEOPLE, ours, tenfold)
+    yield Growth("Linking people", PEOPLE, "a side", ours, tenfold)
 
 
 def _places(bench: Bench) -> Iterator[Row | Growth]:
@@ -58,7 +58,7 @@ def _places(bench: Bench) -> Iterator[Row | Growth]:
     every = measure([sys.executable, _PEERS / "unplanned.py", "links"], project, project / "all.nt")
     yield Row("scoring all pairs without a plan (one run)", every)
     yield _same_links(project, project / "all.nt")
-    yield Growth("Linking places, a side", PLACES, ours, fresh_run(_places_project(bench, 10 * PLACES)))
+    yield Growth("Linking places", PLACES, "a side", ours, fresh_run(_places_project(bench, 10 * PLACES)))
 
 
 def _same_links(project: Path, expected: Path) -> Row:

@@ -50,7 +50,7 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
             f"under {PATIENCE_SECONDS} s",
             later < PATIENCE_SECONDS,
         )
-        yield Growth(f"Pages, first request: {view.lower()}, of rows", ROWS, first, larger[view][0])
+        yield Growth(f"Pages, first request: {view.lower()}", ROWS, "rows", first, larger[view][0])
 
 
 def _views(bench: Bench, rows: int) -> Iterator[tuple[str, tuple[Cost, float]]]:

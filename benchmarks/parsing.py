@@ -45,7 +45,7 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
     ours, larger = (bench.median(partial(_parse, _specs(bench, size), size)) for size in (DAGS, 10 * DAGS))
     yield Row(f"Parsing {DAGS} hand-written DAGs in one file", theirs)
     yield at_most("Specs / hand-written", ours.seconds / theirs.seconds, 2)
-    yield Growth("Parsing specs", DAGS, ours, larger)
+    yield Growth("Parsing", DAGS, "specs", ours, larger)
 
 
 def _specs(bench: Bench, size: int) -> Path:

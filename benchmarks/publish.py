@@ -76,7 +76,7 @@ def _file(bench: Bench) -> Iterator[Row | Growth]:
     yield Row("SHA-256 of the file", f"{ours[:12]}…", f"{theirs[:12]}…", ours == theirs)
     yield Row("Publishing again, unchanged", bench.median(lambda: quadflow(project, "run", "out")))
     project = _project(bench, 10 * ROWS, to={"file": "out/all.nt"})
-    yield Growth("Publishing to a file the triples of rows", ROWS, published, _first_publication(project))
+    yield Growth("Publishing to a file", ROWS, "rows", published, _first_publication(project))
     shutil.rmtree(project)
 
 
@@ -90,12 +90,12 @@ def _store(bench: Bench) -> Iterator[Row | Growth]:
     yield Row("Unchanged", f"{writes} writes, a query of {len(idle):,} bytes", "0 writes", not writes)
     yield Row("After 1% of the rows were replaced", f"{share:.1%} of the bytes", "under 5%", share < 0.05)
     jobs = [
-        "Publishing to Oxigraph the triples of rows",
-        "Publishing to Oxigraph without a change, rows",
-        "Publishing to Oxigraph after a 1% change, rows",
+        "Publishing to Oxigraph",
+        "Publishing to Oxigraph without a change",
+        "Publishing to Oxigraph after a 1% change",
     ]
     for job, (smaller_cost, _), (cost, _) in zip(jobs, smaller, usual, strict=True):
-        yield Growth(job, STORE_ROWS // 10, smaller_cost, cost)
+        yield Growth(job, STORE_ROWS // 10, "rows", smaller_cost, cost)
 
 
 def _three_publications(bench: Bench, rows: int) -> list[tuple[Cost, bytes]]:
@@ -137,14 +137,12 @@ def _shacl(bench: Bench) -> Iterator[Row | Growth]:
     yield Row(f"Publishing {triples:,} triples with a shape for every property", gated)
     yield Row("The SHACL gate", f"{triples / (gated.seconds - without.seconds):,.0f} triples a second")
     project = _project(bench, 10 * SHACL_ROWS, to={"file": "out/all.nt"}, shapes="shapes.ttl")
-    yield Growth(
-        "Publishing through the SHACL gate the triples of rows", SHACL_ROWS, gated, _first_publication(project)
-    )
+    yield Growth("Publishing through the SHACL gate", SHACL_ROWS, "rows", gated, _first_publication(project))
 
 
 def _push(bench: Bench) -> Iterator[Growth]:
     costs = (_push_to_store(bench, files) for files in (FILES, 10 * FILES))
-    yield Growth("From a push to Oxigraph's answer, through Airflow, files", FILES, *costs)
+    yield Growth("From a push to Oxigraph's answer, through Airflow", FILES, "files", *costs)
 
 
 def _push_to_store(bench: Bench, files: int) -> Cost:

@@ -26,14 +26,14 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
     project = bench.project("pushes", dags)
     sources = [Repository(project, files) for files in SIZES]
     first = [quadflow(project, "run", source.name) for source in sources]
-    yield Growth(f"First load of Turtle files, {TRIPLES_A_FILE} triples each", MIDDLE, *first[1:])
+    yield Growth(f"First load of a repository, {TRIPLES_A_FILE} triples a file", MIDDLE, "files", *first[1:])
 
     small, middle, large = (bench.median(source.push_and_run) for source in sources)
     yield Row(f"A run for a one-file push into {SMALL:,} files", small)
-    yield Growth("A run for a one-file push into files", MIDDLE, middle, large)
+    yield Growth("A run for a one-file push", MIDDLE, "files", middle, large)
     yield at_most(f"{LARGE:,} files / {SMALL:,}", large.seconds / small.seconds, 2)
     unready = [bench.median(partial(source.push_and_run, has_clone=False)) for source in sources[1:]]
-    yield Growth("A run for a one-file push, with no clone", MIDDLE, *unready)
+    yield Growth("A run for a one-file push, with no clone", MIDDLE, "files", *unready)
     yield from _latencies(bench, project, sources[1:])
 
 
@@ -48,8 +48,8 @@ def _latencies(bench: Bench, project: Path, sources: list[Repository]) -> Iterat
         for source in sources:  # The smaller comes first, since a peak of memory stays.
             first.append(_until_it_holds(airflow, source, "ASK { ?s ?p ?o }", time.perf_counter()))
             later.append(bench.warmed(partial(_push_to_visible, airflow, source)))
-        yield Growth("The endpoint's first answer over files", MIDDLE, *first)
-        yield Growth("From a delivery to the endpoint's answer, files", MIDDLE, *later)
+        yield Growth("The endpoint's first answer", MIDDLE, "files", *first)
+        yield Growth("From a delivery to the endpoint's answer", MIDDLE, "files", *later)
         yield at_most(
             f"From a delivery to the answer, {LARGE:,} files / the empty DAG", later[1].seconds / empty.seconds, 3
         )

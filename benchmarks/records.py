@@ -84,10 +84,10 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
         both = built.seconds + exported.seconds
         yield at_least(f"Morph-KGC / `run` and `export`, {form}", morph.seconds / both, 2.5)
         project = project_of(bench, 10 * ROWS)
-        yield Growth(f"Mapping CSV rows by {form}", ROWS, built, larger := fresh_run(project))
+        yield Growth(f"Mapping CSV by {form}", ROWS, "rows", built, larger := fresh_run(project))
         yield within(f"`run`, {form}, ten times the rows", larger, 2.5)
         if form == "YAML":
-            yield Growth("Exporting the triples of rows", ROWS, exported, _export(project))
+            yield Growth("Exporting", ROWS, "rows", exported, _export(project))
     yield from _json(bench, rml, inputs / "assets.json", stated)
     yield from _one_file_changed(bench)
 
@@ -118,7 +118,7 @@ def _json(bench: Bench, rml: str, data: Path, stated: str) -> Iterator[Row | Gro
     yield within("`run`, JSON with a shape", built, 1.5)
     yield _checksum("JSON", project, stated)
     yield at_least("Morph-KGC / `run`, JSON", morph.seconds / built.seconds, 3)
-    yield Growth("Mapping JSON records in one file", ROWS, built, fresh_run(_json_project(bench, 10 * ROWS)))
+    yield Growth("Mapping one JSON file", ROWS, "records", built, fresh_run(_json_project(bench, 10 * ROWS)))
 
 
 def _one_file_changed(bench: Bench) -> Iterator[Row | Growth]:
@@ -126,8 +126,8 @@ def _one_file_changed(bench: Bench) -> Iterator[Row | Growth]:
     full, changed = bench.median(lambda: fresh_run(project)), bench.median(lambda: _after_an_edit(project))
     yield at_most(f"One of {FILES} files changed / all of them", changed.seconds / full.seconds, 1 / 3)
     project = _in_files(bench, 10 * FILES)
-    yield Growth(f"Mapping CSV files of {ROWS // FILES:,} rows", FILES, full, fresh_run(project))
-    yield Growth("Mapping again after one has changed, CSV files", FILES, changed, _after_an_edit(project))
+    yield Growth(f"Mapping CSV files of {ROWS // FILES:,} rows", FILES, "files", full, fresh_run(project))
+    yield Growth("Mapping again after one file has changed", FILES, "files", changed, _after_an_edit(project))
 
 
 def _in_files(bench: Bench, files: int) -> Path:

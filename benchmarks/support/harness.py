@@ -38,6 +38,7 @@ class Growth:
 
     measure: str
     size: int
+    unit: str
     smaller: Cost
     larger: Cost
 
