@@ -65,7 +65,8 @@ def test_a_read_only_spec_is_offered_for_download_and_a_writable_one_keeps_its_c
     change = {"stamp": web.ask("api/mappings/switched").json()["stamp"], "mapping": "m", "enabled": True}
     enabled = text.replace("no  #", "true  #")
     spec.chmod(0o444)
-    assert web.ask("api/mappings/switched", "PATCH", json=change).json() == {"is_saved": False, "text": enabled}
+    offered = web.ask("api/mappings/switched", "PATCH", json=change).json()
+    assert offered == {"is_saved": False, "text": enabled, "is_masked": False}
     assert spec.read_text() == text
     spec.chmod(0o644)
     assert web.ask("api/mappings/switched", "PATCH", json=change).json() == {"is_saved": True}

@@ -9,7 +9,6 @@ import pytest
 
 from support.projects import Project
 from support.scheduler import Scheduler
-from support.servers import wait_for
 from support.stores import StoreProxy, canonical, hold, numbered
 
 pytestmark = pytest.mark.slow
@@ -42,10 +41,7 @@ def ask(airflow):
     """Start a run, and return its number and the address of its question."""
     run = airflow.begin("asks")
     run_id = run["dag_run_id"]
-    wait_for(lambda: airflow.task(run, "approve")["state"] == "awaiting_input", "the question", pause=0.5)
-    # If the task resumes before the scheduler has seen its first process end, Airflow asks again.
-    ended = f"state success for task instance TaskInstanceKey(dag_id='asks', task_id='approve', run_id='{run_id}'"
-    wait_for(lambda: ended in (airflow.home / "scheduler.log").read_text(), "the task's process to end", pause=0.5)
+    airflow.wait_until_paused(run, "approve", "awaiting_input")
     return len(airflow.runs("asks")), f"dags/asks/dagRuns/{quote(run_id)}/taskInstances/approve/-1/hitlDetails"
 
 
