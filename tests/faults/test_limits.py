@@ -170,7 +170,7 @@ def size_of_a_pattern(project, http):
 
 @refused("takes more than 5 s", is_large=True)
 def time_of_a_pattern(project, http):
-    slow = transform("regexReplace", path("?a/ex:v"), regex="(a|aa)+$", replace="")
+    slow = transform("regexReplace", path("?a/ex:v"), regex="(a|aa)+(?!b)$", replace="")  # Only look-around backtracks.
     linked(project, compare("equality", slow), ["a" * 80 + "b"])
 
 
