@@ -59,6 +59,8 @@ def cluster(tmp_path_factory):
         project.write(f"include/things/{file}.csv", "id,n\n" + "".join(f"{file}-{n},{n}\n" for n in range(ROWS)))
     project.mapping(["include/things/*.csv"], THING, name="things")
     project.spec("to_store", kind="publish", datasets=["things"], to=[{"store": "triple_store", "graph": "ex:g"}])
+    linking = (project.root / "include/specs/airport_cities.yaml").read_text()
+    project.spec("links_by_hand", f"{linking}\nschedule: manual\n")
     project.write("include/inbox/pumps.json", [{"id": "p1", "rpm": 900}])
     project.spec("inbox", kind="map", sources=["include/inbox/*.json"], missing="keep")
     with Cluster(project, tmp_path_factory.mktemp("machines")) as cluster:
@@ -71,15 +73,19 @@ def assert_spread(cluster, run, task_id):
     shards = cluster.workers_of(run, task_id)
     assert all(len(workers) == 1 for workers in shards.values()), shards
     assert {workers[0] for workers in shards.values()} == set(WORKERS), shards
-    assert [entry.run.split()[0] for entry in cluster.project.dataset(run["dag_id"]).history()] == [run["dag_run_id"]]
-    assert len(cluster.events(run["dag_id"])) == 1
-    assert not cluster.project.catalog.storage.files(f"staging/{run['dag_id']}")
     return len(shards)
+
+
+def assert_one_commit(cluster, dag_id, run_id):
+    assert [entry.run.split()[0] for entry in cluster.project.dataset(dag_id).history()] == [run_id]
+    assert len(cluster.events(dag_id)) == 1
+    assert not cluster.project.catalog.storage.files(f"staging/{dag_id}")
 
 
 def test_map_shards_spread_over_the_workers_and_end_in_one_commit(cluster):
     run = cluster.finished("things", 1)
     assert assert_spread(cluster, run, "map") == FILES
+    assert_one_commit(cluster, "things", run["dag_run_id"])
     expected = {f'<thing/{file}-{n}> <rdf:value> "{n}"^^<integer>' for file in range(FILES) for n in range(ROWS)}
     assert cluster.project.quads("things") == expected
 
@@ -92,8 +98,11 @@ def test_a_commit_wakes_the_publication_to_the_triple_store(cluster):
 
 
 def test_link_shards_spread_over_the_workers_and_end_in_one_commit(cluster):
-    (event,) = cluster.events("airport_cities")
-    assert assert_spread(cluster, {"dag_id": "airport_cities", "dag_run_id": event["source_run_id"]}, "score") > 2
+    cluster.finished("to_store", 1)  # Another DAG could keep one of the workers busy throughout.
+    run = cluster.trigger("links_by_hand")
+    assert assert_spread(cluster, run, "score") > 2
+    assert_one_commit(cluster, "links_by_hand", run["dag_run_id"])
+    assert cluster.project.quads("links_by_hand") == cluster.project.quads("airport_cities")
 
 
 def test_new_checkouts_of_the_same_files_change_nothing(cluster):
