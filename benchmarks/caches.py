@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from benchmarks.support.harness import Bench, Cost, Growth, Row, at_least, at_most, fresh_run, quadflow, sha256, within
+from benchmarks.support.harness import Bench, Cost, Growth, Row, at_least, at_most, fresh_run, quadflow, within
+from quadflow.files import digest_of
 from quadflow.generators import envelopes
 
 ROWS, MANY_ROWS = 10_000, 1_000_000
@@ -183,4 +184,4 @@ def _nodegroup(uri: str | None) -> dict:
 
 def _checksum(project: Path) -> str:
     quadflow(project, "export", "assets", output=project / "out.nt")
-    return sha256(project / "out.nt")
+    return digest_of(project / "out.nt")

@@ -11,9 +11,10 @@ from pathlib import Path
 import requests
 
 from benchmarks.records import ROWS, SPEC
-from benchmarks.support.harness import BIN, Bench, Cost, Growth, Row, at_most, measure, quadflow, sha256, within
+from benchmarks.support.harness import BIN, Bench, Cost, Growth, Row, at_most, measure, quadflow, within
 from benchmarks.support.repositories import WEBHOOK, Repository
 from benchmarks.support.services import Meter, airflow_for, has_ended, oxigraph, until
+from quadflow.files import digest_of
 
 STORE_ROWS, SHACL_ROWS, FILES = 50_000, 20_000, 1_000
 GRAPH = "http://example.org/published"
@@ -69,7 +70,7 @@ def _file(bench: Bench) -> Iterator[Row | Growth]:
         return Cost(export.seconds + ordering.seconds, max(export.peak_bytes, ordering.peak_bytes))
 
     peer, published = bench.median(by_sort), bench.median(lambda: _first_publication(project))
-    ours, theirs = sha256(project / "out/all.nt"), sha256(project / "sorted.nt")
+    ours, theirs = digest_of(project / "out/all.nt"), digest_of(project / "sorted.nt")
     yield Row("Unsorted export and `LC_ALL=C sort -u`, 7.75 million triples", peer)
     yield within("Publishing them to a file", published, 1.5)
     yield at_most("Publishing / export and `sort -u`", published.seconds / peer.seconds, 1)

@@ -17,9 +17,9 @@ from benchmarks.support.harness import (
     fresh_run,
     measure,
     quadflow,
-    sha256,
     within,
 )
+from quadflow.files import digest_of
 
 ROWS = 1_000_000
 FILES = 100
@@ -104,7 +104,7 @@ def _export(project: Path) -> Cost:
 
 
 def _checksum(form: str, project: Path, stated: str) -> Row:
-    found = sha256(project / "out.nt")
+    found = digest_of(project / "out.nt")
     return Row(f"SHA-256 of the export, {form}", f"{found[:12]}…", f"{stated[:12]}…", found == stated)
 
 

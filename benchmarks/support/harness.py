@@ -1,6 +1,5 @@
 """Inputs, peers and whole-process measurements."""
 
-import hashlib
 import os
 import shutil
 import statistics
@@ -128,8 +127,3 @@ def quadflow(project: Path, *arguments: str, output: Path | None = None) -> Cost
 def fresh_run(project: Path, *names: str) -> Cost:
     shutil.rmtree(project / ".quadflow", ignore_errors=True)
     return quadflow(project, "run", *names)
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
