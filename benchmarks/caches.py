@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks.support.harness import Bench, Cost, Growth, Row, at_least, at_most, fresh_run, quadflow, within
-from quadflow.files import digest_of
-from quadflow.generators import envelopes
+from quadflow.core.files import digest_of
+from quadflow.semtk import envelopes
 
 ROWS, MANY_ROWS = 10_000, 1_000_000
 LATENCY_SECONDS = 0.05

@@ -14,7 +14,7 @@ from benchmarks.records import ROWS, SPEC
 from benchmarks.support.harness import BIN, Bench, Cost, Growth, Row, at_most, measure, quadflow, within
 from benchmarks.support.repositories import WEBHOOK, Repository
 from benchmarks.support.services import Meter, airflow_for, has_ended, oxigraph, until
-from quadflow.files import digest_of
+from quadflow.core.files import digest_of
 
 STORE_ROWS, SHACL_ROWS, FILES = 50_000, 20_000, 1_000
 GRAPH = "http://example.org/published"

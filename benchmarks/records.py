@@ -19,7 +19,7 @@ from benchmarks.support.harness import (
     quadflow,
     within,
 )
-from quadflow.files import digest_of
+from quadflow.core.files import digest_of
 
 ROWS = 1_000_000
 FILES = 100

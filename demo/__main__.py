@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from demo import data, sensors
 from quadflow.airflow.launcher import USER, LocalAirflow
+from quadflow.core.settings import Settings
 from quadflow.errors import QuadflowError
 from quadflow.kinds import open_project
-from quadflow.settings import Settings
 
 QUESTION = "Which countries have the most airports above 8,000 feet, and how large is their largest city?"
 QUERY = """

@@ -3,11 +3,11 @@
 import sys
 
 from quadflow.cli.workspace import Workspace
-from quadflow.kinds.link.engine.conditions import ALWAYS
-from quadflow.kinds.link.engine.planner import SearchPlan
-from quadflow.kinds.link.engine.scoring import Scorer
-from quadflow.kinds.link.engine.search import Search
 from quadflow.kinds.link.review import Review
+from quadflow.linking.engine.conditions import ALWAYS
+from quadflow.linking.engine.planner import SearchPlan
+from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.search import Search
 
 findings = Review(Workspace().catalog, sys.argv[1]).findings()
 sources, targets = findings.sides

@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.support.harness import BIN
 from quadflow.airflow.launcher import LocalAirflow, free_port
-from quadflow.settings import Settings
+from quadflow.core.settings import Settings
 
 
 @contextmanager

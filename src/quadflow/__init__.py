@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from quadflow.errors import DataError, NotBuiltError, QuadflowError, SpecError, TransientError, UsageError
 
 if TYPE_CHECKING:
-    from quadflow.api.project import Project, Result
+    from quadflow.project import Project, Result
 
 __all__ = [
     "DataError",
@@ -25,4 +25,4 @@ if not TYPE_CHECKING:  # Or type checkers would accept any name.
         """Every task and command imports this package, and few of them use the API."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("quadflow.api.project"), name)
+        return getattr(import_module("quadflow.project"), name)

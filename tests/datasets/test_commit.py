@@ -8,6 +8,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
+from quadflow.core.storage import Storage
 from quadflow.datasets import retention, writer
 from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
@@ -16,7 +17,6 @@ from quadflow.datasets.writer import Part, PartWriter
 from quadflow.errors import ConflictError, QuadflowError, UsageError
 from quadflow.rdf import sorting
 from quadflow.rdf.spelling import QUAD_SCHEMA
-from quadflow.storage import Storage
 
 LATER = datetime.now(UTC) + timedelta(days=1)
 
@@ -113,7 +113,7 @@ from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.writer import Part, PartWriter
 from quadflow.errors import ConflictError
-from quadflow.storage import Storage
+from quadflow.core.storage import Storage
 dataset, me = Dataset(Storage.at(sys.argv[1]), "data"), sys.argv[2]
 for round in range(8):
     base, staging = dataset.at(round - 1), PartWriter(dataset.storage)

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from quadflow.errors import QuadflowError
-from quadflow.specs import cleanup
-from quadflow.specs.context import run_step
+from quadflow.runtime import cleanup
+from quadflow.runtime.context import run_step
 from support.runs import Run
 from support.scenarios import NAME
 from support.stores import hold

@@ -13,7 +13,7 @@ import pytest
 from quadflow.errors import QuadflowError
 from quadflow.kinds import REGISTRY
 from quadflow.kinds.publish.ledger import attention
-from quadflow.specs.context import run_step
+from quadflow.runtime.context import run_step
 from support.relay import Relay
 from support.runs import IS_FULL, Run, can_mount
 from support.scenarios import NAME, SCENARIOS, SECRET

@@ -4,11 +4,11 @@ import pytest
 import requests
 
 from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
-from quadflow.generators import envelopes, protocol
 from quadflow.generators.client import Pace, open_generator
-from quadflow.generators.envelopes import Failure
-from quadflow.generators.nodegroups.reading import NodegroupStore
 from quadflow.generators.spec import GeneratorSpec
+from quadflow.semtk import envelopes, protocol
+from quadflow.semtk.envelopes import Failure
+from quadflow.semtk.nodegroups.reading import NodegroupStore
 from support.semtk import document, node, table
 
 ONE = {1: table("x,y", "5,")}

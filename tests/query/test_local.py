@@ -1,8 +1,8 @@
 import pytest
 from pyoxigraph import RdfFormat, Store
 
+from quadflow.core.progress import Progress
 from quadflow.errors import UsageError
-from quadflow.progress import Progress
 from quadflow.query.footprint import footprint
 from quadflow.query.local import answer
 

@@ -6,7 +6,7 @@ import polars as pl
 import pyoxigraph
 import pytest
 
-from quadflow.columns import matches
+from quadflow.core.columns import matches
 from quadflow.rdf.datatypes import is_valid
 from quadflow.rdf.files import split_lines
 from quadflow.rdf.spelling import QUAD_SCHEMA, escape, lines, percent_encode

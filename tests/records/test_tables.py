@@ -9,11 +9,11 @@ import openpyxl
 import polars as pl
 import pytest
 
-from quadflow import text
+from quadflow.core import text
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.records import csv_files
 from quadflow.records.options import ReadOptions
-from quadflow.text import InputFile
 from support.needs import corpus
 
 CLEAN = 'id,name,kg,since\nA1,"Größe, groß",1234.5,2024-03-25\nA2,"two\nlines",0.25,2023-01-04\n'

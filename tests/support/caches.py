@@ -2,7 +2,7 @@
 
 import json
 
-from quadflow.generators import envelopes, protocol
+from quadflow.semtk import envelopes, protocol
 
 OWN = "urn:quadflow:cache:data"
 SIZE = {"node": "ex:{id}", "properties": {"ex:size": {"field": "size", "type": "xsd:integer"}}}

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from lxml import etree
 
-from quadflow.kinds.link.engine.scoring import Scorer
-from quadflow.kinds.link.language.model import Hop, Path
-from quadflow.kinds.link.language.silk import read_silk
-from quadflow.kinds.link.sources.entities import Entities
+from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.model import Hop, Path
+from quadflow.linking.readers.silk import read_silk
+from quadflow.linking.sources.entities import Entities
 from support.projects import EX
 
 

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from inspect import isfunction
 from pathlib import Path
 
+from quadflow.core.java_regex import JavaPattern
+from quadflow.core.patterns import fits
+from quadflow.core.redaction import redacted
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError, SpecError, UsageError
 from quadflow.kinds.federation.planner.analysis import analyse
-from quadflow.kinds.link.language import paths, restrictions
-from quadflow.kinds.link.language.model import Side
-from quadflow.patterns import fits
+from quadflow.linking.model import Side
+from quadflow.linking.readers import paths, restrictions
+from quadflow.mapping.templates import parse_template
 from quadflow.query.checks import check_query
+from quadflow.rdf import literals as respelling
 from quadflow.rdf.sadl import read_sadl
 from quadflow.records.paths import field_path, json_path
-from quadflow.rules import respelling
-from quadflow.rules.java import JavaPattern
-from quadflow.rules.templates import parse_template
 from quadflow.specs.document import parse_yaml
-from quadflow.specs.redaction import redacted
-from quadflow.text import InputFile
 
 PREFIXES = {"ex": "http://example.org/"}
 SADL = """uri "http://example.org/z" alias z version "1" (note "n").

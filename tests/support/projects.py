@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import yaml
 
-from quadflow import connections
+from quadflow.core import connections
+from quadflow.core.progress import Progress
+from quadflow.core.settings import Settings
+from quadflow.core.storage import Storage
 from quadflow.datasets.catalog import Catalog
 from quadflow.kinds import open_project
-from quadflow.progress import Progress
 from quadflow.rdf.vocabulary import RDF, XSD
 from quadflow.rdf.writing import document
-from quadflow.settings import Settings
-from quadflow.specs.context import Context, run_plan
-from quadflow.storage import Storage
+from quadflow.runtime.context import Context, run_plan
 
 EX = "http://example.org/"
 

@@ -23,9 +23,9 @@ IS_FULL = os.environ.get("FAULTS") == "all"
 _SECONDS = 240
 _NEW_USER_AND_MOUNTS = 0x10000000 | 0x00020000
 _MOMENTS = [
-    "quadflow.specs.context.run_step",
-    "quadflow.storage.Storage.put",
-    "quadflow.storage.Storage.delete",
+    "quadflow.runtime.context.run_step",
+    "quadflow.core.storage.Storage.put",
+    "quadflow.core.storage.Storage.delete",
     "quadflow.datasets.dataset.Dataset._write",
     "requests.Session.send",
 ]

@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from quadflow.datasets.version import FORMAT
-from quadflow.generators import envelopes, protocol
 from quadflow.kinds.link.review import Review
 from quadflow.kinds.map.uploads import Uploads
+from quadflow.semtk import envelopes, protocol
 from support.links import triples
 from support.needs import REPOSITORY
 from support.projects import EX, Project

@@ -9,7 +9,7 @@ import uuid
 
 import requests
 
-from quadflow.generators import envelopes, protocol
+from quadflow.semtk import envelopes, protocol
 from support.latc import Platform
 from support.links import compare, endpoint, interlink, silk
 from support.projects import EX, short

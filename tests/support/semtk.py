@@ -7,16 +7,16 @@ import polars as pl
 import uvicorn
 
 from quadflow.airflow.launcher import free_port
+from quadflow.core.progress import Progress
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.generators import samples
 from quadflow.generators.functions import generators_in
 from quadflow.generators.ingestion import Ingestion
-from quadflow.generators.nodegroups.reading import read_nodegroup
-from quadflow.generators.nodegroups.schema import Schema
 from quadflow.generators.server import generator_app
 from quadflow.generators.tables import Frames, select
-from quadflow.progress import Progress
 from quadflow.rdf.spelling import lines
+from quadflow.semtk.nodegroups.reading import read_nodegroup
+from quadflow.semtk.nodegroups.schema import Schema
 from support.needs import corpus
 from support.projects import short
 from support.servers import wait_for

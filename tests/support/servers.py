@@ -16,8 +16,8 @@ from urllib.parse import parse_qsl, urlsplit
 import requests
 
 from quadflow.airflow.launcher import free_port
-from quadflow.connections import Connection
-from quadflow.storage import Storage
+from quadflow.core.connections import Connection
+from quadflow.core.storage import Storage
 
 BIN = Path(sys.executable).parent
 

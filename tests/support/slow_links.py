@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import date
 from itertools import product
 
-from quadflow.kinds.link.language.model import Compare, Dialect, Path
+from quadflow.linking.model import Compare, Dialect, Path
 from support.projects import EX
 
 

@@ -8,7 +8,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from quadflow.airflow.markdown import fenced
 from quadflow.airflow.operators import RESULT
-from quadflow.settings import Settings
+from quadflow.core.settings import Settings
 
 _ASKED = "asked"
 

@@ -3,7 +3,7 @@
 from airflow.sdk import Connection as AirflowConnection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
-from quadflow.connections import Connection, undefined
+from quadflow.core.connections import Connection, undefined
 
 
 def from_airflow(conn_id: str) -> Connection:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from airflow.sdk import get_current_context
 
-from quadflow.specs.project import SPECS_FOLDER
+from quadflow.specs.folder import SPECS_FOLDER
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 from airflow.sdk import DAG, get_parsing_context
 
 from quadflow.airflow.renderer import render, render_broken
+from quadflow.core.settings import Settings
 from quadflow.errors import Problem, SpecError
 from quadflow.kinds import open_project
-from quadflow.settings import Settings
-from quadflow.specs.project import Project
+from quadflow.specs.folder import Project
 
 
 def dags_for(dag_file: str) -> dict[str, DAG]:

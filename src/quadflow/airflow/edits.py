@@ -13,11 +13,11 @@ from asgiref.sync import sync_to_async
 
 from quadflow.airflow.connections import from_airflow
 from quadflow.airflow.renderer import TAG
+from quadflow.core.settings import Settings
+from quadflow.core.storage import Storage
 from quadflow.errors import QuadflowError
 from quadflow.kinds import open_project
-from quadflow.settings import Settings
-from quadflow.specs.waiting import edited_while_waiting
-from quadflow.storage import Storage
+from quadflow.runtime.held import edited_while_waiting
 
 EDITS_DAG = "quadflow_edits"
 _POLL_SECONDS = 5

@@ -19,9 +19,9 @@ from typing import Any, Self
 import psutil
 import requests
 
-from quadflow.connections import Connection, undefined
+from quadflow.core.connections import Connection, undefined
+from quadflow.core.settings import LOCAL_FOLDER, Settings
 from quadflow.errors import QuadflowError, UsageError
-from quadflow.settings import LOCAL_FOLDER, Settings
 
 USER = "admin"
 _DAG_FILE = "quadflow_dags.py"

@@ -9,13 +9,13 @@ from airflow.sdk import Context as TaskContext
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from quadflow.airflow.connections import from_airflow
+from quadflow.core.progress import Progress
+from quadflow.core.settings import Settings
 from quadflow.errors import NotBuiltError, QuadflowError, TransientError
 from quadflow.kinds import open_project
-from quadflow.progress import Progress
-from quadflow.settings import Settings
-from quadflow.specs.context import Context, run_step
+from quadflow.runtime.context import Context, run_step
+from quadflow.runtime.stops import spec_edited
 from quadflow.specs.plan import Outcome, Status
-from quadflow.specs.stops import spec_edited
 
 RESULT = "result"
 

@@ -13,11 +13,11 @@ from airflow.sdk import Context as TaskContext
 
 from quadflow.airflow.connections import from_airflow
 from quadflow.airflow.git import BranchTrigger, branch_tip
+from quadflow.core.settings import Settings
+from quadflow.core.storage import Storage
 from quadflow.errors import TransientError
 from quadflow.remote.git import located
-from quadflow.settings import Settings
 from quadflow.specs.pushes import OnPush
-from quadflow.storage import Storage
 
 
 def push_asset(dag_id: str, watchers: list[AssetWatcher] | None = None) -> Asset:

@@ -12,10 +12,10 @@ from airflow.sdk.definitions.timetables.simple import OnceTimetable
 from quadflow.airflow.markdown import fenced, plain
 from quadflow.airflow.operators import BrokenSpecOperator, ReportOperator, StepOperator
 from quadflow.airflow.pushes import Pushes
+from quadflow.core.redaction import redacted
+from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.errors import SpecError
-from quadflow.settings import ONTOLOGIES, Settings
 from quadflow.specs.plan import Parameter
-from quadflow.specs.redaction import redacted
 from quadflow.specs.spec import Spec, SpecModel
 
 TAG = "quadflow"

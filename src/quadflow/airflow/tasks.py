@@ -10,9 +10,9 @@ from airflow.sdk import Context as TaskContext
 from airflow.sdk.exceptions import AirflowFailException
 
 from quadflow.airflow.operators import retried_if_transient
-from quadflow.api.project import Project
+from quadflow.core.settings import Settings
 from quadflow.errors import TransientError
-from quadflow.settings import Settings
+from quadflow.project import Project
 
 MOST_ROWS = 10_000
 _COLOR = "#dbeafe"

@@ -25,7 +25,7 @@ def export(
 
 def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", show_default=False)] = None) -> None:
     """Show each spec's dataset, and what needs attention."""
-    from quadflow.specs.status import status_of
+    from quadflow.runtime.status import status_of
 
     workspace = Workspace()
     statuses = [status_of(workspace.project, workspace.catalog, name) for name in names or workspace.project.names]

@@ -6,9 +6,12 @@ from collections.abc import Callable
 
 import typer
 
-from quadflow.cli import caches, datasets, hooks, links, mapping, project, query, running
+from quadflow.cli import datasets, hooks, project, query, running
 from quadflow.cli.terminal import exit_status, tell
 from quadflow.errors import QuadflowError
+from quadflow.kinds.cache import commands as caches
+from quadflow.kinds.link import commands as links
+from quadflow.kinds.map import commands as mapping
 
 app = typer.Typer(
     help="Keeps RDF knowledge graphs up to date with Apache Airflow.",

@@ -11,7 +11,7 @@ from quadflow.cli.terminal import BAD_CALL, show, tell
 from quadflow.cli.workspace import Workspace
 from quadflow.errors import SpecError, UsageError
 from quadflow.kinds import REGISTRY
-from quadflow.specs.project import SPECS_FOLDER
+from quadflow.specs.folder import SPECS_FOLDER
 from quadflow.specs.schema import json_schema
 
 Names = Annotated[

@@ -8,13 +8,13 @@ import typer
 from pyoxigraph import Literal as RdfLiteral
 from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat
 
-from quadflow.cli.federation import federated_answer, federation_named
 from quadflow.cli.terminal import TerminalProgress, show, show_table
 from quadflow.cli.workspace import Workspace
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import DataError, UsageError
+from quadflow.kinds.federation.commands import federated_answer, federation_named
 from quadflow.query.evaluation import Query
 from quadflow.rdf.vocabulary import shorten
-from quadflow.settings import ONTOLOGIES
 
 if TYPE_CHECKING:
     from quadflow.datasets.version import Quads
@@ -100,10 +100,10 @@ def _compiled(
     workspace: Workspace, reference: str, constraints: str | None, sources: list["Quads"]
 ) -> tuple[str, dict[str, str]]:
     """The nodegroup's SPARQL, and the class of each of its nodes."""
-    from quadflow.generators.nodegroups.constraints import constrained
-    from quadflow.generators.nodegroups.reading import NodegroupStore
-    from quadflow.generators.nodegroups.schema import Schema
-    from quadflow.generators.nodegroups.sparql import select_query
+    from quadflow.semtk.nodegroups.constraints import constrained
+    from quadflow.semtk.nodegroups.reading import NodegroupStore
+    from quadflow.semtk.nodegroups.schema import Schema
+    from quadflow.semtk.nodegroups.sparql import select_query
 
     schema = Schema(sources)
     try:

@@ -10,11 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 from quadflow.cli.project import Names
 from quadflow.cli.terminal import BAD_CALL, FAILED, HELD, exit_status, show, tell
 from quadflow.cli.workspace import Workspace
+from quadflow.core.messages import suggest
 from quadflow.errors import QuadflowError, SpecError, UsageError
-from quadflow.specs.context import run_plan
+from quadflow.runtime.context import run_plan
 from quadflow.specs.plan import Status
 from quadflow.specs.spec import Spec, SpecModel
-from quadflow.wording import suggest
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

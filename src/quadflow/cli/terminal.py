@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from quadflow.core.progress import Advance, Progress
 from quadflow.errors import UsageError
-from quadflow.progress import Advance, Progress
 
 FAILED, BAD_CALL, HELD = 1, 2, 3
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

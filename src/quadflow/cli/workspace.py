@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from quadflow.api import workspace
 from quadflow.cli.terminal import TerminalProgress, tell
-from quadflow.progress import Progress
-from quadflow.settings import Settings
+from quadflow.core.progress import Progress
+from quadflow.core.settings import Settings
+from quadflow.runtime import workspace
 
 
 class Workspace(workspace.Workspace):

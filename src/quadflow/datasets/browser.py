@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
+from quadflow.core.parallel import ordered_map
 from quadflow.datasets.diff import diff
 from quadflow.datasets.profile import Profile, profile
 from quadflow.datasets.version import ROW_SCHEMA, Version
-from quadflow.parallel import ordered_map
 from quadflow.rdf.files import split_lines
 
 # Properties whose values are what people call a thing.

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
+from quadflow.core.progress import Progress
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.core.storage import Storage
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.datasets.version import Quads
 from quadflow.errors import NotBuiltError, UsageError
-from quadflow.progress import Progress
 from quadflow.rdf.spelling import QUAD_COLUMNS
-from quadflow.settings import ONTOLOGIES
-from quadflow.storage import Storage
 
 
 @dataclass(frozen=True)

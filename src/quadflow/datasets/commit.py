@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from quadflow.columns import content_sum
+from quadflow.core.columns import content_sum
+from quadflow.core.messages import count
 from quadflow.datasets import writer
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.version import DataFile, Version, part_frames
 from quadflow.datasets.writer import PartWriter, Staged
-from quadflow.wording import count
 
 _MOST_SMALL_FILES = 8
 

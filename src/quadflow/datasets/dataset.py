@@ -26,9 +26,9 @@ from deltalake.transaction import (
     create_table_with_add_actions,
 )
 
+from quadflow.core.storage import Storage
 from quadflow.datasets.version import ROW_SCHEMA, Version, commit_file, manifest_file
 from quadflow.errors import ConflictError, QuadflowError, TransientError, UsageError
-from quadflow.storage import Storage
 
 _APPLICATION = "quadflow"
 _DISPLACED = "_pins/.displaced"

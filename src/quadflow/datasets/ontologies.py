@@ -7,13 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
+from quadflow.core.files import digest_of
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.core.text import InputFile, suffix_of
 from quadflow.datasets.version import ROW_SCHEMA
-from quadflow.files import digest_of
 from quadflow.rdf.files import blank_prefix, read_quads, split_lines
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.sadl import read_sadl
-from quadflow.settings import ONTOLOGIES
-from quadflow.text import InputFile, suffix_of
 
 
 class Ontologies:

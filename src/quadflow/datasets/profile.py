@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from quadflow.core.parallel import ordered_map
+from quadflow.core.scratch import scratch_folder
 from quadflow.datasets.version import Quads
-from quadflow.parallel import ordered_map
 from quadflow.rdf.vocabulary import RDF_TYPE
-from quadflow.scratch import scratch_folder
 
 ROWS_A_SHARE = 500_000
 

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from quadflow.core.storage import Storage
 from quadflow.errors import QuadflowError
 from quadflow.rdf.spelling import QUAD_SCHEMA
-from quadflow.storage import Storage
 
 FORMAT = 1
 ROW_SCHEMA = {"part": pl.String, **QUAD_SCHEMA}

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.storage import Storage
 from quadflow.datasets.version import PART_SCHEMA, ROW_SCHEMA, DataFile
-from quadflow.storage import Storage
 
 # Small parts share a file of about this many rows, which is what replacing one of them rewrites.
 FILE_ROWS = 150_000

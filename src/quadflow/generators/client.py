@@ -13,19 +13,19 @@ import polars as pl
 import requests
 import urllib3
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
+from quadflow.core.messages import excerpt, listing, suggest
+from quadflow.core.user_code import load_function
 from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
-from quadflow.generators import envelopes, protocol
-from quadflow.generators.envelopes import Failure
 from quadflow.generators.functions import PythonGenerator
-from quadflow.generators.nodegroups.model import Nodegroup
-from quadflow.generators.nodegroups.reading import NodegroupStore, is_path, read_nodegroup
-from quadflow.generators.protocol import Tables
 from quadflow.generators.spec import GeneratorSpec
 from quadflow.records.tables import fold
 from quadflow.remote import http
-from quadflow.user_code import load_function
-from quadflow.wording import excerpt, listing, suggest
+from quadflow.semtk import envelopes, protocol
+from quadflow.semtk.envelopes import Failure
+from quadflow.semtk.nodegroups.model import Nodegroup
+from quadflow.semtk.nodegroups.reading import NodegroupStore, is_path, read_nodegroup
+from quadflow.semtk.protocol import Tables
 
 MOST_ANSWER_BYTES = 1 << 30
 

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from quadflow.core.messages import excerpt
+from quadflow.core.text import InputFile
+from quadflow.core.user_code import described, public_functions
 from quadflow.errors import DataError, TransientError
-from quadflow.generators.envelopes import Failure
-from quadflow.generators.nodegroups.reading import load_json
-from quadflow.generators.protocol import Tables, text_table
-from quadflow.text import InputFile
-from quadflow.user_code import described, public_functions
-from quadflow.wording import excerpt
+from quadflow.semtk.envelopes import Failure
+from quadflow.semtk.nodegroups.reading import load_json
+from quadflow.semtk.protocol import Tables, text_table
 
 if TYPE_CHECKING:
     import pandas as pd

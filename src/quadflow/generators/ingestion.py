@@ -6,23 +6,23 @@ from pathlib import Path
 
 import polars as pl
 
+from quadflow.core.messages import count, excerpt
+from quadflow.core.text import InputFile
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
-from quadflow.generators.nodegroups.import_specs import ImportOptions, read_import_spec
-from quadflow.generators.nodegroups.model import Nodegroup
-from quadflow.generators.nodegroups.schema import Schema
 from quadflow.generators.spec import IngestSpec
+from quadflow.mapping import model
+from quadflow.mapping.engine.indexes import build_index, relevant
+from quadflow.mapping.run import Job, MemorySink, map_import
 from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.records.batch import Batch, composed
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FACTS, KEY
 from quadflow.records.tables import BATCH_ROWS, Table, fold
-from quadflow.rules import model
-from quadflow.rules.imports import Job, MemorySink, map_import
-from quadflow.rules.indexes import build_index, relevant
-from quadflow.text import InputFile
-from quadflow.wording import count, excerpt
+from quadflow.semtk.nodegroups.import_specs import ImportOptions, read_import_spec
+from quadflow.semtk.nodegroups.model import Nodegroup
+from quadflow.semtk.nodegroups.schema import Schema
 
 CAUSE, NUMBER = "Failure Cause", "Failure Record Number"
 _FAULTS_SHOWN = 10

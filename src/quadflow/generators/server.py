@@ -7,11 +7,11 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from quadflow.core.messages import suggest
 from quadflow.errors import DataError, QuadflowError, TransientError
-from quadflow.generators import envelopes, protocol
 from quadflow.generators.functions import PythonGenerator
-from quadflow.rules.ontology import name_key
-from quadflow.wording import suggest
+from quadflow.mapping.ontology import name_key
+from quadflow.semtk import envelopes, protocol
 
 
 def generator_app(generators: Mapping[str, PythonGenerator]) -> FastAPI:

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from quadflow.models import Model, OneOrMore, Scalar, shorthand
-from quadflow.rules.native.mappings import TransformationSpec
-from quadflow.specs.redaction import redacted
+from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
+from quadflow.core.redaction import redacted
+from quadflow.mapping.readers.native.mappings import TransformationSpec
 from quadflow.specs.values import Address
 
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 import polars as pl
 from pyoxigraph import QueryResultsFormat, QuerySolutions
 
-from quadflow.columns import content_sum
+from quadflow.core.columns import content_sum
+from quadflow.core.progress import Progress
+from quadflow.core.text import InputFile, suffix_of
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
-from quadflow.generators.nodegroups.model import Nodegroup
-from quadflow.generators.nodegroups.schema import Schema
-from quadflow.generators.nodegroups.sparql import select_query
-from quadflow.generators.protocol import text_table
-from quadflow.progress import Progress
 from quadflow.query.local import answer
 from quadflow.records.options import RECORD_FORMATS, ReadOptions
 from quadflow.records.paths import field_path
 from quadflow.records.reading import Expectations, read_records
 from quadflow.records.tables import column_path
-from quadflow.text import InputFile, suffix_of
+from quadflow.semtk.nodegroups.model import Nodegroup
+from quadflow.semtk.nodegroups.schema import Schema
+from quadflow.semtk.nodegroups.sparql import select_query
+from quadflow.semtk.protocol import text_table
 
 
 @dataclass(frozen=True)

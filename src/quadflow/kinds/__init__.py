@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from quadflow.specs.project import Project, Registry
+from quadflow.specs.folder import Project, Registry
 
 REGISTRY = Registry(
     kinds={
@@ -11,7 +11,7 @@ REGISTRY = Registry(
         "derive": "quadflow.kinds.derive.spec:DeriveSpec",
         "publish": "quadflow.kinds.publish.spec:PublishSpec",
         "link": "quadflow.kinds.link.spec:LinkSpec",
-        "latc": "quadflow.kinds.link.latc.spec:LatcSpec",
+        "latc": "quadflow.kinds.latc.spec:LatcSpec",
         "cache": "quadflow.kinds.cache.spec:CacheSpec",
         "federation": "quadflow.kinds.federation.spec:FederationSpec",
     },

@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from pyoxigraph import QueryBoolean, QuerySolutions, QueryTriples, Store
 
+from quadflow.core.messages import suggest
 from quadflow.errors import UsageError
-from quadflow.wording import suggest
 
 # Oxigraph recurses on each of these, and its stack overflows at some thousands, which would end the process.
 MOST_NESTING = 100

@@ -12,15 +12,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
+from quadflow.core.parallel import WORKERS
+from quadflow.core.scratch import scratch_folder
+from quadflow.core.storage import Storage
 from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.version import Quads, Version
 from quadflow.errors import NotBuiltError, TransientError
-from quadflow.parallel import WORKERS
 from quadflow.query import index
 from quadflow.query.evaluation import Query, evaluate
 from quadflow.query.workers import Limits, Workers
-from quadflow.scratch import scratch_folder
-from quadflow.storage import Storage
 
 MOST_INDEXES = 8
 CATCH_UP_SECONDS = 10

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pyoxigraph import QueryBoolean, QuerySolutions, QueryTriples, Store
 
+from quadflow.core.progress import Progress
 from quadflow.datasets.catalog import all_quads
 from quadflow.datasets.version import Quads
-from quadflow.progress import Progress
 from quadflow.query.checks import check_query
 from quadflow.query.footprint import footprint
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from quadflow.columns import matches
+from quadflow.core.columns import matches
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.xsd import INTEGER_RANGES, PATTERNS
 

@@ -11,10 +11,10 @@ import polars as pl
 import pyoxigraph
 from pyoxigraph import RdfFormat
 
+from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
 from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.text import InputFile, suffix_of
-from quadflow.xml import parse_xml, xml_bytes
 
 BATCH_QUADS = 250_000
 

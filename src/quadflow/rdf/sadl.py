@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse
 
+from quadflow.core.messages import suggest
+from quadflow.core.text import InputFile
+from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import OWL, RDF, RDFS, XSD
 from quadflow.rdf.xsd import NAMES as XSD_NAMES
-from quadflow.text import InputFile
-from quadflow.wording import suggest
-from quadflow.xml import parse_xml, xml_bytes
 
 SEMTK = "http://research.ge.com/semtk/"
 MOST_DEPTH = 64

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from quadflow.parallel import ordered_map
-from quadflow.scratch import scratch_folder
+from quadflow.core.parallel import ordered_map
+from quadflow.core.scratch import scratch_folder
 
 # Text that one worker sorts at once. Peak memory is some ten times this.
 MEMORY_BYTES = 32 << 20

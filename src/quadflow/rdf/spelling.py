@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import polars as pl
 
-from quadflow.columns import matches
+from quadflow.core.columns import matches
 
 QUAD_COLUMNS = ["g", "s", "p", "o"]
 QUAD_SCHEMA = dict.fromkeys(QUAD_COLUMNS, pl.String)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from quadflow.parallel import ordered_map
+from quadflow.core.parallel import ordered_map
 from quadflow.rdf import spelling
 from quadflow.rdf.files import split_lines
 from quadflow.rdf.formats import Syntax

@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.records.options import ReadOptions
 from quadflow.records.tables import (
@@ -24,7 +25,6 @@ from quadflow.records.tables import (
     no_header,
     tables,
 )
-from quadflow.text import InputFile
 
 LONGEST_ROW = 32 << 20
 _SEPARATORS = ",;\t|"

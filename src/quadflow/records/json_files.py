@@ -11,11 +11,11 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
+from quadflow.core.messages import excerpt, suggest
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.records.paths import Children, FieldPath, Spread
 from quadflow.records.trees import MOST_DEPTH, Tree, has_lost_members, repeated_key
-from quadflow.text import InputFile
-from quadflow.wording import excerpt, suggest
 
 BATCH_BYTES = 4 << 20
 _VALUE = msgspec.json.Decoder(Raw)

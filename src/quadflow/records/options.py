@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from quadflow.models import Model, Scalar
+from quadflow.core.models import Model, Scalar
 
 RECORD_FORMATS = {
     **dict.fromkeys(["csv", "tsv", "tab", "txt"], "csv"),

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, composed
 from quadflow.records.tables import BATCH_ROWS, Table
 from quadflow.records.trees import Tree
-from quadflow.text import InputFile
 
 
 def read_parquet(file: InputFile) -> Iterator[Batch]:

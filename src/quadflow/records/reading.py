@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from quadflow.core.text import InputFile
 from quadflow.records.batch import Batch
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import KEY, field_path, json_path
-from quadflow.text import InputFile
 
 
 @dataclass(frozen=True)

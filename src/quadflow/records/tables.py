@@ -8,12 +8,12 @@ from itertools import islice
 
 import polars as pl
 
-from quadflow.columns import positions, repeated
+from quadflow.core.columns import positions, repeated
+from quadflow.core.messages import count, excerpt
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FieldPath, spell_key
-from quadflow.wording import count, excerpt
 
 HEADER_WITHIN_ROWS = 100
 BATCH_ROWS = 50_000

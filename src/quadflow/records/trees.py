@@ -9,7 +9,7 @@ from itertools import chain, takewhile
 import msgspec
 import polars as pl
 
-from quadflow.columns import positions, repeated
+from quadflow.core.columns import positions, repeated
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
 from quadflow.records.paths import Children, FieldPath, Spread, Step, field_path, spell_key

@@ -15,6 +15,8 @@ from openpyxl.utils.escape import unescape
 from openpyxl.utils.exceptions import InvalidFileException
 from openpyxl.worksheet.cell_range import CellRange
 
+from quadflow.core.messages import listing, suggest
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.records.options import ReadOptions
 from quadflow.records.tables import (
@@ -28,8 +30,6 @@ from quadflow.records.tables import (
     no_header,
     tables,
 )
-from quadflow.text import InputFile
-from quadflow.wording import listing, suggest
 
 MOST_UNPACKED_BYTES = 2 << 30
 

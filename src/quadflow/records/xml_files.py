@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 from lxml import etree
 
+from quadflow.core.text import InputFile
+from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError
 from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed
 from quadflow.records.paths import FieldPath
-from quadflow.text import InputFile
-from quadflow.xml import parse_xml
 
 _STRING = etree.XPath("string()")
 _STEP = re.compile(r"/*[\w.:@*-]+(?:\(\))?(?:\[[^\[\]]*\])*")

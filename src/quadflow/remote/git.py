@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import urlsplit
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, TransientError
 
 ASK_SECONDS = 60

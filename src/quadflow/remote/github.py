@@ -8,7 +8,7 @@ import requests
 from github import Auth, Github, GithubException, GithubRetry, RateLimitExceededException
 from github.Repository import Repository
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, TransientError, UsageError
 from quadflow.remote import http
 from quadflow.remote.git import host_and_path

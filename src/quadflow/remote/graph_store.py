@@ -9,7 +9,7 @@ import pyoxigraph
 import urllib3
 from pyoxigraph import RdfFormat
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, TransientError
 from quadflow.remote.http import HttpClient, redact
 from quadflow.remote.stores import Store

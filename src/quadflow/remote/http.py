@@ -13,7 +13,7 @@ from requests.auth import HTTPDigestAuth
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, TransientError, UsageError
 
 TRANSIENT_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})

@@ -13,11 +13,11 @@ import requests
 from pyoxigraph import QueryResultsFormat, QuerySolutions, parse_query_results
 from SPARQLWrapper import GET, JSON, POST, SPARQLWrapper
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
+from quadflow.core.messages import count
+from quadflow.core.progress import Advance, unwatched
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.progress import Advance, unwatched
 from quadflow.remote.http import LONGEST_PAUSE_SECONDS, READ_SECONDS, HttpClient, redact, retry_after
-from quadflow.wording import count
 
 _LONGEST_GET = 1500
 

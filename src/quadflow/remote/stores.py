@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, PositiveFloat, PositiveInt, ValidationError
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
+from quadflow.core.messages import suggest
 from quadflow.errors import UsageError
 from quadflow.remote.http import READ_SECONDS, HttpClient, base_url
-from quadflow.wording import suggest
 
 CONNECTION_TYPE = "triple_store"
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from quadflow.connections import Connections
-from quadflow.models import Model, Scalar
+from quadflow.core.connections import Connections
+from quadflow.core.models import Model, Scalar
 from quadflow.remote.git import Branch, host_and_path, located
 
 _NOT_IN_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)[.]|^[-/]|[/.]$|\.lock(?:/|$)|^$")

@@ -5,10 +5,10 @@ import os
 import stat
 from pathlib import Path
 
+from quadflow.core.files import replacing
 from quadflow.errors import ConflictError, SpecError
-from quadflow.files import replacing
 from quadflow.specs.document import parse_yaml
-from quadflow.specs.project import Project
+from quadflow.specs.folder import Project
 from quadflow.specs.spec import Spec, SpecModel
 from quadflow.specs.validation import validate
 

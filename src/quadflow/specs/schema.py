@@ -8,8 +8,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core.core_schema import ModelSchema
 
-from quadflow.models import Model
-from quadflow.specs.project import Registry
+from quadflow.core.models import Model
+from quadflow.specs.folder import Registry
 
 
 class WithDocstrings(GenerateJsonSchema):

@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
+from quadflow.core.models import Model
 from quadflow.errors import Problem
-from quadflow.models import Model
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Plan

@@ -8,11 +8,11 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from quadflow.core.messages import excerpt, suggest
+from quadflow.core.models import Model
 from quadflow.errors import SpecError
-from quadflow.models import Model
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.specs.document import Document, Location
-from quadflow.wording import excerpt, suggest
 
 M = TypeVar("M", bound=Model)
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ValidationInfo
 
+from quadflow.core.messages import suggest
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.rdf.terms import SCHEME, iri_fault
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.xsd import NAMES as XSD_NAMES
-from quadflow.settings import ONTOLOGIES
-from quadflow.wording import suggest
 
 # Schemes written without `//`. Any other word before a colon is taken for a prefix, so that a typo is caught.
 _BARE_SCHEMES = {"urn", "mailto", "tel", "tag", "did", "info"}

@@ -17,11 +17,11 @@ from airflow.models.dag import DagModel
 from fastapi import Depends, HTTPException, Request
 
 from quadflow.airflow.connections import from_airflow
+from quadflow.core.settings import ONTOLOGIES, Settings
+from quadflow.core.storage import Storage
 from quadflow.kinds import open_project
-from quadflow.settings import ONTOLOGIES, Settings
-from quadflow.specs.project import SPECS_FOLDER, Project
+from quadflow.specs.folder import SPECS_FOLDER, Project
 from quadflow.specs.spec import Spec, SpecModel, agreed_prefixes
-from quadflow.storage import Storage
 
 if TYPE_CHECKING:
     from quadflow.datasets.catalog import Catalog

@@ -7,10 +7,10 @@ from airflow.api_fastapi.core_api.security import get_user
 from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse
 
+from quadflow.core.redaction import redacted
 from quadflow.errors import ConflictError, DataError, NotBuiltError, QuadflowError, TransientError, UsageError
 from quadflow.query.evaluation import NotAcceptableError
 from quadflow.query.workers import LimitError
-from quadflow.specs.redaction import redacted
 from quadflow.web import routes
 from quadflow.web.access import same_origin
 from quadflow.web.protocol import TooLargeError

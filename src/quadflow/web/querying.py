@@ -10,9 +10,9 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi.responses import StreamingResponse
 
+from quadflow.core.settings import Settings
 from quadflow.query.evaluation import Query
 from quadflow.query.workers import Limits
-from quadflow.settings import Settings
 from quadflow.web.access import Visitor
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
-from quadflow.generators import envelopes
 from quadflow.kinds.cache.caches import caches_in
+from quadflow.semtk import envelopes
 from support.caches import OWN, expected
 from support.semtk import ZOO_SADL, document, node, prop
 

@@ -44,6 +44,6 @@ def test_precheck_prints_the_error_table(project):
 
 
 def test_parsing_a_spec_and_serving_its_routes_import_no_engine():
-    modules = "quadflow.kinds.cache.spec, quadflow.kinds.cache.jobs, quadflow.generators.envelopes"
+    modules = "quadflow.kinds.cache.spec, quadflow.kinds.cache.jobs, quadflow.semtk.envelopes"
     script = f"import sys, {modules}; print({{'polars', 'deltalake', 'pandas', 'rdflib'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from quadflow.errors import DataError, TransientError
-from quadflow.generators import envelopes
-from quadflow.specs.context import run_step
+from quadflow.runtime.context import run_step
+from quadflow.semtk import envelopes
 from support.caches import expected
 from support.semtk import ZOO_SADL, document, node
 

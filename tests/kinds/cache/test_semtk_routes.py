@@ -6,10 +6,10 @@ import pytest
 import requests
 
 from quadflow.airflow.launcher import LocalAirflow
-from quadflow.generators import envelopes
-from quadflow.generators.nodegroups.reading import NodegroupStore
+from quadflow.core.progress import Progress
 from quadflow.generators.tables import select
-from quadflow.progress import Progress
+from quadflow.semtk import envelopes
+from quadflow.semtk.nodegroups.reading import NodegroupStore
 from support.needs import corpus
 from support.projects import Project
 from support.semtk import sample_base, sample_cache_spec, serving_generators

@@ -7,11 +7,11 @@ import pytest
 import requests
 
 from quadflow.airflow.launcher import free_port
+from quadflow.core.progress import Progress
 from quadflow.errors import SpecError, UsageError
-from quadflow.generators import envelopes
-from quadflow.generators.nodegroups.reading import NodegroupStore
 from quadflow.generators.tables import select
-from quadflow.progress import Progress
+from quadflow.semtk import envelopes
+from quadflow.semtk.nodegroups.reading import NodegroupStore
 from support.needs import corpus
 from support.semtk import sample_base, sample_cache_spec
 from support.servers import serving

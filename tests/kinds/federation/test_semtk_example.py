@@ -6,11 +6,11 @@ import io
 import pytest
 
 from quadflow.errors import UsageError
-from quadflow.generators.nodegroups.reading import NodegroupStore
-from quadflow.generators.nodegroups.schema import Schema
-from quadflow.generators.nodegroups.sparql import select_query
 from quadflow.kinds.federation.answering import Question
 from quadflow.query.evaluation import RESULT_FORMATS, Query
+from quadflow.semtk.nodegroups.reading import NodegroupStore
+from quadflow.semtk.nodegroups.schema import Schema
+from quadflow.semtk.nodegroups.sparql import select_query
 from support.needs import corpus
 from support.projects import EX, Project
 from support.semtk import sample_base, serving_generators

@@ -9,9 +9,9 @@ from rdflib import VOID, Graph, Literal
 
 from quadflow.errors import DataError, QuadflowError, SpecError, UsageError
 from quadflow.kinds.link import steps
-from quadflow.kinds.link.engine import search
 from quadflow.kinds.link.review import Review, attention
-from quadflow.kinds.link.sources.reading import Sources
+from quadflow.linking.engine import search
+from quadflow.linking.sources.reading import Sources
 from support.links import linked, triples
 from support.projects import EX
 

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.remote.stores import Store
 from support.stores import StoreProxy, canonical, hold, numbered, publish_to

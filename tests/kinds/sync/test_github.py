@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, TransientError
 from quadflow.remote import github as client
 from support.projects import EX

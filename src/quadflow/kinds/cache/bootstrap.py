@@ -8,15 +8,15 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
+from quadflow.core.files import missing_file
+from quadflow.core.messages import suggest
+from quadflow.core.text import InputFile
 from quadflow.errors import UsageError
-from quadflow.files import missing_file
-from quadflow.generators.nodegroups.model import Nodegroup
-from quadflow.generators.nodegroups.reading import NodegroupStore, is_path
-from quadflow.generators.protocol import text_table
 from quadflow.generators.tables import read_file
 from quadflow.kinds.cache.parts import BootstrapSpec
-from quadflow.text import InputFile
-from quadflow.wording import suggest
+from quadflow.semtk.nodegroups.model import Nodegroup
+from quadflow.semtk.nodegroups.reading import NodegroupStore, is_path
+from quadflow.semtk.protocol import text_table
 
 
 def given_bootstrap(parameter: dict[str, Any], root: Path) -> BootstrapSpec:

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from pyoxigraph import QuerySolutions
 
+from quadflow.core.files import missing_file
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.errors import DataError, Problem, QuadflowError
-from quadflow.files import missing_file
 from quadflow.generators.functions import source_files
-from quadflow.generators.nodegroups.reading import NodegroupStore, is_path
-from quadflow.generators.nodegroups.schema import Schema
-from quadflow.generators.nodegroups.sparql import select_query
 from quadflow.kinds.cache.bootstrap import bootstrap_file
 from quadflow.kinds.cache.parts import StepSpec
 from quadflow.kinds.cache.spec import CacheSpec
+from quadflow.mapping.checks import transformation_faults
+from quadflow.mapping.ontology import Ontology
 from quadflow.query.checks import check_query
-from quadflow.rules.checks import transformation_faults
-from quadflow.rules.ontology import Ontology
+from quadflow.semtk.nodegroups.reading import NodegroupStore, is_path
+from quadflow.semtk.nodegroups.schema import Schema
+from quadflow.semtk.nodegroups.sparql import select_query
 from quadflow.specs.document import Document, Location
 
 _Test = tuple[Location, Callable[[], object]]

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
-from quadflow.storage import Storage
 
 _RUN_PREFIX = "semtk__"
 _JOB_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

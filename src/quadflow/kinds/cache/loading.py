@@ -7,15 +7,14 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from quadflow.columns import content_sum
+from quadflow.core.columns import content_sum
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.core.storage import Storage
 from quadflow.datasets.version import Quads
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.generators.client import Generator, Pace, open_generator
 from quadflow.generators.functions import source_files
 from quadflow.generators.ingestion import Ingestion
-from quadflow.generators.nodegroups.model import Nodegroup
-from quadflow.generators.nodegroups.reading import NodegroupStore
-from quadflow.generators.nodegroups.schema import Schema
 from quadflow.generators.tables import Frames, select
 from quadflow.kinds.cache.jobs import Jobs, folder_of
 from quadflow.kinds.cache.parts import StepSpec
@@ -23,10 +22,11 @@ from quadflow.kinds.cache.rows import Answers
 from quadflow.kinds.cache.spec import CacheSpec, files_of
 from quadflow.query.footprint import footprint
 from quadflow.rdf.spelling import QUAD_COLUMNS
-from quadflow.settings import ONTOLOGIES
-from quadflow.specs.build import Build, fingerprint
-from quadflow.specs.context import Context
-from quadflow.storage import Storage
+from quadflow.runtime.build import Build, fingerprint
+from quadflow.runtime.context import Context
+from quadflow.semtk.nodegroups.model import Nodegroup
+from quadflow.semtk.nodegroups.reading import NodegroupStore
+from quadflow.semtk.nodegroups.schema import Schema
 
 FROM_STORES = "stores.parquet"
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
+from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.generators.spec import GeneratorSpec, Ingest, generator_at
-from quadflow.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.records.options import ReadOptions
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import polars as pl
 import polars_hash
 
+from quadflow.core.messages import count, excerpt, suggest
+from quadflow.core.progress import Progress
+from quadflow.core.storage import Storage
 from quadflow.errors import DataError, QuadflowError
 from quadflow.generators.client import Generator
 from quadflow.kinds.cache.bootstrap import row_texts
 from quadflow.kinds.cache.parts import RowWiseSpec
-from quadflow.progress import Progress
 from quadflow.records.tables import fold
-from quadflow.storage import Storage
-from quadflow.wording import count, excerpt, suggest
 
 # Beside an answer's own columns: the digest of the input rows with its key, when and for which build it was
 # fetched, and whether it is a row at all, since "no rows" is an answer too.

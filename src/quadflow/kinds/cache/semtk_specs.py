@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from quadflow.core.messages import suggest
+from quadflow.core.redaction import redacted
 from quadflow.errors import DataError
-from quadflow.generators.descriptions import Resource, instances
 from quadflow.kinds.cache.parts import StepGenerator, StepSpec
 from quadflow.rdf.sadl import SEMTK
-from quadflow.specs.redaction import redacted
-from quadflow.wording import suggest
+from quadflow.semtk.descriptions import Resource, instances
 
 
 def read_specs(root: Path, file: str, generators: Mapping[str, StepGenerator]) -> dict[str, list[StepSpec]]:

@@ -6,17 +6,17 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
+from quadflow.core.messages import count, listing, suggest
+from quadflow.core.models import OneOrMore, Scalar
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import DataError, Problem
-from quadflow.generators.nodegroups.reading import file_of
 from quadflow.kinds.cache.parts import Age, BootstrapSpec, StepGenerator, StepSpec
 from quadflow.kinds.cache.semtk_specs import read_specs
-from quadflow.models import OneOrMore, Scalar
-from quadflow.settings import ONTOLOGIES
+from quadflow.semtk.nodegroups.reading import file_of
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName, Iri
-from quadflow.wording import count, listing, suggest
 
 _MODULE = "quadflow.kinds.cache.steps"
 PHASES = {

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.messages import count, listing, suggest
 from quadflow.datasets.version import number_of
 from quadflow.errors import UsageError
-from quadflow.generators.protocol import read_table
 from quadflow.kinds.cache import stores
 from quadflow.kinds.cache.bootstrap import bootstrap_table, given_bootstrap, table_digest
 from quadflow.kinds.cache.caches import OWN, Cache, caches_in, default_graph, refuse_if_taken
@@ -17,9 +17,9 @@ from quadflow.kinds.cache.loading import FROM_STORES, Load, reporting
 from quadflow.kinds.cache.spec import CacheSpec, step_names
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import lengthen
-from quadflow.specs.build import Build, fingerprint
-from quadflow.specs.context import Context
-from quadflow.wording import count, listing, suggest
+from quadflow.runtime.build import Build, fingerprint
+from quadflow.runtime.context import Context
+from quadflow.semtk.protocol import read_table
 
 
 def start(context: Context[CacheSpec]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.messages import count
 from quadflow.datasets.writer import FILE_ROWS, Part, Staged
 from quadflow.errors import DataError
 from quadflow.generators.ingestion import CAUSE, PrecheckError
@@ -16,11 +17,10 @@ from quadflow.kinds.cache.loading import Load, reporting
 from quadflow.kinds.cache.spec import PHASES, CacheSpec, step_names
 from quadflow.kinds.cache.starting import start
 from quadflow.records.reports import report_csv
-from quadflow.specs.build import Build
-from quadflow.specs.context import Context
+from quadflow.runtime.build import Build
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import ALLOW_SHRINK
 from quadflow.specs.plan import Outcome, Status
-from quadflow.specs.stops import ALLOW_SHRINK
-from quadflow.wording import count
 
 _Result = dict[str, Any]
 

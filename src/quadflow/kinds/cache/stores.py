@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
+from quadflow.core.storage import Storage
 from quadflow.datasets.version import Version
 from quadflow.errors import QuadflowError, TransientError, UsageError
 from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.spelling import QUAD_SCHEMA, line_bytes, lines
 from quadflow.remote.graph_store import GraphStore
-from quadflow.specs.build import fingerprint
-from quadflow.storage import Storage
+from quadflow.runtime.build import fingerprint
 
 
 def read_graphs(graphs: Iterable[list[str]], connections: Connections) -> pl.DataFrame:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from quadflow.core.progress import Progress
 from quadflow.datasets.catalog import all_quads
 from quadflow.datasets.version import Quads
 from quadflow.kinds.derive.spec import PREFIX_LENGTHS, Autocomplete
-from quadflow.progress import Progress
 from quadflow.rdf.spelling import escape, texts_of
 from quadflow.rdf.vocabulary import RDF_TYPE
 

@@ -10,12 +10,14 @@ from pyoxigraph import QueryTriples, RdfFormat
 from rdflib import URIRef, Variable
 from rdflib.plugins.sparql.parserutils import CompValue
 
+from quadflow.core.files import missing_file
+from quadflow.core.messages import suggest
+from quadflow.core.progress import Progress
+from quadflow.core.text import InputFile
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError, Problem, UsageError
-from quadflow.files import missing_file
 from quadflow.kinds.derive.spec import DeriveSpec, is_file
 from quadflow.kinds.derive.spellings import respelled
-from quadflow.progress import Progress
 from quadflow.query.checks import check_query
 from quadflow.query.footprint import syntax_nodes
 from quadflow.query.local import answer
@@ -23,8 +25,6 @@ from quadflow.rdf.files import blank_prefix, split_lines
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.rdf.vocabulary import XSD
 from quadflow.specs.document import Document
-from quadflow.text import InputFile
-from quadflow.wording import suggest
 
 _INTEGER_TYPES = re.compile(re.escape(XSD) + r"(int|long|short|byte|unsigned\w+|\w+tiveInteger)")
 _MOST_ROUNDS = 16

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from quadflow.core.messages import listing
+from quadflow.core.models import Model, OneOrMore
 from quadflow.errors import Problem
-from quadflow.models import Model, OneOrMore
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName, Iri
-from quadflow.wording import listing
 
 PREFIX_LENGTHS = (2, 3, 4)
 _STEPS = (Step("derive", "quadflow.kinds.derive.steps:derive", "Builds what is out of date, as one new version."),)

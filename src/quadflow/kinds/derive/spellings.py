@@ -6,6 +6,7 @@ import polars as pl
 from pyoxigraph import RdfFormat, Store
 from rdflib import URIRef, Variable
 
+from quadflow.core.messages import excerpt
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
 from quadflow.query.checks import DECIMAL_PLACES
@@ -13,7 +14,6 @@ from quadflow.query.footprint import footprint, syntax_nodes
 from quadflow.query.loading import is_cut, load
 from quadflow.rdf.files import split_lines
 from quadflow.rdf.spelling import texts_of
-from quadflow.wording import excerpt
 
 _IS_TYPED = pl.col("o").str.starts_with('"') & pl.col("o").str.ends_with(">")
 

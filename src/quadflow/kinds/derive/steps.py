@@ -6,8 +6,8 @@ from quadflow.datasets.writer import FILE_ROWS, Part
 from quadflow.kinds.derive.autocomplete import index_rows
 from quadflow.kinds.derive.queries import construct, query_text
 from quadflow.kinds.derive.spec import DeriveSpec, is_file
-from quadflow.specs.build import Build, fingerprint
-from quadflow.specs.context import Context
+from quadflow.runtime.build import Build, fingerprint
+from quadflow.runtime.context import Context
 from quadflow.specs.plan import Outcome
 
 _AUTOCOMPLETE = "autocomplete"

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
+from quadflow.core.messages import listing
 from quadflow.datasets.version import Quads
 from quadflow.errors import UsageError
 from quadflow.kinds.federation.planner.analysis import Analysis, analyse
@@ -16,7 +17,6 @@ from quadflow.kinds.federation.things.pruning import live_patterns
 from quadflow.kinds.federation.things.source import Things
 from quadflow.query.checks import check_query
 from quadflow.query.evaluation import Query
-from quadflow.wording import listing
 
 if TYPE_CHECKING:
     from quadflow.query.local import Answer

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from quadflow.core.messages import listing, suggest
+from quadflow.core.text import InputFile
+from quadflow.core.user_code import load_function
 from quadflow.errors import Problem, QuadflowError
 from quadflow.kinds.federation.classes.configuration import live_classes
 from quadflow.kinds.federation.spec import ALL_THINGS, FederationSpec
@@ -10,9 +13,6 @@ from quadflow.kinds.federation.things.files import matching_files, open_library,
 from quadflow.kinds.federation.things.source import spellings
 from quadflow.query.checks import check_query
 from quadflow.specs.document import Document, Location
-from quadflow.text import InputFile
-from quadflow.user_code import load_function
-from quadflow.wording import listing, suggest
 
 Fault = tuple[Location, str]
 

@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
+from quadflow.core.messages import count
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.wording import count
 
 _FAILURES_SHOWN = 10
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pyoxigraph import RdfFormat
 
-from quadflow.connections import Connection, undefined
+from quadflow.core.connections import Connection, undefined
 from quadflow.errors import DataError
 from quadflow.kinds.federation.answering import Federation, Question, analysed
 from quadflow.kinds.federation.report import Report, Run

@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from quadflow.core.messages import count
+from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.errors import Problem
 from quadflow.generators.spec import Generator, Ingest
 from quadflow.kinds.federation.things.vocabulary import PREFIXES
-from quadflow.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
-from quadflow.wording import count
 
 ALL_THINGS = "*"
 _MAKES_TRIPLES = re.compile(r"(?:\s|#.*\n|(?:PREFIX|BASE)[^<]*<[^>]*>)*(?:CONSTRUCT|DESCRIBE)", re.IGNORECASE)

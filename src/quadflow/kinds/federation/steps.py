@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 from pyoxigraph import CanonicalizationAlgorithm, Dataset, Quad, QueryResultsFormat, QueryTriples
 
+from quadflow.core.messages import count
 from quadflow.datasets.version import Quads
 from quadflow.datasets.writer import Part
 from quadflow.errors import QuadflowError
@@ -17,11 +18,10 @@ from quadflow.kinds.federation.things.files import open_library
 from quadflow.query.evaluation import Query
 from quadflow.query.local import Answer
 from quadflow.rdf.files import blank_prefix, split_lines
-from quadflow.specs.build import Build, fingerprint
-from quadflow.specs.context import Context
+from quadflow.runtime.build import Build, fingerprint
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import ALLOW_SHRINK
 from quadflow.specs.plan import Outcome, Status
-from quadflow.specs.stops import ALLOW_SHRINK
-from quadflow.wording import count
 
 _PART = "answer"
 

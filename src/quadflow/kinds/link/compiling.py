@@ -8,9 +8,13 @@ from typing import Any
 
 import msgspec
 
+from quadflow.core.files import missing_file
+from quadflow.core.messages import suggest
+from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError, Problem, SpecError
-from quadflow.files import missing_file
-from quadflow.kinds.link.language.model import (
+from quadflow.kinds.link.spec import LinkSpec, SideSpec, SourceSpec
+from quadflow.linking.model import (
     DatasetSource,
     EndpointSource,
     Linkage,
@@ -21,20 +25,16 @@ from quadflow.kinds.link.language.model import (
     Source,
     TableSource,
 )
-from quadflow.kinds.link.language.native import NativeReader
-from quadflow.kinds.link.language.paths import iri
-from quadflow.kinds.link.language.restrictions import check_restriction, of_classes
-from quadflow.kinds.link.language.silk import data_sources, read_silk
-from quadflow.kinds.link.language.silk_sources import endpoint_address
-from quadflow.kinds.link.spec import LinkSpec, SideSpec, SourceSpec
+from quadflow.linking.readers.native import NativeReader
+from quadflow.linking.readers.paths import iri
+from quadflow.linking.readers.restrictions import check_restriction, of_classes
+from quadflow.linking.readers.silk import data_sources, read_silk
+from quadflow.linking.readers.silk_sources import endpoint_address
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.options import RECORD_FORMATS, ReadOptions
 from quadflow.specs.document import Document
-from quadflow.specs.project import MOST_SPEC_BYTES
+from quadflow.specs.folder import MOST_SPEC_BYTES
 from quadflow.specs.values import expand
-from quadflow.text import InputFile, suffix_of
-from quadflow.wording import suggest
-from quadflow.xml import parse_xml
 
 
 def linkages(spec: LinkSpec, document: Document, root: Path) -> list[Linkage]:

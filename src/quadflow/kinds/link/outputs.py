@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import polars as pl
 
-from quadflow.kinds.link.engine.selection import ACCEPT, REJECTED
-from quadflow.kinds.link.language.model import Linkage, Output
-from quadflow.kinds.link.link_files import alignment, as_quads, ntriples
+from quadflow.core.storage import Storage
 from quadflow.kinds.link.review import Review
 from quadflow.kinds.link.spec import LinkSpec
-from quadflow.specs.context import Context
-from quadflow.storage import Storage
+from quadflow.linking.engine.selection import ACCEPT, REJECTED
+from quadflow.linking.link_files import alignment, as_quads, ntriples
+from quadflow.linking.model import Linkage, Output
+from quadflow.runtime.context import Context
 
 
 def write_outputs(context: Context[LinkSpec], linkages: list[Linkage]) -> str | None:

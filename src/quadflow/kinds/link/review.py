@@ -7,20 +7,20 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from quadflow.core.messages import count, suggest
 from quadflow.datasets.catalog import Catalog
 from quadflow.errors import DataError, NotBuiltError, UsageError
-from quadflow.kinds.link import reports
-from quadflow.kinds.link.engine.arrays import Array
-from quadflow.kinds.link.engine.scoring import Scorer
-from quadflow.kinds.link.engine.selection import BANDS, VERDICTS, band_of, is_undirected
-from quadflow.kinds.link.findings import Findings, Record
-from quadflow.kinds.link.language.model import SIDES, Aggregate, Input, Operator, Path
-from quadflow.kinds.link.language.paths import spell_path
-from quadflow.kinds.link.language.vocabulary import TRANSFORMS
-from quadflow.kinds.link.link_files import read_judged
-from quadflow.kinds.link.verdicts import KEY, Verdicts
 from quadflow.kinds.link.void import Linkset, built_in
-from quadflow.wording import count, suggest
+from quadflow.linking import reports
+from quadflow.linking.engine.arrays import Array
+from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.selection import BANDS, VERDICTS, band_of, is_undirected
+from quadflow.linking.findings import Findings, Record
+from quadflow.linking.link_files import read_judged
+from quadflow.linking.model import SIDES, Aggregate, Input, Operator, Path
+from quadflow.linking.readers.paths import spell_path
+from quadflow.linking.readers.vocabulary import TRANSFORMS
+from quadflow.linking.verdicts import KEY, Verdicts
 
 _ENDS = ["source", "target"]
 _MOST_VALUES = 50

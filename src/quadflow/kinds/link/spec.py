@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from quadflow.core.models import Model, OneOrMore, shorthand
+from quadflow.core.redaction import redacted
 from quadflow.errors import Problem, SpecError
-from quadflow.kinds.link.language.native import RuleSpec
-from quadflow.models import Model, OneOrMore, shorthand
+from quadflow.linking.readers.native import RuleSpec
 from quadflow.records.options import ReadOptions
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
-from quadflow.specs.redaction import redacted
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
 

@@ -11,26 +11,26 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
+from quadflow.core.messages import count
 from quadflow.datasets.writer import Part, PartWriter, Staged
 from quadflow.errors import DataError
-from quadflow.kinds.link import reports
 from quadflow.kinds.link.compiling import linkages
-from quadflow.kinds.link.engine.planner import plan_search
-from quadflow.kinds.link.engine.scoring import Scorer
-from quadflow.kinds.link.engine.search import Search, check_size
-from quadflow.kinds.link.engine.selection import ACCEPTED, REJECT
-from quadflow.kinds.link.findings import ENTITIES, PAIRS, Findings, Record
-from quadflow.kinds.link.language.model import SIDES, EndpointSource, Linkage, TableSource
-from quadflow.kinds.link.link_files import as_quads, read_judged
 from quadflow.kinds.link.outputs import write_outputs
-from quadflow.kinds.link.sources.reading import Sources
 from quadflow.kinds.link.spec import LinkSpec
-from quadflow.kinds.link.verdicts import Verdicts
-from quadflow.specs.build import Build, fingerprint
-from quadflow.specs.context import Context
+from quadflow.linking import reports
+from quadflow.linking.engine.planner import plan_search
+from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.search import Search, check_size
+from quadflow.linking.engine.selection import ACCEPTED, REJECT
+from quadflow.linking.findings import ENTITIES, PAIRS, Findings, Record
+from quadflow.linking.link_files import as_quads, read_judged
+from quadflow.linking.model import SIDES, EndpointSource, Linkage, TableSource
+from quadflow.linking.sources.reading import Sources
+from quadflow.linking.verdicts import Verdicts
+from quadflow.runtime.build import Build, fingerprint
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import ALLOW_SHRINK
 from quadflow.specs.plan import Outcome
-from quadflow.specs.stops import ALLOW_SHRINK
-from quadflow.wording import count
 
 MOST_SHARDS = 64
 # With the default `QUADFLOW_SHARD_BYTES`, a shard has about a minute of work for one core.
@@ -112,7 +112,7 @@ def _prepare(context: Context[LinkSpec], build: Build, number: int, linkage: Lin
     if rule := linkage.rule:
         sides = sources.read(linkage, rule)
     else:
-        from quadflow.kinds.link.auto import choose_rule  # Needs the compiled kernels.
+        from quadflow.linking.auto import choose_rule  # Needs the compiled kernels.
 
         rule, sides, chosen = choose_rule(linkage, sources)
         context.progress.note(f"Chose this rule; copy it into the spec to edit or pin it:\n{chosen}")

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pyoxigraph
 from pyoxigraph import Literal, RdfFormat
 
-from quadflow.kinds.link.language.model import EndpointSource, Linkage, Side
+from quadflow.linking.model import EndpointSource, Linkage, Side
 from quadflow.rdf.vocabulary import PREFIXES
 
 _PLACEHOLDER = re.compile(r"\*\*(\w+)\*\*")

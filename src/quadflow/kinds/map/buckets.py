@@ -2,10 +2,10 @@
 
 import re
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
+from quadflow.core.patterns import fits, in_natural_order, is_litter
+from quadflow.core.storage import Storage, StoredFile
 from quadflow.kinds.map.sources import SourceSpec
-from quadflow.patterns import fits, in_natural_order, is_litter
-from quadflow.storage import Storage, StoredFile
 
 
 def bucket_of(source: SourceSpec, connections: Connections) -> Storage:

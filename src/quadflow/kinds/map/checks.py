@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from quadflow.core.files import missing_file
 from quadflow.errors import DataError, Problem, SpecError
-from quadflow.files import missing_file
 from quadflow.kinds.map import conflicts
 from quadflow.kinds.map.recipe import compile_recipe
 from quadflow.kinds.map.spec import MapSpec
-from quadflow.rules.checks import mapping_problems, terms_of
-from quadflow.rules.ontology import Ontology
+from quadflow.mapping.checks import mapping_problems, terms_of
+from quadflow.mapping.ontology import Ontology
 from quadflow.specs.document import Document
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import polars as pl
 
+from quadflow.core.messages import count, excerpt
+from quadflow.core.parallel import ordered_map
+from quadflow.core.storage import Storage
 from quadflow.datasets.version import part_frames
 from quadflow.datasets.writer import PartWriter, Staged
 from quadflow.errors import DataError
-from quadflow.parallel import ordered_map
-from quadflow.rules import model
-from quadflow.storage import Storage
-from quadflow.wording import count, excerpt
+from quadflow.mapping import model
 
 _SLOT = ["g", "s", "p"]
 

@@ -4,10 +4,10 @@ import re
 import textwrap
 from typing import Any
 
+from quadflow.core.messages import suggest
 from quadflow.errors import SpecError, UsageError
-from quadflow.rules.drafts import as_yaml
+from quadflow.mapping.shapes.drafts import as_yaml
 from quadflow.specs.document import parse_yaml
-from quadflow.wording import suggest
 
 
 def with_mappings(text: str, file: str, mappings: list[dict[str, Any]]) -> str:

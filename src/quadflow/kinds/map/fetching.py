@@ -3,14 +3,14 @@
 from typing import IO
 from urllib.parse import urlsplit, urlunsplit
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
+from quadflow.core.text import suffix_of
 from quadflow.errors import DataError
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.watermarks import Watermark
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.options import RECORD_FORMATS
-from quadflow.specs.build import fingerprint
-from quadflow.text import suffix_of
+from quadflow.runtime.build import fingerprint
 
 
 def origin_of(source: SourceSpec) -> str:

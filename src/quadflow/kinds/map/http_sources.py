@@ -12,7 +12,7 @@ import msgspec
 import requests
 from msgspec import Raw
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
 from quadflow.errors import DataError, TransientError
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.watermarks import Watermark

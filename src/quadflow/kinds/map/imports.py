@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from quadflow.core.files import digest_of
+from quadflow.core.patterns import fits
+from quadflow.core.scratch import scratch_file
 from quadflow.errors import DataError, UsageError
-from quadflow.files import digest_of
 from quadflow.kinds.map import fetching, uploads
 from quadflow.kinds.map.buckets import bucket_of
 from quadflow.kinds.map.recipe import Recipe
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.uploads import Uploads
-from quadflow.patterns import fits
-from quadflow.scratch import scratch_file
-from quadflow.specs.build import Build
+from quadflow.runtime.build import Build
 
 ARCHIVE = "_files"
 

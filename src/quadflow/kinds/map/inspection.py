@@ -8,6 +8,8 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.messages import suggest
+from quadflow.core.text import InputFile
 from quadflow.datasets.version import Version
 from quadflow.errors import DataError, UsageError
 from quadflow.kinds.map.imports import ChangedMeanwhile, Import, opened
@@ -15,19 +17,17 @@ from quadflow.kinds.map.inventory import known_imports, take_inventory
 from quadflow.kinds.map.loading import Loader
 from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
+from quadflow.mapping.model import TYPE, Iri, Mapping, constant_of
+from quadflow.mapping.ontology import Ontology
+from quadflow.mapping.readers.deeplynx.hashing import shape_hash
+from quadflow.mapping.run import MemorySink, Report, unknown_shapes
+from quadflow.mapping.shapes import matching as shapes
+from quadflow.mapping.shapes.drafts import Drafter
+from quadflow.mapping.shapes.unknown import UnknownShape, merge
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.vocabulary import shorten
-from quadflow.rules import shapes
-from quadflow.rules.deeplynx.hashing import shape_hash
-from quadflow.rules.drafts import Drafter
-from quadflow.rules.imports import MemorySink, Report, unknown_shapes
-from quadflow.rules.model import TYPE, Iri, Mapping, constant_of
-from quadflow.rules.ontology import Ontology
-from quadflow.rules.unknown import UnknownShape, merge
-from quadflow.specs.build import Build
-from quadflow.specs.context import Context
-from quadflow.text import InputFile
-from quadflow.wording import suggest
+from quadflow.runtime.build import Build
+from quadflow.runtime.context import Context
 
 
 @dataclass(frozen=True)

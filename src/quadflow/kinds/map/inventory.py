@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from quadflow.core.files import digest_of, nearby
+from quadflow.core.messages import listing, suggest
+from quadflow.core.patterns import fits, local_files
+from quadflow.core.scratch import scratch_file
 from quadflow.datasets.version import Version
 from quadflow.errors import DataError, UsageError
-from quadflow.files import digest_of, nearby
 from quadflow.kinds.map import fetching
 from quadflow.kinds.map.buckets import bucket_of, s3_files
 from quadflow.kinds.map.imports import ARCHIVE, ChangedMeanwhile, Import, opened, upload_import
 from quadflow.kinds.map.recipe import Recipe, Source
 from quadflow.kinds.map.uploads import Uploads
 from quadflow.kinds.map.watermarks import Watermark
-from quadflow.patterns import fits, local_files
 from quadflow.records.options import ReadOptions
-from quadflow.scratch import scratch_file
-from quadflow.specs.build import Build
-from quadflow.wording import listing, suggest
+from quadflow.runtime.build import Build
 
 
 @dataclass

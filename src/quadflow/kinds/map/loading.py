@@ -6,20 +6,20 @@ from itertools import groupby
 
 import polars as pl
 
+from quadflow.core.messages import listing
+from quadflow.core.parallel import ordered_map
+from quadflow.core.progress import Advance, unwatched
+from quadflow.core.text import CHUNK_BYTES, InputFile
 from quadflow.datasets.writer import PartWriter
 from quadflow.kinds.map.imports import ChangedMeanwhile, Import, opened
 from quadflow.kinds.map.recipe import Recipe
-from quadflow.parallel import ordered_map
-from quadflow.progress import Advance, unwatched
+from quadflow.mapping.engine.indexes import build_index
+from quadflow.mapping.engine.terms import Indexes
+from quadflow.mapping.model import Index
+from quadflow.mapping.run import Job, MemorySink, Report, Sink, map_import
 from quadflow.rdf.files import blank_prefix, read_quads
 from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.rules.imports import Job, MemorySink, Report, Sink, map_import
-from quadflow.rules.indexes import build_index
-from quadflow.rules.model import Index
-from quadflow.rules.terms import Indexes
-from quadflow.specs.build import Build
-from quadflow.text import CHUNK_BYTES, InputFile
-from quadflow.wording import listing
+from quadflow.runtime.build import Build
 
 
 @dataclass

@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from quadflow.core.text import InputFile
 from quadflow.datasets.ontologies import Ontologies
-from quadflow.generators.nodegroups.reading import NodegroupStore
-from quadflow.generators.nodegroups.schema import Schema
 from quadflow.kinds.map.sources import SourceSpec, source_at
 from quadflow.kinds.map.spec import MapSpec
+from quadflow.mapping.model import Index, Mapping, Rule, find
+from quadflow.mapping.ontology import Ontology
 from quadflow.records.batch import ShapeOptions
 from quadflow.records.options import ReadOptions
-from quadflow.rules.model import Index, Mapping, Rule, find
-from quadflow.rules.ontology import Ontology
-from quadflow.specs.build import fingerprint
-from quadflow.text import InputFile
+from quadflow.runtime.build import fingerprint
+from quadflow.semtk.nodegroups.reading import NodegroupStore
+from quadflow.semtk.nodegroups.schema import Schema
 
 # Raise it when the same input and mapping start to give other quads, so that stored parts are rebuilt.
 _ENGINE = 1
@@ -80,7 +80,7 @@ def compile_recipe(spec: MapSpec, root: Path) -> Recipe:
         return _rml_recipe(spec, spec.rml, root, shape_options)
     mappings = [mapping.compile(spec.on_error or "fail", spec.on_conflict) for mapping in spec.mappings or ()]
     if spec.deeplynx:
-        from quadflow.rules.deeplynx.exports import ExportOptions, read_export
+        from quadflow.mapping.readers.deeplynx.exports import ExportOptions, read_export
 
         options = ExportOptions(
             spec.base or "", Ontology.of(root), shape_options, spec.data_source, spec.on_error, spec.on_conflict
@@ -100,14 +100,14 @@ def _source(spec: MapSpec, source: SourceSpec, mappings: Sequence[Mapping], frag
 
 
 def _import_spec(spec: MapSpec, reference: str, root: Path) -> Mapping:
-    from quadflow.generators.nodegroups.import_specs import ImportOptions, read_import_spec
+    from quadflow.semtk.nodegroups.import_specs import ImportOptions, read_import_spec
 
     options = ImportOptions(spec.lookup_in, spec.on_error or "fail")
     return read_import_spec(NodegroupStore(root).get(reference), Schema([Ontologies(root)]), options)
 
 
 def _rml_recipe(spec: MapSpec, file: str, root: Path, shape_options: ShapeOptions) -> Recipe:
-    from quadflow.rules.rml import read_rml
+    from quadflow.mapping.readers.rml import read_rml
 
     rml = read_rml(InputFile(file, root / file), spec.base, spec.on_error)
     sources: list[Source] = []

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from quadflow.models import Model, Scalar, shorthand
+from quadflow.core.models import Model, Scalar, shorthand
 from quadflow.records.options import ReadOptions
 from quadflow.specs.values import Address, FullIri
 

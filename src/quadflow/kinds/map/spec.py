@@ -5,19 +5,19 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from quadflow.core.messages import count, listing
+from quadflow.core.models import OneOrMore, Scalar
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import Problem
-from quadflow.generators.nodegroups.reading import file_of
 from quadflow.kinds.map.sources import Source
-from quadflow.models import OneOrMore, Scalar
+from quadflow.mapping.model import OnConflict, OnError
+from quadflow.mapping.readers.native.mappings import MappingSpec
 from quadflow.records.options import ReadOptions
-from quadflow.rules.model import OnConflict, OnError
-from quadflow.rules.native.mappings import MappingSpec
-from quadflow.settings import ONTOLOGIES
+from quadflow.semtk.nodegroups.reading import file_of
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName, FullIri
-from quadflow.wording import count, listing
 
 _STEPS = (
     Step("read", "quadflow.kinds.map.steps:read", "Finds the imports that are new, changed or gone."),

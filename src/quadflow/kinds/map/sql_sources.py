@@ -7,11 +7,11 @@ import msgspec
 import sqlalchemy
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError, OperationalError, SQLAlchemyError
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
+from quadflow.core.messages import suggest
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.map.sources import SourceSpec
 from quadflow.kinds.map.watermarks import Watermark
-from quadflow.wording import suggest
 
 _SCHEMES = {"postgres": "postgresql", "mssql": "mssql+pymssql", "oracle": "oracle+oracledb"}
 _DRIVER_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey", "options", "charset", "service_name")

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.messages import count, listing, suggest
 from quadflow.datasets.commit import merged_parts
 from quadflow.datasets.writer import Part, Staged
 from quadflow.errors import DataError, UsageError
@@ -17,15 +18,14 @@ from quadflow.kinds.map.inventory import Inventory, take_inventory
 from quadflow.kinds.map.loading import Loader
 from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
+from quadflow.mapping.model import Rule, constant_of, find
+from quadflow.mapping.run import Report, absence
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.batch import Presence
-from quadflow.rules.imports import Report, absence
-from quadflow.rules.model import Rule, constant_of, find
-from quadflow.specs.build import Build, fingerprint
-from quadflow.specs.context import Context
+from quadflow.runtime.build import Build, fingerprint
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import ALLOW_SHRINK, spec_edited
 from quadflow.specs.plan import Outcome
-from quadflow.specs.stops import ALLOW_SHRINK, spec_edited
-from quadflow.wording import count, listing, suggest
 
 MOST_SHARDS = 64
 _WORK = "work.json"

@@ -7,16 +7,16 @@ from typing import IO
 
 import polars as pl
 
+from quadflow.core.scratch import scratch_file
+from quadflow.core.text import InputFile
 from quadflow.datasets.catalog import Catalog
 from quadflow.kinds.map.spec import MapSpec
+from quadflow.mapping.engine.indexes import build_index
+from quadflow.mapping.model import Index, find
+from quadflow.mapping.run import Job, MemorySink, map_import
+from quadflow.mapping.shapes.unknown import UnknownShape
 from quadflow.rdf.files import blank_prefix
 from quadflow.records.options import ReadOptions
-from quadflow.rules.imports import Job, MemorySink, map_import
-from quadflow.rules.indexes import build_index
-from quadflow.rules.model import Index, find
-from quadflow.rules.unknown import UnknownShape
-from quadflow.scratch import scratch_file
-from quadflow.text import InputFile
 
 _FORMATS = {"table": "csv", "tree": "json", "xml": "xml"}
 

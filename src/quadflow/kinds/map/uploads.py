@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO
 
+from quadflow.core.messages import excerpt
+from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
-from quadflow.storage import Storage
-from quadflow.wording import excerpt
 
 FOLDER = "(uploads)"  # What their imports' names start with.
 _LONGEST_NAME = 90

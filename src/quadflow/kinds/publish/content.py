@@ -7,17 +7,17 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.parallel import ordered_map
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.core.storage import Storage
 from quadflow.datasets.diff import Files, diff_files, files_of
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.datasets.version import Version, number_of
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.parallel import ordered_map
 from quadflow.rdf.spelling import QUAD_COLUMNS, lines
-from quadflow.settings import ONTOLOGIES
-from quadflow.specs.build import fingerprint
-from quadflow.specs.context import Context
-from quadflow.storage import Storage
+from quadflow.runtime.build import fingerprint
+from quadflow.runtime.context import Context
 
 # For each dataset, the version's "number" and "data_id". The ontologies have no number.
 Ticket = dict[str, dict[str, Any]]

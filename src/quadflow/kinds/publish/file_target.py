@@ -13,21 +13,21 @@ from typing import IO, Any
 
 import polars as pl
 
+from quadflow.core.files import replacing
+from quadflow.core.messages import count
+from quadflow.core.parallel import ordered_map
+from quadflow.core.storage import Storage
 from quadflow.errors import ConflictError, QuadflowError, TransientError
-from quadflow.files import replacing
 from quadflow.kinds.publish.content import Content, identity
 from quadflow.kinds.publish.description import Statistics, describe
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.ordering import merge, sorted_in_memory
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.parallel import ordered_map
 from quadflow.rdf import spelling
 from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.rdf.writing import gzipped, sorted_lines, spell
-from quadflow.specs.build import fingerprint
-from quadflow.specs.context import Context
-from quadflow.storage import Storage
-from quadflow.wording import count
+from quadflow.runtime.build import fingerprint
+from quadflow.runtime.context import Context
 
 _FOREIGN = "The file is there already, and this spec has no record of it. To replace it, set `adopt: true`."
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from quadflow.core.messages import count, listing
 from quadflow.errors import DataError
 from quadflow.kinds.publish.content import Content, identity
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.spec import PublishSpec
-from quadflow.specs.build import fingerprint
-from quadflow.specs.context import Context
-from quadflow.specs.stops import ALLOW_SHRINK
-from quadflow.wording import count, listing
+from quadflow.runtime.build import fingerprint
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import ALLOW_SHRINK
 
 
 def pass_gates(context: Context[PublishSpec], content: Content, passed: dict[str, Any]) -> dict[str, Any]:

@@ -10,12 +10,12 @@ from contextlib import suppress
 
 import polars as pl
 
+from quadflow.core.messages import count
+from quadflow.core.progress import Progress
 from quadflow.errors import QuadflowError, TransientError
 from quadflow.kinds.publish.differences import Difference
 from quadflow.kinds.publish.payload import Payload, firm_hashes, payload
-from quadflow.progress import Progress
 from quadflow.remote.graph_store import GraphStore, Measure, TooLargeError, measure_triples
-from quadflow.wording import count
 
 BATCH_BYTES = 8 << 20
 _BLANKS = "FILTER(isBlank(?s) || isBlank(?o))"

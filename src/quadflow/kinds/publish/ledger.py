@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.datasets import retention
 from quadflow.datasets.catalog import Catalog
 from quadflow.kinds.publish.content import Ticket, copy_name, folder_of
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.settings import ONTOLOGIES
-from quadflow.specs.build import fingerprint
-from quadflow.specs.context import Context
+from quadflow.runtime.build import fingerprint
+from quadflow.runtime.context import Context
 
 _PASSED, _PINNED, _TROUBLE = "passed.json", "pinned.json", "trouble.json"
 

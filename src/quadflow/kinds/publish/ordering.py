@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from quadflow.parallel import ordered_map
+from quadflow.core.parallel import ordered_map
 
 MEMORY_BYTES = 750 << 20
 ROWS_A_PIECE = 100_000

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import polars as pl
 
+from quadflow.core.messages import count
 from quadflow.kinds.publish.content import Content, View, identity
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.specs.context import Context
-from quadflow.wording import count
+from quadflow.runtime.context import Context
 
 _LONGEST_LINE = 1_000
 

@@ -15,15 +15,15 @@ from pyshacl.errors import ReportableRuntimeError
 from rdflib import OWL, RDF, RDFS, SH, BNode, Graph, Literal, URIRef
 from rdflib.term import Node
 
+from quadflow.core.files import missing_file
+from quadflow.core.messages import count, listing
+from quadflow.core.text import InputFile, suffix_of
 from quadflow.errors import DataError, QuadflowError
-from quadflow.files import missing_file
 from quadflow.rdf.files import read_quads
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.xsd import PATTERNS
-from quadflow.text import InputFile, suffix_of
-from quadflow.wording import count, listing
 
 MOST_TRIPLES = 3_000_000  # pySHACL needs them all in memory.
 _FAULTS_SHOWN, _EXAMPLES_SHOWN, _LONGEST_TERM = 20, 3, 200

@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from quadflow.core.messages import listing
+from quadflow.core.models import Model, OneOrMore, Scalar
+from quadflow.core.text import suffix_of
 from quadflow.errors import Problem
-from quadflow.models import Model, OneOrMore, Scalar
 from quadflow.rdf.formats import SYNTAXES, Syntax
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
-from quadflow.text import suffix_of
-from quadflow.wording import listing
 
 _STEPS = "quadflow.kinds.publish.steps"
 _CHECK = Step("check", f"{_STEPS}:check", "Fixes the versions to publish, and passes them through the gates.")

@@ -3,6 +3,7 @@
 import secrets
 from typing import Any
 
+from quadflow.core.messages import count, listing
 from quadflow.errors import ConflictError, QuadflowError, UsageError
 from quadflow.kinds.publish.content import Content, identity
 from quadflow.kinds.publish.file_target import FileTarget
@@ -10,11 +11,10 @@ from quadflow.kinds.publish.gates import pass_gates
 from quadflow.kinds.publish.ledger import Ledger, key_of
 from quadflow.kinds.publish.preview import preview
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.specs.build import fingerprint
-from quadflow.specs.context import Context
+from quadflow.runtime.build import fingerprint
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import spec_edited
 from quadflow.specs.plan import Outcome, Status
-from quadflow.specs.stops import spec_edited
-from quadflow.wording import count, listing
 
 _LINES_IN_A_DRY_RUN, _LINES_IN_A_QUESTION = 1_000, 25
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 
+from quadflow.core.messages import count, listing
 from quadflow.errors import ConflictError, QuadflowError
 from quadflow.kinds.publish.content import Content, View, identity
 from quadflow.kinds.publish.differences import Difference, differences, graphs_of, whole_graphs
@@ -14,8 +15,7 @@ from quadflow.kinds.publish.ledger import Ledger, key_of
 from quadflow.kinds.publish.payload import payload
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.remote.graph_store import GraphStore, Measure
-from quadflow.specs.context import Context
-from quadflow.wording import count, listing
+from quadflow.runtime.context import Context
 
 # A checksum makes the store hash every triple, at each run. Above this many, it only counts them.
 MOST_CHECKSUMMED = 250_000

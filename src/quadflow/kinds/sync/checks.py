@@ -5,8 +5,8 @@ from pathlib import Path
 from quadflow.errors import Problem, QuadflowError
 from quadflow.kinds.sync.converters import converter_for
 from quadflow.kinds.sync.spec import SyncSpec
-from quadflow.rules.checks import mapping_problems
-from quadflow.rules.ontology import Ontology
+from quadflow.mapping.checks import mapping_problems
+from quadflow.mapping.ontology import Ontology
 from quadflow.specs.document import Document
 
 

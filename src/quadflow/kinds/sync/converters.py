@@ -11,14 +11,14 @@ from lxml import etree
 from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode
 from requests import RequestException
 
+from quadflow.core.files import missing_file
+from quadflow.core.messages import excerpt
+from quadflow.core.text import InputFile
+from quadflow.core.user_code import described, load_function
+from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError, TransientError, UsageError
-from quadflow.files import missing_file
 from quadflow.kinds.sync.spec import SyncSpec
 from quadflow.rdf.vocabulary import RDF
-from quadflow.text import InputFile
-from quadflow.user_code import described, load_function
-from quadflow.wording import excerpt
-from quadflow.xml import parse_xml, xml_bytes
 
 _DEFAULT_GRAPHS = ("DEFAULT", "<urn:x-rdflib:default>")
 _XSL = {"xsl": "http://www.w3.org/1999/XSL/Transform"}

@@ -7,25 +7,25 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.messages import count
+from quadflow.core.scratch import scratch_file
+from quadflow.core.text import InputFile, suffix_of
 from quadflow.datasets.writer import Part, Staged
 from quadflow.errors import DataError
 from quadflow.kinds.sync.clones import MOST_FILE_BYTES, Clone
 from quadflow.kinds.sync.converters import converter_for
 from quadflow.kinds.sync.sinks import FileSink, SmallFiles
 from quadflow.kinds.sync.spec import DEFAULT_GRAPH, SyncSpec
+from quadflow.mapping.engine.indexes import build_index
+from quadflow.mapping.model import Index, find
+from quadflow.mapping.run import Job, map_import
 from quadflow.rdf.files import blank_prefix, read_quads
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.spelling import percent_encode
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.batch import Presence
 from quadflow.records.options import RECORD_FORMATS, ReadOptions
-from quadflow.rules.imports import Job, map_import
-from quadflow.rules.indexes import build_index
-from quadflow.rules.model import Index, find
-from quadflow.scratch import scratch_file
-from quadflow.specs.build import Build, fingerprint
-from quadflow.text import InputFile, suffix_of
-from quadflow.wording import count
+from quadflow.runtime.build import Build, fingerprint
 
 # Raise it when the same file and spec start to give other quads, so that stored parts are rebuilt.
 _ENGINE = 1

@@ -9,14 +9,14 @@ import polars as pl
 import pyoxigraph
 from pyoxigraph import RdfFormat
 
+from quadflow.core.messages import count
 from quadflow.datasets import retention
 from quadflow.datasets.version import Version, differing_parts
 from quadflow.kinds.sync.clones import Clone
 from quadflow.kinds.sync.spec import SyncSpec
 from quadflow.rdf.spelling import lines
-from quadflow.specs.build import fingerprint
-from quadflow.specs.context import Context
-from quadflow.wording import count
+from quadflow.runtime.build import fingerprint
+from quadflow.runtime.context import Context
 
 _FILES_AT_ONCE = 5_000
 _PIN = "turtle_to"

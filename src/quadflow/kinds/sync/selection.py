@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from quadflow.core.patterns import translated
 from quadflow.datasets.version import Version
 from quadflow.kinds.sync.clones import Clone
 from quadflow.kinds.sync.spec import SyncSpec
-from quadflow.patterns import translated
 from quadflow.rdf.formats import RDF_FORMATS
 
 _GONE, _SUBMODULE = "000000", "160000"

@@ -6,12 +6,12 @@ import polars as pl
 import pyoxigraph
 from pyoxigraph import RdfFormat
 
+from quadflow.core.text import InputFile
+from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.datasets import writer as writers
 from quadflow.datasets.writer import PartWriter
 from quadflow.rdf.files import blank_prefix, split_lines
 from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.text import InputFile
-from quadflow.xml import parse_xml, xml_bytes
 
 SMALL_BYTES = 1 << 20
 _FILE_SCHEMA = {"part": pl.String, "graph": pl.String, "prefix": pl.String, "lines": pl.UInt32}

@@ -6,20 +6,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
+from quadflow.core.messages import suggest
+from quadflow.core.models import OneOrMore
+from quadflow.core.patterns import translated
 from quadflow.errors import Problem
-from quadflow.models import OneOrMore
-from quadflow.patterns import translated
+from quadflow.mapping.model import OnError
+from quadflow.mapping.readers.native.mappings import MappingSpec
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.options import ReadOptions
 from quadflow.remote.git import host_and_path
-from quadflow.rules.model import OnError
-from quadflow.rules.native.mappings import MappingSpec
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.pushes import BranchSpec, OnPush
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import expand
-from quadflow.wording import suggest
 
 DEFAULT_GRAPH = "default"
 _PLACEHOLDERS = ("path", "folder", "name", "stem")

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from quadflow.core.messages import count, listing, suggest
 from quadflow.datasets.writer import Staged
 from quadflow.errors import QuadflowError
 from quadflow.kinds.sync.clones import Clone
 from quadflow.kinds.sync.loading import Loader
 from quadflow.kinds.sync.selection import find_work
 from quadflow.kinds.sync.spec import SyncSpec
-from quadflow.specs.build import Build, fingerprint
-from quadflow.specs.context import Context
+from quadflow.runtime.build import Build, fingerprint
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import spec_edited
 from quadflow.specs.plan import Outcome, Status
-from quadflow.specs.stops import spec_edited
-from quadflow.wording import count, listing, suggest
 
 if TYPE_CHECKING:
     from quadflow.remote.github import State

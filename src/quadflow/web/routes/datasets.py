@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
+from quadflow.core.scratch import scratch_folder
 from quadflow.errors import NotBuiltError, UsageError
 from quadflow.rdf.vocabulary import lengthen, worth_declaring
-from quadflow.scratch import scratch_folder
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.paging import PAGE, Offset
 from quadflow.web.terms import shown, shown_quads

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from quadflow.parallel import ordered_map
+from quadflow.core.parallel import ordered_map
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.runs import last_runs, start_run
 
@@ -44,7 +44,7 @@ def run(visitor: VisitorDep, name: str) -> dict[str, str]:
 
 
 def _status(visitor: Visitor, name: str) -> dict[str, Any]:
-    from quadflow.specs.status import status_of
+    from quadflow.runtime.status import status_of
 
     status = status_of(visitor.site.project, visitor.site.catalog, name, _VERSIONS_PLOTTED)
     versions = [{"number": entry.number, "time": entry.time, "size": entry.size} for entry in status.versions]

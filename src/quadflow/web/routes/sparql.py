@@ -5,14 +5,14 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from quadflow.core.messages import excerpt
 from quadflow.errors import UsageError
+from quadflow.kinds.federation.web_queries import federated
 from quadflow.query.evaluation import GRAPH_FORMATS, Query
 from quadflow.rdf.terms import iri_fault
 from quadflow.web.access import VisitorDep
-from quadflow.web.federating import federated
 from quadflow.web.protocol import ParametersDep, negotiate, query_of
 from quadflow.web.querying import aside, ask, ask_json, response
-from quadflow.wording import excerpt
 
 open_router = APIRouter()
 

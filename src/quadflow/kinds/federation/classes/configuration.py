@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from quadflow.core.messages import suggest
 from quadflow.errors import DataError
-from quadflow.generators.descriptions import Resource, instances
 from quadflow.generators.spec import GeneratorSpec, IngestSpec
 from quadflow.kinds.federation.spec import FederationSpec, InputSpec
-from quadflow.wording import suggest
+from quadflow.semtk.descriptions import Resource, instances
 
 FDC_CONFIG = "http://research.ge.com/semtk/fdcServices#FdcConfig"
 FDC_DATA = "http://research.ge.com/semtk/federatedDataConnection#FDCData"

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+from quadflow.core.messages import listing
 from quadflow.errors import UsageError
-from quadflow.generators.nodegroups.schema import Schema
 from quadflow.kinds.federation.classes.configuration import Column, Input
 from quadflow.kinds.federation.classes.members import Member, Members
 from quadflow.kinds.federation.planner.facts import Condition, Facts, Pattern, Scope, is_variable
 from quadflow.rdf.vocabulary import RDF_TYPE
-from quadflow.wording import listing
+from quadflow.semtk.nodegroups.schema import Schema
 
 
 @dataclass(frozen=True)

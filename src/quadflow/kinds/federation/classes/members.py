@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from quadflow.errors import UsageError
-from quadflow.generators.nodegroups.schema import Schema
 from quadflow.kinds.federation.classes.configuration import FDC_DATA, Input, LiveClass
 from quadflow.kinds.federation.planner.facts import Facts, Pattern, Scope, is_variable
 from quadflow.rdf.vocabulary import RDF_TYPE
+from quadflow.semtk.nodegroups.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,15 +13,13 @@ from pathlib import Path
 import polars as pl
 from pyoxigraph import QueryResultsFormat
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
+from quadflow.core.messages import count, listing
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError, QuadflowError, UsageError
 from quadflow.generators.client import open_generator
 from quadflow.generators.ingestion import Ingestion
-from quadflow.generators.nodegroups.reading import NodegroupStore
-from quadflow.generators.nodegroups.schema import Schema
-from quadflow.generators.protocol import text_table
 from quadflow.kinds.federation.classes.configuration import LiveClass, live_classes
 from quadflow.kinds.federation.classes.inputs import Generation, Inputs, Table, unsettled
 from quadflow.kinds.federation.classes.members import Member, Members
@@ -30,7 +28,9 @@ from quadflow.kinds.federation.planner.graph import QueryGraph
 from quadflow.kinds.federation.report import Call, Run
 from quadflow.kinds.federation.spec import FederationSpec
 from quadflow.rdf.vocabulary import RDF_TYPE, shorten
-from quadflow.wording import count, listing
+from quadflow.semtk.nodegroups.reading import NodegroupStore
+from quadflow.semtk.nodegroups.schema import Schema
+from quadflow.semtk.protocol import text_table
 
 _IRI = re.compile(r"<([^<>\s]*)>")
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from yarl import URL
 
-from quadflow.connections import Connection, Connections
+from quadflow.core.connections import Connection, Connections
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.kinds.federation.spec import FederationSpec, ServiceSpec
 from quadflow.remote.http import base_url

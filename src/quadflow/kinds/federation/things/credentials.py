@@ -7,7 +7,7 @@ from typing import Any
 
 from aiohttp import DigestAuthMiddleware
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError
 from quadflow.kinds.federation.things.readings import Scheme
 

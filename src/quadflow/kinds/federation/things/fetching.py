@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import aiohttp
 from yarl import URL
 
-from quadflow.connections import Connection
+from quadflow.core.connections import Connection
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.federation.report import Call, Run
 from quadflow.kinds.federation.things.addresses import Service, http_url

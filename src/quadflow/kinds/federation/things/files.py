@@ -7,19 +7,19 @@ from pathlib import Path, PurePosixPath
 
 from pyoxigraph import RdfFormat, parse, serialize
 
+from quadflow.core.files import nearby
+from quadflow.core.patterns import local_files
+from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
-from quadflow.files import nearby
 from quadflow.kinds.federation.planner.graph import Triple
 from quadflow.kinds.federation.things.library import Library
 from quadflow.kinds.federation.things.registrations import registered_thing
 from quadflow.kinds.federation.things.thing_descriptions import described_thing, is_thing_description
 from quadflow.kinds.federation.things.values import Node, listed, segment
 from quadflow.kinds.federation.things.vocabulary import HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
-from quadflow.patterns import local_files
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.trees import repeated_key
-from quadflow.text import InputFile, suffix_of
-from quadflow.xml import parse_xml, xml_bytes
 
 MOST_FILE_BYTES = 64 << 20
 

@@ -11,20 +11,20 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
+from quadflow.core.messages import excerpt, listing
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.federation.planner.graph import Triple
 from quadflow.kinds.federation.report import detached
 from quadflow.kinds.federation.things.readings import Reading, ValueMapping
+from quadflow.mapping import model
+from quadflow.mapping.engine.conventions import Conventions
+from quadflow.mapping.engine.scope import Import
+from quadflow.mapping.engine.statements import Assignment, map_batch
 from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import ROW, Children, FieldPath, field_path
 from quadflow.records.trees import Tree
 from quadflow.remote.http import TRANSIENT_STATUSES
-from quadflow.rules import model
-from quadflow.rules.conventions import Conventions
-from quadflow.rules.engine import Assignment, map_batch
-from quadflow.rules.scope import Import
-from quadflow.wording import excerpt, listing
 
 JSON = f"{RDF}JSON"
 

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from quadflow.connections import Connections
+from quadflow.core.connections import Connections
+from quadflow.core.messages import count
 from quadflow.errors import QuadflowError
 from quadflow.kinds.federation.planner.analysis import Analysis
 from quadflow.kinds.federation.planner.graph import QueryGraph, Triple
@@ -20,7 +21,6 @@ from quadflow.kinds.federation.things.readings import Reading
 from quadflow.kinds.federation.things.replies import map_replies
 from quadflow.rdf.terms import text_of
 from quadflow.specs.values import expand
-from quadflow.wording import count
 
 
 def spellings(stated: str, prefixes: dict[str, str]) -> set[str]:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
+from quadflow.core.messages import suggest
 from quadflow.errors import DataError
 from quadflow.kinds.federation.things.values import (
     DATATYPES,
@@ -17,7 +18,6 @@ from quadflow.kinds.federation.things.values import (
 )
 from quadflow.kinds.federation.things.vocabulary import CONTEXT, IDENTIFIER, TD
 from quadflow.rdf.terms import iri_fault
-from quadflow.wording import suggest
 
 CONTEXTS = ("https://www.w3.org/2019/wot/td/v1", "https://www.w3.org/2022/wot/td/v1.1")
 _SCHEMES = {

@@ -4,9 +4,9 @@ import re
 from typing import Any
 from urllib.parse import quote
 
+from quadflow.core.messages import excerpt
 from quadflow.errors import DataError
 from quadflow.kinds.federation.things.vocabulary import KEY
-from quadflow.wording import excerpt
 
 Node = dict[str, Any]
 

@@ -1,1 +1,0 @@
-"""quadflow from Python: for notebooks, hand-written DAGs and the command line."""

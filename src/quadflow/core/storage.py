@@ -1,0 +1,186 @@
+"""Files under a folder or an S3 address: the only thing that the tasks of a run share."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
+from obstore.store import LocalStore, S3Store
+
+from quadflow.core.connections import Connection, Connections
+from quadflow.core.settings import Settings
+from quadflow.errors import QuadflowError, TransientError, UsageError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    name: str
+    size: int
+    modified: datetime
+    etag: str | None
+
+    @classmethod
+    def of(cls, listed: Any) -> "StoredFile":
+        return cls(listed["path"], listed["size"], listed["last_modified"], listed["e_tag"])
+
+
+@dataclass(frozen=True)
+class Storage:
+    uri: str
+    options: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def at(cls, address: str, connection: Connection | None = None) -> "Storage":
+        """A folder, a `file://` URI or an `s3://` address, the last with an optional connection of type `aws`."""
+        if address.startswith("s3://"):
+            return cls(address.rstrip("/"), _s3_options(connection or Connection("")))
+        if address.startswith("file://"):
+            return cls(unquote(urlsplit(address).path))
+        if "://" in address:
+            raise UsageError(f"Cannot use {address!r} as storage. Give a folder or an s3:// address.")
+        return cls(str(Path(address).resolve()))
+
+    @classmethod
+    def from_settings(cls, settings: Settings, connections: Connections) -> "Storage":
+        if not settings.storage:
+            raise UsageError("Set QUADFLOW_STORAGE to a folder or an s3:// address that every worker can reach.")
+        conn_id = settings.storage_connection
+        return cls.at(settings.storage, connections(conn_id) if conn_id else None)
+
+    def __truediv__(self, folder: str) -> "Storage":
+        return Storage(self.address(folder), self.options)
+
+    def address(self, name: str) -> str:
+        return f"{self.uri}/{name}"
+
+    @property
+    def is_local(self) -> bool:
+        return not self.uri.startswith("s3://")
+
+    def put(self, name: str, content: bytes | Path | IO[bytes]) -> None:
+        """Write a file; readers see all of it or none."""
+        try:
+            with self._reachable():
+                self._store.put(name, content)
+        except FileNotFoundError as error:
+            if self.is_local:
+                raise
+            raise QuadflowError(f"The bucket of {self.uri} does not exist.") from error
+
+    def get(self, name: str) -> bytes:
+        """Raises `FileNotFoundError` if there is no such file."""
+        with self._reachable():
+            return bytes(self._store.get(name).bytes())
+
+    def download(self, name: str, target: Path) -> None:
+        with self._reachable(), target.open("wb") as copy:
+            copy.writelines(self._store.get(name).stream())
+
+    def stat(self, name: str) -> StoredFile:
+        with self._reachable():
+            return StoredFile.of(self._store.head(name))
+
+    def size(self, name: str) -> int | None:
+        """None if there is no such file."""
+        with suppress(FileNotFoundError):
+            return self.stat(name).size
+        return None
+
+    def files(self, folder: str = "") -> list[StoredFile]:
+        """Everything below a folder, at any depth."""
+        if self._is_absent:
+            return []
+        with self._reachable():
+            found = self._store.list(folder or None).collect()
+        return list(map(StoredFile.of, found))
+
+    def folders(self) -> list[str]:
+        """The names of those directly below."""
+        if self._is_absent:
+            return []
+        with self._reachable():
+            return list(self._store.list_with_delimiter()["common_prefixes"])
+
+    def drop_unfinished(self, cutoff: datetime, pattern: str = "**/*") -> None:
+        """In a folder, a writer that is killed leaves `NAME#1`, which no listing shows."""
+        for path in list(Path(self.uri).glob(f"{pattern}#*")) if self.is_local else ():
+            with suppress(FileNotFoundError):
+                if re.search(r"#[0-9]+\Z", path.name) and path.is_file() and path.stat().st_mtime < cutoff.timestamp():
+                    path.unlink()
+
+    def delete(self, names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(FileNotFoundError), self._reachable():
+                self._store.delete(name)
+
+    def clear(self, folder: str) -> None:
+        self.delete(file.name for file in self.files(folder))
+
+    def put_json(self, name: str, value: Any) -> None:
+        self.put(name, json.dumps(value).encode())
+
+    def get_json(self, name: str) -> Any:
+        """None if there is no such file."""
+        with suppress(FileNotFoundError):
+            return None if self._is_absent else json.loads(self.get(name))
+        return None
+
+    def put_frame(self, name: str, frame: "pl.DataFrame") -> int:
+        """Write a Parquet file and return its size."""
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer, compression_level=1, statistics=False, row_group_size=200_000)
+        self.put(name, buffer.getvalue())
+        return buffer.tell()
+
+    def get_frame(self, name: str, columns: list[str] | None = None) -> "pl.DataFrame":
+        import polars as pl  # Slow to import, and DAG parsing must not.
+
+        return pl.read_parquet(self.get(name), columns=columns)
+
+    @property
+    def _is_absent(self) -> bool:
+        return self.is_local and not Path(self.uri).is_dir()
+
+    @cached_property
+    def _store(self) -> LocalStore | S3Store:
+        if self.is_local:
+            return LocalStore(self.uri, mkdir=True, automatic_cleanup=True)
+        config: Any = {key: value for key, value in self.options.items() if key != "aws_allow_http"}
+        return S3Store.from_url(
+            self.uri,
+            config=config,
+            client_options={"allow_http": True, "timeout": timedelta(minutes=10), "user_agent": "quadflow"},
+            retry_config={"max_retries": 4, "retry_timeout": timedelta(minutes=1)},
+        )
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except (PermissionDeniedError, UnauthenticatedError) as error:
+            raise QuadflowError(f"Storage at {self.uri} refuses these credentials.") from error
+        except BaseError as error:
+            raise TransientError(f"Storage at {self.uri} failed: {str(error).splitlines()[0]}") from error
+
+
+def _s3_options(connection: Connection) -> dict[str, str]:
+    options = {
+        "aws_access_key_id": connection.login,
+        "aws_secret_access_key": connection.password,
+        "aws_session_token": connection.extra.get("aws_session_token"),
+        "aws_region": connection.extra.get("region_name"),
+        "aws_endpoint_url": connection.extra.get("endpoint_url"),
+        "aws_allow_http": "true",  # It matters only if the endpoint's address says http, here or in the environment.
+    }
+    return {key: value for key, value in options.items() if value}

@@ -1,0 +1,57 @@
+"""Loading users' Python: converters and generators."""
+
+import hashlib
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from quadflow.core.files import missing_file
+from quadflow.core.messages import suggest
+from quadflow.errors import UsageError
+
+_LONGEST_MESSAGE = 500
+
+
+def load_module(reference: str, project: Path) -> ModuleType:
+    """A `.py` file of the project, or an installed module."""
+    path = project / reference
+    if reference.endswith(".py") and (fault := missing_file(project, reference)):
+        raise UsageError(fault)
+    try:
+        if not reference.endswith(".py"):
+            return importlib.import_module(reference)
+        module = ModuleType(f"quadflow_user_code_{hashlib.sha256(bytes(path)).hexdigest()[:16]}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module  # Dataclasses look for their module there.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        return module
+    except Exception as error:
+        raise UsageError(f"{reference} cannot be loaded: {described(error, str(path))}.") from error
+
+
+def load_function(reference: str, project: Path) -> tuple[Callable[..., Any], ModuleType]:
+    """From `file.py:name` or `module:name`."""
+    place, _, name = reference.rpartition(":")
+    module = load_module(place, project)
+    if not callable(function := getattr(module, name, None)):
+        raise UsageError(f"{place} has no function {name!r}.{suggest(name, public_functions(module))}")
+    return function, module
+
+
+def public_functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
+    """Those in its `__all__`, or else the public ones that it defines."""
+    functions = {name: own for name, own in vars(module).items() if inspect.isfunction(own)}
+    public = [name for name, own in functions.items() if own.__module__ == module.__name__ and name[0] != "_"]
+    return {name: functions[name] for name in getattr(module, "__all__", public) if name in functions}
+
+
+def described(error: Exception, file: str | None) -> str:
+    """With the last line of the user's file that it passed through."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {str(error)[:_LONGEST_MESSAGE]}{place}"

@@ -1,0 +1,101 @@
+"""The LATC console, and the metadata store (MDS)."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Self
+from urllib.parse import quote, quote_plus
+
+import msgspec
+import requests
+
+from quadflow.core.connections import Connections
+from quadflow.errors import DataError, QuadflowError
+from quadflow.remote.http import HttpClient, base_url, failure, redact
+from quadflow.specs.folder import MOST_SPEC_BYTES
+
+MOST_REFERENCE_BYTES = 64 << 20
+_SECONDS = 60
+
+
+class Task(msgspec.Struct):
+    identifier: str | int
+    title: str = ""
+    author: str | None = None
+    created: str | None = None
+    modified: str | None = None
+    executable: bool = True
+
+
+class _Tasks(msgspec.Struct):
+    task: list[Task] | Task = []
+
+
+@dataclass
+class _Service:
+    url: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def at(cls, conn_id: str | None, connections: Connections, url: str | None, key: str) -> Self | None:
+        if conn_id:
+            connection = connections(conn_id)
+            return cls(base_url(connection).rstrip("/"), connection.password or key)
+        return cls(url, key) if url else None
+
+    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
+        try:
+            return HttpClient(read_seconds=_SECONDS).request(method, self.url + path, **options)
+        except QuadflowError as error:  # An error page may repeat what it was sent.
+            message = str(error).replace(self.key, "***").replace(quote_plus(self.key), "***") if self.key else error
+            raise type(error)(message) from None
+
+
+class Console(_Service):
+    def probe(self) -> None:
+        """The console's front page answers 400 or 500 in some set-ups that work."""
+        HttpClient(retries=0, read_seconds=_SECONDS).request("GET", self.url, allow=(400, 500))
+
+    def tasks(self) -> list[Task]:
+        try:
+            found = msgspec.json.decode(self._request("GET", "/api/tasks").content, type=_Tasks, strict=False).task
+        except msgspec.DecodeError as error:
+            raise QuadflowError(f"{redact(self.url)} did not send a list of tasks: {error}.") from None
+        return [task for task in (found if isinstance(found, list) else [found]) if task.executable]
+
+    def address_of(self, task: Task) -> str:
+        return f"{redact(self.url)}{_path(task)}/configuration"
+
+    def specification(self, task: Task) -> bytes:
+        return self._download(f"{_path(task)}/configuration", MOST_SPEC_BYTES)
+
+    def reference(self, task: Task, name: str) -> bytes:
+        """The `positive` or `negative` links, as N-Triples. Empty if the task has none."""
+        return self._download(f"{_path(task)}/tripleset/{name}", MOST_REFERENCE_BYTES, allow=(404,))
+
+    def notify(self, task: Task, message: str, data: dict[str, Any]) -> None:
+        severity = "warn" if data["size"] < 0 else "info"
+        form = {"api_key": self.key, "message": message, "severity": severity, "data": json.dumps(data)}
+        self._request("POST", f"{_path(task)}/notifications", data=form)
+
+    def _download(self, path: str, most: int, allow: tuple[int, ...] = ()) -> bytes:
+        content = bytearray()
+        with self._request("GET", path, stream=True, allow=allow) as response:
+            try:
+                for chunk in response.iter_content(1 << 16) if response.ok else ():
+                    content += chunk
+                    if len(content) > most:
+                        raise DataError(f"The console's {path} is larger than {most >> 20} MB, which is the limit.")
+            except requests.RequestException as error:
+                raise failure(f"GET {redact(self.url + path)}", error) from None
+        return bytes(content)
+
+
+class Mds(_Service):
+    def register(self, graph: str, void: bytes) -> None:
+        """The description goes along, so that the store need not be able to reach the results' address."""
+        parameters = {"apiKey": self.key, "graph": graph}
+        self._request("PUT", "", params=parameters, data=void, headers={"Content-Type": "text/turtle"})
+
+
+def _path(task: Task) -> str:
+    return f"/api/task/{quote(str(task.identifier), safe='')}"

@@ -1,0 +1,192 @@
+"""The steps of a LATC run: wait, fetch, run, summarize, register."""
+
+import re
+import secrets
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from quadflow.core.messages import count, listing
+from quadflow.core.storage import Storage
+from quadflow.errors import QuadflowError, TransientError
+from quadflow.kinds.latc.config import LOG_FILE, Config, load_config, slug_of
+from quadflow.kinds.latc.jobs import FAILED, ONGOING, SUCCESS, Job, JobRun, Result, public_url
+from quadflow.kinds.latc.services import Console, Mds, Task
+from quadflow.kinds.latc.spec import LatcSpec
+from quadflow.records.reports import report_csv
+from quadflow.runtime.build import fingerprint
+from quadflow.runtime.context import Context
+from quadflow.runtime.stops import still_staged
+from quadflow.specs.plan import Outcome, Status
+
+MOST_SHARDS = 1000  # Airflow maps a task over at most 1,024 items.
+_COLUMNS = ["ID", "Title", "Executing Time", "Status", "LinksGenerated", "Reason", "URL Specification", "Owner"]
+
+
+@dataclass
+class _Runtime:
+    context: Context[LatcSpec]
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.context.spec.model, self.context.spec.document, self.context.settings.project)
+
+    @cached_property
+    def console(self) -> Console | None:
+        conn_id = self.context.spec.model.console
+        return Console.at(conn_id, self.context.connections, self.config.console_url, self.config.console_key)
+
+    @property
+    def day(self) -> str:
+        return str(self.context.results["fetch"]["day"])
+
+    @cached_property
+    def staging(self) -> Storage:
+        return self.context.staging / str(self.context.results["fetch"]["id"])
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        with still_staged():
+            return msgspec.json.decode(self.staging.get("jobs.json"), type=list[Job])
+
+    def result(self, number: int) -> Result | None:
+        staged = self.staging.get_json(f"{number}.json")
+        return None if staged is None else msgspec.convert(staged, Result)
+
+    def keep(self, number: int, result: Result) -> None:
+        self.staging.put(f"{number}.json", msgspec.json.encode(result))
+
+    def post(self, number: int, result: Result) -> None:
+        job = self.jobs[number]
+        if self.console and not job.is_local and not result.is_posted:
+            location = public_url(self.config, self.day, job, self.config.links_file)
+            data = {"size": result.size, "location": location, "executetime": _duration(result.seconds)}
+            self.console.notify(job.task, result.message, data)
+            result.is_posted = True
+            self.keep(number, result)
+
+
+def wait(context: Context[LatcSpec]) -> dict[str, Any]:
+    """One look. In Airflow, a sensor repeats it."""
+    if console := _Runtime(context).console:
+        console.probe()
+    return {}
+
+
+def fetch(context: Context[LatcSpec]) -> dict[str, Any]:
+    runtime = _Runtime(context)
+    if unused := runtime.config.unused:
+        context.progress.note(f"Not used, because Airflow's executors take Hadoop's place: {', '.join(unused)}")
+    tasks = [(task, False) for task in (runtime.console.tasks() if runtime.console else [])]
+    tasks += [(Task(name, name), True) for name in dict.fromkeys(context.spec.model.links)]
+    slugs = _slugs([task for task, _ in tasks])
+    jobs = [
+        Job(task, slug, is_local, slug_of(task.title).lower() in runtime.config.blacklist)
+        for (task, is_local), slug in zip(tasks, slugs, strict=True)
+    ]
+    jobs.sort(key=lambda job: job.slug)
+    summary = f"{count(len(jobs), 'spec')}, {sum(job.is_blacklisted for job in jobs):,} of them blacklisted"
+    context.progress.note(summary)
+    found = {"day": datetime.now(UTC).date().isoformat(), "id": secrets.token_hex(6), "summary": summary}
+    if context.dry_run:
+        return found | {"shards": []}
+    (context.staging / found["id"]).put("jobs.json", msgspec.json.encode(jobs))
+    return found | {"shards": list(range(min(len(jobs), MOST_SHARDS)))}
+
+
+def run(context: Context[LatcSpec]) -> None:
+    """A spec that fails makes its task fail, once the console has been told."""
+    runtime, failures = _Runtime(context), []
+    for number in range(context.shard, len(runtime.jobs), MOST_SHARDS):
+        job, result = runtime.jobs[number], runtime.result(number)
+        if result is None or (result.status != SUCCESS and not job.is_blacklisted):  # As when its task was cleared.
+            result = JobRun(context, runtime.config, runtime.console, runtime.day, job).run()
+            runtime.keep(number, result)
+        try:
+            runtime.post(number, result)
+        except QuadflowError as error:
+            context.progress.note(f"{job.slug}: the console will be told later. {error}")
+        if result.status != SUCCESS and not job.is_blacklisted:
+            failures.append(f"{job.slug} failed: {result.message}")
+    if failures:
+        raise QuadflowError("\n".join(failures))
+
+
+def summarize(context: Context[LatcSpec]) -> dict[str, Any]:
+    if context.dry_run:
+        return {"summary": f"dry run; {context.results['fetch']['summary']}"}
+    runtime = _Runtime(context)
+    lost = Result(FAILED, "The task ended without a result: it was killed, or could not write its files")
+    results = [runtime.result(number) or msgspec.structs.replace(lost) for number in range(len(runtime.jobs))]
+    faults = []
+    for number, result in enumerate(results):
+        try:
+            runtime.post(number, result)
+        except QuadflowError as error:
+            faults.append(error)
+    folder, rows = Storage.at(runtime.config.results), list(zip(runtime.jobs, results, strict=True))
+    try:
+        folder.put(f"report{runtime.day}.csv", _table(runtime, rows))
+        log = "".join(f"{job.slug}: {result.status}: {' '.join(result.message.split())}\n" for job, result in rows)
+        folder.put(f"{runtime.day}/{LOG_FILE}", log.encode())
+    except (QuadflowError, OSError) as error:
+        raise TransientError(f"The results cannot be written to {folder.uri}: {str(error).splitlines()[0]}") from error
+    _raise_for(faults, "The console was not told of")
+    words = {SUCCESS: "succeeded", FAILED: "failed", ONGOING: "timed out"}
+    counts = Counter("blacklisted" if job.is_blacklisted else words[result.status] for job, result in rows)
+    tally = ", ".join(f"{counts[word]:,} {word}" for word in [*words.values(), "blacklisted"] if counts[word])
+    return {"summary": f"{tally or 'no specs'}; see {folder.address(f'report{runtime.day}.csv')}"}
+
+
+def register(context: Context[LatcSpec]) -> Outcome:
+    summary = context.results["summarize"]["summary"]
+    if context.dry_run:
+        return Outcome(status=Status.UNCHANGED, summary=summary)
+    runtime, faults = _Runtime(context), []
+    config = runtime.config
+    mds = Mds.at(context.spec.model.mds, context.connections, config.mds_url, config.mds_key)
+    for number, job in enumerate(runtime.jobs):
+        if mds and (result := runtime.result(number)) and result.size > 0:
+            void = Storage.at(config.results).get(f"{runtime.day}/{job.slug}/{config.void_file}")
+            try:
+                mds.register(public_url(config, runtime.day, job, config.void_file), void)
+            except QuadflowError as error:
+                faults.append(error)
+    _raise_for(faults, "The MDS was not told of")
+    # Its staged files stay until they are old, so that a failed spec's task can be cleared and run again.
+    return Outcome(status=Status.COMMITTED if runtime.jobs else Status.UNCHANGED, summary=summary)
+
+
+def _raise_for(faults: list[QuadflowError], lead: str) -> None:
+    if faults:
+        kind = TransientError if any(isinstance(fault, TransientError) for fault in faults) else QuadflowError
+        raise kind(f"{lead} {count(len(faults), 'result')}: {listing(dict.fromkeys(map(str, faults)), 3)}")
+
+
+def _slugs(tasks: list[Task]) -> list[str]:
+    """Names of folders. A title cannot lead out of the day's folder, nor into another task's."""
+    plain = [re.sub(r"^\.|\.(?=\.)|[^\w.()+,&-]", "_", slug_of(task.title))[:60] or "_" for task in tasks]
+    uses = Counter(slug.lower() for slug in [*plain, LOG_FILE])
+    return [
+        slug if uses[slug.lower()] == 1 else f"{slug}~{fingerprint(task.identifier, task.title)[:8]}"
+        for slug, task in zip(plain, tasks, strict=True)
+    ]
+
+
+def _duration(seconds: float) -> str:
+    whole = round(seconds)
+    return f"{whole // 86_400:02}:{whole // 3600 % 24:02}:{whole // 60 % 60:02}:{whole % 60:02}"
+
+
+def _table(runtime: _Runtime, rows: list[tuple[Job, Result]]) -> bytes:
+    cells = []
+    for job, result in rows:
+        task, spec = job.task, public_url(runtime.config, runtime.day, job, runtime.config.spec_file)
+        outcome = [_duration(result.seconds), result.status, str(result.size), result.message]
+        cells.append([str(task.identifier), task.title, *outcome, spec if result.has_spec else None, task.author])
+    return report_csv(pl.DataFrame(cells, dict.fromkeys(_COLUMNS, pl.String), orient="row"))

@@ -1,0 +1,180 @@
+"""Commands for the results of link specs."""
+
+import getpass
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from quadflow.cli.terminal import show, show_table, tell, write
+from quadflow.cli.workspace import Workspace
+from quadflow.core.messages import count
+from quadflow.errors import UsageError
+from quadflow.rdf.vocabulary import lengthen
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from quadflow.kinds.link.review import Review
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A link spec.")]
+Source = Annotated[str | None, typer.Argument(metavar="[A]", help="A source entity, as an IRI or a prefixed name.")]
+Target = Annotated[str | None, typer.Argument(metavar="[B]", help="A target entity.")]
+Link = Annotated[str | None, typer.Option(help="The id of an Interlink, if the Silk file has several.")]
+_BAR = 40
+
+
+class Band(StrEnum):
+    ACCEPTED = "accepted"
+    VERIFY = "verify"
+    REJECTED = "rejected"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    NTRIPLES = "ntriples"
+    ALIGNMENT = "alignment"
+
+
+def explain(name: Name, source: Source = None, target: Target = None, link: Link = None) -> None:
+    """Show how a link spec scores two entities. Without them: the report of its last run."""
+    review = _review(name)
+    if source is None:
+        for report in review.reports():
+            if link in (None, report["link"]):
+                _show_report(report)
+        if pending := review.pending():
+            tell(f"{count(pending, 'verdict')} will take effect at the next run.")
+        return
+    explained = review.explain(*_pair(review, link, source, target), link)
+    standing = {"verify": "waits for a verdict", None: f"no link: {explained['reason']}"}
+    verdict = f" (verdict: {explained['verdict']})" if explained["verdict"] else ""
+    show(f"<{explained['source']}>\n<{explained['target']}>")
+    show(f"score {explained['score']:.6g}, {standing.get(explained['band'], explained['band'])}{verdict}\n")
+    show("\n".join(_operator_lines(explained["tree"])))
+
+
+def links(
+    name: Name,
+    band: Annotated[Band, typer.Option(help="Which pairs.")] = Band.ACCEPTED,
+    format: Annotated[
+        Format, typer.Option(help="CSV has a column for verdicts, to fill in and import.")
+    ] = Format.TABLE,
+    link: Link = None,
+) -> None:
+    """List the pairs of a link spec's last run with their scores, best first."""
+    from quadflow.linking import link_files
+
+    review = _review(name)
+    pairs = review.table(link).filter(band=band.value)
+    if format == Format.ALIGNMENT:
+        write([link_files.alignment(pairs)])
+    elif format == Format.NTRIPLES:
+        write([link_files.ntriples(link_files.as_quads(pairs, review.findings(link).record.selection.predicate))])
+    elif format == Format.CSV:
+        columns = ["source", "predicate", "target", "score", "source_label", "target_label", "verdict"]
+        _write_csv(review.labelled(pairs, link).select(columns))
+    else:
+        rows = review.labelled(pairs, link).select("score", "source", "target", "source_label", "target_label").rows()
+        show_table(["score", "source", "target", "", ""], [(f"{score:.3f}", *rest) for score, *rest in rows])
+
+
+def verdicts(
+    name: Name,
+    source: Source = None,
+    target: Target = None,
+    accept: Annotated[bool, typer.Option("--accept", help="A and B are linked, whatever they score.")] = False,
+    reject: Annotated[bool, typer.Option("--reject", help="A and B are never linked.")] = False,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Their score decides again.")] = False,
+    file: Annotated[
+        Path | None, typer.Option("--import", exists=True, dir_okay=False, help="A CSV, Excel, Alignment or RDF file.")
+    ] = None,
+    link: Link = None,
+) -> None:
+    """Record a verdict on two entities, or import a file of verdicts. With neither: print all as CSV."""
+    if accept + reject + withdraw != (source is not None) or (file and source):
+        raise UsageError("Give two entities and one of --accept, --reject and --withdraw, or --import, or only a name.")
+    review = _review(name)
+    if file:
+        total = review.import_verdicts(str(file), file, getpass.getuser(), link)
+    elif source:
+        verdict, total = "accept" if accept else "reject" if reject else None, 1
+        review.record(*_pair(review, link, source, target), verdict, getpass.getuser(), link)
+    else:
+        _write_csv(review.verdicts.current())
+        return
+    tell(f"Recorded {count(total, 'verdict')}. The dataset follows at the next run of {name}.")
+
+
+def _review(name: str) -> "Review":
+    from quadflow.kinds.link.review import Review
+
+    workspace = Workspace()
+    return Review(workspace.catalog, workspace.dataset_name(name))
+
+
+def _pair(review: "Review", link: str | None, source: str, target: str | None) -> tuple[str, str]:
+    if target is None:
+        raise UsageError("Name two entities: one of the source, and one of the target.")
+    prefixes = review.findings(link).record.prefixes
+    return lengthen(source, prefixes), lengthen(target, prefixes)
+
+
+def _write_csv(rows: "pl.DataFrame") -> None:
+    from quadflow.records.reports import report_csv
+
+    write([report_csv(rows)])
+
+
+def _show_report(report: dict[str, Any]) -> None:
+    show("{link}: {accepted:,} accepted, {verify:,} to verify, {rejected:,} rejected".format(**report))
+    show(f"Plan: {report['plan']}\nCandidates: {report['candidates']:,} of {count(report['all_pairs'], 'pair')}\n")
+    rows = []
+    for side in report["sides"]:
+        rows.append((side["name"], side["entities"], "", ""))
+        for path in side["paths"]:
+            share = f"{path['entities'] / max(side['entities'], 1):.1%}"
+            rows.append((f"  {path['path']}", path["entities"], share, path["values"]))
+    show_table(["side and path", "entities", "coverage", "values"], rows)
+    if highest := max(bin["pairs"] for bin in report["histogram"]):
+        first = next(number for number, bin in enumerate(report["histogram"]) if bin["pairs"])
+        bars = [
+            (f"{bin['low']:.2f} to {bin['high']:.2f}", bin["pairs"], "#" * -(-bin["pairs"] * _BAR // highest))
+            for bin in report["histogram"][first:]
+        ]
+        show()
+        show_table(["score", "pairs", ""], bars)
+    if quality := report["quality"]:
+        show(
+            "\nPrecision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}: {right:,} right, {wrong:,} wrong, "
+            "{missed:,} missed, {unjudged:,} not judged; {unusable:,} reference links name absent entities.".format(
+                **quality
+            )
+        )
+    if report["rule"]:
+        show(f"\nThe rule that was chosen:\n{report['rule']}")
+    for note in report["notes"]:
+        show(f"\n{note}")
+
+
+def _operator_lines(node: dict[str, Any]) -> Iterator[str]:
+    facts = [f"weight {node['weight']}"] * (node["weight"] != 1) + ["required"] * node["required"]
+    if node.get("distance") is not None:
+        facts.insert(0, f"distance {node['distance']:.6g}")
+    score = "missing" if node["score"] is None else f"{node['score']:.6g}"
+    yield f"{node['label']}: {score}" + (f" ({', '.join(facts)})" if facts else "")
+    for child in node["children"]:
+        yield from (f"  {line}" for line in _operator_lines(child))
+    for side in ("source", "target"):
+        if side in node:
+            first, *others = _input_lines(node[side])
+            yield from [f"  {side} {first}", *(f"       {line}" for line in others)]
+
+
+def _input_lines(node: dict[str, Any]) -> Iterator[str]:
+    yield f"{node['label']}: {', '.join(map(repr, node['values'])) or 'no value'}"
+    for inner in node["inputs"]:
+        yield from (f"  {line}" for line in _input_lines(inner))

@@ -1,0 +1,127 @@
+"""Loops that no library has in the form that is needed, compiled on first use. Importing this takes half a second."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from quadflow.linking.engine.arrays import Array
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compiled(function: F) -> F:
+    try:
+        return cast(F, numba.njit(nogil=True, cache=True)(function))
+    except RuntimeError:  # No folder can take the cache, as in a read-only container.
+        return cast(F, numba.njit(nogil=True)(function))
+
+
+@_compiled
+def _jaro_matches(one: Array, other: Array, window: int, used: Array, matched: Array) -> int:
+    used[: len(other)] = False
+    found = 0
+    for at in range(len(one)):
+        for near in range(max(at - window, 0), min(at + window + 1, len(other))):
+            if other[near] == one[at] and not used[near]:
+                used[near] = True
+                matched[found] = one[at]
+                found += 1
+                break
+    return found
+
+
+@_compiled
+def jaro(left: Array, left_starts: Array, right: Array, right_starts: Array, a: Array, b: Array, bonus: float) -> Array:
+    """Similarities with Silk's window, which is half the shorter length. `bonus` is Winkler's."""
+    similarities = np.zeros(len(a))
+    used, first, second = np.zeros(64, np.bool_), np.zeros(64, np.uint32), np.zeros(64, np.uint32)
+    for pair in range(len(a)):
+        one = left[left_starts[a[pair]] : left_starts[a[pair] + 1]]
+        other = right[right_starts[b[pair]] : right_starts[b[pair] + 1]]
+        size = max(len(one), len(other))
+        if size > len(used):
+            used, first, second = np.zeros(size, np.bool_), np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+        window = (min(len(one), len(other)) + 1) // 2
+        ours = _jaro_matches(one, other, window, used, first)
+        if ours == 0:
+            continue
+        theirs = _jaro_matches(other, one, window, used, second)
+        swapped = 0
+        for at in range(min(ours, theirs)):
+            swapped += first[at] != second[at]
+        plain = (ours / len(one) + theirs / len(other) + (ours - swapped // 2) / ours) / 3
+        prefix = 0
+        while prefix < min(4, min(len(one), len(other))) and one[prefix] == other[prefix]:
+            prefix += 1
+        similarities[pair] = plain + bonus * prefix * (1 - plain)
+    return similarities
+
+
+@_compiled
+def dot_products(
+    left: tuple[Array, Array, Array], right: tuple[Array, Array, Array], size: int, a: Array, b: Array
+) -> Array:
+    """Of sparse rows, given as starts, columns and weights. It is quickest if equal `a` stand together."""
+    (starts, columns, weights), (right_starts, right_columns, right_weights) = left, right
+    products, dense, spread = np.zeros(len(a)), np.zeros(size), -1
+    for pair in range(len(a)):
+        if a[pair] != spread:
+            if spread >= 0:
+                for at in range(starts[spread], starts[spread + 1]):
+                    dense[columns[at]] = 0
+            spread = a[pair]
+            for at in range(starts[spread], starts[spread + 1]):
+                dense[columns[at]] = weights[at]
+        total = 0.0
+        for at in range(right_starts[b[pair]], right_starts[b[pair] + 1]):
+            total += dense[right_columns[at]] * right_weights[at]
+        products[pair] = total
+    return products
+
+
+@_compiled
+def reaching_rows(
+    left: tuple[Array, Array, Array],
+    postings: tuple[Array, Array, Array],
+    size: int,
+    rows: Array,
+    low: float,
+    most: int,
+) -> tuple[Array, Array]:
+    """For each row, the other side's rows whose cosine with it can reach `low`; of those the `most` highest.
+
+    Columns come rarest first. A row's commonest ones are passed over while together they can add under half of `low`.
+    """
+    (starts, columns, weights), (posting_starts, holders, holder_weights) = left, postings
+    sums, a, b, found = np.zeros(size, np.float32), np.empty(size, np.int64), np.empty(size, np.int64), 0
+    for row in rows:
+        end, rest = starts[row + 1], 0.0
+        while end > starts[row] and rest + weights[end - 1] ** 2 < (low / 2) ** 2:
+            end -= 1
+            rest += weights[end] ** 2
+        for at in range(starts[row], end):
+            for posting in range(posting_starts[columns[at]], posting_starts[columns[at] + 1]):
+                sums[holders[posting]] += weights[at] * holder_weights[posting]
+        others = np.flatnonzero(sums > max(low - rest**0.5 - 1e-3, 0.0))  # The margin covers single precision.
+        if len(others) > most:
+            scores = sums[others]
+            last = np.partition(scores, len(others) - most)[len(others) - most]
+            others = np.concatenate((others[scores > last], others[scores == last]))[:most]
+        if found + len(others) > len(a):
+            a, b = np.concatenate((a, a)), np.concatenate((b, b))
+        a[found : found + len(others)], b[found : found + len(others)] = row, others
+        found += len(others)
+        sums[:] = 0
+    return a[:found], b[:found]
+
+
+@_compiled
+def greedy_matching(sources: Array, targets: Array, size: int) -> Array:
+    """Which pairs, taken in order, find both of their ends still free."""
+    taken, chosen = np.zeros(size, np.bool_), np.zeros(len(sources), np.bool_)
+    for pair in range(len(sources)):
+        if not taken[sources[pair]] and not taken[targets[pair]]:
+            taken[sources[pair]] = taken[targets[pair]] = chosen[pair] = True
+    return chosen

@@ -1,0 +1,93 @@
+"""A rule applied to pairs of entities, in bulk."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from quadflow.linking.engine import scores
+from quadflow.linking.engine.arrays import Array
+from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near
+from quadflow.linking.engine.measures import Measure
+from quadflow.linking.engine.quantities import Difference, Moments, NumericEquality, Order, Places
+from quadflow.linking.engine.strings import Edits, Equality, Jaro, SoftJaccard
+from quadflow.linking.engine.transforms import evaluate
+from quadflow.linking.model import SIDES, Compare, Dialect, Input, Operator, Rule
+from quadflow.linking.sources.entities import Entities, Values
+
+_MEASURES: dict[str, type[Measure]] = {
+    **dict.fromkeys(["equality", "inequality", "relaxedEquality"], Equality),
+    **dict.fromkeys(["levenshtein", "levenshteinDistance"], Edits),
+    **dict.fromkeys(["jaro", "jaroWinkler"], Jaro),
+    **dict.fromkeys(["lowerThan", "greaterThan"], Order),
+    **dict.fromkeys(["date", "dateTime"], Moments),
+    "softjaccard": SoftJaccard,
+    "num": Difference,
+    "numericEquality": NumericEquality,
+    "wgs84": Places,
+}
+
+
+@dataclass
+class Scorer:
+    rule: Rule
+    sides: tuple[Entities, Entities]
+
+    def __post_init__(self) -> None:
+        self.sizes = len(self.sides[0]), len(self.sides[1])
+        self.values = cache(self._values)
+        shared = cache(self._measure)
+        self.measures = {compare: shared(compare.unscored) for compare in self.rule.comparisons()}
+
+    def scores(self, i: Array, j: Array) -> Array:
+        """Of the pairs of the source's entities `i` and the target's `j`."""
+        found = np.nan_to_num(self.partial(self.rule.root, i, j), nan=self.rule.floor)
+        return np.asarray(found + 0.0)  # Adding zero turns -0.0 into 0.0.
+
+    def partial(self, operator: Operator, i: Array, j: Array) -> Array:
+        """The scores of a part of the rule. NaN is missing."""
+        if isinstance(operator, Compare):
+            return scores.compared(operator, self.rule, self.measures[operator].distances(i, j))
+        children = np.array([self.partial(child, i, j) for child in operator.children])
+        return scores.aggregated(operator, self.rule, children.reshape(len(operator.children), len(i)))
+
+    def may_hold(self, condition: Condition, i: Array, j: Array) -> Array:
+        """True for at least the pairs that meet the condition. It costs far less than scoring them."""
+        if isinstance(condition, Near):
+            return self.measures[condition.compare].may_be_near(i, j, condition.distance)
+        if isinstance(condition, Lacking):
+            return self.measures[condition.compare].lacking(i, j)
+        is_all = isinstance(condition, AllOf)
+        undecided = np.arange(len(i))
+        result = np.full(len(i), not is_all)
+        for inner in sorted(condition.conditions, key=self.cost):
+            left = np.flatnonzero(self.may_hold(inner, i, j) == is_all)
+            undecided, i, j = undecided[left], i[left], j[left]
+        result[undecided] = is_all
+        return result
+
+    def cost(self, condition: Condition) -> float:
+        """Of `may_hold` for a pair that fails it."""
+        if isinstance(condition, Lacking):
+            return 0.5
+        if isinstance(condition, Near):
+            measure = self.measures[condition.compare]
+            rows = [max(counts.sum() / max(len(counts), 1), 1) for counts in measure.counts]
+            return measure.cost * float(rows[0] * rows[1])
+        costs = [self.cost(inner) for inner in condition.conditions]
+        return min(costs, default=5) if isinstance(condition, AllOf) else sum(costs)
+
+    def _values(self, input: Input, side: int) -> Values:
+        return evaluate(input, self.sides[side], self.rule.dialect)
+
+    def _measure(self, compare: Compare) -> Measure:
+        source, target = (self.values(compare.inputs[side], side) for side in SIDES)
+        if self.rule.dialect == Dialect.NATIVE:  # Or all that a transform reduces to nothing would be equal.
+            source, target = (values.filter(values["v"] != "") for values in (source, target))
+        if compare.metric == "softjaccard":
+            source, target = source.unique(maintain_order=True), target.unique(maintain_order=True)
+        if not (kind := _MEASURES.get(compare.metric)):
+            from quadflow.linking.engine.tokens import Overlap, TfIdf  # These need the compiled kernels.
+
+            kind = TfIdf if compare.metric == "tfidf" else Overlap
+        return kind(compare, self.rule.dialect, (source, target), self.sizes)

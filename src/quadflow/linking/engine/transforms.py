@@ -1,0 +1,189 @@
+"""The values that an input gives for every entity. Python runs once for each distinct value, and only where it must."""
+
+import re
+import string
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from typing import Any
+from urllib.parse import unquote_plus
+
+import polars as pl
+
+from quadflow.core import java_regex as java
+from quadflow.core.columns import per_distinct, where
+from quadflow.errors import DataError
+from quadflow.linking.model import Dialect, Input, Path, settings_of
+from quadflow.linking.sources.entities import Entities, Values
+from quadflow.rdf.terms import iri_fault
+
+MOST_COMBINATIONS = 100_000_000
+_V = pl.col("v")
+_LETTERS = {"ß": "ss", "æ": "ae", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th"}
+_LETTERS |= {letter.upper(): plain.upper() for letter, plain in _LETTERS.items() if letter != "ß"} | {"©": "c"}
+_SOUNDEX = dict(zip(string.ascii_uppercase, "01230120022455012623010202", strict=True))
+_REFINED_SOUNDEX = dict(zip(string.ascii_uppercase, "01360240043788015936020505", strict=True))
+
+
+def evaluate(input: Input, entities: Entities, dialect: Dialect) -> Values:
+    if isinstance(input, Path):
+        return entities.values[input]
+    inputs = [evaluate(inner, entities, dialect) for inner in input.inputs]
+    everyone = pl.select(e=pl.int_range(len(entities), dtype=pl.UInt32))
+    values = _combined(input.function, settings_of(input), inputs, everyone)
+    if values is None:
+        if dialect == Dialect.SIMILARITY and input.function != "merge":
+            values = inputs[0]
+            for other in inputs[1:]:
+                values = values.join(other, on="e", how="semi", maintain_order="left")
+        else:
+            values = _pooled(inputs)
+        values = values.with_columns(v=_each(input.function, settings_of(input), values["v"], dialect))
+        if values["v"].dtype == pl.List:
+            values = values.explode("v")
+    values = values.drop_nulls()
+    is_set = dialect.is_old or input.function == "removeDuplicates"
+    return values.unique(maintain_order=True) if is_set and values["e"].n_unique() < values.height else values
+
+
+def plain_letters(text: pl.Series) -> pl.Series:
+    bare = text.str.normalize("NFD").str.replace_all(r"[\p{Diacritic}&&\p{Mn}]|\p{Lm}|\p{Sk}", "")
+    return bare.str.replace_many(_LETTERS)
+
+
+def _pooled(inputs: list[Values]) -> Values:
+    return inputs[0] if len(inputs) == 1 else pl.concat(inputs).sort("e", maintain_order=True)
+
+
+def _combined(function: str, settings: dict[str, Any], inputs: list[Values], everyone: pl.DataFrame) -> Values | None:
+    """The result of a transform that looks at more than one value at a time."""
+
+    def filled(values: list[Values], filler: str) -> Values:
+        lacking = everyone.join(pl.concat(values), on="e", how="anti") if values else everyone
+        return _pooled([*values, lacking.with_columns(v=pl.lit(filler))])
+
+    match function:
+        case "constant":
+            return everyone.with_columns(v=pl.lit(settings["value"]))
+        case "defaultValue":
+            return filled(inputs, settings["value"])
+        case "concatMultiValues":
+            return _pooled([v.group_by("e", maintain_order=True).agg(_V.str.join(settings["glue"])) for v in inputs])
+        case "concat":
+            joined, *others = [filled([v], "") for v in inputs] if settings["missingValuesAsEmptyStrings"] else inputs
+            for other in others:
+                sizes = joined.group_by("e").len().join(other.group_by("e").len(), on="e")
+                if (sizes["len"].cast(pl.Int64) * sizes["len_right"]).sum() > MOST_COMBINATIONS:
+                    raise DataError(f"concat would make more than {MOST_COMBINATIONS:,} combinations of values.")
+                pairs = joined.join(other, on="e", maintain_order="left_right")
+                joined = pairs.select("e", v=pl.concat_str("v", "v_right", separator=settings["glue"]))
+            return joined
+    return None
+
+
+def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: Dialect) -> pl.Series:
+    """For each value another, a list of others, or null to drop it."""
+    text = values.str
+    match function:
+        case "merge" | "removeDuplicates":
+            return values
+        case "lowerCase":
+            return text.to_lowercase()
+        case "upperCase":
+            return text.to_uppercase()
+        case "trim":
+            return text.strip_chars("".join(map(chr, range(0x21))))
+        case "replace":
+            return text.replace_many([settings["search"]], [settings["replace"]]) if settings["search"] else values
+        case "stripPrefix":
+            return text.strip_prefix(settings["prefix"])
+        case "stripPostfix":
+            return text.strip_suffix(settings["postfix"])
+        case "stripUriPrefix" if dialect == Dialect.SIMILARITY:
+            return text.replace(r"(?s)\A.*[/#]", "")
+        case "untilCharacter":
+            return text.splitn(settings["untilCharacter"], 2).struct[0] if settings["untilCharacter"] else values
+        case "numReduce":
+            return text.replace_all("[^0-9.,]" if settings["keepPunctuation"] and not dialect.is_old else "[^0-9]", "")
+        case "alphaReduce":
+            return text.replace_all(r"\P{L}" if dialect.is_old else r"[^\p{L}\t-\r ]", "")
+        case "removeSpecialChars":
+            return text.replace_all(r"[^\p{L}0-9_]", "")
+        case "removeBlanks":
+            return text.replace_all(" ", "", literal=True)
+        case "removeParentheses":
+            return text.replace_all(r"[\t-\r ]*\([^)]*\)[\t-\r ]*", "")
+        case "normalizeChars":
+            return plain_letters(values)
+        case "removeEmptyValues":
+            return values.replace("", None)
+        case "removeValues":
+            unwanted = [word.strip().lower() for word in settings["blacklist"].split(",")]
+            return where(~text.to_lowercase().is_in(unwanted), values)
+        case "filterByLength":
+            lengths = text.len_chars() + text.count_matches(r"[\x{10000}-\x{10FFFF}]")
+            return where(lengths.is_between(settings["min"], settings["max"]), values)
+        case "regexReplace":
+            return java.compiled(settings["regex"]).replace_all(values, settings["replace"])
+        case "tokenize" | "regexExtract":
+            pattern, every = java.compiled(settings["regex"]), settings.get("extractAll", True)
+            split = pattern.split if function == "tokenize" else lambda v: pattern.extract(v)[: None if every else 1]
+            distinct = values.unique().to_frame("v")
+            lists = distinct.with_columns(parts=pl.Series([split(v) for v in distinct["v"]], dtype=pl.List(pl.String)))
+            return values.to_frame("v").join(lists, on="v", how="left", maintain_order="left")["parts"]
+    return per_distinct(values, _python(function, settings, dialect))
+
+
+def _python(function: str, settings: dict[str, Any], dialect: Dialect) -> Callable[[str], str | None]:
+    match function:
+        case "filterByRegex":
+            pattern = java.compiled(settings["regex"])
+            return lambda value: value if pattern.matches(value) != settings["negate"] else None
+        case "sortWords":
+            pattern = java.compiled(settings["splitRegex"])
+            return lambda value: str(settings["glue"]).join(sorted(filter(None, pattern.split(value))))
+        case "capitalize":
+            first = re.compile(r"(?<!\S)\S" if settings["allWords"] else r"\A.")
+            return lambda value: first.sub(lambda letter: letter[0].upper(), value)
+        case "convertCharset":
+            return lambda v: v.encode(settings["sourceCharset"], "replace").decode(settings["targetCharset"], "replace")
+        case "stripUriPrefix":
+            return lambda value: _local_name(value, dialect, settings["decodeUnderscoresToSpaces"])
+        case "substring":
+            return lambda v: _substring(
+                v, settings["beginIndex"], settings["endIndex"], settings["stringMustBeInRange"]
+            )
+        case "soundex":
+            return _refined_soundex if settings["refined"] else _soundex
+        case "stem":
+            import snowballstemmer
+
+            stem: Callable[[str], str] = snowballstemmer.stemmer("porter").stemWord
+            return stem
+    raise ValueError(f"No such transform: {function}")
+
+
+def _local_name(value: str, dialect: Dialect, spaces: bool) -> str:
+    if not value.startswith("http:") if dialect.is_old else iri_fault(value):
+        return value
+    name = re.split("[/#]" if dialect.is_old else "[/#:]", value)[-1]
+    return unquote_plus(name.replace("_", " ") if spaces else name)
+
+
+def _substring(value: str, begin: int, end: int, must_fit: bool) -> str | None:
+    start, stop = begin + len(value) * (begin < 0), end + len(value) * (end <= 0)
+    return None if must_fit and not 0 <= start <= stop <= len(value) else value[max(start, 0) : max(stop, 0)]
+
+
+def _runs(codes: Iterable[str]) -> str:
+    return "".join(code for code, _ in groupby(codes))
+
+
+def _refined_soundex(value: str) -> str:
+    letters = re.sub("[^A-Z]", "", value.upper())
+    return letters[:1] + _runs(_REFINED_SOUNDEX[letter] for letter in letters)
+
+
+def _soundex(value: str) -> str:
+    letters = re.sub("[^A-Z]", "", value.upper())
+    codes = _runs(_SOUNDEX[letter] for letter in letters[:1] + re.sub("[HW]", "", letters[1:]))
+    return letters and (letters[0] + codes[1:].replace("0", "") + "000")[:4]

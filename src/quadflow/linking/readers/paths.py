@@ -1,0 +1,113 @@
+"""Silk's path language, such as `?a/ex:address/ex:city[@lang = 'en']`."""
+
+import re
+from urllib.parse import unquote_plus
+
+from quadflow.core.messages import suggest
+from quadflow.linking.model import Compare, HasLanguage, HasValue, Hop, Path, paths_in
+from quadflow.rdf.terms import iri_fault
+from quadflow.rdf.vocabulary import shorten
+
+MOST_STEPS = 32
+_NAME = r"<[^<>]*>|[^\s/\\\[\]<>@=!]+"
+_TAG = r"[A-Za-z]+(?:-[A-Za-z0-9]+)*"
+_VARIABLE = re.compile(r"\s*\?([\w-]+)")
+_STEP = re.compile(
+    rf"""\s*(?:
+        (?P<direction>[/\\]?)\s*(?P<name>{_NAME})
+        | @(?P<tag>{_TAG})
+        | \[\s*@lang\s*(?P<is>!?=)\s*(?P<quote>['"]?)(?P<language>{_TAG}|)(?P=quote)\s*\]
+        | \[\s*(?P<property>{_NAME})\s*(?P<operator>[<>!]=|[=<>])\s*(?P<value>"[^"]*"|'[^']*'|<[^<>]*>|[^\s\]]+)\s*\]
+    )\s*""",
+    re.VERBOSE,
+)
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def split_variable(text: str) -> tuple[str | None, str]:
+    """The variable that a path starts with, if any, and the rest."""
+    found = _VARIABLE.match(text)
+    return (found[1], text[found.end() :]) if found else (None, text)
+
+
+def parse_path(text: str, prefixes: dict[str, str], *, of_table: bool = False) -> Path:
+    """A path without its variable. In a table, a name is a column's."""
+    steps: list[Hop | HasLanguage | HasValue] = []
+    text, position = text.strip(), 0
+    if "://" in re.sub(r"<[^<>]*>|\"[^\"]*\"|'[^']*'", "", text):
+        raise ValueError(f"the path {text!r} holds a full IRI. Put it in angle brackets.")
+    while position < len(text):
+        step = _STEP.match(text, position)
+        if not step or (step["name"] and position and not step["direction"]):
+            raise ValueError(f"the path {text!r} cannot be read from {text[position:]!r} on.")
+        if step["name"]:
+            steps.append(Hop(_predicate(step["name"], prefixes, of_table), step["direction"] == "\\"))
+        elif step["property"]:
+            predicate = _predicate(step["property"], prefixes, of_table)
+            steps.append(HasValue(predicate, step["operator"], _value(step["value"], prefixes)))
+        else:
+            steps.append(HasLanguage((step["tag"] or step["language"]).lower(), step["is"] == "!="))
+        position = step.end()
+    if len(steps) > MOST_STEPS:
+        raise ValueError(f"the path has more than {MOST_STEPS} steps, which is the limit.")
+    return Path(tuple(steps))
+
+
+def iri(name: str, prefixes: dict[str, str]) -> str:
+    """A prefixed name, or an IRI in angle brackets."""
+    full = _expanded(name, prefixes)
+    if fault := iri_fault(full):
+        raise ValueError(f"{name!r} is not a valid IRI: {fault}.")
+    return full
+
+
+def spell_path(path: Path, prefixes: dict[str, str]) -> str:
+    """As a spec would write it. The entity's own IRI is `.`."""
+    pieces = []
+    for step in path.steps:
+        if isinstance(step, Hop):
+            pieces.append(("\\" if step.backward else "/") + spell_name(step.predicate, prefixes))
+        elif isinstance(step, HasLanguage):
+            pieces.append(f"[@lang {'!=' if step.negated else '='} '{step.tag}']")
+        else:
+            value = f'"{step.value}"' if isinstance(step.value, str) else f"{step.value:.15g}"
+            pieces.append(f"[{spell_name(step.predicate, prefixes)} {step.operator} {value}]")
+    return "".join(pieces).removeprefix("/") or "."
+
+
+def spell_compare(compare: Compare, prefixes: dict[str, str]) -> str:
+    """Its metric and the paths that it reads."""
+    inputs = (" + ".join(dict.fromkeys(spell_path(p, prefixes) for p in paths_in(own))) for own in compare.inputs)
+    return f"{compare.metric}({', '.join(dict.fromkeys(text or 'a constant' for text in inputs))})"
+
+
+def spell_name(name: str, prefixes: dict[str, str]) -> str:
+    if iri_fault(name):  # Then it is a column's.
+        return name
+    short = shorten(name, prefixes)
+    return short if short != name and re.fullmatch(r"[\w-]*:\w[\w-]*", short) else f"<{name}>"
+
+
+def _predicate(name: str, prefixes: dict[str, str], of_table: bool) -> str:
+    if not of_table:
+        return iri(name, prefixes)
+    return unquote_plus(_expanded(name, prefixes) if name[0] == "<" or ":" in name else name)
+
+
+def _expanded(name: str, prefixes: dict[str, str]) -> str:
+    if name.startswith("<") and name.endswith(">"):
+        return name[1:-1]
+    prefix, colon, rest = name.partition(":")
+    if not colon:
+        raise ValueError(f"{name!r} is not an IRI. Write it with a prefix as in ex:name, or in angle brackets.")
+    if prefix not in prefixes:
+        raise ValueError(f"the prefix {prefix!r} of {name!r} is not declared.{suggest(prefix, prefixes)}")
+    return prefixes[prefix] + rest
+
+
+def _value(text: str, prefixes: dict[str, str]) -> str | float:
+    if _NUMBER.fullmatch(text):
+        return float(text)
+    if text[0] in "\"'":
+        return text[1:-1]
+    return iri(text, prefixes) if ":" in text else text

@@ -1,0 +1,178 @@
+"""Silk-LSL documents: their sources, interlinks and outputs."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from lxml import etree
+
+from quadflow.core.messages import suggest
+from quadflow.errors import Problem, SpecError
+from quadflow.linking.model import (
+    SAME_AS,
+    Dialect,
+    EndpointSource,
+    Linkage,
+    Output,
+    Selection,
+    Side,
+    Source,
+    TableSource,
+)
+from quadflow.linking.readers import paths
+from quadflow.linking.readers.restrictions import check_restriction
+from quadflow.linking.readers.silk_rules import Element, Faults, RuleReader, parameters
+from quadflow.linking.readers.silk_sources import endpoint_address, read_source
+from quadflow.linking.readers.vocabulary import flag, number, whole_number
+from quadflow.rdf.vocabulary import PREFIXES
+
+
+def read_silk(root: Element, file: str, folder: Path | None, redirects: Mapping[str, Source]) -> list[Linkage]:
+    """Without a `folder`, the document may name no file. `redirects` are by a source's id or an endpoint's address."""
+    faults = Faults(file)
+    if root.tag != "Silk":
+        raise SpecError([Problem(file, None, "", f"not a Silk spec: its root is <{root.tag}>, not <Silk>.")])
+    document = _Document(root, folder, redirects, faults)
+    interlinks = root.findall("Interlinks/Interlink")
+    if not interlinks:
+        faults.add(root, "there is no Interlinks/Interlink.")
+    linkages: dict[str, Linkage] = {}
+    for position, element in enumerate(interlinks, 1):
+        name = element.get("id") or f"link{position}"
+        if name in linkages:
+            faults.add(element, f"another Interlink has the id {name!r}.")
+        if linkage := document.linkage(name, element):
+            linkages[name] = linkage
+    if faults.problems:
+        raise SpecError(faults.problems)
+    return list(linkages.values())
+
+
+def data_sources(root: Element) -> dict[str, Element]:
+    declared = [*root.iterfind("DataSources/DataSource"), *root.iterfind("DataSources/Dataset")]
+    return {element.get("id", ""): element for element in declared}
+
+
+class _Document:
+    def __init__(self, root: Element, folder: Path | None, redirects: Mapping[str, Source], faults: Faults) -> None:
+        self.root = root
+        self.folder = folder
+        self.redirects = redirects
+        self.faults = faults
+        declared = {e.get("id", ""): e.get("namespace", "").strip() for e in root.iterfind("Prefixes/Prefix")}
+        self.prefixes = PREFIXES | declared
+        self.sources = data_sources(root)
+
+    def linkage(self, name: str, interlink: Element) -> Linkage | None:
+        elements = [interlink.find(tag) for tag in ("SourceDataset", "TargetDataset")]
+        rule_element = next(interlink.iterchildren("LinkageRule", "LinkCondition"), None)
+        if elements[0] is None or elements[1] is None or rule_element is None:
+            self.faults.add(interlink, "needs a SourceDataset, a TargetDataset, and a LinkageRule or LinkCondition.")
+            return None
+        variables = elements[0].get("var") or "a", elements[1].get("var") or "b"
+        source, target = self._side(elements[0], variables[0]), self._side(elements[1], variables[1])
+        filter = next(interlink.iter("Filter"), etree.Element("Filter"))
+        stated = self.faults.attribute(filter, "threshold", lambda key, text: number(key, text, 0, 1))
+        dialect = _dialect(interlink, rule_element, stated)
+        tables = [bool(side and isinstance(side.source, TableSource)) for side in (source, target)]
+        rule = RuleReader(dialect, stated, variables, tables, self.prefixes, self.faults).rule(rule_element)
+        # Silk 2.5 moves the bounds of a spec that still has a threshold onto its own scale.
+        shift = stated if dialect != Dialect.SIMILARITY and stated and stated < 1 else 0
+        outputs, notes = self._outputs(interlink, dialect, shift)
+        link_type = interlink.find("LinkType")
+        selection = Selection(
+            predicate=self._iri(link_type, link_type.text) if link_type is not None else self._link_type(rule_element),
+            inverse=self._iri(rule_element, text) if (text := rule_element.get("inverseLinkType")) else None,
+            accept=_accept(outputs),
+            limit=self.faults.attribute(filter, "limit", lambda key, text: whole_number(key, text, 1)),
+            unambiguous=bool(self.faults.attribute(filter, "unambiguous", flag) and filter.get("limit")),
+            no_self_links=bool(self.faults.attribute(rule_element, "excludeSelfReferences", flag)),
+        )
+        if not (source and target and rule):
+            return None
+        return Linkage(name, (source, target), rule, selection, self.prefixes, tuple(outputs), tuple(notes))
+
+    def _link_type(self, rule: Element) -> str:
+        return self._iri(rule, rule.get("linkType")) if rule.get("linkType") else SAME_AS
+
+    def _iri(self, element: Element, text: str | None) -> str:
+        text = (text or "").strip()
+        with self.faults.at(element):
+            return paths.iri(f"<{text}>" if "://" in text and text[0] != "<" else text, self.prefixes)
+        return SAME_AS
+
+    def _side(self, element: Element, variable: str) -> Side | None:
+        name = element.get("dataSource", "")
+        restriction = element.findtext("RestrictTo", "").strip()
+        source = self._source(element, name)
+        if source is None:
+            return None
+        if isinstance(source, TableSource):
+            if restriction:
+                self.faults.add(element, "the rows of a CSV file cannot be restricted. Drop RestrictTo.")
+            return Side(name, source, variable)
+        if type_uri := element.get("typeUri"):
+            restriction = f"?{variable} a <{self._iri(element, type_uri)}> .\n{restriction}"
+        side = Side(name, source, variable, restriction)
+        with self.faults.at(element):
+            check_restriction(side, self.prefixes)
+        return side
+
+    def _source(self, user: Element, name: str) -> Source | None:
+        element = self.sources.get(name)
+        address = "" if element is None else endpoint_address(element)
+        redirect = self.redirects.get(name if self.folder else address) or self.redirects.get(address)
+        if element is None:
+            if not redirect:
+                self.faults.add(user, f"the data source {name!r} is not declared.{suggest(name, self.sources)}")
+            return redirect
+        if redirect and not (isinstance(redirect, EndpointSource) and address):
+            return redirect
+        with self.faults.at(element):
+            own = read_source(element, self.folder)
+            if isinstance(redirect, EndpointSource) and isinstance(own, EndpointSource):
+                if not redirect.url and not redirect.connection:
+                    return replace(own, lookup=redirect.lookup, graph=redirect.graph or own.graph)
+                return replace(redirect, graph=redirect.graph or own.graph, entities=own.entities)
+            return own
+        return None
+
+    def _outputs(self, interlink: Element, dialect: Dialect, shift: float) -> tuple[list[Output], list[str]]:
+        shared = [*self.root.iterfind("Outputs/Dataset"), *self.root.iterfind("Outputs/Output")]
+        named = {element.get("id"): element for element in [*self.sources.values(), *shared]}
+        outputs, notes = [], []
+        for element in interlink.findall("Outputs/Output") or shared[:1]:
+            bounds = (self.faults.attribute(element, key, number) for key in ("minConfidence", "maxConfidence"))
+            low, high = (None if bound is None else (bound - shift) / (1 - shift) for bound in bounds)
+            if dialect == Dialect.SIMILARITY and low is not None and high == 1:  # Silk 2.3 includes the maximum.
+                high = None
+            target = element if element.get("type") else named.get(element.get("id"), element)
+            given = parameters(target)
+            is_file = target.get("type") in ("file", "alignment")
+            file = _below_folder(given.get("file", "")) if is_file else ""
+            if not file:
+                notes.append(
+                    f"The output on line {element.sourceline} is not a file, so it is left to `kind: publish`."
+                )
+            is_alignment = "alignment" in (given.get("format", "").lower(), target.get("type"))
+            outputs.append(Output(file, "alignment" if is_alignment else "ntriples", low, high))
+        return outputs, notes
+
+
+def _below_folder(file: str) -> str:
+    """An output's path, without what would lead out of the folder for outputs."""
+    return posixpath.normpath("/" + file.strip().replace("\\", "/")).lstrip("/")
+
+
+def _dialect(interlink: Element, rule: Element, threshold: float | None) -> Dialect:
+    if threshold is not None and not any(compare.get("threshold") for compare in rule.iter("Compare")):
+        return Dialect.SIMILARITY
+    is_old = rule.tag == "LinkCondition" or any(child.tag in ("LinkType", "Filter") for child in interlink)
+    return Dialect.DISTANCE if is_old else Dialect.CURRENT
+
+
+def _accept(outputs: list[Output]) -> float | None:
+    """By convention, an output with only a minimum holds the sure links, and one with a maximum those to verify."""
+    sure = [output.low for output in outputs if output.high is None and output.low is not None]
+    return min(sure) if sure else max((output.high for output in outputs if output.high is not None), default=None)

@@ -1,0 +1,136 @@
+"""Entities in a dataset or an RDF file."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from pyoxigraph import QuerySolutions, Store
+
+from quadflow.core.text import InputFile
+from quadflow.errors import DataError
+from quadflow.linking.model import HasLanguage, Hop, Path, RdfSource, Side
+from quadflow.linking.readers.restrictions import as_subjects, entity_query
+from quadflow.linking.sources.entities import Entities, passes, tidy
+from quadflow.rdf.files import read_quads
+from quadflow.rdf.spelling import texts_of
+from quadflow.rdf.vocabulary import RDF_TYPE
+
+_STATEMENTS = pl.Schema(dict.fromkeys("spo", pl.String))
+_LONGEST_SURVEYED = 3
+_MOST_SURVEYED = 200
+
+
+def file_quads(source: RdfSource) -> Iterator[pl.DataFrame]:
+    file = InputFile(source.name, source.file, source.encoding)
+    # Silk takes N-Triples with several statements on a line, and so does Turtle.
+    return read_quads(file, source.name, "ttl" if source.syntax == "nt" else source.syntax)
+
+
+@dataclass
+class GraphReader:
+    side: Side
+    prefixes: dict[str, str]
+    quads: Callable[[], Iterable[pl.DataFrame]]
+    graph: str | None
+
+    def read(self, paths: Sequence[Path]) -> Entities:
+        named = {f"<{step.predicate}>" for path in paths for step in path.steps if not isinstance(step, HasLanguage)}
+        members, statements = self._load(named)
+        blank = members.str.starts_with("_:")
+        iris = members.filter(members.str.starts_with("<")).str.slice(1).str.head(-1).sort().alias("iri")
+        start = ("<" + iris + ">").alias("node").to_frame().with_row_index("e")
+        values = {p: tidy(_walk(start, p, statements).with_columns(v=texts_of(pl.col("node")))) for p in paths}
+        return Entities(iris, values, int(blank.sum()))
+
+    def main_classes(self) -> list[str]:
+        """The classes whose members others do not mostly refer to, if there are others too, such as of addresses."""
+        statements = self._load(None)[1]
+        is_type = pl.col("p") == RDF_TYPE
+        types = statements.filter(is_type & pl.col("o").str.starts_with("<")).select("s", kind="o")
+        references = statements.filter(~is_type).join(types, on="s").select(s="o", by="kind")
+        referred = types.join(references, on="s").filter(pl.col("by") != pl.col("kind"))
+        counts = types.group_by("kind").agg(members=pl.col("s").n_unique())
+        counts = counts.join(referred.group_by("kind").agg(referred=pl.col("s").n_unique()), on="kind", how="left")
+        main = counts.filter(pl.col("referred").fill_null(0) < pl.col("members") / 2)["kind"].sort()
+        return [kind[1:-1] for kind in main] if len(main) < counts.height else []
+
+    def survey(self) -> list[Path]:
+        """The paths that lead from the entities to literals, shortest first."""
+        members, statements = self._load(None)
+        statements = statements.filter(pl.col("p") != RDF_TYPE)
+        found, frontier = [], [(Path(), members)]
+        for path, nodes in frontier:
+            onward = statements.filter(pl.col("s").is_in(nodes.implode())).group_by("p").agg(pl.col("o").unique())
+            for predicate, objects in zip(*onward.sort("p"), strict=True):
+                longer = Path((*path.steps, Hop(predicate[1:-1])))
+                if objects.str.starts_with('"').any():
+                    found.append(longer)
+                others = objects.filter(~objects.str.starts_with('"') & ~objects.is_in(members.implode()))
+                if len(others) and len(longer.steps) < _LONGEST_SURVEYED and len(frontier) < _MOST_SURVEYED:
+                    frontier.append((longer, others))
+        return found[:_MOST_SURVEYED]
+
+    def _load(self, predicates: Collection[str] | None) -> tuple[pl.Series, pl.DataFrame]:
+        """The terms that the restriction binds, and the statements with these predicates."""
+        members = _Subjects(self.side, self.prefixes) if as_subjects(self.side, self.prefixes) else None
+        collector = members or _Solutions(self.side, self.prefixes)
+        kept = [_STATEMENTS.to_frame()]
+        for quads in self.quads():
+            if self.graph:
+                quads = quads.filter(pl.col("g") == f"<{self.graph}>")
+            collector.take(quads)
+            statements = quads.select("s", "p", "o")
+            kept.append(statements if predicates is None else statements.filter(pl.col("p").is_in(list(predicates))))
+        return collector.members(), pl.concat(kept)
+
+
+class _Subjects:
+    def __init__(self, side: Side, prefixes: dict[str, str]) -> None:
+        wanted = as_subjects(side, prefixes)
+        assert wanted
+        terms = {"p": wanted.predicate, "o": wanted.object}
+        self._tests = [pl.col(column) == f"<{iri}>" for column, iri in terms.items() if iri]
+        self._found = [pl.Series("s", dtype=pl.String)]
+
+    def take(self, quads: pl.DataFrame) -> None:
+        self._found.append(quads.filter(*self._tests)["s"] if self._tests else quads["s"].unique())
+
+    def members(self) -> pl.Series:
+        return pl.concat(self._found).unique()
+
+
+class _Solutions:
+    def __init__(self, side: Side, prefixes: dict[str, str]) -> None:
+        from quadflow.query.footprint import footprint  # Imports rdflib, which plain restrictions do without.
+
+        self._query = entity_query(side, prefixes)
+        self._needs = footprint(self._query, {})
+        self._store = Store()
+
+    def take(self, quads: pl.DataFrame) -> None:
+        self._needs.load(self._store, quads)
+
+    def members(self) -> pl.Series:
+        try:
+            solutions = self._store.query(self._query)
+            assert isinstance(solutions, QuerySolutions)
+            return pl.Series("s", [str(row[0]) for row in solutions if row[0] is not None], pl.String)
+        except RuntimeError as error:
+            raise DataError(f"The restriction cannot be evaluated here: {error}") from error
+
+
+def _walk(nodes: pl.DataFrame, path: Path, statements: pl.DataFrame) -> pl.DataFrame:
+    for position, step in enumerate(path.steps):
+        if isinstance(step, HasLanguage):
+            node = pl.col("node")
+            has_it = node.str.extract(r'"@([A-Za-z0-9-]+)\z').fill_null("").str.to_lowercase() == step.tag
+            nodes = nodes.filter(node.str.starts_with('"') & (has_it != step.negated))
+            continue
+        edges = statements.filter(pl.col("p") == f"<{step.predicate}>")
+        if isinstance(step, Hop):
+            edges = edges.select(node="o", next="s") if step.backward else edges.select(node="s", next="o")
+            nodes = (nodes.unique() if position else nodes).join(edges, on="node").select("e", node="next")
+        else:
+            passing = edges.filter(passes(texts_of(pl.col("o")), step))
+            nodes = nodes.join(passing, left_on="node", right_on="s", how="semi")
+    return nodes

@@ -1,0 +1,1 @@
+"""Evaluating the mapping model on batches of records, a column at a time."""

@@ -1,0 +1,1 @@
+"""The dialects of mappings, each read into the one model."""

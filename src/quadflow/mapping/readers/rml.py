@@ -1,0 +1,281 @@
+"""RML mappings, in the current vocabulary and in the older one that builds on R2RML."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyoxigraph
+from pyoxigraph import NamedNode
+
+from quadflow.core.messages import suggest
+from quadflow.core.text import InputFile
+from quadflow.errors import DataError, Problem, SpecError
+from quadflow.mapping import model
+from quadflow.mapping.templates import parse_template
+from quadflow.rdf.terms import iri_fault, language_fault
+from quadflow.rdf.vocabulary import RDF, XSD
+from quadflow.records.paths import FieldPath, field_path, json_path
+
+_CURRENT = "http://w3id.org/rml/"
+_OLDER = ("http://www.w3.org/ns/r2rml#", "http://semweb.mmlab.be/ns/rml#", "http://semweb.mmlab.be/ns/ql#")
+_EXTENSIONS = ("http://semweb.mmlab.be/ns/fnml#", "http://semweb.mmlab.be/ns/rml-target#")
+_FORMATS = {"CSV": "csv", "JSONPath": "json", "XPath": "xml"}
+_POSITIONS = ("subject", "predicate", "object", "graph", "datatype", "language", "child", "parent")
+_UNDERSTOOD = {
+    *_POSITIONS,
+    *(f"{position}Map" for position in _POSITIONS),
+    *["logicalSource", "source", "path", "root", "iterator", "referenceFormulation", "null", "encoding", "baseIRI"],
+    *["predicateObjectMap", "class", "constant", "reference", "column", "template", "termType"],
+    *["parentTriplesMap", "joinCondition", "inverseExpression", "compression"],
+}
+_TERM_TYPES = {"IRI": "iri", "URI": "uri", "UnsafeIRI": None, "UnsafeURI": None}
+_KEY_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class LogicalSource:
+    path: str  # As the mapping states it.
+    format: str
+    iterator: str | None
+    in_project: bool = False  # Whether the path starts at the project rather than at the mapping.
+    null_values: tuple[str, ...] = ()
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Rml:
+    mappings: dict[LogicalSource, model.Mapping]
+    is_current: bool
+
+
+def read_rml(file: InputFile, base: str | None, on_error: model.OnError | None) -> Rml:
+    try:
+        with file.as_utf8() as stream:
+            parser = pyoxigraph.parse(stream, pyoxigraph.RdfFormat.TURTLE, base_iri="urn:mapping:/")
+            triples = list(parser)
+    except SyntaxError as error:
+        raise SpecError([Problem(file.name, error.lineno, "", f"not valid Turtle: {error.msg}.")]) from error
+    except DataError as error:
+        raise SpecError([Problem(file.name, None, "", str(error))]) from error
+    stated_base = None if parser.base_iri == "urn:mapping:/" else parser.base_iri
+    return _Reader(file.name, triples, base or stated_base, on_error).read()
+
+
+def _local(term: Any) -> str | None:
+    """The name of a term of either vocabulary."""
+    spaces = (_CURRENT, *_OLDER) if isinstance(term, NamedNode) else ()
+    return next((term.value.removeprefix(space) for space in spaces if term.value.startswith(space)), None)
+
+
+class _Reader:
+    """Its methods raise `ValueError` for a fault, which `read` reports under the triples map's name."""
+
+    def __init__(self, file: str, triples: list[Any], base: str | None, on_error: model.OnError | None) -> None:
+        self._file = file
+        self._base = base
+        self._is_current = any(triple.predicate.value.startswith(_CURRENT) for triple in triples)
+        # The older specification's processors go on after a bad value; here it is at least counted and kept.
+        self._on_error: model.OnError = on_error or ("fail" if self._is_current else "skip-value")
+        self._nodes: dict[Any, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        self._problems: list[Problem] = []
+        self._join_keys: dict[Any, list[model.Statement]] = defaultdict(list)
+        for subject, predicate, value, _ in triples:
+            name = _local(predicate)
+            if name in _UNDERSTOOD or (predicate.value == f"{RDF}type" and _local(value) == "TriplesMap"):
+                self._nodes[subject][name or "type"].append(value)
+            elif name or predicate.value.startswith(_EXTENSIONS):
+                hint = suggest(name or "", _UNDERSTOOD)
+                message = f"quadflow cannot express {predicate}.{hint if 'Did you' in hint else ''}"
+                self._problems.append(Problem(file, None, "", message))
+        self._maps = [node for node, keys in self._nodes.items() if {"type", "logicalSource"} & keys.keys()]
+
+    def read(self) -> Rml:
+        rules = {}
+        for number, node in enumerate(self._maps, 1):
+            try:
+                rules[node] = self._source(node), self._rule(node)
+            except ValueError as error:
+                name = (
+                    node.value.removeprefix("urn:mapping:/") if isinstance(node, NamedNode) else f"triples map {number}"
+                )
+                self._problems.append(Problem(self._file, None, name, f"{str(error).removesuffix('.')}."))
+        if not self._maps:
+            self._problems.append(Problem(self._file, None, "", "holds no RML triples map."))
+        if self._problems:
+            raise SpecError(self._problems)
+        by_source = defaultdict(list)
+        for node, (source, rule) in rules.items():
+            by_source[source].append(replace(rule, statements=(*rule.statements, *self._join_keys[node])))
+        mappings = {source: model.Mapping(source.path, tuple(own)) for source, own in by_source.items()}
+        return Rml(mappings, self._is_current)
+
+    def _one(self, node: Any, key: str, *, required: bool = False) -> Any:
+        values = list(dict.fromkeys(self._nodes[node][key]))
+        if len(values) > 1 or (required and not values):
+            raise ValueError(f"expected one {key}, found {len(values)}")
+        return values[0] if values else None
+
+    def _maps_of(self, node: Any, position: str) -> list[Any]:
+        """The term maps in a position, with each shortcut spelled out."""
+        shortcuts = []
+        for value in self._nodes[node][position]:
+            shortcuts.append(key := (position, value))
+            self._nodes[key]["reference" if position in ("child", "parent") else "constant"] = [value]
+        return list(dict.fromkeys([*self._nodes[node][f"{position}Map"], *shortcuts]))
+
+    def _only_map(self, node: Any, position: str, *, required: bool = True) -> Any:
+        maps = self._maps_of(node, position)
+        if len(maps) > 1 or (required and not maps):
+            raise ValueError(f"expected one {position} map, found {len(maps)}")
+        return maps[0] if maps else None
+
+    def _source(self, triples_map: Any) -> LogicalSource:
+        logical = self._one(triples_map, "logicalSource", required=True)
+        source = self._one(logical, "source", required=True)
+        path = source if isinstance(source, pyoxigraph.Literal) else self._one(source, "path")
+        if path is None:
+            raise ValueError("quadflow cannot express a source that is not a file's path or address")
+        formulation = self._one(logical, "referenceFormulation")
+        format = _FORMATS.get(_local(formulation) or "") if formulation else "csv"
+        if not format:
+            raise ValueError(f"quadflow cannot express the reference formulation {formulation}")
+        if (compression := _local(self._one(source, "compression"))) not in (None, "none", "gzip"):
+            raise ValueError(f"quadflow cannot express the compression {compression}")
+        stated = self._one(logical, "iterator")
+        iterator = None if format == "csv" else stated.value if stated else "$" if format == "json" else "/*"
+        if format == "json":
+            json_path(iterator or "")
+            if not self._is_current and iterator and not iterator.endswith(("*", "*]")):
+                iterator += "[]"  # The older processors iterate over a list that no wildcard asks for.
+        return LogicalSource(
+            path.value,
+            format,
+            iterator,
+            in_project=_local(self._one(source, "root")) == "CurrentWorkingDirectory",
+            null_values=tuple(value.value for node in (source, logical) for value in self._nodes[node]["null"]),
+            encoding=_local(self._one(source, "encoding") or self._one(logical, "encoding")),
+        )
+
+    def _rule(self, owner: Any) -> model.Rule:
+        subject_map = self._only_map(owner, "subject")
+        graphs = self._graphs(subject_map, owner)
+        classes = self._nodes[subject_map]["class"]
+        if not all(isinstance(cls, NamedNode) for cls in classes):
+            raise ValueError("a class must be an IRI")
+        statements = [model.Statement(model.TYPE, model.constant_iri(cls.value), graphs or (None,)) for cls in classes]
+        for pair in self._nodes[owner]["predicateObjectMap"]:
+            statements += self._statements(pair, owner, graphs)
+        return model.Rule(self._subject(owner), tuple(statements), on_error=self._on_error, needs_subject=False)
+
+    def _subject(self, owner: Any) -> model.Term:
+        return self._term(self._only_map(owner, "subject"), "subject", owner)
+
+    def _statements(self, pair: Any, owner: Any, graphs: tuple[model.Term | None, ...]) -> Iterator[model.Statement]:
+        predicates, objects = self._maps_of(pair, "predicate"), self._maps_of(pair, "object")
+        if not predicates or not objects:
+            raise ValueError("a predicateObjectMap needs a predicate and an object")
+        targets = tuple(dict.fromkeys([*graphs, *self._graphs(pair, owner)])) or (None,)
+        for node in objects:
+            is_join = self._nodes[node]["parentTriplesMap"]
+            value = self._join(node, owner) if is_join else self._term(node, "object", owner)
+            for predicate in predicates:
+                yield model.Statement(self._iri(predicate, "predicate", owner), value, targets)
+
+    def _graphs(self, node: Any, owner: Any) -> tuple[model.Term | None, ...]:
+        return tuple(
+            None if _local(self._one(graph, "constant")) == "defaultGraph" else self._term(graph, "graph", owner)
+            for graph in self._maps_of(node, "graph")
+        )
+
+    def _join(self, node: Any, owner: Any) -> model.Term:
+        parent = self._one(node, "parentTriplesMap")
+        if parent not in self._maps:
+            raise ValueError(f"the parentTriplesMap {parent} is not a triples map")
+        conditions = self._nodes[node]["joinCondition"]
+        if not conditions and self._source(parent) == self._source(owner):
+            return self._subject(parent)
+
+        def key(side: str, triples_map: Any) -> model.Text:
+            texts = [self._text(self._only_map(condition, side), triples_map) for condition in conditions]
+            return (_KEY_SEPARATOR, *(piece for text in texts for piece in (*text, _KEY_SEPARATOR)))
+
+        iri = f"urn:quadflow:join:{sum(map(len, self._join_keys.values()))}"
+        hidden = model.Statement(model.constant_iri(iri), model.Literal(key("parent", parent)), hidden=True)
+        self._join_keys[parent].append(hidden)
+        return model.Lookup(model.Index(None, (iri,)), (key("child", owner),), many=True, optional=True)
+
+    def _text(self, node: Any, owner: Any) -> model.Text:
+        given = {
+            key: value for key in ("constant", "reference", "column", "template") if (value := self._one(node, key))
+        }
+        if len(given) != 1:
+            raise ValueError(f"a term map needs one of constant, reference and template; found {len(given)}")
+        ((key, value),) = given.items()
+        field = self._field_reader(owner)
+        if key == "template":
+            return parse_template(value.value, field) or ("",)
+        return (value.value,) if key == "constant" else (field(value.value),)
+
+    def _field_reader(self, owner: Any) -> Callable[[str], model.Field]:
+        is_json = self._source(owner).format == "json"
+
+        def field(reference: str) -> model.Field:
+            if not is_json:
+                return model.Field(FieldPath(reference, (reference,)))
+            path = json_path(reference)  # The older processors also enter a list that no wildcard asks for.
+            return model.Field(path if self._is_current or "*" in reference else field_path(reference))
+
+        return field
+
+    def _iri(self, node: Any, position: str, owner: Any) -> model.Iri:
+        term = self._term(node, position, owner)
+        if not isinstance(term, model.Iri):
+            raise ValueError(f"a {position} must be an IRI")
+        return term
+
+    def _term(self, node: Any, position: str, owner: Any) -> model.Term:
+        constant, stated = self._one(node, "constant"), self._one(node, "termType")
+        term_type = (_local(stated) or str(stated)) if stated else None
+        if constant is not None:
+            own = {NamedNode: "IRI", pyoxigraph.Literal: "Literal"}.get(type(constant))
+            if own is None or (term_type and ("IRI" if term_type in _TERM_TYPES else term_type) != own):
+                raise ValueError(f"the constant of a {position} map must be an IRI or a literal that fits its termType")
+            term_type = own
+        is_literal = any(self._nodes[node][key] for key in ("reference", "column")) or any(
+            self._maps_of(node, key) for key in ("language", "datatype")
+        )
+        term_type = term_type or ("Literal" if position == "object" and is_literal else "IRI")
+        if term_type == "BlankNode":
+            if not any(self._nodes[node][key] for key in ("reference", "column", "template")):
+                return model.Blank(None, f"t{list(self._nodes).index(node)}")
+            return model.Blank(self._text(node, owner))
+        if term_type == "Literal":
+            if position != "object":
+                raise ValueError(f"a {position} cannot be a literal")
+            return self._literal(node, constant, owner)
+        if term_type not in _TERM_TYPES:
+            raise ValueError(f"quadflow cannot express the termType {term_type}")
+        if constant is not None and constant.value.startswith("urn:mapping:/"):
+            raise ValueError(f"the IRI <{constant.value.removeprefix('urn:mapping:/')}> is relative. Add an @base")
+        base = self._one(owner, "baseIRI")
+        if base and iri_fault(base.value):
+            raise ValueError(f"the baseIRI {base} is not an IRI")
+        encoding: Any = _TERM_TYPES[term_type] if self._nodes[node]["template"] else None
+        return model.Iri(self._text(node, owner), encoding, base.value if base else self._base)
+
+    def _literal(self, node: Any, constant: Any, owner: Any) -> model.Literal:
+        language_map, datatype_map = (self._only_map(node, key, required=False) for key in ("language", "datatype"))
+        if language_map and datatype_map:
+            raise ValueError("a literal cannot have both a language and a datatype")
+        language = self._text(language_map, owner) if language_map else None
+        datatype = self._iri(datatype_map, "datatype", owner) if datatype_map else None
+        if constant is not None and not (language or datatype):
+            language = (constant.language,) if constant.language else None
+            is_typed = not language and constant.datatype.value != f"{XSD}string"
+            datatype = model.constant_iri(constant.datatype.value) if is_typed else None
+        tag = model.constant_of(language) if language else None
+        if tag is not None and (fault := language_fault(tag)):
+            raise ValueError(f"{tag!r} is not a language tag: {fault}")
+        is_natural = self._is_current and not self._nodes[node]["template"]
+        return model.Literal(self._text(node, owner), datatype, language, is_natural)

@@ -1,0 +1,176 @@
+"""The public API. Engines are imported by the calls that need them, so a DAG file can import it at the top."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from quadflow.core.files import replacing
+from quadflow.core.messages import suggest
+from quadflow.core.settings import LOCAL_FOLDER, Settings
+from quadflow.core.text import suffix_of
+from quadflow.errors import Problem, SpecError, UsageError
+from quadflow.rdf.formats import SYNTAXES, Syntax
+from quadflow.runtime.context import run_plan
+from quadflow.runtime.workspace import Workspace
+from quadflow.specs.plan import Status
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from quadflow.datasets.dataset import HistoryEntry
+    from quadflow.query.local import Answer
+
+
+Names = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended."""
+
+    status: Status
+    summary: str
+    version: int | None  # Of the spec's dataset, if it has one.
+    held: tuple[str, ...]  # Each held part, with the reason.
+
+
+class Project:
+    """A folder with `include/specs/`. Every call sees the specs and datasets as they are at that moment.
+
+    What is left out comes from the `QUADFLOW_...` variables. Without those, the folder is the current one and storage
+    is its `.quadflow/`. In an Airflow task, the folder is the project around the DAG's file, connections are Airflow's,
+    and storage has no default.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None, *, storage: str | None = None) -> None:
+        self._folder = None if folder is None else Path(folder).expanduser().absolute()
+        self._storage = storage
+
+    @property
+    def names(self) -> list[str]:
+        """The specs."""
+        return self._open().project.names
+
+    def check(self, *names: str) -> list[Problem]:
+        """Everything that is wrong with these specs, or with all. It works offline."""
+        project, problems = self._open().project, []
+        for name in names or project.names:
+            try:
+                project.compile(name)
+            except SpecError as error:
+                problems += error.problems
+        return problems
+
+    def run(
+        self, name: str, parameters: Mapping[str, Any] | None = None, *, dry_run: bool = False, approve: bool = False
+    ) -> Result:
+        """Run one spec in this process. The parameters are those of its trigger form. A failure is raised."""
+        workspace = self._open()
+        spec = workspace.project.compile(name)
+        values = _checked(parameters or {}, spec.plan.defaults()) | ({"approved": True} if approve else {})
+        outcome = run_plan(workspace.context(spec, values, dry_run=dry_run))
+        held = tuple(outcome.get("held", ()))
+        for line in held:
+            workspace.warn(f"{name}: held: {line}")
+        return Result(Status(outcome["status"]), outcome["summary"], outcome.get("version"), held)
+
+    def run_all(self) -> dict[str, Result]:
+        """Run every spec that writes nothing remote, in dependency order, until one fails."""
+        if problems := self.check():
+            raise SpecError(problems)
+        project = self._open().project
+        local = [spec.name for spec in project.valid_specs() if not spec.plan.writes_remote]
+        return {name: self.run(name) for name in project.in_order(local)}
+
+    def export(
+        self, datasets: Names, file: str | os.PathLike[str], format: Syntax | None = None, version: int | None = None
+    ) -> None:
+        """Write datasets, sorted and distinct. The file is replaced whole or not at all.
+
+        Its name tells the format, or else that is N-Triples. With `.gz` it is compressed.
+        """
+        from quadflow.rdf.writing import gzipped
+
+        path = Path(file)
+        if format and format not in SYNTAXES.values():
+            raise UsageError(f"{format!r} is not a format.{suggest(format, SYNTAXES.values())}")
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder. Name a file.")
+        syntax = format or SYNTAXES.get(suffix_of(path.name), "ntriples")
+        pieces = self._open().export(_listed(datasets), syntax, version)
+        with replacing(path.resolve()) as output:
+            output.writelines(gzipped(pieces) if path.suffix.lower() == ".gz" else pieces)
+
+    def query(self, sparql: str, datasets: Names | None = None, *, as_text: bool = False) -> "pd.DataFrame":
+        """The answer to a SELECT, CONSTRUCT or DESCRIBE. Numbers, booleans and times are typed, unless `as_text`."""
+        from pyoxigraph import QueryBoolean
+
+        from quadflow.query.frames import frame_of
+
+        answer = self._answer(sparql, datasets)
+        if isinstance(answer, QueryBoolean):
+            raise UsageError("An ASK query has no rows. Give it to `ask`.")
+        return frame_of(answer, as_text=as_text)
+
+    def ask(self, sparql: str, datasets: Names | None = None) -> bool:
+        """The answer to an ASK."""
+        from pyoxigraph import QueryBoolean
+
+        answer = self._answer(sparql, datasets)
+        if not isinstance(answer, QueryBoolean):
+            raise UsageError("This is not an ASK query, so its answer is neither true nor false.")
+        return bool(answer)
+
+    def history(self, dataset: str) -> list["HistoryEntry"]:
+        """A dataset's versions, newest first. Before its first commit there are none."""
+        workspace = self._open()
+        return list(workspace.catalog.dataset(workspace.dataset_name(dataset)).history())
+
+    def _answer(self, sparql: str, datasets: Names | None) -> "Answer":
+        from quadflow.query.local import answer
+
+        workspace = self._open()
+        names = workspace.built_names() if datasets is None else map(workspace.dataset_name, _listed(datasets))
+        sources = [workspace.catalog.read(name) for name in names]
+        return answer(sparql, sources, workspace.prefixes(), workspace.progress())
+
+    def _open(self) -> Workspace:
+        if "airflow.sdk" in sys.modules:  # Nothing else can be a task, and notebooks should not wait for the import.
+            from quadflow.airflow.connections import from_airflow
+            from quadflow.airflow.current import running_task
+
+            if task := running_task():
+                return Workspace(self._settings(task.project, local=False), from_airflow, task.run_id)
+        return Workspace(self._settings(Path.cwd(), local=True))
+
+    def _settings(self, default_folder: Path, *, local: bool) -> Settings:
+        settings = Settings.from_environment(default_folder, local=local)
+        folder = self._folder or settings.project
+        if self._storage:
+            return replace(settings, project=folder, storage=self._storage)
+        if local and not os.environ.get("QUADFLOW_STORAGE"):
+            return replace(settings, project=folder, storage=str(folder / LOCAL_FOLDER))
+        return replace(settings, project=folder)
+
+
+def _listed(names: Names) -> list[str]:
+    if listed := [names] if isinstance(names, str) else list(dict.fromkeys(names)):
+        return listed
+    raise UsageError("Name at least one dataset.")
+
+
+def _checked(parameters: Mapping[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    values = {}
+    for key, value in parameters.items():
+        if key not in defaults:
+            raise UsageError(f"The spec has no parameter {key!r}.{suggest(key, defaults)}")
+        try:
+            values[key] = TypeAdapter(type(defaults[key])).validate_python(value)
+        except ValidationError as error:
+            raise UsageError(f"The parameter {key!r}: {error.errors()[0]['msg']}.") from None
+    return values

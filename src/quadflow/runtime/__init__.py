@@ -1,0 +1,1 @@
+"""Running specs: kinds, steps, builds, guards, stored state, status and clean-up."""

@@ -1,0 +1,1 @@
+"""SemTK: nodegroups, import specs, configuration files and the generator protocol."""

@@ -1,0 +1,88 @@
+"""A nodegroup as plain values. Variables keep their question marks."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from quadflow.semtk.nodegroups.document import ImportSpec
+
+Mode = Literal["required", "optional", "minus"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """What nodes and their properties have in common: a variable, and what is asked of it."""
+
+    variable: str
+    returned: bool = False
+    binding: str | None = None  # A second name, which the branches of a union can share.
+    binding_returned: bool = False
+    functions: tuple[str, ...] = ()
+    constraint: str = ""  # SPARQL, with %id for the variable.
+    runtime_constrained: bool = False
+    union: str | None = None  # The union that it is a branch of.
+
+    @property
+    def name(self) -> str:
+        return self.binding or self.variable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Property(Item):
+    predicate: str
+    types: tuple[str, ...] = ()  # Local names in XML Schema; any other stands for an IRI.
+    mode: Mode = "required"
+    must_exist: bool = False
+
+    @property
+    def is_used(self) -> bool:
+        asked = self.returned or self.binding_returned or self.functions or self.constraint
+        return bool(asked or self.must_exist or self.union or self.mode == "minus")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Node(Item):
+    cls: str
+    type_returned: bool = False
+    properties: tuple[Property, ...] = ()
+
+
+@dataclass(frozen=True)
+class Link:
+    subject: str
+    predicate: str
+    object: str
+    mode: Mode = "required"
+    reverse: bool = False  # Whether the mode or the union takes in the subject's side, rather than the object's.
+    qualifier: str = ""  # *, + or ? after the predicate, or ^ before it.
+    union: str | None = None
+
+    def other(self, variable: str) -> str:
+        return self.object if variable == self.subject else self.subject
+
+
+@dataclass(frozen=True)
+class Nodegroup:
+    name: str  # For messages.
+    nodes: tuple[Node, ...]
+    links: tuple[Link, ...] = ()
+    limit: int = 0
+    offset: int = 0
+    order_by: tuple[tuple[str, bool], ...] = ()  # Variables, each with whether it descends.
+    group_by: tuple[str, ...] = ()
+    column_order: tuple[str, ...] = ()
+    import_spec: ImportSpec | None = None
+
+    def node(self, variable: str) -> Node:
+        return next(node for node in self.nodes if node.variable == variable)
+
+    def links_at(self, variable: str) -> list[Link]:
+        return [link for link in self.links if variable in (link.subject, link.object)]
+
+    def reachable(self, start: str, without: tuple[str, ...] = ()) -> list[str]:
+        """The nodes joined to one, nearest first, by links in either direction that pass none of `without`."""
+        found = [start]
+        for variable in found:
+            for link in self.links_at(variable):
+                if (other := link.other(variable)) not in found and other not in without:
+                    found.append(other)
+        return found

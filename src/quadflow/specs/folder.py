@@ -1,0 +1,180 @@
+"""A project's specs. Each file is opened only when its spec is asked for."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from quadflow.core.messages import suggest
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.core.text import InputFile
+from quadflow.errors import DataError, Problem, SpecError, UsageError
+from quadflow.specs.document import Document, parse_yaml
+from quadflow.specs.spec import Spec, SpecModel
+from quadflow.specs.validation import validate
+
+SPECS_FOLDER = "include/specs"
+MOST_SPEC_BYTES = 4 << 20
+_YAML = (".yaml", ".yml", ".json")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
+
+
+@dataclass(frozen=True)
+class Registry:
+    kinds: Mapping[str, str]  # The model of each kind, as "module:name".
+    # By the ending of its name, the spec that a foreign file stands for.
+    foreign: Mapping[str, Callable[[str], dict[str, Any]]]
+    # By kind, a function of a catalog and a spec's name that lists what a person has to look at.
+    attention: Mapping[str, str]
+
+    def model(self, kind: str) -> type[SpecModel]:
+        model: type[SpecModel] = resolve_name(self.kinds[kind])
+        return model
+
+    def ending(self, file: str) -> str:
+        known = [ending for ending in [*_YAML, *self.foreign] if file.lower().endswith(ending)]
+        return max(known, key=len, default="")
+
+
+class Project:
+    def __init__(self, root: Path, registry: Registry) -> None:
+        self.root = root
+        self.registry = registry
+        self._loaded: dict[str, Spec[SpecModel] | SpecError] = {}
+
+    @cached_property
+    def files(self) -> dict[str, list[str]]:
+        """The files that claim each name. More than one is an error of that spec."""
+        if not (self.root / SPECS_FOLDER).is_dir():
+            raise UsageError(f"{self.root} has no {SPECS_FOLDER}/. Go to a project, or make one with `quadflow init`.")
+        found = defaultdict(list)
+        for folder, subfolders, names in os.walk(self.root / SPECS_FOLDER):
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            relative = Path(folder).relative_to(self.root).as_posix()
+            for file in names:
+                if not file.startswith((".", "#")) and not file.endswith(("~", ".md")):
+                    found[file[: len(file) - len(self.registry.ending(file))]].append(f"{relative}/{file}")
+        return {name: sorted(found[name]) for name in sorted(found)}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.files)
+
+    @property
+    def dataset_names(self) -> list[str]:
+        """A broken spec's dataset still counts: leaving it out would change answers without a word."""
+        return [name for name in self.files if not (spec := self._valid(name)) or spec.plan.writes_dataset]
+
+    def outline(self, name: str) -> Spec[SpecModel]:
+        """A spec that is valid by itself and in its place among the others."""
+        spec = self._spec(name)
+        problems = [
+            spec.document.problem((), f"it reads {source!r}, but that spec builds no dataset.")
+            for source in self._upstream(name)
+            if (other := self._valid(source)) and not other.plan.writes_dataset
+        ]
+        if cycle := self._cycle(name):
+            problems.append(spec.document.problem((), f"specs read each other in a cycle: {' <- '.join(cycle)}."))
+        if problems:
+            raise SpecError(problems)
+        return spec
+
+    def compile(self, name: str) -> Spec[SpecModel]:
+        """A spec that has passed every check."""
+        spec = self.outline(name)
+        if problems := spec.model.check(spec.document, self.root):
+            raise SpecError(problems)
+        return spec
+
+    def valid_specs(self) -> list[Spec[SpecModel]]:
+        return [spec for name in self.files if (spec := self._valid(name))]
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """The names, each after those that it depends on, however indirectly."""
+        wanted = list(dict.fromkeys(names))
+        graph = {name: sorted(self._ancestry(name).keys() & set(wanted)) for name in wanted}
+        return list(TopologicalSorter(graph).static_order())
+
+    def text(self, name: str) -> str:
+        file = self.files[name][0]
+        try:
+            if (self.root / file).stat().st_size > MOST_SPEC_BYTES:
+                raise DataError(f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")
+            return InputFile(file, self.root / file).text()
+        except (DataError, OSError) as error:
+            message = "not UTF-8 text. Save it as UTF-8." if isinstance(error.__cause__, UnicodeError) else str(error)
+            raise SpecError([Problem(file, None, "", message)]) from error
+
+    def _spec(self, name: str) -> Spec[SpecModel]:
+        if name not in self.files:
+            raise UsageError(f"There is no spec {name!r} in {SPECS_FOLDER}/.{suggest(name, self.files)}")
+        if name not in self._loaded:
+            try:
+                self._loaded[name] = self._load(name)
+            except SpecError as error:
+                self._loaded[name] = error
+        loaded = self._loaded[name]
+        if isinstance(loaded, SpecError):
+            raise loaded
+        return loaded
+
+    def _valid(self, name: str) -> Spec[SpecModel] | None:
+        try:
+            return self._spec(name)
+        except SpecError:
+            return None
+
+    def _load(self, name: str) -> Spec[SpecModel]:
+        file = self.files[name][0]
+        if fault := self._naming_fault(name):
+            raise SpecError([Problem(file, None, "", fault)])
+        text, ending = self.text(name), self.registry.ending(file)
+        document = parse_yaml(text, file) if ending in _YAML else Document(file, self.registry.foreign[ending](file))
+        kind = document.value.get("kind") if isinstance(document.value, dict) else None
+        if not isinstance(kind, str) or kind not in self.registry.kinds:
+            found = f"{kind!r} is not a kind." if kind else "a spec needs a `kind`."
+            raise SpecError([document.problem(("kind",), found + suggest(str(kind or ""), self.registry.kinds))])
+        return Spec(name, text, document, validate(document, self.registry.model(kind), self.files, self.root))
+
+    def _naming_fault(self, name: str) -> str | None:
+        file, *others = self.files[name]
+        if others:
+            return f"{others[0]} has the same name. Rename one of them."
+        if not self.registry.ending(file):
+            endings = ", ".join([*_YAML, *self.registry.foreign])
+            return f"not a spec ({endings}). Move data and mappings to another folder of include/."
+        if name == ONTOLOGIES:
+            return f"the name {ONTOLOGIES!r} belongs to the files in include/{ONTOLOGIES}/. Rename the file."
+        if not _NAME.fullmatch(name) or ".." in name:
+            return "a spec's name becomes a DAG's id. Rename the file with only ASCII letters, digits, - and _."
+        return None
+
+    def _upstream(self, name: str) -> list[str]:
+        spec = self._valid(name)
+        return [source for source in spec.plan.reads if source in self.files] if spec else []
+
+    def _ancestry(self, name: str) -> dict[str, str]:
+        """Every spec upstream, with a spec that reads it on the way there."""
+        readers: dict[str, str] = {}
+        queue = [name]
+        for reader in queue:
+            for source in self._upstream(reader):
+                if source not in readers:
+                    readers[source] = reader
+                    queue.append(source)
+        return readers
+
+    def _cycle(self, name: str) -> list[str]:
+        readers = self._ancestry(name)
+        if name not in readers:
+            return []
+        cycle = [name, readers[name]]
+        while cycle[-1] != name:
+            cycle.append(readers[cycle[-1]])
+        return cycle[::-1]
