@@ -13,7 +13,7 @@ from demo import data, sensors
 from quadflow.airflow.launcher import USER, LocalAirflow
 from quadflow.core.settings import Settings
 from quadflow.errors import QuadflowError
-from quadflow.kinds import open_project
+from quadflow.runtime.registry import open_specs
 
 QUESTION = "Which countries have the most airports above 8,000 feet, and how large is their largest city?"
 QUERY = """
@@ -38,7 +38,7 @@ QUIET_SECONDS = 4
 class Demo:
     def __init__(self, airflow: LocalAirflow, settings: Settings) -> None:
         self.airflow = airflow
-        self.specs = {settings.dag_prefix + spec.name: spec for spec in open_project(settings.project).valid_specs()}
+        self.specs = {settings.dag_prefix + spec.name: spec for spec in open_specs(settings.project).valid.values()}
         self.deadline = time.monotonic() + PATIENCE_SECONDS
         self.started = datetime.now(UTC)
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from quadflow.kinds import REGISTRY
+from quadflow.runtime.registry import dialects
 from quadflow.specs.schema import WithDocstrings
 
 
@@ -46,8 +46,8 @@ def table(schema: dict, anchors: dict[str, str]) -> Iterator[str]:
 
 def reference() -> str:
     lines = ["# Spec reference", "", "Generated from the spec models by `make docs`."]
-    for kind in REGISTRY.kinds:
-        schema = REGISTRY.model(kind).model_json_schema(schema_generator=WithDocstrings)
+    for kind in dialects().models:
+        schema = dialects().model(kind).model_json_schema(schema_generator=WithDocstrings)
         parts = schema.get("$defs", {})
         anchors = {name: f"{kind}-{title(name).lower()}" for name in parts}
         lines += ["", f"## kind: {kind}", "", *table(schema, anchors)]

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from quadflow.kinds import REGISTRY
+from quadflow.runtime.registry import dialects
 from quadflow.specs.document import parse_yaml
 from quadflow.specs.validation import validate
 from support.needs import REPOSITORY
@@ -45,7 +45,7 @@ def test_every_spec_in_the_manual_is_valid():
             for text in block["text"].splitlines() if is_one_a_line else [block["text"]]:
                 if block["language"] == "yaml" and re.search(r"^\{?kind:", text, re.MULTILINE):
                     document = parse_yaml(text, page.name)
-                    validate(document, REGISTRY.model(document.value["kind"]), AnyName(), REPOSITORY)
+                    validate(document, dialects().model(document.value["kind"]), AnyName(), REPOSITORY)
                     specs += 1
     assert specs > 5
 

@@ -2,14 +2,14 @@
 
 import sys
 
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.kinds.link.review import Review
 from quadflow.linking.engine.conditions import ALWAYS
 from quadflow.linking.engine.planner import SearchPlan
 from quadflow.linking.engine.scoring import Scorer
 from quadflow.linking.engine.search import Search
 
-findings = Review(Workspace().catalog, sys.argv[1]).findings()
+findings = Review(TerminalWorkspace().catalog, sys.argv[1]).findings()
 sources, targets = findings.sides
 search = Search(Scorer(findings.record.rule, findings.sides), SearchPlan(ALWAYS, None, 0, ""))
 for i, j, _ in search.run(range(len(sources))).pairs.iter_rows():

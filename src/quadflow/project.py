@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from quadflow.airflow.local_connections import local_connections
 from quadflow.core.files import replacing
 from quadflow.core.messages import suggest
 from quadflow.core.settings import LOCAL_FOLDER, Settings
@@ -54,11 +55,11 @@ class Project:
     @property
     def names(self) -> list[str]:
         """The specs."""
-        return self._open().project.names
+        return self._open().specs.names
 
     def check(self, *names: str) -> list[Problem]:
         """Everything that is wrong with these specs, or with all. It works offline."""
-        project, problems = self._open().project, []
+        project, problems = self._open().specs, []
         for name in names or project.names:
             try:
                 project.compile(name)
@@ -71,7 +72,7 @@ class Project:
     ) -> Result:
         """Run one spec in this process. The parameters are those of its trigger form. A failure is raised."""
         workspace = self._open()
-        spec = workspace.project.compile(name)
+        spec = workspace.specs.compile(name)
         values = _checked(parameters or {}, spec.plan.defaults()) | ({"approved": True} if approve else {})
         outcome = run_plan(workspace.context(spec, values, dry_run=dry_run))
         held = tuple(outcome.get("held", ()))
@@ -83,8 +84,8 @@ class Project:
         """Run every spec that writes nothing remote, in dependency order, until one fails."""
         if problems := self.check():
             raise SpecError(problems)
-        project = self._open().project
-        local = [spec.name for spec in project.valid_specs() if not spec.plan.writes_remote]
+        project = self._open().specs
+        local = [spec.name for spec in project.valid.values() if not spec.plan.writes_remote]
         return {name: self.run(name) for name in project.in_order(local)}
 
     def export(
@@ -146,7 +147,8 @@ class Project:
 
             if task := running_task():
                 return Workspace(self._settings(task.project, local=False), from_airflow, task.run_id)
-        return Workspace(self._settings(Path.cwd(), local=True))
+        settings = self._settings(Path.cwd(), local=True)
+        return Workspace(settings, local_connections(settings))
 
     def _settings(self, default_folder: Path, *, local: bool) -> Settings:
         settings = Settings.from_environment(default_folder, local=local)

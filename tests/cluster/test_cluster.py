@@ -8,7 +8,7 @@ import sys
 import pytest
 import requests
 
-from quadflow.kinds import open_project
+from quadflow.runtime.registry import open_specs
 from support.cluster import MACHINES, WORKERS, Cluster
 from support.needs import REPOSITORY
 from support.projects import Project
@@ -18,7 +18,7 @@ from support.servers import wait_for
 SHARD_BYTES = 200_000
 FILES, ROWS = 6, 20_000
 THING = {"node": "ex:thing/{id}", "properties": {"rdf:value": {"field": "n", "type": "xsd:integer"}}}
-DEMO = open_project(REPOSITORY).valid_specs()
+DEMO = open_specs(REPOSITORY).valid.values()
 DATASETS = [spec.name for spec in DEMO if spec.plan.writes_dataset]
 
 

@@ -14,10 +14,10 @@ THING = {"node": "ex:{id}", "class": "ex:Thing"}
 SHARD = """
 import json, sys
 from dataclasses import replace
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.runtime.context import run_step
-workspace = Workspace()
-spec = workspace.project.outline("data")
+workspace = TerminalWorkspace()
+spec = workspace.specs.outline("data")
 run_step(spec.plan.steps[1], replace(workspace.context(spec), results=json.loads(sys.argv[1]), shard=int(sys.argv[2])))
 """
 

@@ -11,9 +11,9 @@ from threading import Event
 import pytest
 
 from quadflow.errors import QuadflowError
-from quadflow.kinds import REGISTRY
 from quadflow.kinds.publish.ledger import attention
 from quadflow.runtime.context import run_step
+from quadflow.runtime.registry import dialects
 from support.relay import Relay
 from support.runs import IS_FULL, Run, can_mount
 from support.scenarios import NAME, SCENARIOS, SECRET
@@ -80,7 +80,7 @@ def reader(scenario):
 
 
 def test_every_kind_has_a_scenario():
-    assert SCENARIOS.keys() == REGISTRY.kinds.keys()
+    assert SCENARIOS.keys() == dialects().models.keys()
 
 
 def test_a_killed_run(scenario, chance):

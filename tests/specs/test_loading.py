@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from quadflow.errors import SpecError
-from quadflow.kinds import REGISTRY, open_project
+from quadflow.runtime.registry import dialects, open_specs
 from quadflow.specs.schema import json_schema
 from support.needs import REPOSITORY
 
@@ -127,19 +127,19 @@ def test_specs_are_ordered_through_those_that_are_not_named(project):
     project.mapping(["a.csv"], THING, name="c")
     project.mapping(["a.csv"], looking_in("c"), name="b")
     project.mapping(["a.csv"], looking_in("b"), name="a")
-    assert open_project(project.root).in_order(["a", "c"]) == ["c", "a"]
+    assert open_specs(project.root).in_order(["a", "c"]) == ["c", "a"]
 
 
 def test_two_files_cannot_share_a_name_and_litter_is_no_spec(project):
     project.mapping(["a.csv"], THING)
     for name in ("more/data.YML", ".data.yaml.swp", "data.yaml~", "README.md"):
         project.write(f"include/specs/{name}", "kind: map")
-    assert open_project(project.root).names == ["data"]
+    assert open_specs(project.root).names == ["data"]
     assert "has the same name" in problems(project)[0]
 
 
 def test_the_json_schema_accepts_the_examples_and_refuses_a_typo():
-    validator = jsonschema.Draft202012Validator(json.loads(json.dumps(json_schema(REGISTRY))))
+    validator = jsonschema.Draft202012Validator(json.loads(json.dumps(json_schema(dialects()))))
     examples = [*REPOSITORY.glob("include/specs/*.yaml"), *REPOSITORY.glob("src/quadflow/starter/include/specs/*")]
     assert len(examples) > 3
     for path in examples:

@@ -15,10 +15,10 @@ from quadflow.core.progress import Progress
 from quadflow.core.settings import Settings
 from quadflow.core.storage import Storage
 from quadflow.datasets.catalog import Catalog
-from quadflow.kinds import open_project
 from quadflow.rdf.vocabulary import RDF, XSD
 from quadflow.rdf.writing import document
 from quadflow.runtime.context import Context, run_plan
+from quadflow.runtime.registry import open_specs
 
 EX = "http://example.org/"
 
@@ -76,7 +76,7 @@ class Project:
         return self.catalog.dataset(name)
 
     def compile(self, name="data"):
-        return open_project(self.root).compile(name)
+        return open_specs(self.root).compile(name)
 
     def context(self, name="data", dry_run=False, **parameters):
         spec = self.compile(name)

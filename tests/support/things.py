@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from pyoxigraph import QueryBoolean, QueryTriples
 
-from quadflow.kinds import open_project
 from quadflow.kinds.federation.answering import Federation, Question
 from quadflow.kinds.federation.report import Report
 from quadflow.kinds.federation.things.vocabulary import PREFIXES
 from quadflow.query.evaluation import Query
 from quadflow.rdf.vocabulary import PREFIXES as COMMON
+from quadflow.runtime.registry import open_specs
 from support.projects import EX, short
 
 HEADER = "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in (COMMON | PREFIXES | {"ex": EX}).items())
@@ -70,7 +70,7 @@ class Asked:
 
 
 def federation(project, name="live"):
-    spec = open_project(project.root).outline(name).model
+    spec = open_specs(project.root).outline(name).model
     return Federation(
         spec, project.root, project.connection, [project.catalog.read(own) for own in spec.datasets or ()]
     )

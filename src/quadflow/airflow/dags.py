@@ -9,8 +9,8 @@ from airflow.sdk import DAG, get_parsing_context
 from quadflow.airflow.renderer import render, render_broken
 from quadflow.core.settings import Settings
 from quadflow.errors import Problem, SpecError
-from quadflow.kinds import open_project
-from quadflow.specs.folder import Project
+from quadflow.runtime.registry import open_specs
+from quadflow.specs.folder import SpecFolder
 
 
 def dags_for(dag_file: str) -> dict[str, DAG]:
@@ -27,7 +27,7 @@ def dags_for(dag_file: str) -> dict[str, DAG]:
 
 def _dags(dag_file: str) -> dict[str, DAG]:
     settings = Settings.from_environment(Path(dag_file).absolute().parent.parent, local=False)
-    project = open_project(settings.project)
+    project = open_specs(settings.project)
     names = {settings.dag_prefix + re.sub(r"[^\w.-]|\.\.", "_", name)[:200]: name for name in project.names}
     # Every task parses this file again, and needs only its own DAG.
     if (wanted := get_parsing_context().dag_id) in names:
@@ -41,7 +41,7 @@ def _dags(dag_file: str) -> dict[str, DAG]:
     return {f"dag:{dag.dag_id}": dag for dag in dags}
 
 
-def _dag(dag_id: str, name: str, project: Project, settings: Settings) -> DAG:
+def _dag(dag_id: str, name: str, project: SpecFolder, settings: Settings) -> DAG:
     try:
         dag = render(project.outline(name), settings)
         dag.validate()  # type: ignore[no-untyped-call]

@@ -16,8 +16,8 @@ from quadflow.airflow.renderer import TAG
 from quadflow.core.settings import Settings
 from quadflow.core.storage import Storage
 from quadflow.errors import QuadflowError
-from quadflow.kinds import open_project
 from quadflow.runtime.held import edited_while_waiting
+from quadflow.runtime.registry import open_specs
 
 EDITS_DAG = "quadflow_edits"
 _POLL_SECONDS = 5
@@ -26,7 +26,7 @@ _FIRST_REPEAT_SECONDS = 20
 
 def _edits(project: str) -> dict[str, str]:
     settings = Settings.from_environment(Path(project), local=False)
-    return edited_while_waiting(Storage.from_settings(settings, from_airflow), open_project(settings.project))
+    return edited_while_waiting(Storage.from_settings(settings, from_airflow), open_specs(settings.project))
 
 
 class EditTrigger(BaseEventTrigger):

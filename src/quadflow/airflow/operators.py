@@ -12,8 +12,8 @@ from quadflow.airflow.connections import from_airflow
 from quadflow.core.progress import Progress
 from quadflow.core.settings import Settings
 from quadflow.errors import NotBuiltError, QuadflowError, TransientError
-from quadflow.kinds import open_project
 from quadflow.runtime.context import Context, run_step
+from quadflow.runtime.registry import open_specs
 from quadflow.runtime.stops import spec_edited
 from quadflow.specs.plan import Outcome, Status
 
@@ -55,7 +55,7 @@ class StepOperator(BaseOperator):
         return result.get("shards")
 
     def _run(self, context: TaskContext) -> Any:
-        project = open_project(self.settings.project)
+        project = open_specs(self.settings.project)
         spec = project.outline(self.spec_name)
         names = [step.name for step in spec.plan.steps]
         if self.task_id not in names:

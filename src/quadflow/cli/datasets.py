@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from quadflow.cli.terminal import HELD, show, show_table, tell, write
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import NotBuiltError, UsageError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A dataset.", show_default=False)]
@@ -20,15 +20,15 @@ def export(
     version: Annotated[int | None, typer.Option(min=0, help="An older version of one dataset.")] = None,
 ) -> None:
     """Print datasets, sorted and distinct."""
-    write(Workspace().export(names, format, version))
+    write(TerminalWorkspace().export(names, format, version))
 
 
 def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", show_default=False)] = None) -> None:
     """Show each spec's dataset, and what needs attention."""
     from quadflow.runtime.status import status_of
 
-    workspace = Workspace()
-    statuses = [status_of(workspace.project, workspace.catalog, name) for name in names or workspace.project.names]
+    workspace = TerminalWorkspace()
+    statuses = [status_of(workspace.specs, workspace.catalog, name) for name in names or workspace.specs.names]
     rows = []
     for own in statuses:
         figures = [[latest.number, own.parts, latest.size, f"{latest.time:{_TIME}}"] for latest in own.versions]
@@ -45,7 +45,7 @@ def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]..."
 
 def history(name: Name) -> None:
     """List a dataset's versions, newest first."""
-    workspace = Workspace()
+    workspace = TerminalWorkspace()
     entries = workspace.catalog.dataset(workspace.dataset_name(name)).history()
     show_table(
         ["version", "committed (UTC)", "quads", "change", "run"],
@@ -64,7 +64,7 @@ def diff(
     from quadflow.datasets.diff import diff as changes
     from quadflow.rdf.spelling import line_bytes
 
-    workspace = Workspace()
+    workspace = TerminalWorkspace()
     dataset = workspace.catalog.dataset(workspace.dataset_name(name))
     after = dataset.current() if new is None else dataset.at(new)
     if not after.exists:
@@ -87,7 +87,7 @@ def restore(
     """Make an old version current, and hold the dataset there until it is released."""
     if release == (version is not None):
         raise UsageError("Give either a version or --release.")
-    workspace = Workspace()
+    workspace = TerminalWorkspace()
     dataset = workspace.catalog.dataset(workspace.dataset_name(name))
     if version is None:
         dataset.release()

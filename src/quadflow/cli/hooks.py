@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import typer
 
 from quadflow.cli.terminal import show
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import UsageError
 
 _PATH = "/quadflow/webhook"
@@ -22,8 +22,8 @@ def hook(
     """Register the webhook for a spec's repository with GitHub, or bring it up to date."""
     from quadflow.remote.github import GitHub
 
-    workspace = Workspace()
-    push = workspace.project.outline(name).model.push
+    workspace = TerminalWorkspace()
+    push = workspace.specs.outline(name).model.push
     if push is None:
         raise UsageError(f"The spec {name!r} does not run on pushes. Give it `on_push`.")
     if not url.startswith(("http://", "https://")) or not urlsplit(url).hostname:

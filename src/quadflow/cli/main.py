@@ -3,15 +3,14 @@
 import os
 import sys
 from collections.abc import Callable
+from pkgutil import resolve_name
 
 import typer
 
 from quadflow.cli import datasets, hooks, project, query, running
 from quadflow.cli.terminal import exit_status, tell
 from quadflow.errors import QuadflowError
-from quadflow.kinds.cache import commands as caches
-from quadflow.kinds.link import commands as links
-from quadflow.kinds.map import commands as mapping
+from quadflow.runtime.registry import kinds
 
 app = typer.Typer(
     help="Keeps RDF knowledge graphs up to date with Apache Airflow.",
@@ -22,10 +21,9 @@ app = typer.Typer(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Project": [project.init, project.check, project.schema, running.run, running.up, hooks.hook],
     "Data": [datasets.export, query.query, datasets.status, datasets.history, datasets.diff, datasets.restore],
-    "Mapping": [mapping.shapes, mapping.preview, mapping.rejects, caches.precheck],
-    "Caches": [caches.caches, caches.serve_generators],
-    "Links": [links.explain, links.links, links.verdicts],
 }
+for kind in kinds().values():
+    _PANELS.setdefault(kind.panel, []).extend(map(resolve_name, kind.commands))
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from quadflow.cli.terminal import BAD_CALL, show, tell
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import SpecError, UsageError
-from quadflow.kinds import REGISTRY
+from quadflow.runtime.registry import dialects
 from quadflow.specs.folder import SPECS_FOLDER
 from quadflow.specs.schema import json_schema
 
@@ -23,7 +23,7 @@ def init(
     folder: Annotated[Path | None, typer.Argument(help="Where; by default here.", show_default=False)] = None,
 ) -> None:
     """Make a project that runs. No file is overwritten."""
-    root = folder or Workspace().settings.project
+    root = folder or TerminalWorkspace().settings.project
     if any((root / SPECS_FOLDER).glob("*")):
         raise UsageError(f"{root} is a project already.")
     contents = {".gitignore": b".quadflow/\nout/\n", "include/spec.schema.json": _schema().encode()}
@@ -41,7 +41,7 @@ def init(
 
 def check(names: Names = None) -> None:
     """Validate specs, offline."""
-    project = Workspace().project
+    project = TerminalWorkspace().specs
     is_sound = True
     for name in names or project.names:
         try:
@@ -61,4 +61,4 @@ def schema() -> None:
 
 
 def _schema() -> str:
-    return json.dumps(json_schema(REGISTRY), indent=1) + "\n"
+    return json.dumps(json_schema(dialects()), indent=1) + "\n"

@@ -9,7 +9,7 @@ from pyoxigraph import Literal as RdfLiteral
 from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat
 
 from quadflow.cli.terminal import TerminalProgress, show, show_table
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import DataError, UsageError
 from quadflow.kinds.federation.commands import federated_answer, federation_named
@@ -73,7 +73,7 @@ def query(
         raise UsageError("--as and --partial belong to --federation.")
     if explain and not (federation or nodegroup):
         raise UsageError("--explain belongs to --federation or --nodegroup.")
-    workspace = Workspace()
+    workspace = TerminalWorkspace()
     spec = federation_named(workspace, federation, user) if federation else None
     wanted = datasets or (spec.datasets if spec else None)
     names = workspace.built_names() if wanted is None else [workspace.dataset_name(name) for name in wanted]
@@ -97,7 +97,7 @@ def query(
 
 
 def _compiled(
-    workspace: Workspace, reference: str, constraints: str | None, sources: list["Quads"]
+    workspace: TerminalWorkspace, reference: str, constraints: str | None, sources: list["Quads"]
 ) -> tuple[str, dict[str, str]]:
     """The nodegroup's SPARQL, and the class of each of its nodes."""
     from quadflow.semtk.nodegroups.constraints import constrained

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from quadflow.cli.project import Names
 from quadflow.cli.terminal import BAD_CALL, FAILED, HELD, exit_status, show, tell
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import suggest
 from quadflow.errors import QuadflowError, SpecError, UsageError
 from quadflow.runtime.context import run_plan
@@ -29,12 +29,12 @@ def run(
     approve: Annotated[bool, typer.Option("--approve", help="Give the approval that a publication asks for.")] = False,
 ) -> None:
     """Run specs here and now. With no name: all that write nothing remote, in dependency order."""
-    workspace = Workspace()
+    workspace = TerminalWorkspace()
     specs: dict[str, Spec[SpecModel]] = {}
     statuses: dict[str, int] = {}
-    for name in names or workspace.project.names:
+    for name in names or workspace.specs.names:
         try:
-            spec = workspace.project.compile(name)
+            spec = workspace.specs.compile(name)
         except SpecError as error:
             tell(str(error))
             statuses[name] = BAD_CALL
@@ -45,7 +45,7 @@ def run(
             tell(f"{name}: left out, because it writes to a remote target. Name it to run it.")
     assignments = [*(assignments or []), *["allow_shrink=true"] * allow_shrink]
     parameters = _parameters(assignments, list(specs.values())) if specs else {}
-    for name in workspace.project.in_order(specs):
+    for name in workspace.specs.in_order(specs):
         if failed := [source for source in specs[name].plan.reads if statuses.get(source) in (FAILED, BAD_CALL)]:
             tell(f"{name}: not run, because {failed[0]} failed.")
             statuses[name] = FAILED
@@ -56,7 +56,7 @@ def run(
     raise typer.Exit(next((status for status in (BAD_CALL, FAILED, HELD) if status in statuses.values()), 0))
 
 
-def _run_one(workspace: Workspace, spec: Spec[SpecModel], parameters: dict[str, Any], dry_run: bool) -> int:
+def _run_one(workspace: TerminalWorkspace, spec: Spec[SpecModel], parameters: dict[str, Any], dry_run: bool) -> int:
     try:
         outcome = run_plan(workspace.context(spec, parameters, dry_run=dry_run))
     except (QuadflowError, OSError) as error:
@@ -89,8 +89,8 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127
     """Start Airflow on loopback with the project's DAGs. Ctrl-C stops it."""
     from quadflow.airflow.launcher import USER, LocalAirflow
 
-    workspace = Workspace()
-    tell(f"Starting Airflow with {len(workspace.project.names)} specs...")
+    workspace = TerminalWorkspace()
+    tell(f"Starting Airflow with {len(workspace.specs.names)} specs...")
     for number in _STOPPING:
         signal.signal(number, _interrupt_once)
     with suppress(KeyboardInterrupt), LocalAirflow(workspace.settings, port) as airflow:

@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
+from quadflow.airflow.local_connections import local_connections
 from quadflow.cli.terminal import TerminalProgress, tell
 from quadflow.core.progress import Progress
 from quadflow.core.settings import Settings
-from quadflow.runtime import workspace
+from quadflow.runtime.workspace import Workspace
 
 
-class Workspace(workspace.Workspace):
+class TerminalWorkspace(Workspace):
     def __init__(self) -> None:
-        super().__init__(Settings.from_environment(Path.cwd()))
+        settings = Settings.from_environment(Path.cwd())
+        super().__init__(settings, local_connections(settings))
 
     def progress(self, name: str = "") -> Progress:
         return TerminalProgress(name)

@@ -2,7 +2,7 @@
 
 from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
-from quadflow.specs.folder import Project
+from quadflow.specs.folder import SpecFolder
 
 _FOLDER = "waiting"
 
@@ -15,13 +15,13 @@ def note_waiting(storage: Storage, name: str, stamp: str | None) -> None:
         storage.put_json(f"{_FOLDER}/{name}", stamp)
 
 
-def edited_while_waiting(storage: Storage, project: Project) -> dict[str, str]:
+def edited_while_waiting(storage: Storage, specs: SpecFolder) -> dict[str, str]:
     """For each valid spec that was edited since its parts were held, a name for that edit."""
     edits = {}
     for file in storage.files(_FOLDER):
         name = file.name.removeprefix(f"{_FOLDER}/")
         try:
-            stamp = project.outline(name).stamp(project.root)
+            stamp = specs.outline(name).stamp(specs.root)
         except UsageError:
             continue
         if storage.get_json(file.name) not in (None, stamp):

@@ -8,7 +8,8 @@ from quadflow.core.redaction import redacted
 from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.dataset import HistoryEntry
 from quadflow.errors import QuadflowError, SpecError
-from quadflow.specs.folder import Project
+from quadflow.runtime.registry import kinds
+from quadflow.specs.folder import SpecFolder
 
 _MOST_HELD_SHOWN = 20
 
@@ -26,10 +27,10 @@ class SpecStatus:
     attention: list[str] = field(default_factory=list)  # What a person has to look at.
 
 
-def status_of(project: Project, catalog: Catalog, name: str, versions: int = 1) -> SpecStatus:
+def status_of(specs: SpecFolder, catalog: Catalog, name: str, versions: int = 1) -> SpecStatus:
     status = SpecStatus(name)
     try:
-        spec = project.outline(name)
+        spec = specs.outline(name)
     except SpecError as error:
         status.attention += [redacted(str(problem)) for problem in error.problems]
     else:
@@ -37,7 +38,7 @@ def status_of(project: Project, catalog: Catalog, name: str, versions: int = 1) 
         status.summary, status.state = spec.model.description or spec.plan.summary, "ok"
     try:
         _add_stored_state(status, catalog, versions)
-        if function := project.registry.attention.get(status.kind):
+        if function := status.kind and kinds()[status.kind].notices:
             status.attention += resolve_name(function)(catalog, name)
     except QuadflowError as error:  # One unreadable dataset must not hide all the others.
         status.state = "unreadable"

@@ -1,20 +1,19 @@
 """A project with its storage and connections."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from quadflow.core import connections
-from quadflow.core.connections import Connection, Connections
+from quadflow.core.connections import Connections
 from quadflow.core.messages import suggest
 from quadflow.core.progress import Progress, log
 from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
-from quadflow.kinds import open_project
 from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.runtime.context import Context
+from quadflow.runtime.registry import open_specs
+from quadflow.specs.folder import SpecFolder
 from quadflow.specs.spec import Spec, agreed_prefixes
 
 if TYPE_CHECKING:
@@ -23,13 +22,20 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Connections are by default those of the environment and of `quadflow up`."""
-
-    def __init__(self, settings: Settings, connection: Connections | None = None, run_id: str = "by hand") -> None:
+    def __init__(
+        self, settings: Settings, connections: Connections, run_id: str = "by hand", specs: SpecFolder | None = None
+    ) -> None:
         self.settings = settings
-        self.project = open_project(settings.project)
-        self.connection = cache(connection or self._local_connection)
+        self.specs = specs or open_specs(settings.project)
+        self.connection = cache(connections)
         self._run_id = run_id
+
+    def dag_id(self, name: str) -> str:
+        return self.settings.dag_prefix + name
+
+    @cached_property
+    def storage(self) -> Storage:
+        return Storage.from_settings(self.settings, self.connection)
 
     def progress(self, name: str = "") -> Progress:
         return Progress()
@@ -41,25 +47,25 @@ class Workspace:
     def catalog(self) -> "Catalog":
         from quadflow.datasets.catalog import Catalog
 
-        return Catalog(Storage.from_settings(self.settings, self.connection), self.settings.project)
+        return Catalog(self.storage, self.settings.project)
 
     def dataset_name(self, name: str) -> str:
         """The name, if it is that of a dataset. One whose spec is gone can still be read."""
         is_stored = name.strip(".") and "/" not in name and self.catalog.dataset(name).storage.files("_state")
-        if name != ONTOLOGIES and not is_stored and name not in self.project.dataset_names:
-            raise UsageError(f"There is no dataset {name!r}.{suggest(name, self.project.dataset_names)}")
+        if name != ONTOLOGIES and not is_stored and name not in self.specs.dataset_names:
+            raise UsageError(f"There is no dataset {name!r}.{suggest(name, self.specs.dataset_names)}")
         return name
 
     def built_names(self) -> list[str]:
         """The datasets that a query asks unless it is told which."""
-        names = self.project.dataset_names
+        names = self.specs.dataset_names
         built = [name for name in names if self.catalog.dataset(name).current().exists]
         for name in sorted({*names} - {*built}):
             self.warn(f"The dataset {name!r} has not been built yet, so it is no part of the answer.")
         return built
 
     def prefixes(self) -> dict[str, str]:
-        return agreed_prefixes(spec.model for spec in self.project.valid_specs())
+        return agreed_prefixes(spec.model for spec in self.specs.valid.values())
 
     def export(self, names: Sequence[str], syntax: "Syntax", version: int | None) -> Iterator[bytes]:
         from quadflow.datasets.catalog import all_quads
@@ -76,10 +82,3 @@ class Workspace:
     ) -> Context[Any]:
         values = spec.plan.defaults() | (parameters or {})
         return Context(spec, self.settings, self.connection, self.progress(spec.name), self._run_id, values, dry_run)
-
-    def _local_connection(self, conn_id: str) -> Connection:
-        if os.environ.get(connections.variable_for(conn_id)):
-            return connections.from_environment(conn_id)
-        from quadflow.airflow.launcher import LocalAirflow
-
-        return LocalAirflow(self.settings).connection(conn_id)

@@ -26,15 +26,16 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
 
 
 @dataclass(frozen=True)
-class Registry:
-    kinds: Mapping[str, str]  # The model of each kind, as "module:name".
+class Dialects:
+    """What the kinds say about loading their specs. Functions and classes are named as "module:name"."""
+
+    models: Mapping[str, str]  # By kind.
     # By the ending of its name, the spec that a foreign file stands for.
     foreign: Mapping[str, Callable[[str], dict[str, Any]]]
-    # By kind, a function of a catalog and a spec's name that lists what a person has to look at.
-    attention: Mapping[str, str]
+    checks: Mapping[str, str]  # By kind, the function that checks all its specs together.
 
     def model(self, kind: str) -> type[SpecModel]:
-        model: type[SpecModel] = resolve_name(self.kinds[kind])
+        model: type[SpecModel] = resolve_name(self.models[kind])
         return model
 
     def ending(self, file: str) -> str:
@@ -42,10 +43,10 @@ class Registry:
         return max(known, key=len, default="")
 
 
-class Project:
-    def __init__(self, root: Path, registry: Registry) -> None:
+class SpecFolder:
+    def __init__(self, root: Path, dialects: Dialects) -> None:
         self.root = root
-        self.registry = registry
+        self.dialects = dialects
         self._loaded: dict[str, Spec[SpecModel] | SpecError] = {}
 
     @cached_property
@@ -59,7 +60,7 @@ class Project:
             relative = Path(folder).relative_to(self.root).as_posix()
             for file in names:
                 if not file.startswith((".", "#")) and not file.endswith(("~", ".md")):
-                    found[file[: len(file) - len(self.registry.ending(file))]].append(f"{relative}/{file}")
+                    found[file[: len(file) - len(self.dialects.ending(file))]].append(f"{relative}/{file}")
         return {name: sorted(found[name]) for name in sorted(found)}
 
     @property
@@ -88,12 +89,19 @@ class Project:
     def compile(self, name: str) -> Spec[SpecModel]:
         """A spec that has passed every check."""
         spec = self.outline(name)
-        if problems := spec.model.check(spec.document, self.root):
+        problems = spec.model.check(spec.document, self.root)
+        if check := self.dialects.checks.get(spec.model.kind):
+            same_kind = [other for other in self.valid.values() if other.model.kind == spec.model.kind]
+            between = resolve_name(check)(same_kind, self)
+            problems = [*problems, *(problem for problem in between if problem.file == spec.document.file)]
+        if problems:
             raise SpecError(problems)
         return spec
 
-    def valid_specs(self) -> list[Spec[SpecModel]]:
-        return [spec for name in self.files if (spec := self._valid(name))]
+    @cached_property
+    def valid(self) -> dict[str, Spec[SpecModel]]:
+        """The specs that are valid by themselves."""
+        return {name: spec for name in self.files if (spec := self._valid(name))}
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """The names, each after those that it depends on, however indirectly."""
@@ -134,20 +142,20 @@ class Project:
         file = self.files[name][0]
         if fault := self._naming_fault(name):
             raise SpecError([Problem(file, None, "", fault)])
-        text, ending = self.text(name), self.registry.ending(file)
-        document = parse_yaml(text, file) if ending in _YAML else Document(file, self.registry.foreign[ending](file))
+        text, ending = self.text(name), self.dialects.ending(file)
+        document = parse_yaml(text, file) if ending in _YAML else Document(file, self.dialects.foreign[ending](file))
         kind = document.value.get("kind") if isinstance(document.value, dict) else None
-        if not isinstance(kind, str) or kind not in self.registry.kinds:
+        if not isinstance(kind, str) or kind not in self.dialects.models:
             found = f"{kind!r} is not a kind." if kind else "a spec needs a `kind`."
-            raise SpecError([document.problem(("kind",), found + suggest(str(kind or ""), self.registry.kinds))])
-        return Spec(name, text, document, validate(document, self.registry.model(kind), self.files, self.root))
+            raise SpecError([document.problem(("kind",), found + suggest(str(kind or ""), self.dialects.models))])
+        return Spec(name, text, document, validate(document, self.dialects.model(kind), self.files, self.root))
 
     def _naming_fault(self, name: str) -> str | None:
         file, *others = self.files[name]
         if others:
             return f"{others[0]} has the same name. Rename one of them."
-        if not self.registry.ending(file):
-            endings = ", ".join([*_YAML, *self.registry.foreign])
+        if not self.dialects.ending(file):
+            endings = ", ".join([*_YAML, *self.dialects.foreign])
             return f"not a spec ({endings}). Move data and mappings to another folder of include/."
         if name == ONTOLOGIES:
             return f"the name {ONTOLOGIES!r} belongs to the files in include/{ONTOLOGIES}/. Rename the file."

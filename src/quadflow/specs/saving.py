@@ -8,31 +8,31 @@ from pathlib import Path
 from quadflow.core.files import replacing
 from quadflow.errors import ConflictError, SpecError
 from quadflow.specs.document import parse_yaml
-from quadflow.specs.folder import Project
+from quadflow.specs.folder import SpecFolder
 from quadflow.specs.spec import Spec, SpecModel
 from quadflow.specs.validation import validate
 
 
-def checked_edit(project: Project, spec: Spec[SpecModel], text: str) -> Spec[SpecModel]:
+def checked_edit(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> Spec[SpecModel]:
     """The spec as it would be with this text. Raises `SpecError` for whatever `check` would find."""
     document = parse_yaml(text, spec.document.file)
-    model = validate(document, type(spec.model), project.files, project.root)
-    if problems := model.check(document, project.root):
+    model = validate(document, type(spec.model), specs.files, specs.root)
+    if problems := model.check(document, specs.root):
         raise SpecError(problems)
     return Spec(spec.name, text, document, model)
 
 
-def is_writable(project: Project, spec: Spec[SpecModel]) -> bool:
-    path = _path(project, spec)
+def is_writable(specs: SpecFolder, spec: Spec[SpecModel]) -> bool:
+    path = _path(specs, spec)
     return all(os.access(own, os.W_OK) and own.stat().st_mode & stat.S_IWUSR for own in (path, path.parent))
 
 
-def save(project: Project, spec: Spec[SpecModel], text: str) -> None:
+def save(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> None:
     """Replace the file whole, unless it no longer holds what `spec` was read from."""
-    path = _path(project, spec)
+    path = _path(specs, spec)
     with path.open("rb") as original:
         fcntl.flock(original, fcntl.LOCK_EX)
-        if project.text(spec.name) != spec.text:
+        if specs.text(spec.name) != spec.text:
             raise changed_meanwhile(spec)
         with replacing(path) as draft:
             draft.write(text.encode())
@@ -42,5 +42,5 @@ def changed_meanwhile(spec: Spec[SpecModel]) -> ConflictError:
     return ConflictError(f"{spec.document.file} was changed meanwhile, so nothing was saved.")
 
 
-def _path(project: Project, spec: Spec[SpecModel]) -> Path:
-    return (project.root / spec.document.file).resolve()
+def _path(specs: SpecFolder, spec: Spec[SpecModel]) -> Path:
+    return (specs.root / spec.document.file).resolve()

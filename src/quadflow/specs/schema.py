@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from pydantic_core.core_schema import ModelSchema
 
 from quadflow.core.models import Model
-from quadflow.specs.folder import Registry
+from quadflow.specs.folder import Dialects
 
 
 class WithDocstrings(GenerateJsonSchema):
@@ -17,16 +17,16 @@ class WithDocstrings(GenerateJsonSchema):
 
     def model_schema(self, schema: ModelSchema) -> JsonSchemaValue:
         described, model = super().model_schema(schema), schema["cls"]
-        for own in reversed(model.__mro__[: model.__mro__.index(Model)]):
-            for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(own)).body[0])):
+        for base in reversed(model.__mro__[: model.__mro__.index(Model)]):
+            for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(base)).body[0])):
                 match pair:
                     case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                         described["properties"][model.spelling(name)]["description"] = inspect.cleandoc(text)
         return described
 
 
-def json_schema(registry: Registry) -> dict[str, Any]:
-    models = {kind: registry.model(kind) for kind in registry.kinds}
+def json_schema(dialects: Dialects) -> dict[str, Any]:
+    models = {kind: dialects.model(kind) for kind in dialects.models}
     references, definitions = models_json_schema(
         [(model, "validation") for model in models.values()], schema_generator=WithDocstrings
     )

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from airflow.api_fastapi.app import get_auth_manager
@@ -18,46 +18,17 @@ from fastapi import Depends, HTTPException, Request
 
 from quadflow.airflow.connections import from_airflow
 from quadflow.core.settings import ONTOLOGIES, Settings
-from quadflow.core.storage import Storage
-from quadflow.kinds import open_project
-from quadflow.specs.folder import SPECS_FOLDER, Project
-from quadflow.specs.spec import Spec, SpecModel, agreed_prefixes
-
-if TYPE_CHECKING:
-    from quadflow.datasets.catalog import Catalog
-
-
-@dataclass(frozen=True)
-class Site:
-    """The project as it is at the time of a request."""
-
-    settings: Settings
-    project: Project
-
-    @cached_property
-    def storage(self) -> Storage:
-        return Storage.from_settings(self.settings, from_airflow)
-
-    @cached_property
-    def catalog(self) -> "Catalog":
-        from quadflow.datasets.catalog import Catalog  # The web server may still fork after it has loaded the routes.
-
-        return Catalog(self.storage, self.settings.project)
-
-    @cached_property
-    def specs(self) -> dict[str, Spec[SpecModel]]:
-        """The valid ones."""
-        return {spec.name: spec for spec in self.project.valid_specs()}
-
-    def dag_id(self, name: str) -> str:
-        return self.settings.dag_prefix + name
+from quadflow.runtime.registry import open_specs
+from quadflow.runtime.workspace import Workspace
+from quadflow.specs.folder import SPECS_FOLDER, SpecFolder
+from quadflow.specs.spec import agreed_prefixes
 
 
 @dataclass(frozen=True)
 class Visitor:
     """Whoever sent a request. The `require_` methods answer 401 without a login, and otherwise 404 or 403."""
 
-    site: Site
+    workspace: Workspace
     user: BaseUser | None
 
     def may_read(self, name: str) -> bool:
@@ -71,7 +42,9 @@ class Visitor:
         """Whether they may read what a spec builds or answers: as for its DAG, unless it says `public: true`."""
         if name == ONTOLOGIES:
             return self.user is not None
-        return (name in self.site.specs and self.site.specs[name].model.public) or self.may_read(name)
+        return (name in self.workspace.specs.valid and self.workspace.specs.valid[name].model.public) or self.may_read(
+            name
+        )
 
     def require_read(self, name: str) -> None:
         self._require(self.may_read(name), name, "read")
@@ -87,33 +60,35 @@ class Visitor:
         """The wanted datasets, if they may read them all. By default all that they may read."""
         for name in wanted or ():
             self.require_data(name)
-            if name != ONTOLOGIES and name not in self.site.project.dataset_names:
+            if name != ONTOLOGIES and name not in self.workspace.specs.dataset_names:
                 raise HTTPException(404, f"The spec {name!r} builds no dataset.")
-        names = sorted(set(wanted or filter(self.may_read_data, self.site.project.dataset_names)))
+        names = sorted(set(wanted or filter(self.may_read_data, self.workspace.specs.dataset_names)))
         if not names and self.user is None:
             raise _not_logged_in()
         return names
 
     def prefixes(self) -> dict[str, str]:
-        return agreed_prefixes(spec.model for name, spec in self.site.specs.items() if self.may_read_data(name))
+        return agreed_prefixes(
+            spec.model for name, spec in self.workspace.specs.valid.items() if self.may_read_data(name)
+        )
 
     def _may(self, method: Literal["GET", "PUT"], name: str) -> bool:
         if self.user is None:
             return False
-        dag_id = self.site.dag_id(name)
+        dag_id = self.workspace.dag_id(name)
         details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
         return get_auth_manager().is_authorized_dag(method=method, details=details, user=self.user)
 
     def _require(self, is_allowed: bool, name: str, verb: str) -> None:
         if not is_allowed and self.user is None:
             raise _not_logged_in()
-        if name not in self.site.project.files:
+        if name not in self.workspace.specs.files:
             raise HTTPException(404, f"There is no spec {name!r}.")
         if not is_allowed:
-            raise HTTPException(403, f"You may not {verb} the DAG {self.site.dag_id(name)!r}.")
+            raise HTTPException(403, f"You may not {verb} the DAG {self.workspace.dag_id(name)!r}.")
 
 
-def current_site() -> Site:
+def current_workspace() -> Workspace:
     """The project is `QUADFLOW_PROJECT`, or else the folder above Airflow's plugins."""
     settings = Settings.from_environment(Path(conf.get_mandatory_value("core", "plugins_folder")).parent, local=False)
     edits = []
@@ -121,23 +96,23 @@ def current_site() -> Site:
         with suppress(FileNotFoundError):
             status = path.stat()
             edits.append((path, status.st_ino, status.st_ctime_ns, status.st_size))
-    return Site(settings, _project(settings.project, tuple(edits)))
+    return Workspace(settings, from_airflow, specs=_specs(settings.project, tuple(edits)))
 
 
 @lru_cache(maxsize=1)
-def _project(root: Path, edits: object) -> Project:
+def _specs(root: Path, edits: object) -> SpecFolder:
     """Specs are parsed again only after an edit."""
-    return open_project(root)
+    return open_specs(root)
 
 
-SiteDep = Annotated[Site, Depends(current_site)]
+WorkspaceDep = Annotated[Workspace, Depends(current_workspace)]
 
 
-async def current_visitor(request: Request, site: SiteDep) -> Visitor:
+async def current_visitor(request: Request, workspace: WorkspaceDep) -> Visitor:
     """A login that has expired is refused, rather than being shown less than it expects."""
     if "authorization" not in request.headers and COOKIE_NAME_JWT_TOKEN not in request.cookies:
-        return Visitor(site, None)
-    return Visitor(site, await get_user(request, None, await bearer_scheme(request)))
+        return Visitor(workspace, None)
+    return Visitor(workspace, await get_user(request, None, await bearer_scheme(request)))
 
 
 VisitorDep = Annotated[Visitor, Depends(current_visitor)]

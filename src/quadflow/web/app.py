@@ -11,6 +11,7 @@ from quadflow.core.redaction import redacted
 from quadflow.errors import ConflictError, DataError, NotBuiltError, QuadflowError, TransientError, UsageError
 from quadflow.query.evaluation import NotAcceptableError
 from quadflow.query.workers import LimitError
+from quadflow.runtime.registry import kinds
 from quadflow.web import routes
 from quadflow.web.access import same_origin
 from quadflow.web.protocol import TooLargeError
@@ -29,8 +30,9 @@ _STATUSES = {
 
 def create_app() -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers={QuadflowError: _refusal})
-    for found in iter_modules(routes.__path__):
-        module = import_module(f"{routes.__name__}.{found.name}")
+    shared = [f"{routes.__name__}.{found.name}" for found in iter_modules(routes.__path__)]
+    of_kinds = [kind.routes for kind in kinds().values() if kind.routes]
+    for module in map(import_module, [*of_kinds, *shared]):
         if router := getattr(module, "router", None):
             app.include_router(router, dependencies=[Depends(get_user), Depends(same_origin)])
         if open_router := getattr(module, "open_router", None):

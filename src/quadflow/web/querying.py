@@ -43,9 +43,9 @@ def _endpoint(settings: Settings) -> "Endpoint":
 
 def ask(visitor: Visitor, query: Query, datasets: list[str] | None = None) -> "Reply":
     """The answer from these datasets, or else from all built ones that the visitor may read. Call it `aside`."""
-    names, site = visitor.datasets(datasets), visitor.site
-    own = endpoint(site.settings)
-    return own.ask(query, own.sources(site.catalog, names, skip_unbuilt=not datasets))
+    names, workspace = visitor.datasets(datasets), visitor.workspace
+    own = endpoint(workspace.settings)
+    return own.ask(query, own.sources(workspace.catalog, names, skip_unbuilt=not datasets))
 
 
 def ask_json(visitor: Visitor, text: str, datasets: list[str] | None = None) -> Any:

@@ -20,7 +20,7 @@ from quadflow.web.access import Visitor
 def require_may_run(visitor: Visitor, name: str) -> None:
     visitor.require_edit(name)
     assert visitor.user
-    dag_id = visitor.site.dag_id(name)
+    dag_id = visitor.workspace.dag_id(name)
     details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
     if not get_auth_manager().is_authorized_dag(
         method="POST", access_entity=DagAccessEntity.RUN, details=details, user=visitor.user
@@ -38,7 +38,7 @@ def start_run(
     """Returns the run's id. While the DAG is paused, the run waits."""
     require_may_run(visitor, name)
     assert visitor.user
-    dag_id = visitor.site.dag_id(name)
+    dag_id = visitor.workspace.dag_id(name)
     try:
         run = trigger_dag(
             dag_id,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from quadflow.cli.terminal import FAILED, show, show_table, tell, write
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import count, listing
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.text import InputFile
@@ -26,8 +26,8 @@ def caches(
     from quadflow.kinds.cache.jobs import Jobs
     from quadflow.kinds.cache.spec import CacheSpec
 
-    workspace = Workspace()
-    spec = workspace.project.outline(name)
+    workspace = TerminalWorkspace()
+    spec = workspace.specs.outline(name)
     if not isinstance(spec.model, CacheSpec):
         raise UsageError(f"{name} is of kind {spec.model.kind}, and this command is for kind cache.")
     jobs = Jobs(workspace.catalog.storage, name)
@@ -80,7 +80,7 @@ def precheck(
     from quadflow.semtk.nodegroups.reading import NodegroupStore
     from quadflow.semtk.nodegroups.schema import Schema
 
-    workspace = Workspace()
+    workspace = TerminalWorkspace()
     searched = {name: workspace.catalog.read(workspace.dataset_name(name)) for name in [ONTOLOGIES, *(lookup_in or ())]}
     read = NodegroupStore(workspace.settings.project).get(nodegroup)
     ingestion = Ingestion.of_nodegroup(read, Schema([searched[ONTOLOGIES]]))

@@ -91,7 +91,7 @@ def delete_spec(parameters: Parameters, visitor: VisitorDep) -> _Json:
     for spec in specs:
         visitor.require_edit(spec.name)
     for spec in specs:
-        Jobs(visitor.site.storage, spec.name).disable(spec.id)
+        Jobs(visitor.workspace.storage, spec.name).disable(spec.id)
     return success()
 
 

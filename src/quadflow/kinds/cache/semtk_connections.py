@@ -35,7 +35,7 @@ def resolve(conn: Any, spec: CacheSpec, visitor: Visitor) -> tuple[str, Request]
     for graph in dict.fromkeys([*model, *data]):
         if not (conn_id := _store(graph.url, spec)):
             readable = [*visitor.datasets(), ONTOLOGIES]
-            if graph.name not in [*visitor.site.project.dataset_names, ONTOLOGIES]:
+            if graph.name not in [*visitor.workspace.specs.dataset_names, ONTOLOGIES]:
                 raise UsageError(
                     f"`conn` names {excerpt(graph.name)}, which is no dataset.{suggest(graph.name, readable)}"
                 )

@@ -12,9 +12,9 @@ from sqlalchemy import select
 
 from quadflow.core.messages import excerpt, listing, suggest
 from quadflow.errors import UsageError
-from quadflow.kinds import open_project
 from quadflow.kinds.cache.jobs import Jobs, Request, run_id_of
 from quadflow.kinds.cache.spec import CacheSpec
+from quadflow.runtime.registry import open_specs
 from quadflow.web.access import Visitor
 from quadflow.web.runs import start_run
 
@@ -37,10 +37,10 @@ def enabled_specs(visitor: Visitor) -> list[Listed]:
     """Those that the visitor may see. They are read anew, since their ids may be in files outside include/specs/."""
     return [
         Listed(spec_id, spec.name, spec.model)
-        for spec in open_project(visitor.site.settings.project).valid_specs()
+        for spec in open_specs(visitor.workspace.settings.project).valid.values()
         if isinstance(spec.model, CacheSpec) and visitor.may_read(spec.name)
         for spec_id in spec.model.specs(spec.name)
-        if not Jobs(visitor.site.storage, spec.name).is_disabled(spec_id)
+        if not Jobs(visitor.workspace.storage, spec.name).is_disabled(spec_id)
     ]
 
 
@@ -59,23 +59,23 @@ def find_spec(spec_id: str, visitor: Visitor) -> Listed:
 def start_job(spec: Listed, conf: dict[str, Any], request: Request, visitor: Visitor) -> str:
     run_id = run_id_of(job_id := str(uuid.uuid4()))
     assert run_id
-    Jobs(visitor.site.storage, spec.name).save(run_id, request)
+    Jobs(visitor.workspace.storage, spec.name).save(run_id, request)
     start_run(visitor, spec.name, conf | {"spec_id": spec.id}, run_id, DagRunTriggeredByType.REST_API)
     return job_id
 
 
 def find_job(job_id: str, visitor: Visitor) -> Job:
-    site, run_id = visitor.site, run_id_of(job_id)
+    workspace, run_id = visitor.workspace, run_id_of(job_id)
     with create_session() as session:
         runs = session.scalars(select(DagRun).where(DagRun.run_id == run_id).order_by(DagRun.id)) if run_id else ()
-        run = next((own for own in runs if own.dag_id.startswith(site.settings.dag_prefix)), None)
-        name = run.dag_id.removeprefix(site.settings.dag_prefix) if run else ""
+        run = next((own for own in runs if own.dag_id.startswith(workspace.settings.dag_prefix)), None)
+        name = run.dag_id.removeprefix(workspace.settings.dag_prefix) if run else ""
         if not run or not run_id or not visitor.may_read(name):
             raise UsageError(f"There is no job {excerpt(job_id)}.")
         state, tasks = run.state, {task.task_id: task.state for task in run.get_task_instances(session=session)}
         dag = DagModel.get_current(run.dag_id, session=session)
         is_paused = bool(dag and dag.is_paused)
-    message = Jobs(site.storage, name).message(run_id)
+    message = Jobs(workspace.storage, name).message(run_id)
     if state == "success":
         return Job("Success", 100, message or "")
     if state == "failed":

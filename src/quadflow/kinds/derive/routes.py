@@ -26,7 +26,7 @@ async def suggest(
 def suggestions(visitor: Visitor, name: str, typed: str, limit: int) -> list[dict[str, str | None]]:
     """Each has its `text`, the `property` that matched, and the `iri` of a node with that text."""
     visitor.require_data(name)
-    spec = visitor.site.project.outline(name).model
+    spec = visitor.workspace.specs.outline(name).model
     if not (isinstance(spec, DeriveSpec) and spec.autocomplete):
         raise HTTPException(404, f"The spec {name!r} has no `autocomplete`.")
     found: dict[str, dict[str, str | None]] = {}

@@ -1,1 +1,12 @@
 """Queries over sources that are called only when a query needs them."""
+
+from quadflow.runtime.kind import Kind
+
+KIND = Kind(
+    name="federation",
+    model="quadflow.kinds.federation.spec:FederationSpec",
+    engine=1,
+    folders=("answers",),
+    routes="quadflow.kinds.federation.routes",
+    tabs=("query",),
+)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from quadflow.cli.terminal import show, tell
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import suggest
 from quadflow.errors import UsageError
 
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from quadflow.query.local import Answer
 
 
-def federation_named(workspace: Workspace, name: str, user: str | None) -> "FederationSpec":
+def federation_named(workspace: TerminalWorkspace, name: str, user: str | None) -> "FederationSpec":
     from quadflow.kinds.federation.spec import FederationSpec
 
-    spec = workspace.project.outline(name).model
+    spec = workspace.specs.outline(name).model
     if not isinstance(spec, FederationSpec):
         raise UsageError(f"The spec {name!r} is of the kind {spec.kind}, not a federation.")
     if (spec.things or spec.discovery) and user not in spec.neighbourhoods:
@@ -28,7 +28,7 @@ def federation_named(workspace: Workspace, name: str, user: str | None) -> "Fede
 
 
 def federated_answer(
-    workspace: Workspace, spec: "FederationSpec", sources: Sequence["Quads"], question: "Question"
+    workspace: TerminalWorkspace, spec: "FederationSpec", sources: Sequence["Quads"], question: "Question"
 ) -> "Answer | None":
     """Prints the plan instead, if that is the question."""
     from quadflow.kinds.federation.answering import Federation

@@ -32,7 +32,7 @@ TextDep = Annotated[str, Depends(text_in)]  # VICINITY's clients label SPARQL in
 
 @router.get("")
 def federations(visitor: VisitorDep) -> list[dict[str, str | None]]:
-    specs = visitor.site.specs.items()
+    specs = visitor.workspace.specs.valid.items()
     return [
         {"name": name, "description": spec.model.description}
         for name, spec in specs
@@ -60,7 +60,7 @@ async def query(visitor: VisitorDep, spec: SpecDep, parameters: ParametersDep) -
 @router.get("/{name}/answer")
 def kept_answer(name: str, visitor: VisitorDep, spec: SpecDep) -> Response:
     """The DAG's last answer to a SELECT or an ASK, with the sources that it lacks under `missing`."""
-    if not spec.user or (kept := visitor.site.storage.get_json(answer_file(name))) is None:
+    if not spec.user or (kept := visitor.workspace.storage.get_json(answer_file(name))) is None:
         raise HTTPException(404, f"The DAG of {name!r} has kept no answer.")
     return JSONResponse(kept, headers=data_headers(visitor), media_type=_RESULTS)
 

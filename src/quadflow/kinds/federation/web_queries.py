@@ -32,9 +32,9 @@ _MOST_HEADER_CHARACTERS = 3000
 
 def spec_of(visitor: Visitor, name: str) -> FederationSpec:
     visitor.require_data(name)
-    if name not in visitor.site.specs:
+    if name not in visitor.workspace.specs.valid:
         raise HTTPException(404, f"The spec {name!r} is not valid.")
-    if not isinstance(spec := visitor.site.specs[name].model, FederationSpec):
+    if not isinstance(spec := visitor.workspace.specs.valid[name].model, FederationSpec):
         raise HTTPException(404, f"The spec {name!r} is not a federation.")
     return spec
 
@@ -55,7 +55,7 @@ def in_worker(
     from quadflow.kinds.federation.answering import Federation
     from quadflow.kinds.federation.serving import KnownConnections
 
-    settings, connections = visitor.site.settings, {}
+    settings, connections = visitor.workspace.settings, {}
     for conn_id in spec.connection_ids(user_of(visitor)):
         with suppress(UsageError):  # It is an error only for a query that needs it.
             connections[conn_id] = from_airflow(conn_id)
@@ -71,12 +71,12 @@ def ask(visitor: Visitor, spec: FederationSpec, query: Query, parameters: Parame
     from quadflow.kinds.federation import serving
     from quadflow.kinds.federation.answering import Question
 
-    site, wanted = visitor.site, parameters.get("dataset", spec.datasets)
+    workspace, wanted = visitor.workspace, parameters.get("dataset", spec.datasets)
     if wanted is None:
-        names = list(filter(visitor.may_read_data, site.project.dataset_names))
+        names = list(filter(visitor.may_read_data, workspace.specs.dataset_names))
     else:
         names = visitor.datasets(wanted) if wanted else []
-    sources = endpoint(site.settings).sources(site.catalog, names, skip_unbuilt=wanted is None)
+    sources = endpoint(workspace.settings).sources(workspace.catalog, names, skip_unbuilt=wanted is None)
     partial, explain = (_flag(parameters, name) for name in ("partial", "explain"))
     question = Question(replace(query, prefixes=prefixes_for(visitor, spec)), user_of(visitor), partial, explain)
     return in_worker(visitor, spec, serving.answer, question, sources=sources)

@@ -8,11 +8,11 @@ from quadflow.core.files import missing_file
 from quadflow.core.messages import suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, Problem, SpecError
-from quadflow.kinds import open_project
 from quadflow.kinds.latc.spec import LatcSpec
 from quadflow.kinds.link.compiling import redirects
 from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking.model import Source
+from quadflow.runtime.registry import open_specs
 from quadflow.specs.document import Document
 
 _HOSTS = ("LATC_CONSOLE_HOST", "RESULTS_HOST", "MDS_HOST")
@@ -68,7 +68,7 @@ def load_config(spec: LatcSpec, document: Document, root: Path) -> Config:
         reader.problems.append(document.problem(("config",), f"{', '.join(_FILES)} must name different files."))
     blacklist = reader.text("blacklist", spec.blacklist, folder / "blacklist") or ""
     template = reader.text("void_template", spec.void_template, folder / "voidtmpl")
-    for spec_of_links in open_project(root).valid_specs() if spec.links else ():
+    for spec_of_links in open_specs(root).valid.values() if spec.links else ():
         if spec_of_links.name in spec.links and not isinstance(spec_of_links.model, LinkSpec):
             reader.problems.append(document.problem(("links",), f"{spec_of_links.name!r} is not of `kind: link`."))
     for address in spec.sources:

@@ -16,7 +16,6 @@ from quadflow.core.storage import Storage
 from quadflow.core.text import InputFile
 from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import QuadflowError
-from quadflow.kinds import open_project
 from quadflow.kinds.latc.config import LOG_FILE, Config
 from quadflow.kinds.latc.services import Console, Task
 from quadflow.kinds.latc.spec import LatcSpec
@@ -37,6 +36,7 @@ from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.remote.http import redact
 from quadflow.remote.sparql import OutOfTime
 from quadflow.runtime.context import Context
+from quadflow.runtime.registry import open_specs
 
 SUCCESS, FAILED, ONGOING = "SUCCESS", "FAILED", "ONGOING"
 PROBE_SECONDS = 120
@@ -131,7 +131,7 @@ class JobRun:
 
     def _local(self) -> list[tuple[Linkage, pl.DataFrame]]:
         root = self.context.settings.project
-        spec = open_project(root).outline(self.job.task.title)
+        spec = open_specs(root).outline(self.job.task.title)
         assert isinstance(spec.model, LinkSpec)
         silk, version = spec.model.silk, self.context.catalog.dataset(spec.name).current()
         self.context.catalog.read(spec.name)  # Says so if it was never built.

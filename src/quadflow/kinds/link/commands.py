@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from quadflow.cli.terminal import show, show_table, tell, write
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import count
 from quadflow.errors import UsageError
 from quadflow.rdf.vocabulary import lengthen
@@ -112,7 +112,7 @@ def verdicts(
 def _review(name: str) -> "Review":
     from quadflow.kinds.link.review import Review
 
-    workspace = Workspace()
+    workspace = TerminalWorkspace()
     return Review(workspace.catalog, workspace.dataset_name(name))
 
 

@@ -55,6 +55,6 @@ def _review(visitor: Visitor, name: str) -> "Review":
 
     visitor.require_read(name)
     # Labels and explanations quote the datasets that were linked.
-    for source in visitor.site.project.outline(name).plan.reads:
+    for source in visitor.workspace.specs.outline(name).plan.reads:
         visitor.require_data(source)
-    return Review(visitor.site.catalog, name)
+    return Review(visitor.workspace.catalog, name)

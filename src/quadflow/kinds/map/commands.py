@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from quadflow.cli.terminal import HELD, show, tell, write
-from quadflow.cli.workspace import Workspace
+from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import count, listing
 from quadflow.errors import UsageError
 from quadflow.runtime.context import Context
@@ -36,7 +36,7 @@ def shapes(
     drafts = [report.draft for report in reports if report.draft]
     file = context.spec.document.file
     if save and drafts:
-        saving.save(Workspace().project, context.spec, with_mappings(context.spec.text, file, drafts))
+        saving.save(TerminalWorkspace().specs, context.spec, with_mappings(context.spec.text, file, drafts))
         tell(f"Added {listing(draft['name'] for draft in drafts)} to {file}. Check each, then set `enabled: true`.")
     elif drafts:
         tell(f"`quadflow shapes {name} --write` adds {count(len(drafts), 'draft')} to {file}.")
@@ -95,8 +95,8 @@ def rejects(name: MapName) -> None:
 
 
 def _context(name: str) -> Context[Any]:
-    workspace = Workspace()
-    spec = workspace.project.compile(name)
+    workspace = TerminalWorkspace()
+    spec = workspace.specs.compile(name)
     if spec.model.kind != "map":
         raise UsageError(f"{name} is of kind {spec.model.kind}, and this command is for kind map.")
     return workspace.context(spec)

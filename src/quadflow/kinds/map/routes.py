@@ -51,18 +51,18 @@ def overview(visitor: VisitorDep, name: str) -> dict[str, Any]:
     from quadflow.kinds.map.recipe import compile_recipe
     from quadflow.mapping.ontology import Ontology
 
-    site, spec = visitor.site, _spec(visitor, name)
-    recipe, version = compile_recipe(spec.model, site.settings.project), site.catalog.dataset(name).current()
-    context = Context(spec, site.settings, from_airflow, Progress(), "", {})
-    ontology = Ontology.of(site.settings.project)
+    workspace, spec = visitor.workspace, _spec(visitor, name)
+    recipe, version = compile_recipe(spec.model, workspace.settings.project), workspace.catalog.dataset(name).current()
+    context = Context(spec, workspace.settings, from_airflow, Progress(), "", {})
+    ontology = Ontology.of(workspace.settings.project)
     return {
-        "stamp": spec.stamp(site.settings.project),
+        "stamp": spec.stamp(workspace.settings.project),
         "file": spec.document.file,
-        "is_writable": saving.is_writable(site.project, spec),
+        "is_writable": saving.is_writable(workspace.specs, spec),
         "takes_uploads": any(source.file for source in spec.model.sources),
         "sources": sources_with_mappings(recipe, version),
         "own_mappings": [mapping.name for mapping in spec.model.mappings or ()],
-        "uploads": Uploads(site.storage, name).all(),
+        "uploads": Uploads(workspace.storage, name).all(),
         "shapes": [
             vars(report)
             | {"shape": {key: getattr(report.shape, key) for key in ("name", "count", "place", "imports")}}
@@ -94,7 +94,7 @@ def preview(visitor: VisitorDep, name: str, trial: Trial) -> dict[str, Any]:
     from quadflow.mapping.shapes.drafts import as_yaml
     from quadflow.rdf.spelling import QUAD_SCHEMA
 
-    spec, catalog = _spec(visitor, name), visitor.site.catalog
+    spec, catalog = _spec(visitor, name), visitor.workspace.catalog
     shape = next((own for own in waiting_shapes(catalog.dataset(name).current()) if own.name == trial.shape), None)
     if shape is None:
         raise HTTPException(404, "No import waits for this shape any more.")
@@ -144,7 +144,7 @@ def remove_upload(visitor: VisitorDep, name: str, file: str) -> dict[str, str]:
 
 def _spec(visitor: Visitor, name: str) -> Spec[MapSpec]:
     visitor.require_read(name)
-    spec: Any = visitor.site.project.compile(name)
+    spec: Any = visitor.workspace.specs.compile(name)
     if not isinstance(spec.model, MapSpec):
         raise UsageError(f"{name} is not of kind map.")
     return spec  # type: ignore[no-any-return]
@@ -157,12 +157,12 @@ def _uploads(visitor: Visitor, name: str, file: str | None = None) -> Uploads:
     require_may_run(visitor, name)
     spec = _spec(visitor, name)
     if file is not None:  # A file that no run could read is refused now, rather than failing every run.
-        upload_import(compile_recipe(spec.model, visitor.site.settings.project), file)
-    return Uploads(visitor.site.storage, name)
+        upload_import(compile_recipe(spec.model, visitor.workspace.settings.project), file)
+    return Uploads(visitor.workspace.storage, name)
 
 
 def _edited(visitor: Visitor, spec: Spec[MapSpec], text: str) -> Any:
-    edited = saving.checked_edit(visitor.site.project, spec, text)
+    edited = saving.checked_edit(visitor.workspace.specs, spec, text)
     for source in {*edited.plan.reads} - {*spec.plan.reads}:  # A lookup would reveal what it finds.
         visitor.require_data(source)
     return edited
@@ -171,7 +171,7 @@ def _edited(visitor: Visitor, spec: Spec[MapSpec], text: str) -> Any:
 def _save(visitor: Visitor, name: str, stamp: str, edit: Callable[[str, str], str]) -> dict[str, Any]:
     """The watcher of edits starts the run that loads what was waiting."""
     visitor.require_edit(name)
-    project, spec = visitor.site.project, _spec(visitor, name)
+    project, spec = visitor.workspace.specs, _spec(visitor, name)
     if spec.stamp(project.root) != stamp:
         raise saving.changed_meanwhile(spec)
     text = _edited(visitor, spec, edit(spec.text, spec.document.file)).text

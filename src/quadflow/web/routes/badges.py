@@ -9,7 +9,8 @@ from fastapi import APIRouter, Response
 from sqlalchemy import select
 
 from quadflow.airflow.renderer import REPORT
-from quadflow.web.access import Site, VisitorDep
+from quadflow.runtime.workspace import Workspace
+from quadflow.web.access import VisitorDep
 
 open_router = APIRouter()
 
@@ -28,18 +29,18 @@ _BADGE = """\
 @open_router.get("/badge/{name}.svg")
 def badge(name: str, visitor: VisitorDep) -> Response:
     visitor.require_data(name)
-    status = _status(visitor.site, name)
+    status = _status(visitor.workspace, name)
     left, right = (7 * len(text) + 12 for text in (name, status))
     picture = _BADGE.format(name=escape(name), status=status, colour=_COLOURS[status], left=left, width=left + right)
     return Response(picture, media_type="image/svg+xml", headers={"Cache-Control": "no-cache"})
 
 
-def _status(site: Site, name: str) -> str:
+def _status(workspace: Workspace, name: str) -> str:
     """How the last finished run ended."""
-    if name not in site.specs:
+    if name not in workspace.specs.valid:
         return "broken"
     finished = DagRun.state.in_([DagRunState.SUCCESS, DagRunState.FAILED])
-    newest = select(DagRun).where(DagRun.dag_id == site.dag_id(name), finished).order_by(DagRun.end_date.desc())
+    newest = select(DagRun).where(DagRun.dag_id == workspace.dag_id(name), finished).order_by(DagRun.end_date.desc())
     with create_session() as session:
         run = session.scalars(newest.limit(1)).first()
         if run is None or run.state == DagRunState.SUCCESS:

@@ -77,7 +77,7 @@ def resource(
 @router.get("/versions")
 def versions(visitor: VisitorDep, name: str, offset: Offset = 0) -> dict[str, Any]:
     current(visitor, name)
-    entries = list(islice(visitor.site.catalog.dataset(name).history(), offset, offset + PAGE + 1))
+    entries = list(islice(visitor.workspace.catalog.dataset(name).history(), offset, offset + PAGE + 1))
     rows = [{key: getattr(entry, key) for key in ("number", "time", "run", "summary", "size")} for entry in entries]
     return {"rows": rows[:PAGE], "has_more": len(rows) > PAGE}
 
@@ -119,7 +119,7 @@ def download(
 
 def current(visitor: Visitor, name: str) -> "Version":
     visitor.require_data(name)
-    version = visitor.site.catalog.dataset(name).current()
+    version = visitor.workspace.catalog.dataset(name).current()
     if not version.exists:
         raise NotBuiltError(f"The dataset {name!r} has not been built yet.")
     return version
@@ -137,7 +137,7 @@ def browser_of(version: "Version") -> "Browser":
 def _with_predecessor(visitor: Visitor, name: str, number: int) -> tuple["Version", "Version"]:
     """Where retention has removed the version before, the nearest that is kept stands in for it."""
     current(visitor, name)
-    dataset = visitor.site.catalog.dataset(name)
+    dataset = visitor.workspace.catalog.dataset(name)
     after = dataset.at(number)
     try:
         return dataset.at(number - 1), after

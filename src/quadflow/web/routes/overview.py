@@ -16,12 +16,12 @@ _VERSIONS_PLOTTED = 30
 @router.get("/specs")
 def specs(visitor: VisitorDep) -> dict[str, Any]:
     """The names of all that the visitor may see. The pages ask for the state of a few at a time."""
-    site = visitor.site
-    names = list(filter(visitor.may_read, site.project.names))
-    kinds = {name: site.specs[name].model.kind if name in site.specs else "" for name in names}
-    datasets = set(site.project.dataset_names)
+    workspace = visitor.workspace
+    names = list(filter(visitor.may_read, workspace.specs.names))
+    kinds = {name: workspace.specs.valid[name].model.kind if name in workspace.specs.valid else "" for name in names}
+    datasets = set(workspace.specs.dataset_names)
     listed = [
-        {"name": name, "dag_id": site.dag_id(name), "kind": kind, "has_dataset": name in datasets}
+        {"name": name, "dag_id": workspace.dag_id(name), "kind": kind, "has_dataset": name in datasets}
         for name, kind in kinds.items()
     ]
     return {"specs": listed, "prefixes": visitor.prefixes()}
@@ -33,7 +33,7 @@ def statuses(visitor: VisitorDep, names: str) -> list[dict[str, Any]]:
     wanted = names.split("/")
     for name in wanted:
         visitor.require_read(name)
-    runs = last_runs([visitor.site.dag_id(name) for name in wanted])
+    runs = last_runs([visitor.workspace.dag_id(name) for name in wanted])
     found = ordered_map(lambda name: _status(visitor, name), wanted)
     return [own | {"last_run": runs.get(own["dag_id"]), "may_edit": visitor.may_edit(own["name"])} for own in found]
 
@@ -46,6 +46,6 @@ def run(visitor: VisitorDep, name: str) -> dict[str, str]:
 def _status(visitor: Visitor, name: str) -> dict[str, Any]:
     from quadflow.runtime.status import status_of
 
-    status = status_of(visitor.site.project, visitor.site.catalog, name, _VERSIONS_PLOTTED)
+    status = status_of(visitor.workspace.specs, visitor.workspace.catalog, name, _VERSIONS_PLOTTED)
     versions = [{"number": entry.number, "time": entry.time, "size": entry.size} for entry in status.versions]
-    return vars(status) | {"versions": versions, "dag_id": visitor.site.dag_id(name)}
+    return vars(status) | {"versions": versions, "dag_id": visitor.workspace.dag_id(name)}

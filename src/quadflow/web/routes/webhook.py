@@ -18,8 +18,9 @@ from fastapi.responses import JSONResponse
 from quadflow.airflow.connections import from_airflow
 from quadflow.airflow.pushes import push_asset
 from quadflow.errors import UsageError
+from quadflow.runtime.workspace import Workspace
 from quadflow.specs.pushes import OnPush
-from quadflow.web.access import Site, SiteDep
+from quadflow.web.access import WorkspaceDep
 from quadflow.web.protocol import FORM, body_of, content_type
 
 open_router = APIRouter()
@@ -30,16 +31,16 @@ _SIGNATURE = re.compile(r"sha256=[0-9a-f]{64}")
 
 
 @open_router.post("/webhook")
-async def webhook(request: Request, site: SiteDep) -> JSONResponse:
+async def webhook(request: Request, workspace: WorkspaceDep) -> JSONResponse:
     signature = request.headers.get("x-hub-signature-256", "")
     if not _SIGNATURE.fullmatch(signature):
         raise HTTPException(401, "The delivery has no X-Hub-Signature-256. Give the hook a secret.")
     body = await body_of(request, MOST_PAYLOAD_BYTES)
-    return await run_in_threadpool(_receive, request, site, body, signature)
+    return await run_in_threadpool(_receive, request, workspace, body, signature)
 
 
-def _receive(request: Request, site: Site, body: bytes, signature: str) -> JSONResponse:
-    hooks = _signed_for(site, body, signature)
+def _receive(request: Request, workspace: Workspace, body: bytes, signature: str) -> JSONResponse:
+    hooks = _signed_for(workspace, body, signature)
     if not hooks:
         raise HTTPException(401, "The signature does not match the secret of any spec.")
     event = request.headers.get("x-github-event")
@@ -54,13 +55,13 @@ def _receive(request: Request, site: Site, body: bytes, signature: str) -> JSONR
     names = [name for name, hook in following.items() if payload["ref"] == f"refs/heads/{hook.branch}"]
     if not names or payload.get("deleted"):
         return _answer([], "The branch was deleted." if names else "No spec follows this branch or tag.")
-    woken = [name for name in names if _wake(site.dag_id(name))]
+    woken = [name for name in names if _wake(workspace.dag_id(name))]
     return _answer(woken, "A run will follow." if woken else "Airflow has yet to read the spec; a run will follow.")
 
 
-def _signed_for(site: Site, body: bytes, signature: str) -> dict[str, OnPush]:
+def _signed_for(workspace: Workspace, body: bytes, signature: str) -> dict[str, OnPush]:
     """The specs whose secret made the signature."""
-    hooks = {name: spec.model.push for name, spec in site.specs.items() if spec.model.push}
+    hooks = {name: spec.model.push for name, spec in workspace.specs.valid.items() if spec.model.push}
     matching = set()
     for conn_id in {hook.secret for hook in hooks.values()}:
         try:

@@ -1,0 +1,30 @@
+"""What a kind of spec declares about itself. Everything outside its folder knows it only through this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Functions and classes are named as "module:name", so that declaring a kind imports none of its code."""
+
+    name: str
+    model: str  # The `SpecModel`.
+    # Raise it with every mend that changes what the kind builds: all its parts are then built again.
+    engine: int
+    # The layout of the state that it commits with a dataset. `upgrade` turns a part's older state into this layout.
+    state_version: int = 1
+    upgrade: str | None = None
+    # By the ending of its name, the spec that another system's file in `include/specs/` stands for.
+    foreign: Mapping[str, Callable[[str], dict[str, Any]]] = field(default_factory=dict)
+    # Folders of storage in which `FOLDER/NAME` belongs to the spec NAME, and is renamed and dropped with it.
+    folders: tuple[str, ...] = ()
+    # A function of the valid specs of this kind, as a list, and the `SpecFolder`: the `Problem`s between them.
+    check_together: str | None = None
+    # A function of a `Workspace` and a `Spec` that lists the `Notice`s for `quadflow status` and the pages.
+    notices: str | None = None
+    commands: tuple[str, ...] = ()  # Typer commands, shown in the help under `panel`.
+    panel: str = ""
+    routes: str | None = None  # A module with a `router`, an `open_router` or both, as in `web/routes/`.
+    tabs: tuple[str, ...] = ()  # Views in `web/static/` that its specs show, beside those of any dataset.
