@@ -1,5 +1,6 @@
 """Airflow connections as plain data, so that steps can use them without importing Airflow."""
 
+import base64
 import json
 import os
 from collections.abc import Callable
@@ -7,11 +8,24 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from quadflow.core.redaction import is_secret_name, parameter_secrets, remember, remember_address
 from quadflow.errors import UsageError
+
+_HTTP_TYPES = (None, "http", "https", "triple_store")
+# The extras that Airflow's HTTP provider takes for settings, and those that quadflow adds. All others are headers.
+_SETTINGS = frozenset(
+    {"allow_redirects", "cert", "check_response", "max_redirects", "proxies", "proxy", "srv_lookup", "stream"}
+    | {"timeout", "trust_env", "verify", "verify_ssl"}
+    | {"api_url", "auth", "key_file", "token_url"}
+    | {"graph_store_url", "infers", "max_request_bytes", "product", "query_url", "update_url"}
+)
+_PUBLIC_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "user-agent")
 
 
 @dataclass(frozen=True)
 class Connection:
+    """Making one has its secrets masked in all later messages."""
+
     conn_id: str
     conn_type: str | None = None
     host: str | None = None
@@ -21,19 +35,54 @@ class Connection:
     password: str | None = field(default=None, repr=False)
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    def __post_init__(self) -> None:
+        remember(self.password)
+        if self.password:
+            remember(base64.b64encode(f"{self.login or ''}:{self.password}".encode()).decode())
+        remember_address(self.host or "")
+        for name, value in self.headers.items():
+            if name.lower() not in _PUBLIC_HEADERS:
+                remember(*parameter_secrets(name, value))
+        _remember_extra("", self.extra)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The extras that are sent with each request, as Airflow's HTTP provider sends them."""
+        if self.conn_type not in _HTTP_TYPES:
+            return {}
+        return {
+            name: value if isinstance(value, str) else json.dumps(value)
+            for name, value in self.extra.items()
+            if name not in _SETTINGS and value not in (None, "")
+        }
+
     @classmethod
     def from_fields(cls, conn_id: str, fields: dict[str, Any]) -> "Connection":
         """Read Airflow's JSON form of a connection."""
         extra = fields.get("extra") or {}
+        if isinstance(extra, str):
+            extra = json.loads(extra)
+        if not isinstance(extra, dict):
+            raise UsageError(f"The extra of the connection {conn_id!r} must be a JSON object.")
         return cls(
             conn_id,
             **{name: fields.get(name) or None for name in ("conn_type", "host", "schema", "login", "password")},
             port=int(fields["port"]) if fields.get("port") else None,
-            extra=json.loads(extra) if isinstance(extra, str) else extra,
+            extra=extra,
         )
 
 
 Connections = Callable[[str], Connection]
+
+
+def _remember_extra(name: str, value: object) -> None:
+    if isinstance(value, dict):
+        for key, member in value.items():
+            _remember_extra(str(key), member)
+    elif isinstance(value, str) and "://" in value:
+        remember_address(value)
+    elif isinstance(value, str) and name not in _SETTINGS and is_secret_name(name):
+        remember(value)
 
 
 def variable_for(conn_id: str) -> str:

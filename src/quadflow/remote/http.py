@@ -1,36 +1,31 @@
 """HTTP with timeouts, bounded retries, and errors that hold no credentials."""
 
-import html
-import json
-import re
-from collections.abc import Mapping
+import ssl
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote_plus, urlsplit, urlunsplit
+from urllib.parse import urlsplit, urlunsplit
 
 import requests
-from requests.adapters import HTTPAdapter
+from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, PositiveFloat, ValidationError
 from requests.auth import HTTPDigestAuth
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
+from urllib3.exceptions import ConnectTimeoutError, ReadTimeoutError
 
 from quadflow.core.connections import Connection
+from quadflow.core.redaction import address_secrets, masked
 from quadflow.errors import QuadflowError, TransientError, UsageError
+from quadflow.remote.retries import BACKOFF_SECONDS as BACKOFF_SECONDS
+from quadflow.remote.retries import LONGEST_PAUSE_SECONDS as LONGEST_PAUSE_SECONDS
+from quadflow.remote.retries import RETRIES as RETRIES
+from quadflow.remote.retries import TRANSIENT_STATUSES as TRANSIENT_STATUSES
+from quadflow.remote.retries import BusyError as BusyError
+from quadflow.remote.retries import RetryPolicy, UnsentError, status_error
+from quadflow.remote.retries import retry_after as retry_after
 
-TRANSIENT_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})
 CONNECT_SECONDS = 10
 READ_SECONDS = 600
-RETRIES = 3
-BACKOFF_SECONDS = 0.5
-LONGEST_PAUSE_SECONDS = 120
-_SECRET_PARAMETER = re.compile(r"[?&][^&=]*(?:key|token|secret|passw|signature|auth)[^&=]*=([^&]+)", re.IGNORECASE)
-
-
-class BusyError(TransientError):
-    """A service has asked for a pause."""
-
-    def __init__(self, message: str, seconds: float = 0) -> None:
-        super().__init__(message)
-        self.seconds = seconds
+_IDEMPOTENT_METHODS = ("GET", "HEAD", "PUT", "DELETE", "OPTIONS")
+_READ_OF_ERROR_PAGE = 1 << 16
+_SHOWN_OF_ERROR_PAGE = 300
 
 
 def base_url(connection: Connection) -> str:
@@ -52,6 +47,88 @@ def redact(url: str) -> str:
     return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
 
 
+class HttpOptions(BaseModel):
+    """The settings among a connection's extras, with the meanings that Airflow's HTTP provider gives them."""
+
+    verify: bool | Path = Field(True, validation_alias=AliasChoices("verify", "verify_ssl"), union_mode="left_to_right")
+    cert: Path | tuple[Path, Path] | None = None  # One file with certificate and key, or both files.
+    proxies: dict[str, str] | str = Field({}, validation_alias=AliasChoices("proxies", "proxy"))
+    timeout: PositiveFloat | None = None
+    allow_redirects: bool = True
+    max_redirects: NonNegativeInt = 30
+    trust_env: bool = True
+    srv_lookup: bool = False
+
+    @classmethod
+    def of(cls, connection: Connection | None) -> "HttpOptions":
+        if connection is None:
+            return cls()
+        place = f"The connection {connection.conn_id!r}, extra"
+        try:
+            # Airflow's form saves the fields that were left empty.
+            options = cls.model_validate(
+                {key: value for key, value in connection.extra.items() if value not in (None, "")}
+            )
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UsageError(f"{place} {problem['loc'][0]}: {problem['msg']}.") from None
+        if options.srv_lookup:
+            raise UsageError(f"{place} srv_lookup: quadflow looks up no SRV records. Give the host and port.")
+        for key, files in (("verify", [options.verify]), ("cert", options.cert_files)):
+            for file in files:
+                if isinstance(file, Path) and not file.exists():
+                    raise UsageError(f"{place} {key}: there is no file {file} on this machine.")
+        return options
+
+    @property
+    def cert_files(self) -> tuple[Path, ...]:
+        return (self.cert,) if isinstance(self.cert, Path) else self.cert or ()
+
+    @property
+    def proxy_by_scheme(self) -> dict[str, str]:
+        return {"all": self.proxies} if isinstance(self.proxies, str) else dict(self.proxies)
+
+    def for_requests(self) -> dict[str, Any]:
+        """Arguments for each call. Set on the session, they would give way to the environment's."""
+        arguments: dict[str, Any] = {"proxies": self.proxy_by_scheme}
+        if self.verify is not True:
+            arguments["verify"] = self.verify and str(self.verify)
+        if self.cert:
+            arguments["cert"] = str(self.cert) if isinstance(self.cert, Path) else tuple(map(str, self.cert))
+        return arguments
+
+    def for_aiohttp(self, url: str) -> dict[str, Any]:
+        """Arguments for `ClientSession.request`. Keep them for a host: loading certificates is slow."""
+        arguments: dict[str, Any] = {"proxy": requests.utils.select_proxy(url, self.proxy_by_scheme)}
+        if self.verify is True and not self.cert:
+            return arguments
+        try:
+            if isinstance(self.verify, Path):
+                trusted: dict[str, Any] = {"capath" if self.verify.is_dir() else "cafile": self.verify}
+                context = ssl.create_default_context(**trusted)
+            else:
+                context = ssl.create_default_context()
+            if self.verify is False:
+                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            if self.cert:
+                context.load_cert_chain(*self.cert_files)  # type: ignore[arg-type]
+        except ssl.SSLError:
+            raise UsageError("The connection's `verify` or `cert` names a file that is not in PEM format.") from None
+        return arguments | {"ssl": context}
+
+
+class _Session(requests.Session):
+    """Keeps a connection's headers from the other hosts that it is redirected to, as requests does for logins."""
+
+    private_headers: tuple[str, ...] = ()
+
+    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+        if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call,unused-ignore]
+            for name in self.private_headers:
+                prepared_request.headers.pop(name, None)
+        super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call,unused-ignore]
+
+
 class HttpClient:
     def __init__(
         self,
@@ -59,53 +136,70 @@ class HttpClient:
         *,
         retries: int = RETRIES,
         repeat_posts: bool = False,
-        read_seconds: float = READ_SECONDS,
+        read_seconds: float | None = None,
     ) -> None:
         """`repeat_posts` is for callers whose POSTs do no harm when they arrive twice, such as queries."""
-        self._timeout = (CONNECT_SECONDS, read_seconds)
-        self._session = requests.Session()
+        self._options = HttpOptions.of(connection)
+        self._timeout = (CONNECT_SECONDS, read_seconds or self._options.timeout or READ_SECONDS)
+        self._policy = RetryPolicy(retries)
+        self._repeats_posts = repeat_posts
+        self._session = _Session()
         self._session.headers["User-Agent"] = "quadflow"
-        self._secret = connection.password if connection else None
-        retry = Retry(
-            total=retries,
-            backoff_factor=BACKOFF_SECONDS,
-            allowed_methods=Retry.DEFAULT_ALLOWED_METHODS | ({"POST"} if repeat_posts else set()),
-            status_forcelist=TRANSIENT_STATUSES,
-            retry_after_max=LONGEST_PAUSE_SECONDS,
-            raise_on_status=False,
-        )
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+        self._session.max_redirects = self._options.max_redirects
+        self._session.trust_env = self._options.trust_env
         if connection:
             self._log_in(connection)
+            self._session.headers.update(connection.headers)
+            self._session.private_headers = tuple(connection.headers)
 
-    def request(self, method: str, url: str, *, allow: tuple[int, ...] = (), **options: Any) -> requests.Response:
-        """A 2xx answer, or one whose status is in `allow`."""
-        call = f"{method} {redact(url)}"
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        allow: tuple[int, ...] = (),
+        can_repeat: bool = False,
+        is_query: bool = False,
+        **options: Any,
+    ) -> requests.Response:
+        """A 2xx answer, or one whose status is in `allow`.
+
+        A POST that may have arrived is sent again only with `can_repeat`. One that `is_query` changes nothing, so it
+        is also sent on to where it is redirected.
+        """
         # A redirected write may turn into a GET, and succeed without having written.
-        options.setdefault("allow_redirects", method in ("GET", "HEAD"))
+        options.setdefault("allow_redirects", self._options.allow_redirects and (is_query or method in ("GET", "HEAD")))
         options.setdefault("timeout", self._timeout)
-        try:
-            response = self._session.request(method, url, **options)
-        except requests.RequestException as error:
-            raise failure(call, error) from None
-        if 200 <= response.status_code < 300 or response.status_code in allow:
-            return response
-        with response:
-            body = next(response.iter_content(2000), b"")
-        detail = " ".join(self.masked(body, response).decode(errors="replace").split())[:300]
-        fault = TransientError if response.status_code in TRANSIENT_STATUSES else QuadflowError
-        raise fault(f"{call} answered {response.status_code} {response.reason}. {detail}".strip())
+        if is_query:
+            options["hooks"] = {"response": _keep_method}
+        body: Any = options.get("data")
+        start = body.tell() if hasattr(body, "seek") else None
+
+        def attempt() -> requests.Response:
+            if start is not None:
+                body.seek(start)
+            return self._send(method, url, allow, self._options.for_requests() | options)
+
+        is_harmless = can_repeat or is_query or self._repeats_posts or method in _IDEMPOTENT_METHODS
+        return self._policy.call(attempt, can_repeat=is_harmless)
 
     def masked(self, body: bytes, response: requests.Response) -> bytes:
-        """An error page may repeat the credentials that it was sent."""
-        token = str(response.request.headers.get("Authorization", "")).partition(" ")[2]
-        in_address = _SECRET_PARAMETER.findall(response.url)
-        texts = filter(None, [token, self._secret, *in_address, *map(unquote_plus, in_address)])
-        secrets = {spelled.encode() for text in texts for spelled in _spellings(text)}
-        for secret in sorted(secrets, key=len, reverse=True):
-            body = body.replace(secret, b"***")
-        return body
+        return masked(body.decode(errors="replace"), address_secrets(response.url)).encode()
+
+    def _send(self, method: str, url: str, allow: tuple[int, ...], options: dict[str, Any]) -> requests.Response:
+        call = f"{method} {redact(url)}"
+        try:
+            response = self._session.request(method, url, **options)
+            if 200 <= response.status_code < 300 or response.status_code in allow:
+                return response
+            with response:
+                page = _start_of(response)
+        except requests.RequestException as error:
+            raise failure(call, error) from None
+        # A redirect may lead to a signed address, which nobody has remembered.
+        secrets = address_secrets(url) + address_secrets(response.url if response.history else "")
+        message = f"{call} answered {response.status_code} {masked(response.reason or '', secrets)}."
+        raise status_error(f"{message} {quoted_page(page, secrets)}".strip(), response.status_code, response.headers)
 
     def _log_in(self, connection: Connection) -> None:
         method = connection.extra.get("auth") or ("basic" if connection.login else "bearer")
@@ -120,33 +214,43 @@ class HttpClient:
             self._session.headers["Authorization"] = f"Bearer {password}"
 
 
+def quoted_page(page: bytes, secrets: list[str] | None = None) -> str:
+    """The start of an error page, on one line and without secrets."""
+    text = page[:_READ_OF_ERROR_PAGE].decode(errors="replace")
+    if len(page) >= _READ_OF_ERROR_PAGE:
+        text = text.rpartition(" ")[0]  # The last word may be the first half of a secret.
+    return " ".join(masked(text, secrets or ()).split())[:_SHOWN_OF_ERROR_PAGE]
+
+
 def failure(call: str, error: requests.RequestException) -> QuadflowError:
-    """The library's own message is left out, because it quotes the whole address."""
+    """The error for a call that got no answer. The library's message is left out, because it quotes the address."""
+    cause = error.args[0] if error.args else None
     if isinstance(error, requests.exceptions.SSLError):
-        return QuadflowError(f"{call} failed: no trusted TLS connection could be made.")
+        return QuadflowError(
+            f"{call} failed: no trusted TLS connection could be made. "
+            "For a private authority, name its certificate as `verify` in the connection's extra."
+        )
+    if isinstance(error, requests.TooManyRedirects):
+        return QuadflowError(f"{call} failed: it is redirected too often.")
     if isinstance(error, ValueError):
         return QuadflowError(f"{call} failed: the address or a header is not valid.")
-    cause = "it timed out" if "timed out" in str(error) else "the connection was refused or broke off"
-    return TransientError(f"{call} failed: {cause}.")
+    is_late = isinstance(error, requests.Timeout) or isinstance(cause, ReadTimeoutError)
+    message = f"{call} failed: {'it timed out' if is_late else 'the connection was refused or broke off'}."
+    # urllib3 counts a refused connection and an unknown host among the timeouts to connect.
+    is_unsent = isinstance(getattr(cause, "reason", None), ConnectTimeoutError)
+    return UnsentError(message) if is_unsent else TransientError(message)
 
 
-def retry_after(headers: Mapping[str, str]) -> float:
-    """The seconds of the pause that an answer asks for, if any."""
-    try:
-        return Retry(retry_after_max=10**9).parse_retry_after(headers["Retry-After"])
-    except (KeyError, InvalidHeader):
-        return 0
+def _start_of(response: requests.Response) -> bytes:
+    page = b""
+    for chunk in response.iter_content(_READ_OF_ERROR_PAGE):
+        page += chunk
+        if len(page) >= _READ_OF_ERROR_PAGE:
+            break
+    return page
 
 
-def _spellings(secret: str) -> set[str]:
-    """As it is, and as JSON, a page or an address would quote it."""
-    in_json = [json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)]
-    in_page = [html.escape(secret, quotes) for quotes in (True, False)]
-    return {
-        secret,
-        *in_json,
-        *(own.replace("/", r"\/") for own in in_json),
-        *in_page,
-        quote(secret),
-        quote_plus(secret),
-    }
+def _keep_method(response: requests.Response, **_: Any) -> None:
+    """requests follows only a 307 or 308 with the method and body that it sent."""
+    if response.is_redirect:
+        response.status_code = 307
