@@ -19,12 +19,12 @@ from quadflow.core.parallel import ordered_map
 from quadflow.core.storage import Storage
 from quadflow.errors import ConflictError, QuadflowError, TransientError
 from quadflow.kinds.publish.content import Content, identity
-from quadflow.kinds.publish.description import Statistics, describe
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.ordering import merge, sorted_in_memory
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.rdf import spelling
 from quadflow.rdf.vocabulary import worth_declaring
+from quadflow.rdf.void import Dump, Statistics, describe_dump
 from quadflow.rdf.writing import gzipped, sorted_lines, spell
 from quadflow.runtime.build import fingerprint
 from quadflow.runtime.context import Context
@@ -71,7 +71,10 @@ class FileTarget:
             raise TransientError(f"{arrived:,} of {size:,} bytes arrived.")
         self._folder.put(self._checksum_name, checksum)
         if self._target.describe:
-            turtle = describe(self._target, model.description, statistics, size, sha256)
+            is_gzipped = self._name.lower().endswith(".gz")
+            dump = Dump(self._target.syntax, is_gzipped, size, sha256, datetime.now(UTC), statistics)
+            stated = {"description": model.description} | self._target.describe.model_dump(exclude_none=True)
+            turtle = describe_dump(dump, **stated).encode()
             self._folder.put(self._description_name, turtle)
         elif self._description_name in record.get("stamps", ()):
             self._folder.delete([self._description_name])

@@ -1,0 +1,223 @@
+"""Descriptions of published files and of linksets, in VoID and DCAT."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import quote
+
+import polars as pl
+from pyoxigraph import Literal, NamedNode
+
+from quadflow.rdf.files import split_lines
+from quadflow.rdf.formats import Syntax
+from quadflow.rdf.vocabulary import PREFIXES, RDF_TYPE, XSD
+from quadflow.rdf.writing import spell
+
+_PREFIXES = {prefix: PREFIXES[prefix] for prefix in ("dcat", "dcterms", "prov", "rdf", "void", "xsd")} | {
+    "spdx": "http://spdx.org/rdf/terms#"
+}
+_IANA = "https://www.iana.org/assignments/media-types/"
+_MEDIA_TYPES = {
+    "ntriples": "application/n-triples",
+    "nquads": "application/n-quads",
+    "turtle": "text/turtle",
+    "trig": "application/trig",
+}
+_W3C_FORMATS = {"ntriples": "N-Triples", "nquads": "N-Quads", "turtle": "Turtle", "trig": "TriG"}
+_NOT_IN_IRI = re.compile(r'[\x00-\x20\x7f<>"{}|^`\\]')
+
+
+class Statistics:
+    """The figures that VoID gives about a dataset, counted while its sorted lines pass by."""
+
+    def __init__(self) -> None:
+        self.subjects = 0
+        self.properties: Counter[str] = Counter()
+        self.classes: Counter[str] = Counter()
+        self._last = pl.DataFrame({"s": [""], "p": [""], "o": [""]})
+
+    def watch(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
+        for lines in chunks:
+            rows = pl.concat([self._last, split_lines(lines).drop("g")])
+            self._last = rows.tail(1)
+            self.subjects += int((rows["s"] != rows["s"].shift()).sum())
+            triples = rows.filter(pl.any_horizontal(pl.all() != pl.all().shift()))  # One may be in several graphs.
+            classes = triples.filter(pl.col("o").str.starts_with("<"), p=RDF_TYPE)["o"]
+            self.properties.update(dict(triples["p"].value_counts().iter_rows()))
+            self.classes.update(dict(classes.value_counts().iter_rows()))
+            yield lines
+
+
+@dataclass(frozen=True)
+class Dump:
+    """A file that holds a whole dataset."""
+
+    syntax: Syntax
+    is_gzipped: bool
+    size: int
+    sha256: str
+    modified: datetime
+    statistics: Statistics
+
+
+@dataclass(frozen=True)
+class LinkedDataset:
+    """One of the two datasets that a linkset joins."""
+
+    name: str
+    endpoint: str | None = None
+
+    @property
+    def fragment(self) -> str:
+        """The name as it can stand after `#` or a prefix."""
+        return re.sub(r"[^A-Za-z0-9_-]|^-|^$", "_", self.name)
+
+
+@dataclass(frozen=True)
+class Linkset:
+    source: LinkedDataset
+    target: LinkedDataset
+    predicate: str  # An IRI, without angle brackets.
+    triples: int
+
+    @property
+    def fragment(self) -> str:
+        return f"{self.source.fragment}2{self.target.fragment}"
+
+
+def describe_dump(
+    dump: Dump,
+    *,
+    iri: str,
+    title: str,
+    description: str | None = None,
+    license: str | None = None,
+    publisher: str | None = None,
+    download: str | None = None,
+    endpoint: str | None = None,
+) -> str:
+    """Turtle about the dataset `iri`, with its file as a DCAT distribution."""
+    document, dataset, statistics = _Document(), f"<{iri}>", dump.statistics
+    document.state(dataset, {"rdf:type": _name("void:Dataset")})
+    document.state(
+        dataset,
+        {
+            "rdf:type": _name("dcat:Dataset"),
+            "dcterms:title": _literal(title),
+            "dcterms:description": _literal(description),
+            "dcterms:license": _iri(license),
+            "dcterms:publisher": _iri(publisher),
+            "dcterms:modified": _literal(f"{dump.modified:%Y-%m-%dT%H:%M:%SZ}", "dateTime"),
+            "void:dataDump": _iri(download),
+            "void:sparqlEndpoint": _iri(endpoint),
+            "void:feature": _feature(dump.syntax),
+            "void:triples": _literal(statistics.properties.total(), "integer"),
+            "void:distinctSubjects": _literal(statistics.subjects, "integer"),
+            "void:properties": _literal(len(statistics.properties), "integer"),
+            "void:classes": _literal(len(statistics.classes), "integer"),
+            "dcat:distribution": "_:file",
+        },
+    )
+    document.state(
+        "_:file",
+        {
+            "rdf:type": _name("dcat:Distribution"),
+            "dcat:downloadURL": _iri(download),
+            "dcat:accessURL": _iri(download),
+            "dcat:mediaType": _iri(_IANA + _MEDIA_TYPES[dump.syntax]),
+            "dcat:compressFormat": _iri(f"{_IANA}application/gzip") if dump.is_gzipped else None,
+            "dcat:byteSize": _literal(dump.size, "nonNegativeInteger"),
+            "dcterms:license": _iri(license),
+            "spdx:checksum": "_:sha256",
+        },
+    )
+    document.state(
+        "_:sha256",
+        {
+            "rdf:type": _name("spdx:Checksum"),
+            "spdx:algorithm": _name("spdx:checksumAlgorithm_sha256"),
+            "spdx:checksumValue": _literal(dump.sha256, "hexBinary"),
+        },
+    )
+    document.state_partitions(dataset, "property", "void:triples", statistics.properties)
+    document.state_partitions(dataset, "class", "void:entities", statistics.classes)
+    return document.turtle()
+
+
+def describe_linksets(
+    linksets: Sequence[Linkset],
+    *,
+    title: str | None = None,
+    creator: str | None = None,
+    created: str | None = None,
+    derived_from: str | None = None,
+    dump: str | None = None,
+) -> str:
+    """Turtle about linksets and the datasets that they join, named relative to the document.
+
+    `created` is an xsd:dateTime. `derived_from` is the address of their spec, and `dump` that of their N-Triples.
+    """
+    document = _Document()
+    for number, linkset in enumerate(linksets, 1):
+        for dataset in (linkset.source, linkset.target):
+            document.state(
+                f"<#{dataset.fragment}>",
+                {"rdf:type": _name("void:Dataset"), "void:sparqlEndpoint": _iri(dataset.endpoint)},
+            )
+        document.state(
+            f"<#{linkset.fragment}-{number}>" if len(linksets) > 1 else f"<#{linkset.fragment}>",
+            {
+                "rdf:type": _name("void:Linkset"),
+                "dcterms:title": _literal(title),
+                "dcterms:creator": _literal(creator),
+                "dcterms:created": _literal(created, "dateTime"),
+                "prov:wasDerivedFrom": _iri(derived_from),
+                "void:subjectsTarget": f"<#{linkset.source.fragment}>",
+                "void:objectsTarget": f"<#{linkset.target.fragment}>",
+                "void:linkPredicate": _iri(linkset.predicate),
+                "void:triples": _literal(linkset.triples, "integer"),
+                "void:feature": _feature("ntriples"),
+                "void:dataDump": _iri(dump),
+            },
+        )
+    return document.turtle()
+
+
+class _Document:
+    """Statements in the order in which they were made. Subjects and values are terms in N-Triples spelling."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+
+    def state(self, subject: str, properties: dict[str, str | None]) -> None:
+        """A property whose value is None is left out."""
+        self._lines += (f"{subject} {_name(name)} {value} ." for name, value in properties.items() if value)
+
+    def state_partitions(self, dataset: str, kind: str, unit: str, counts: Counter[str]) -> None:
+        for number, (term, total) in enumerate(sorted(counts.items())):
+            self.state(dataset, {f"void:{kind}Partition": f"_:{kind}{number}"})
+            self.state(f"_:{kind}{number}", {f"void:{kind}": term, unit: _literal(total, "integer")})
+
+    def turtle(self) -> str:
+        lines = pl.Series(self._lines, dtype=pl.String).unique(maintain_order=True)
+        return b"".join(spell([lines], "turtle", _PREFIXES)).decode()
+
+
+def _feature(syntax: Syntax) -> str:
+    return f"<http://www.w3.org/ns/formats/{_W3C_FORMATS[syntax]}>"
+
+
+def _name(prefixed: str) -> str:
+    prefix, _, local = prefixed.partition(":")
+    return f"<{_PREFIXES[prefix]}{local}>"
+
+
+def _iri(iri: str | None) -> str | None:
+    """Addresses come from users' configuration, so what would end the term is percent-encoded."""
+    return f"<{_NOT_IN_IRI.sub(lambda match: quote(match[0]), iri)}>" if iri else None
+
+
+def _literal(value: str | int | None, datatype: str = "string") -> str | None:
+    return None if value is None else str(Literal(str(value), datatype=NamedNode(XSD + datatype)))
