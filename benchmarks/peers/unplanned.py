@@ -6,11 +6,11 @@ from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.kinds.link.review import Review
 from quadflow.linking.engine.conditions import ALWAYS
 from quadflow.linking.engine.planner import SearchPlan
-from quadflow.linking.engine.scoring import Scorer
-from quadflow.linking.engine.search import Search
+from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.engine.search import PairSearch
 
 findings = Review(TerminalWorkspace().catalog, sys.argv[1]).findings()
 sources, targets = findings.sides
-search = Search(Scorer(findings.record.rule, findings.sides), SearchPlan(ALWAYS, None, 0, ""))
+search = PairSearch(Scorer(findings.record.rule, findings.sides), SearchPlan(ALWAYS, None, 0, ""))
 for i, j, _ in search.run(range(len(sources))).pairs.iter_rows():
     print(f"<{sources.iris[i]}> <{findings.record.selection.predicate}> <{targets.iris[j]}> .")

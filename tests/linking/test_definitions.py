@@ -7,8 +7,8 @@ import pytest
 
 from quadflow.core import java_regex as java
 from quadflow.errors import DataError
-from quadflow.linking.engine.scores import aggregated
-from quadflow.linking.readers.vocabulary import METRICS, TRANSFORMS
+from quadflow.linking.engine.formulas import aggregated
+from quadflow.linking.signatures import METRICS, TRANSFORMS
 from support.links import aggregate, compare, one_pair, path, rule_of, transform
 
 

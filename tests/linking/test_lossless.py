@@ -11,8 +11,8 @@ import pytest
 
 from quadflow.linking.engine import filters, measures, planner, search
 from quadflow.linking.engine.planner import plan_search
-from quadflow.linking.engine.scoring import Scorer
-from quadflow.linking.engine.search import Search
+from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.engine.search import PairSearch
 from support.links import aggregate, all_pairs, compare, entities, path, rule_of, transform
 from support.slow_links import SlowScorer
 
@@ -133,10 +133,10 @@ def test_a_planned_search_whole_or_sharded_equals_scoring_all_pairs(monkeypatch)
         everything = pl.DataFrame([i, j, scorer.scores(i, j)], search.PAIRS)
         expected = everything.filter(pl.col("score") >= scorer.rule.threshold)
         plan, size = plan_search(scorer), scorer.sizes[0]
-        whole = Search(scorer, plan).run(range(size))
+        whole = PairSearch(scorer, plan).run(range(size))
         assert whole.pairs.equals(expected), f"seed {seed}: {plan.summary}"
         cuts = [0, *sorted(rng.choices(range(size + 1), k=2)), size]
-        shards = [Search(scorer, plan).run(range(*cut)).pairs for cut in pairwise(cuts)]
+        shards = [PairSearch(scorer, plan).run(range(*cut)).pairs for cut in pairwise(cuts)]
         assert pl.concat(shards).equals(expected), f"seed {seed}: {plan.summary}"
         if expected.height and whole.candidates < len(i):
             selective += 1

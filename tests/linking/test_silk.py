@@ -29,21 +29,21 @@ def towns(project):
 
 
 def test_the_latc_corpus_passes_check_but_for_undeclared_sources(project):
-    faults, dialects = {}, []
+    problems, dialects = {}, []
     for file in sorted(corpus("silk/latc").rglob("*.xml")):
         project.write("include/specs/one.xml", file.read_bytes())
         try:
             project.compile("one")
             dialects.append(read_silk(etree.parse(file).getroot(), "", None, {})[0].rule.dialect)
         except SpecError as error:
-            faults[file.parent.name] = str(error)
-    assert sorted(faults) == [
+            problems[file.parent.name] = str(error)
+    assert sorted(problems) == [
         "dbpedia-euraxess-companies",
         "dbpedia-eures-administrativeAreas",
         "eccompetition-eures-companies",
         "euraxess-eures-companies",
-    ], faults
-    for message in faults.values():
+    ], problems
+    for message in problems.values():
         assert re.match(r"include/specs/one.xml:\d+: \w+Dataset: the data source '[\w-]+' is not declared", message)
     assert (len(dialects), dialects.count(Dialect.SIMILARITY)) == (96, 88)
 

@@ -10,10 +10,9 @@ from requests.auth import HTTPDigestAuth
 from quadflow.core.progress import Progress
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.link.review import Review
-from quadflow.linking.model import EndpointSource, RdfSource, Side
+from quadflow.linking.model import EndpointSource, LinkSide, RdfSource
 from quadflow.linking.readers.paths import parse_path
-from quadflow.linking.sources import reading
-from quadflow.linking.sources.reading import Sources
+from quadflow.linking.sources.sides import Sources
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.remote.sparql import Endpoint
 from support.links import compare, endpoint, interlink, linked, rdf_file, silk, triples
@@ -80,7 +79,9 @@ def test_paths_and_restrictions(place, request, tmp_path):
             else request.getfixturevalue("other_store")
         )
         source = EndpointSource(url, graph=f"{EX}towns", page_size=2)
-    side = Side("towns", source, "x", "{ ?x a ex:Town } UNION { ?x a ex:Village }. FILTER (?x != ex:c) # no last dot")
+    side = LinkSide(
+        "towns", source, "x", "{ ?x a ex:Town } UNION { ?x a ex:Village }. FILTER (?x != ex:c) # no last dot"
+    )
     reader = Sources(None, None, Progress()).reader(side, NAMES)
     entities = reader.read([parse_path(text, NAMES) for text in PATHS])
     assert entities.iris.to_list() == [f"{EX}a", f"{EX}b"]
@@ -107,7 +108,7 @@ def test_more_rows_than_virtuoso_returns_at_once(project, store):
 
 @pytest.mark.parametrize(("lookup", "apply"), [(True, []), (True, ["lowerCase"]), (None, [])])
 def test_a_large_endpoint_is_asked_only_for_keys(project, store, monkeypatch, lookup, apply):
-    monkeypatch.setattr(reading, "LARGE_ENDPOINT", MAX_ROWS)
+    monkeypatch.setattr("quadflow.linking.sources.sides.LARGE_ENDPOINT", MAX_ROWS)
     codes(project, [*range(0, MANY, 50), r"\") } #"])
     project.write("left.nt", (project.root / "left.nt").read_text().replace(r"l/\") } #", "l/odd"))
     target = {"endpoint": f"{store}/sparql", "graph": "ex:many", "class": "ex:Thing", "lookup": lookup}
@@ -164,8 +165,8 @@ def test_failures_are_retried_as_the_spec_says_and_show_no_secret(http):
         '<results><result><binding name="s"><literal>1</literal></binding></result></results></sparql>'
     )
     whole = json.dumps(results([{"s": 1}]))
-    faults = [(503, {"Retry-After": 0}, ""), (200, {}, whole[:-5]), (200, {"X-SQL-State": "S1TAT"}, whole)]
-    answers = [*faults, (200, {"Content-Type": "application/sparql-results+xml"}, xml), *faults]
+    problems = [(503, {"Retry-After": 0}, ""), (200, {}, whole[:-5]), (200, {"X-SQL-State": "S1TAT"}, whole)]
+    answers = [*problems, (200, {"Content-Type": "application/sparql-results+xml"}, xml), *problems]
     http.routes["/"] = lambda _: answers.pop(0)
     url, query = f"{http.url}/?key=planted", "SELECT ?s { ?s ?p ?o }"
     assert Endpoint(url, retries=3, retry_seconds=0).select(query, ["s"]).rows() == [("1",)]

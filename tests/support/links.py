@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from lxml import etree
 
-from quadflow.linking.engine.scoring import Scorer
-from quadflow.linking.model import Hop, Path
+from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.model import Hop, ValuePath
 from quadflow.linking.readers.silk import read_silk
 from quadflow.linking.sources.entities import Entities
 from support.projects import EX
@@ -78,7 +78,7 @@ def entities(records, names="v"):
         rows = [(iri, value) for iri, record in zip(iris, records, strict=True) for value in record.get(name, ())]
         return pl.DataFrame(rows, {"iri": pl.String, "v": pl.String}, orient="row")
 
-    return Entities.of(pl.Series(iris, dtype=pl.String), {Path((Hop(EX + name),)): values(name) for name in names})
+    return Entities.of(pl.Series(iris, dtype=pl.String), {ValuePath((Hop(EX + name),)): values(name) for name in names})
 
 
 def all_pairs(scorer):

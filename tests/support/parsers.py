@@ -16,7 +16,7 @@ from quadflow.core.redaction import redacted
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, SpecError, UsageError
 from quadflow.kinds.federation.planner.analysis import analyse
-from quadflow.linking.model import Side
+from quadflow.linking.model import LinkSide
 from quadflow.linking.readers import paths, restrictions
 from quadflow.mapping.templates import parse_template
 from quadflow.query.checks import check_query
@@ -65,7 +65,7 @@ def _silk_path(text):
 
 
 def _restriction(text):
-    restrictions.check_restriction(Side("left", None, "a", text), PREFIXES)
+    restrictions.check_restriction(LinkSide("left", None, "a", text), PREFIXES)
 
 
 def _java_pattern(text):

@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import date
 from itertools import product
 
-from quadflow.linking.model import Compare, Dialect, Path
+from quadflow.linking.model import Dialect, ValueComparison, ValuePath
 from support.projects import EX
 
 
@@ -116,7 +116,7 @@ class SlowScorer:
         return self.rule.floor if score is None else score
 
     def values(self, input, record):
-        if isinstance(input, Path):
+        if isinstance(input, ValuePath):
             return record.get(input.steps[0].predicate.removeprefix(EX), [])
         inputs = [self.values(inner, record) for inner in input.inputs]
         if input.function == "concat":
@@ -159,7 +159,7 @@ class SlowScorer:
         return min(value_distance(compare.metric, settings, self.rule.dialect, *pair) for pair in product(ours, theirs))
 
     def partial(self, operator, source, target):
-        if isinstance(operator, Compare):
+        if isinstance(operator, ValueComparison):
             distance = self.distance(operator, source, target)
             score = None if distance is None else self.compared(operator, distance)
         else:

@@ -16,26 +16,26 @@ import yaml
 from quadflow.errors import DataError
 from quadflow.linking.engine.arrays import Array, spread
 from quadflow.linking.engine.kernels import greedy_matching
-from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.tokens import TfIdf
 from quadflow.linking.model import (
     SIDES,
-    Aggregate,
-    Compare,
+    Aggregation,
     Dialect,
     Input,
     Linkage,
+    LinkRule,
     Operator,
-    Path,
-    Rule,
-    Transform,
+    TransformInput,
+    ValueComparison,
+    ValuePath,
 )
-from quadflow.linking.readers.native import spell_rule
 from quadflow.linking.readers.paths import spell_name
 from quadflow.linking.readers.restrictions import of_classes
+from quadflow.linking.readers.yaml_rules import spell_rule
 from quadflow.linking.sources.entities import Entities
 from quadflow.linking.sources.graphs import GraphReader
-from quadflow.linking.sources.reading import Sources
+from quadflow.linking.sources.sides import Sources
 
 MOST_PATHS = 12
 SAMPLE = 4_000
@@ -51,7 +51,7 @@ _UNCONTESTED = 0.3
 Sides = tuple[Entities, Entities]
 
 
-def choose_rule(linkage: Linkage, sources: Sources) -> tuple[Rule, Sides, str]:
+def choose_rule(linkage: Linkage, sources: Sources) -> tuple[LinkRule, Sides, str]:
     """The rule, the entities that it is for, and the keys of a spec that says the same."""
     read = [_read(linkage, sources, side) for side in SIDES[: 1 if linkage.selection.within else 2]]
     sides = read[0][0], read[-1][0]
@@ -82,7 +82,7 @@ def _read(linkage: Linkage, sources: Sources, number: int) -> tuple[Entities, li
     return replace(entities, values={path: entities.values[path] for path in paths[:MOST_PATHS]}), classes
 
 
-def learn(sides: Sides, *, within: bool = False) -> Rule:
+def learn(sides: Sides, *, within: bool = False) -> LinkRule:
     # Only the smaller side's entities can all have a partner, so chance is judged from there.
     order = -1 if len(sides[0]) > len(sides[1]) else 1
     sides = sides if order == 1 else (sides[1], sides[0])
@@ -105,11 +105,11 @@ def learn(sides: Sides, *, within: bool = False) -> Rule:
     oriented = [_tfidf(*compare.inputs[::order]) for compare in comparisons]
     for compare, weight, lacks in zip(oriented, weights.tolist(), np.isnan(features).any(1), strict=True):
         if weight and lacks and compare != oriented[0]:  # Not knowing a value is no sign of a difference.
-            chosen.append(Aggregate("firstNonEmpty", (compare, oriented[0]), weight=weight))
+            chosen.append(Aggregation("firstNonEmpty", (compare, oriented[0]), weight=weight))
         elif weight:
-            chosen.append(Compare(compare.metric, compare.inputs, 1.0, weight=weight))
-    root = Aggregate("average", tuple(chosen))
-    return Rule(root, Dialect.NATIVE, _threshold(pairs, scores, len(sides[1])))
+            chosen.append(ValueComparison(compare.metric, compare.inputs, 1.0, weight=weight))
+    root = Aggregation("average", tuple(chosen))
+    return LinkRule(root, Dialect.NATIVE, _threshold(pairs, scores, len(sides[1])))
 
 
 @dataclass(frozen=True)
@@ -139,19 +139,19 @@ class _Pairs:
         return leads.filter(pl.col("lead") >= pl.col("lead").median())["index"].to_numpy()
 
 
-def _tfidf(source: Input, target: Input) -> Compare:
-    return Compare("tfidf", (source, target), 1.0)
+def _tfidf(source: Input, target: Input) -> ValueComparison:
+    return ValueComparison("tfidf", (source, target), 1.0)
 
 
-def _merged(paths: Sequence[Path]) -> Input:
-    return paths[0] if len(paths) == 1 else Transform("merge", tuple(paths))
+def _merged(paths: Sequence[ValuePath]) -> Input:
+    return paths[0] if len(paths) == 1 else TransformInput("merge", tuple(paths))
 
 
-def _scorer(comparisons: Sequence[Compare], sides: Sides) -> Scorer:
-    return Scorer(Rule(Aggregate("max", tuple(comparisons)), Dialect.NATIVE, 0.0), sides)
+def _scorer(comparisons: Sequence[ValueComparison], sides: Sides) -> Scorer:
+    return Scorer(LinkRule(Aggregation("max", tuple(comparisons)), Dialect.NATIVE, 0.0), sides)
 
 
-def _aligned(sides: Sides, pairs: _Pairs, examples: Array) -> list[Compare]:
+def _aligned(sides: Sides, pairs: _Pairs, examples: Array) -> list[ValueComparison]:
     """The paths on which the examples agree more than strangers do, best first, and each only once."""
     examples = examples[spread(len(examples), _EXAMPLES)]
     (sources, i), (targets, j) = (np.unique(ends[examples], return_inverse=True) for ends in (pairs.i, pairs.j))
@@ -164,7 +164,7 @@ def _aligned(sides: Sides, pairs: _Pairs, examples: Array) -> list[Compare]:
         compare: float(np.nan_to_num(scorer.partial(compare, i, j) - scorer.partial(compare, i, strangers)).mean())
         for compare in scorer.measures
     }
-    aligned: list[Compare] = []
+    aligned: list[ValueComparison] = []
     for compare in sorted(agreement, key=agreement.__getitem__, reverse=True):
         is_free = all(compare.inputs[side] != other.inputs[side] for other in aligned for side in SIDES)
         if is_free and agreement[compare] >= _LEAST_AGREEMENT:

@@ -11,9 +11,9 @@ import polars as pl
 
 from quadflow.core.storage import Storage
 from quadflow.linking.engine.arrays import Array
-from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.selection import is_undirected, select
-from quadflow.linking.model import SIDES, Rule, Selection
+from quadflow.linking.model import SIDES, LinkRule, Selection
 from quadflow.linking.sources.entities import Entities
 from quadflow.linking.verdicts import Verdicts
 
@@ -26,7 +26,7 @@ class Record(msgspec.Struct, frozen=True):
 
     search: str  # The fingerprint of all that the pairs depend on.
     sources: str  # That of where the sides are read from.
-    rule: Rule
+    rule: LinkRule
     selection: Selection
     prefixes: dict[str, str]
     report: dict[str, Any]
@@ -35,7 +35,7 @@ class Record(msgspec.Struct, frozen=True):
 
 
 @dataclass
-class Findings:
+class LinkFindings:
     record: Record
     storage: Storage  # The folder with the files.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -31,40 +31,40 @@ class Dialect(StrEnum):
         return self in (Dialect.SIMILARITY, Dialect.DISTANCE)
 
 
-class Node(Struct, frozen=True, tag=True):
+class RuleNode(Struct, frozen=True, tag=True):
     pass
 
 
-class Hop(Node, frozen=True):
+class Hop(RuleNode, frozen=True):
     predicate: str  # An IRI, or the name of a column.
     backward: bool = False
 
 
-class HasLanguage(Node, frozen=True):
+class HasLanguage(RuleNode, frozen=True):
     tag: str
     negated: bool = False
 
 
-class HasValue(Node, frozen=True):
+class HasValue(RuleNode, frozen=True):
     predicate: str
     operator: str
     value: str | float
 
 
-class Path(Node, frozen=True):
+class ValuePath(RuleNode, frozen=True, tag="Path"):
     steps: tuple[Hop | HasLanguage | HasValue, ...] = ()
 
 
-class Transform(Node, frozen=True):
+class TransformInput(RuleNode, frozen=True, tag="Transform"):
     function: str
-    inputs: "tuple[Path | Transform, ...]"
+    inputs: "tuple[ValuePath | TransformInput, ...]"
     settings: Settings = ()
 
 
-Input = Path | Transform
+Input = ValuePath | TransformInput
 
 
-class Compare(Node, frozen=True):
+class ValueComparison(RuleNode, frozen=True, tag="Compare"):
     metric: str
     inputs: tuple[Input, Input]  # Of the source, and of the target.
     # With similarities, the distance that scores 0. With distances, the largest that still links.
@@ -76,23 +76,23 @@ class Compare(Node, frozen=True):
     flipped: bool = False  # The target's values are the metric's first operand.
 
     @property
-    def unscored(self) -> "Compare":
+    def unscored(self) -> "ValueComparison":
         """Only what the distance depends on."""
-        return Compare(self.metric, self.inputs, 0.0, self.settings, flipped=self.flipped)
+        return ValueComparison(self.metric, self.inputs, 0.0, self.settings, flipped=self.flipped)
 
 
-class Aggregate(Node, frozen=True):
+class Aggregation(RuleNode, frozen=True, tag="Aggregate"):
     function: str
-    children: "tuple[Compare | Aggregate, ...]"
+    children: "tuple[ValueComparison | Aggregation, ...]"
     settings: Settings = ()
     weight: int = 1
     required: bool = False
 
 
-Operator = Compare | Aggregate
+Operator = ValueComparison | Aggregation
 
 
-class Rule(Node, frozen=True):
+class LinkRule(RuleNode, frozen=True, tag="Rule"):
     root: Operator
     dialect: Dialect
     # With one, scores are similarities from 0 to 1. Without, they go from -1 to 1, and 0 links.
@@ -106,14 +106,14 @@ class Rule(Node, frozen=True):
     def floor(self) -> float:
         return -1.0 if self.similarity is None else 0.0
 
-    def comparisons(self) -> list[Compare]:
+    def comparisons(self) -> list[ValueComparison]:
         return list(dict.fromkeys(_comparisons(self.root)))
 
-    def paths(self, side: int) -> list[Path]:
+    def paths(self, side: int) -> list[ValuePath]:
         return list(dict.fromkeys(path for compare in self.comparisons() for path in paths_in(compare.inputs[side])))
 
 
-class Selection(Node, frozen=True):
+class Selection(RuleNode, frozen=True):
     """Which of the pairs at or above the threshold become links."""
 
     predicate: str = SAME_AS
@@ -126,23 +126,23 @@ class Selection(Node, frozen=True):
     within: bool = False  # Both sides are the same entities.
 
 
-def _comparisons(operator: Operator) -> Iterator[Compare]:
-    if isinstance(operator, Compare):
+def _comparisons(operator: Operator) -> Iterator[ValueComparison]:
+    if isinstance(operator, ValueComparison):
         yield operator
     else:
         for child in operator.children:
             yield from _comparisons(child)
 
 
-def paths_in(input: Input) -> Iterator[Path]:
-    if isinstance(input, Path):
+def paths_in(input: Input) -> Iterator[ValuePath]:
+    if isinstance(input, ValuePath):
         yield input
     else:
         for inner in input.inputs:
             yield from paths_in(inner)
 
 
-def settings_of(node: Transform | Compare | Aggregate) -> dict[str, Any]:
+def settings_of(node: TransformInput | ValueComparison | Aggregation) -> dict[str, Any]:
     return dict(node.settings)
 
 
@@ -155,7 +155,7 @@ class DatasetSource:
 @dataclass(frozen=True)
 class RdfSource:
     name: str
-    file: FilePath
+    file: Path
     syntax: str
     graph: str | None = None
     encoding: str = "utf-8"
@@ -164,7 +164,7 @@ class RdfSource:
 @dataclass(frozen=True)
 class TableSource:
     name: str
-    file: FilePath
+    file: Path
     format: str
     node: str  # The template of a row's IRI. `{$index}` counts rows from 0.
     options: ReadOptions
@@ -190,7 +190,7 @@ Source = DatasetSource | RdfSource | TableSource | EndpointSource
 
 
 @dataclass(frozen=True)
-class Side:
+class LinkSide:
     name: str
     source: Source
     variable: str = "entity"
@@ -210,8 +210,8 @@ class Linkage:
     """One `Interlink`, or one YAML spec."""
 
     name: str
-    sides: tuple[Side, Side]
-    rule: Rule | None  # None asks for one to be chosen.
+    sides: tuple[LinkSide, LinkSide]
+    rule: LinkRule | None  # None asks for one to be chosen.
     selection: Selection
     prefixes: dict[str, str]
     outputs: tuple[Output, ...] = ()

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from quadflow.core.messages import count, excerpt
-from quadflow.kinds.link.void import endpoint_of
 from quadflow.linking.engine.arrays import spread
-from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.selection import ACCEPT, ACCEPTED, BANDS, REJECT, REJECTED, is_undirected
-from quadflow.linking.findings import Findings
+from quadflow.linking.findings import LinkFindings
 from quadflow.linking.model import SIDES, Linkage, paths_in
 from quadflow.linking.readers.paths import spell_compare, spell_path
+from quadflow.linking.void import endpoint_of
 
 BINS = 20
 _SAMPLED_PAIRS = 250_000
@@ -57,7 +57,7 @@ def coverage(linkage: Linkage, scorer: Scorer) -> dict[str, Any]:
     return {"link": linkage.name, "sides": sides, "all_pairs": scorer.sizes[0] * scorer.sizes[1], "notes": notes}
 
 
-def completed(findings: Findings, links: pl.DataFrame, reference: pl.DataFrame | None) -> dict[str, Any]:
+def completed(findings: LinkFindings, links: pl.DataFrame, reference: pl.DataFrame | None) -> dict[str, Any]:
     """The whole report, once the links are selected."""
     record = findings.record
     scores = links.filter(pl.col("band") != REJECTED)["score"].clip(0, 1)
@@ -86,7 +86,7 @@ def remarks(report: dict[str, Any]) -> list[str]:
     return found
 
 
-def _best_missed(findings: Findings) -> dict[str, Any] | None:
+def _best_missed(findings: LinkFindings) -> dict[str, Any] | None:
     sizes = [len(side) for side in findings.sides]
     targets = spread(sizes[1], _SAMPLED_PAIRS // 10)
     sources = spread(sizes[0], _SAMPLED_PAIRS // max(len(targets), 1))
@@ -105,7 +105,7 @@ def _best_missed(findings: Findings) -> dict[str, Any] | None:
     return {"score": float(scores[best]), "among": len(i), **ends}
 
 
-def _quality(findings: Findings, links: pl.DataFrame, reference: pl.DataFrame) -> dict[str, Any]:
+def _quality(findings: LinkFindings, links: pl.DataFrame, reference: pl.DataFrame) -> dict[str, Any]:
     """A reference that lists wrong links is taken as a sample: links that it does not mention are not counted."""
     record = findings.record
     own = reference.filter(pl.col("predicate").fill_null(record.selection.predicate) == record.selection.predicate)

@@ -11,7 +11,7 @@ from quadflow.errors import DataError, QuadflowError, SpecError, UsageError
 from quadflow.kinds.link import steps
 from quadflow.kinds.link.review import Review, attention
 from quadflow.linking.engine import search
-from quadflow.linking.sources.reading import Sources
+from quadflow.linking.sources.sides import Sources
 from support.links import linked, triples
 from support.projects import EX
 

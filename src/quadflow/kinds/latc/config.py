@@ -9,9 +9,8 @@ from quadflow.core.messages import suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, Problem, SpecError
 from quadflow.kinds.latc.spec import LatcSpec
-from quadflow.kinds.link.compiling import redirects
-from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking.model import Source
+from quadflow.linking.readers.yaml_sources import read_redirects
 from quadflow.runtime.registry import open_specs
 from quadflow.specs.document import Document
 
@@ -46,7 +45,7 @@ def slug_of(title: str) -> str:
 
 def load_config(spec: LatcSpec, document: Document, root: Path) -> Config:
     """Raises `SpecError` with every fault."""
-    reader = _Reader(document, root)
+    reader = _ConfigReader(document, root)
     folder = Path(spec.config or "").parent
     if spec.config:
         reader.take_file(spec.config)
@@ -69,7 +68,7 @@ def load_config(spec: LatcSpec, document: Document, root: Path) -> Config:
     blacklist = reader.text("blacklist", spec.blacklist, folder / "blacklist") or ""
     template = reader.text("void_template", spec.void_template, folder / "voidtmpl")
     for spec_of_links in open_specs(root).valid.values() if spec.links else ():
-        if spec_of_links.name in spec.links and not isinstance(spec_of_links.model, LinkSpec):
+        if spec_of_links.name in spec.links and spec_of_links.model.kind != "link":
             reader.problems.append(document.problem(("links",), f"{spec_of_links.name!r} is not of `kind: link`."))
     for address in spec.sources:
         if "://" not in address:
@@ -88,13 +87,13 @@ def load_config(spec: LatcSpec, document: Document, root: Path) -> Config:
         mds_key,
         frozenset(filter(None, (slug_of(line).lower() for line in blacklist.splitlines()))),
         template,
-        redirects(spec.sources, document, root, spec.all_prefixes),
+        read_redirects(spec.sources, document, root, spec.all_prefixes),
         tuple(key for key in _HADOOP if key in values),
     )
 
 
 @dataclass
-class _Reader:
+class _ConfigReader:
     document: Document
     root: Path
     values: dict[str, str] = field(default_factory=dict)

@@ -17,21 +17,19 @@ from quadflow.core.text import InputFile
 from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import QuadflowError
 from quadflow.kinds.latc.config import LOG_FILE, Config
-from quadflow.kinds.latc.services import Console, Task
+from quadflow.kinds.latc.services import Console, ConsoleTask
 from quadflow.kinds.latc.spec import LatcSpec
-from quadflow.kinds.link import void
-from quadflow.kinds.link.compiling import linkages
-from quadflow.kinds.link.spec import LinkSpec
-from quadflow.linking import reports
+from quadflow.linking import reports, void
 from quadflow.linking.engine.planner import plan_search
-from quadflow.linking.engine.scoring import Scorer
-from quadflow.linking.engine.search import Search
+from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.engine.search import PairSearch
 from quadflow.linking.engine.selection import select
+from quadflow.linking.findings import Record
 from quadflow.linking.link_files import as_quads, ntriples, read_judged
 from quadflow.linking.model import EndpointSource, Linkage
 from quadflow.linking.readers.silk import read_silk
 from quadflow.linking.sources.endpoints import open_endpoint
-from quadflow.linking.sources.reading import Sources
+from quadflow.linking.sources.sides import Sources
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.remote.http import redact
 from quadflow.remote.sparql import OutOfTime
@@ -44,14 +42,14 @@ _SECRET_PARAMETERS = ("login", "password", "additionalparameters", "queryparamet
 _CHECKS = ("positive", "negative")
 
 
-class Job(msgspec.Struct):
-    task: Task
+class LatcJob(msgspec.Struct):
+    task: ConsoleTask
     slug: str
     is_local: bool = False
     is_blacklisted: bool = False
 
 
-class Result(msgspec.Struct):
+class JobResult(msgspec.Struct):
     status: str
     message: str
     size: int = -1
@@ -60,7 +58,7 @@ class Result(msgspec.Struct):
     is_posted: bool = False
 
 
-def public_url(config: Config, day: str, job: Job, file: str) -> str:
+def public_url(config: Config, day: str, job: LatcJob, file: str) -> str:
     return f"{config.results_url}/{day}/{quote(job.slug)}/{quote(file)}"
 
 
@@ -86,26 +84,26 @@ class JobRun:
     config: Config
     console: Console | None
     day: str
-    job: Job
+    job: LatcJob
     _log: list[str] = field(default_factory=list)
     _has_spec: bool = False
 
     def __post_init__(self) -> None:
         self._folder = Storage.at(self.config.results) / self.day / self.job.slug
 
-    def run(self) -> Result:
+    def run(self) -> JobResult:
         """Whatever goes wrong ends only this job, and is its result."""
         started = time.monotonic()
         try:
             self._open_folder()
         except (QuadflowError, OSError) as error:
-            return Result(FAILED, f"RESULT STORAGE DOWN {str(error).splitlines()[0]}")
+            return JobResult(FAILED, f"RESULT STORAGE DOWN {str(error).splitlines()[0]}")
         try:
-            result = Result(ONGOING, "Unpredicted") if self.job.is_blacklisted else self._link()
+            result = JobResult(ONGOING, "Unpredicted") if self.job.is_blacklisted else self._link()
         except OutOfTime:
-            result = Result(ONGOING, "Terminates Process due to long loading time", -2)
+            result = JobResult(ONGOING, "Terminates Process due to long loading time", -2)
         except Exception as error:
-            result = Result(FAILED, str(error) if isinstance(error, QuadflowError | OSError) else repr(error))
+            result = JobResult(FAILED, str(error) if isinstance(error, QuadflowError | OSError) else repr(error))
         if result.status != SUCCESS:  # An earlier run of the day must not leave links beside this one's failure.
             self._folder.delete([self.config.void_file, self.config.links_file])
         result.seconds, result.has_spec = time.monotonic() - started, self._has_spec
@@ -119,32 +117,37 @@ class JobRun:
         self._folder.put(LOG_FILE, "".join(self._log).encode())
         self._folder.delete([self.config.spec_file, *(f"{n}QA.nt" for n in _CHECKS)])
 
-    def _link(self) -> Result:
+    def _link(self) -> JobResult:
         retrieved = _now()
         found = self._local() if self.job.is_local else self._fetched()
         links = ntriples(pl.concat(quads for _, quads in found))
         self._folder.put(self.config.links_file, links)
         size = links.count(b"\n")
-        linksets = [void.Linkset.of(linkage, quads.n_unique()) for linkage, quads in found]
+        linksets = [linkset for linkset, _ in found]
         self._folder.put(self.config.void_file, self._description(linksets, size, retrieved).encode())
-        return Result(SUCCESS, f"{size} Links generated successfully", size)
+        return JobResult(SUCCESS, f"{size} Links generated successfully", size)
 
-    def _local(self) -> list[tuple[Linkage, pl.DataFrame]]:
-        root = self.context.settings.project
-        spec = open_specs(root).outline(self.job.task.title)
-        assert isinstance(spec.model, LinkSpec)
-        silk, version = spec.model.silk, self.context.catalog.dataset(spec.name).current()
-        self.context.catalog.read(spec.name)  # Says so if it was never built.
-        found = linkages(spec.model, spec.document, root)
-        self._save(
-            without_credentials(parse_xml(InputFile(silk, root / silk))) if silk else redacted(spec.text).encode()
-        )
-        empty = pl.DataFrame(schema=QUAD_SCHEMA)
-        return [
-            (own, pl.concat([empty, *(rows.drop("part") for rows in version.frames_of([own.name]))])) for own in found
-        ]
+    def _local(self) -> list[tuple[void.Linkset, pl.DataFrame]]:
+        """The links of one of the project's own specs, described by what its last run recorded."""
+        root, name = self.context.settings.project, self.job.task.title
+        spec = open_specs(root).outline(name)
+        self.context.catalog.read(name)  # Says so if it was never built.
+        if spec.plan.files:  # The only file in a link spec's plan is its Silk file.
+            silk = spec.plan.files[0]
+            self._save(without_credentials(parse_xml(InputFile(silk, root / silk))))
+        else:
+            self._save(redacted(spec.text).encode())
+        version, found = self.context.catalog.dataset(name).current(), []
+        for part, details in version.parts["part", "details"].rows():
+            report = msgspec.json.decode(details, type=Record).report
+            quads = pl.concat(
+                [pl.DataFrame(schema=QUAD_SCHEMA), *(rows.drop("part") for rows in version.frames_of([part]))]
+            )
+            names, endpoints = ([side[key] for side in report["sides"]] for key in ("name", "endpoint"))
+            found.append((void.Linkset(names, endpoints, report["predicate"], quads.n_unique()), quads))
+        return found
 
-    def _fetched(self) -> list[tuple[Linkage, pl.DataFrame]]:
+    def _fetched(self) -> list[tuple[void.Linkset, pl.DataFrame]]:
         assert self.console
         with scratch_file(self.console.specification(self.job.task)) as path:
             root = parse_xml(InputFile(self.config.spec_file, path))
@@ -158,7 +161,7 @@ class JobRun:
         sources = Sources(self.context.catalog.read, self.context.connections, self.context.progress, deadline)
         results = [(linkage, self._discover(linkage, sources)) for linkage in found]
         self._check(pl.concat(quads for _, quads in results))
-        return results
+        return [(void.Linkset.of(linkage, quads.n_unique()), quads) for linkage, quads in results]
 
     def _probe(self, source: EndpointSource) -> None:
         once_more = replace(source, retries=min(source.retries, 1), retry_seconds=min(source.retry_seconds, 1))
@@ -174,7 +177,7 @@ class JobRun:
         assert linkage.rule
         sides, selection = sources.read(linkage, linkage.rule), linkage.selection
         scorer = Scorer(linkage.rule, sides)
-        search = Search(scorer, plan_search(scorer, linkage.prefixes), selection.limit and selection.limit + 2)
+        search = PairSearch(scorer, plan_search(scorer, linkage.prefixes), selection.limit and selection.limit + 2)
         self._note(f"{len(sides[0]):,} by {len(sides[1]):,} entities: {search.plan.summary}")
         for note in reports.coverage(replace(linkage, notes=()), scorer)["notes"]:
             self._note(note)

@@ -17,7 +17,7 @@ MOST_REFERENCE_BYTES = 64 << 20
 _SECONDS = 60
 
 
-class Task(msgspec.Struct):
+class ConsoleTask(msgspec.Struct):
     identifier: str | int
     title: str = ""
     author: str | None = None
@@ -27,11 +27,11 @@ class Task(msgspec.Struct):
 
 
 class _Tasks(msgspec.Struct):
-    task: list[Task] | Task = []
+    task: list[ConsoleTask] | ConsoleTask = []
 
 
 @dataclass
-class _Service:
+class _KeyedService:
     url: str
     key: str = field(repr=False)
 
@@ -50,29 +50,29 @@ class _Service:
             raise type(error)(message) from None
 
 
-class Console(_Service):
+class Console(_KeyedService):
     def probe(self) -> None:
         """The console's front page answers 400 or 500 in some set-ups that work."""
         HttpClient(retries=0, read_seconds=_SECONDS).request("GET", self.url, allow=(400, 500))
 
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[ConsoleTask]:
         try:
             found = msgspec.json.decode(self._request("GET", "/api/tasks").content, type=_Tasks, strict=False).task
         except msgspec.DecodeError as error:
             raise QuadflowError(f"{redact(self.url)} did not send a list of tasks: {error}.") from None
         return [task for task in (found if isinstance(found, list) else [found]) if task.executable]
 
-    def address_of(self, task: Task) -> str:
+    def address_of(self, task: ConsoleTask) -> str:
         return f"{redact(self.url)}{_path(task)}/configuration"
 
-    def specification(self, task: Task) -> bytes:
+    def specification(self, task: ConsoleTask) -> bytes:
         return self._download(f"{_path(task)}/configuration", MOST_SPEC_BYTES)
 
-    def reference(self, task: Task, name: str) -> bytes:
+    def reference(self, task: ConsoleTask, name: str) -> bytes:
         """The `positive` or `negative` links, as N-Triples. Empty if the task has none."""
         return self._download(f"{_path(task)}/tripleset/{name}", MOST_REFERENCE_BYTES, allow=(404,))
 
-    def notify(self, task: Task, message: str, data: dict[str, Any]) -> None:
+    def notify(self, task: ConsoleTask, message: str, data: dict[str, Any]) -> None:
         severity = "warn" if data["size"] < 0 else "info"
         form = {"api_key": self.key, "message": message, "severity": severity, "data": json.dumps(data)}
         self._request("POST", f"{_path(task)}/notifications", data=form)
@@ -90,12 +90,12 @@ class Console(_Service):
         return bytes(content)
 
 
-class Mds(_Service):
+class Mds(_KeyedService):
     def register(self, graph: str, void: bytes) -> None:
         """The description goes along, so that the store need not be able to reach the results' address."""
         parameters = {"apiKey": self.key, "graph": graph}
         self._request("PUT", "", params=parameters, data=void, headers={"Content-Type": "text/turtle"})
 
 
-def _path(task: Task) -> str:
+def _path(task: ConsoleTask) -> str:
     return f"/api/task/{quote(str(task.identifier), safe='')}"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from quadflow.core.models import OneOrMore, Scalar
 from quadflow.errors import Problem, SpecError
-from quadflow.kinds.link.spec import Redirect
+from quadflow.linking.readers.source_specs import Redirect
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
@@ -15,7 +15,7 @@ from quadflow.specs.values import DatasetName
 
 _MODULE = "quadflow.kinds.latc.steps"
 _STEPS = (
-    Step("wait", f"{_MODULE}:wait", "Waits for the console.", operator="quadflow.airflow.sensors:HttpStepSensor"),
+    Step("wait", f"{_MODULE}:wait", "Waits for the console.", operator="quadflow.kinds.latc.operators:ConsoleSensor"),
     Step("fetch", f"{_MODULE}:fetch", "Lists the console's tasks and applies the blacklist."),
     Step("run", f"{_MODULE}:run", "Runs one spec, writes its folder and tells the console.", fan_out=True),
     Step("summarize", f"{_MODULE}:summarize", "Writes the day's report, and posts what is left.", after_failure=True),

@@ -15,8 +15,8 @@ from quadflow.core.messages import count, listing
 from quadflow.core.storage import Storage
 from quadflow.errors import QuadflowError, TransientError
 from quadflow.kinds.latc.config import LOG_FILE, Config, load_config, slug_of
-from quadflow.kinds.latc.jobs import FAILED, ONGOING, SUCCESS, Job, JobRun, Result, public_url
-from quadflow.kinds.latc.services import Console, Mds, Task
+from quadflow.kinds.latc.jobs import FAILED, ONGOING, SUCCESS, JobResult, JobRun, LatcJob, public_url
+from quadflow.kinds.latc.services import Console, ConsoleTask, Mds
 from quadflow.kinds.latc.spec import LatcSpec
 from quadflow.records.reports import report_csv
 from quadflow.runtime.build import fingerprint
@@ -50,18 +50,18 @@ class _Runtime:
         return self.context.staging / str(self.context.results["fetch"]["id"])
 
     @cached_property
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[LatcJob]:
         with still_staged():
-            return msgspec.json.decode(self.staging.get("jobs.json"), type=list[Job])
+            return msgspec.json.decode(self.staging.get("jobs.json"), type=list[LatcJob])
 
-    def result(self, number: int) -> Result | None:
+    def result(self, number: int) -> JobResult | None:
         staged = self.staging.get_json(f"{number}.json")
-        return None if staged is None else msgspec.convert(staged, Result)
+        return None if staged is None else msgspec.convert(staged, JobResult)
 
-    def keep(self, number: int, result: Result) -> None:
+    def keep(self, number: int, result: JobResult) -> None:
         self.staging.put(f"{number}.json", msgspec.json.encode(result))
 
-    def post(self, number: int, result: Result) -> None:
+    def post(self, number: int, result: JobResult) -> None:
         job = self.jobs[number]
         if self.console and not job.is_local and not result.is_posted:
             location = public_url(self.config, self.day, job, self.config.links_file)
@@ -83,10 +83,10 @@ def fetch(context: Context[LatcSpec]) -> dict[str, Any]:
     if unused := runtime.config.unused:
         context.progress.note(f"Not used, because Airflow's executors take Hadoop's place: {', '.join(unused)}")
     tasks = [(task, False) for task in (runtime.console.tasks() if runtime.console else [])]
-    tasks += [(Task(name, name), True) for name in dict.fromkeys(context.spec.model.links)]
+    tasks += [(ConsoleTask(name, name), True) for name in dict.fromkeys(context.spec.model.links)]
     slugs = _slugs([task for task, _ in tasks])
     jobs = [
-        Job(task, slug, is_local, slug_of(task.title).lower() in runtime.config.blacklist)
+        LatcJob(task, slug, is_local, slug_of(task.title).lower() in runtime.config.blacklist)
         for (task, is_local), slug in zip(tasks, slugs, strict=True)
     ]
     jobs.sort(key=lambda job: job.slug)
@@ -121,14 +121,14 @@ def summarize(context: Context[LatcSpec]) -> dict[str, Any]:
     if context.dry_run:
         return {"summary": f"dry run; {context.results['fetch']['summary']}"}
     runtime = _Runtime(context)
-    lost = Result(FAILED, "The task ended without a result: it was killed, or could not write its files")
+    lost = JobResult(FAILED, "The task ended without a result: it was killed, or could not write its files")
     results = [runtime.result(number) or msgspec.structs.replace(lost) for number in range(len(runtime.jobs))]
-    faults = []
+    problems = []
     for number, result in enumerate(results):
         try:
             runtime.post(number, result)
         except QuadflowError as error:
-            faults.append(error)
+            problems.append(error)
     folder, rows = Storage.at(runtime.config.results), list(zip(runtime.jobs, results, strict=True))
     try:
         folder.put(f"report{runtime.day}.csv", _table(runtime, rows))
@@ -136,7 +136,7 @@ def summarize(context: Context[LatcSpec]) -> dict[str, Any]:
         folder.put(f"{runtime.day}/{LOG_FILE}", log.encode())
     except (QuadflowError, OSError) as error:
         raise TransientError(f"The results cannot be written to {folder.uri}: {str(error).splitlines()[0]}") from error
-    _raise_for(faults, "The console was not told of")
+    _raise_for(problems, "The console was not told of")
     words = {SUCCESS: "succeeded", FAILED: "failed", ONGOING: "timed out"}
     counts = Counter("blacklisted" if job.is_blacklisted else words[result.status] for job, result in rows)
     tally = ", ".join(f"{counts[word]:,} {word}" for word in [*words.values(), "blacklisted"] if counts[word])
@@ -147,7 +147,7 @@ def register(context: Context[LatcSpec]) -> Outcome:
     summary = context.results["summarize"]["summary"]
     if context.dry_run:
         return Outcome(status=Status.UNCHANGED, summary=summary)
-    runtime, faults = _Runtime(context), []
+    runtime, problems = _Runtime(context), []
     config = runtime.config
     mds = Mds.at(context.spec.model.mds, context.connections, config.mds_url, config.mds_key)
     for number, job in enumerate(runtime.jobs):
@@ -156,19 +156,19 @@ def register(context: Context[LatcSpec]) -> Outcome:
             try:
                 mds.register(public_url(config, runtime.day, job, config.void_file), void)
             except QuadflowError as error:
-                faults.append(error)
-    _raise_for(faults, "The MDS was not told of")
+                problems.append(error)
+    _raise_for(problems, "The MDS was not told of")
     # Its staged files stay until they are old, so that a failed spec's task can be cleared and run again.
     return Outcome(status=Status.COMMITTED if runtime.jobs else Status.UNCHANGED, summary=summary)
 
 
-def _raise_for(faults: list[QuadflowError], lead: str) -> None:
-    if faults:
-        kind = TransientError if any(isinstance(fault, TransientError) for fault in faults) else QuadflowError
-        raise kind(f"{lead} {count(len(faults), 'result')}: {listing(dict.fromkeys(map(str, faults)), 3)}")
+def _raise_for(problems: list[QuadflowError], lead: str) -> None:
+    if problems:
+        kind = TransientError if any(isinstance(fault, TransientError) for fault in problems) else QuadflowError
+        raise kind(f"{lead} {count(len(problems), 'result')}: {listing(dict.fromkeys(map(str, problems)), 3)}")
 
 
-def _slugs(tasks: list[Task]) -> list[str]:
+def _slugs(tasks: list[ConsoleTask]) -> list[str]:
     """Names of folders. A title cannot lead out of the day's folder, nor into another task's."""
     plain = [re.sub(r"^\.|\.(?=\.)|[^\w.()+,&-]", "_", slug_of(task.title))[:60] or "_" for task in tasks]
     uses = Counter(slug.lower() for slug in [*plain, LOG_FILE])
@@ -183,7 +183,7 @@ def _duration(seconds: float) -> str:
     return f"{whole // 86_400:02}:{whole // 3600 % 24:02}:{whole // 60 % 60:02}:{whole % 60:02}"
 
 
-def _table(runtime: _Runtime, rows: list[tuple[Job, Result]]) -> bytes:
+def _table(runtime: _Runtime, rows: list[tuple[LatcJob, JobResult]]) -> bytes:
     cells = []
     for job, result in rows:
         task, spec = job.task, public_url(runtime.config, runtime.day, job, runtime.config.spec_file)

@@ -1,7 +1,7 @@
 """Looking at a link spec's last run, and judging its pairs. Results are plain data, and no source is read."""
 
 import math
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -10,17 +10,17 @@ import polars as pl
 from quadflow.core.messages import count, suggest
 from quadflow.datasets.catalog import Catalog
 from quadflow.errors import DataError, NotBuiltError, UsageError
-from quadflow.kinds.link.void import Linkset, built_in
 from quadflow.linking import reports
 from quadflow.linking.engine.arrays import Array
-from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.selection import BANDS, VERDICTS, band_of, is_undirected
-from quadflow.linking.findings import Findings, Record
+from quadflow.linking.findings import LinkFindings, Record
 from quadflow.linking.link_files import read_judged
-from quadflow.linking.model import SIDES, Aggregate, Input, Operator, Path
+from quadflow.linking.model import SIDES, Aggregation, Input, Operator, ValuePath
 from quadflow.linking.readers.paths import spell_path
-from quadflow.linking.readers.vocabulary import TRANSFORMS
+from quadflow.linking.signatures import TRANSFORMS
 from quadflow.linking.verdicts import KEY, Verdicts
+from quadflow.linking.void import Linkset, built_in
 
 _ENDS = ["source", "target"]
 _MOST_VALUES = 50
@@ -40,7 +40,7 @@ class Review:
             records = {part: msgspec.json.decode(text, type=Record) for part, text in parts["part", "details"].rows()}
         except msgspec.ValidationError:
             raise UsageError(f"The dataset {name!r} was not built by a link spec.") from None
-        self._findings = {part: Findings(record, self._storage / record.folder) for part, record in records.items()}
+        self._findings = {part: LinkFindings(record, self._storage / record.folder) for part, record in records.items()}
 
     def reports(self) -> list[dict[str, Any]]:
         """One for each Interlink."""
@@ -59,7 +59,7 @@ class Review:
         ]
         return built_in(linksets, {"SilkSpecTitle": self._name})
 
-    def findings(self, link: str | None = None) -> Findings:
+    def findings(self, link: str | None = None) -> LinkFindings:
         if link is None and len(self._findings) == 1:
             return next(iter(self._findings.values()))
         if link not in self._findings:
@@ -121,7 +121,7 @@ class Review:
         row = {"source": source, "predicate": findings.record.selection.predicate, "target": target, "verdict": verdict}
         self.verdicts.record(pl.DataFrame([row]), by)
 
-    def import_verdicts(self, name: str, path: FilePath, by: str = "", link: str | None = None) -> int:
+    def import_verdicts(self, name: str, path: Path, by: str = "", link: str | None = None) -> int:
         """All of a file's verdicts or none. Those on entities that are absent today are kept for when they return."""
         rows = read_judged(name, path)
         if rows["predicate"].has_nulls():
@@ -154,10 +154,10 @@ class Review:
         """Those whose entities some Interlink has on these sides."""
         return pl.concat(findings.located(pairs).select(_ENDS) for findings in self._findings.values())
 
-    def _stored(self, findings: Findings) -> pl.DataFrame:
+    def _stored(self, findings: LinkFindings) -> pl.DataFrame:
         return self._storage.get_frame(findings.record.links)
 
-    def _positions(self, findings: Findings, *iris: str) -> list[int]:
+    def _positions(self, findings: LinkFindings, *iris: str) -> list[int]:
         positions = [side.iris.index_of(iri) for side, iri in zip(findings.sides, iris, strict=True)]
         for end, iri, position, other in zip(_ENDS, iris, positions, reversed(findings.sides), strict=True):
             if position is None:
@@ -175,7 +175,7 @@ class _Tree:
     def operator(self, operator: Operator) -> dict[str, Any]:
         score = _finite(self.scorer.partial(operator, *self.pair))
         node = {"score": score, "weight": operator.weight, "required": operator.required}
-        if isinstance(operator, Aggregate):
+        if isinstance(operator, Aggregation):
             return node | {"label": operator.function, "children": list(map(self.operator, operator.children))}
         label = f"{operator.metric} within {operator.reach:g}"
         if self.scorer.rule.similarity is not None:
@@ -187,7 +187,7 @@ class _Tree:
     def input(self, input: Input, side: int) -> dict[str, Any]:
         values = self.scorer.values(input, side).filter(pl.col("e") == self.pair[side][0])["v"]
         node = {"values": values.head(_MOST_VALUES).to_list()}
-        if isinstance(input, Path):
+        if isinstance(input, ValuePath):
             return node | {"label": spell_path(input, self.prefixes), "inputs": []}
         stated = [f"{key}={value!r}" for key, value in input.settings if value != TRANSFORMS[input.function][key]]
         label = input.function + (f"({', '.join(stated)})" if stated else "")

@@ -6,15 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from quadflow.core.models import Model, OneOrMore, shorthand
-from quadflow.core.redaction import redacted
+from quadflow.core.models import Model, OneOrMore
 from quadflow.errors import Problem, SpecError
-from quadflow.linking.readers.native import RuleSpec
-from quadflow.records.options import ReadOptions
+from quadflow.linking.readers.source_specs import Redirect, SideOrDataset
+from quadflow.linking.readers.yaml_rules import RuleSpec
 from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
-from quadflow.specs.values import Address, DatasetName, Iri
+from quadflow.specs.values import Iri
 
 _STEPS = (
     Step("plan", "quadflow.kinds.link.steps:plan", "Reads both sides and plans the search. Scores a small job itself."),
@@ -22,50 +21,6 @@ _STEPS = (
     Step("commit", "quadflow.kinds.link.steps:commit", "Applies limits and verdicts, and makes one new version."),
 )
 _ALLOW_SHRINK = Parameter("allow_shrink", False, "Accept an endpoint that returns under half of what it did.")
-_PLACES = ("dataset", "file", "endpoint", "connection")
-
-
-class SourceSpec(ReadOptions):
-    """Where entities come from."""
-
-    dataset: DatasetName | None = None
-    """A dataset of this project."""
-    file: str | None = None
-    """An RDF file, or a table such as a CSV file."""
-    endpoint: Address | None = None
-    """The address of a SPARQL endpoint that needs no login."""
-    connection: str | None = None
-    """The Airflow connection of a SPARQL endpoint."""
-    graph: Iri | None = None
-    """The one named graph to read. By default all, or an endpoint's default graph."""
-    node: str | None = None
-    """For a table: the IRI of each row, such as `ex:product/{id}`."""
-    lookup: bool | None = None
-    """Ask the endpoint only for the other side's keys. By default if it is large and the rule allows it."""
-    page_size: int = Field(10_000, ge=1)
-    """The rows that one query asks an endpoint for."""
-
-    @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if self.given(*_PLACES) or isinstance(self, SideSpec) or not self.given("lookup", "graph"):
-            self.require_one(*_PLACES)
-        if self.lookup is not None and (self.dataset or self.file):
-            raise ValueError("`lookup` belongs to an endpoint.")
-        if self.endpoint and not self.endpoint.lower().startswith(("http://", "https://")):
-            raise ValueError("`endpoint` must start with http:// or https://.")
-        return self
-
-    def __str__(self) -> str:
-        return self.dataset or self.file or self.connection or redacted(self.endpoint or "").partition("?")[0]
-
-
-class SideSpec(SourceSpec):
-    """The entities on one side. By default, every subject."""
-
-    class_: OneOrMore[Iri] = Field(default_factory=list, alias="class")
-    """Only entities of one of these classes."""
-    where: str | None = None
-    """Only entities that this SPARQL pattern binds to `?entity`."""
 
 
 def _output_name(name: str) -> str:
@@ -95,10 +50,6 @@ def _rule(value: Any) -> Any:
     return None if value == "auto" else value
 
 
-Redirect = Annotated[SourceSpec, shorthand(lambda name: {"dataset": name}, SourceSpec)]
-Side = Annotated[SideSpec, shorthand(lambda name: {"dataset": name}, SideSpec)]
-
-
 class LinkSpec(SpecModel):
     """Finds links between two sets of entities, or within one. The links that are accepted make up its dataset."""
 
@@ -107,9 +58,9 @@ class LinkSpec(SpecModel):
     """A Silk-LSL file in any dialect, which states the sides, the rule and the outputs."""
     sources: dict[str, Redirect] = Field(default_factory=dict)
     """What to read in place of the Silk file's data sources, by their id or their endpoint's address."""
-    source: Side | None = None
+    source: SideOrDataset | None = None
     """The entities that links start from."""
-    target: Side | None = None
+    target: SideOrDataset | None = None
     """The entities that links lead to. Without it, links are found within the source."""
     predicate: Iri | None = None
     """The predicate of the links. By default owl:sameAs."""
@@ -159,7 +110,7 @@ class LinkSpec(SpecModel):
         )
 
     def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.link.compiling import linkages  # DAG parsing needs none of the readers.
+        from quadflow.kinds.link.compile import linkages  # DAG parsing needs none of the readers.
 
         try:
             linkages(self, document, root)

@@ -14,18 +14,18 @@ from msgspec.structs import replace
 from quadflow.core.messages import count
 from quadflow.datasets.writer import Part, PartWriter, Staged
 from quadflow.errors import DataError
-from quadflow.kinds.link.compiling import linkages
+from quadflow.kinds.link.compile import linkages
 from quadflow.kinds.link.outputs import write_outputs
 from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking import reports
 from quadflow.linking.engine.planner import plan_search
-from quadflow.linking.engine.scoring import Scorer
-from quadflow.linking.engine.search import Search, check_size
+from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.engine.search import PairSearch, check_size
 from quadflow.linking.engine.selection import ACCEPTED, REJECT
-from quadflow.linking.findings import ENTITIES, PAIRS, Findings, Record
+from quadflow.linking.findings import ENTITIES, PAIRS, LinkFindings, Record
 from quadflow.linking.link_files import as_quads, read_judged
 from quadflow.linking.model import SIDES, EndpointSource, Linkage, TableSource
-from quadflow.linking.sources.reading import Sources
+from quadflow.linking.sources.sides import Sources
 from quadflow.linking.verdicts import Verdicts
 from quadflow.runtime.build import Build, fingerprint
 from quadflow.runtime.context import Context
@@ -53,7 +53,7 @@ def score(context: Context[LinkSpec]) -> None:
     number, shard, total = context.shard
     findings = _staged(build, number)
     scorer = Scorer(findings.record.rule, findings.sides)
-    search = Search(scorer, plan_search(scorer), findings.record.report["kept_each"])
+    search = PairSearch(scorer, plan_search(scorer), findings.record.report["kept_each"])
     _score(build, number, search, shard, total)
 
 
@@ -120,7 +120,7 @@ def _prepare(context: Context[LinkSpec], build: Build, number: int, linkage: Lin
     if previous and previous.search == search_id:
         return 0
     scorer = Scorer(rule, sides)
-    search = Search(scorer, plan_search(scorer, linkage.prefixes), kept)
+    search = PairSearch(scorer, plan_search(scorer, linkage.prefixes), kept)
     report = reports.coverage(linkage, scorer) | {"plan": search.plan.summary, "rule": chosen, "kept_each": kept}
     record = Record(search_id, fingerprint(places, linkage.rule), rule, linkage.selection, linkage.prefixes, report)
     if previous and previous.sources == record.sources and not context.parameters.get("allow_shrink"):
@@ -158,7 +158,7 @@ def _check_shrinkage(linkage: Linkage, before: dict[str, Any], now: dict[str, An
                 raise DataError(f"{side.name} returned {found:,} {what}, after {then:,} the last time. {ALLOW_SHRINK}")
 
 
-def _score(build: Build, number: int, search: Search, shard: int, total: int) -> None:
+def _score(build: Build, number: int, search: PairSearch, shard: int, total: int) -> None:
     size = search.scorer.sizes[0]
     sources = range(*list(pairwise(size * n // total for n in range(total + 1)))[shard])
     with build.context.progress.bar("Scoring", len(sources)) as advance:
@@ -167,8 +167,10 @@ def _score(build: Build, number: int, search: Search, shard: int, total: int) ->
     build.staging.put_json(f"{number}/candidates-{shard}.json", found.candidates)
 
 
-def _staged(build: Build, number: int) -> Findings:
-    return Findings(msgspec.convert(build.staged_json(f"{number}/record.json"), Record), build.staging / str(number))
+def _staged(build: Build, number: int) -> LinkFindings:
+    return LinkFindings(
+        msgspec.convert(build.staged_json(f"{number}/record.json"), Record), build.staging / str(number)
+    )
 
 
 def _part(
@@ -183,7 +185,7 @@ def _part(
     """The linkage's part, and whether it differs from the dataset's."""
     storage = build.dataset.storage
     known, previous = _previous(build, linkage)
-    findings = Findings(previous, storage / previous.folder) if previous and not shards else _staged(build, number)
+    findings = LinkFindings(previous, storage / previous.folder) if previous and not shards else _staged(build, number)
     findings.record = record = replace(findings.record, selection=linkage.selection)
     judged, reference = findings.verdicts(verdicts), _reference(context, linkage)
     own = fingerprint(record.search, record.selection, judged.rows(), None if reference is None else reference.rows())

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quadflow.linking.engine.scores import compared
-from quadflow.linking.model import Aggregate, Compare, Dialect, Operator, Rule, settings_of
+from quadflow.linking.engine.formulas import compared
+from quadflow.linking.model import Aggregation, Dialect, LinkRule, Operator, ValueComparison, settings_of
 
 # Every bound gives way by this much, which is far more than rounding can move a score.
 SLACK = 1e-9
@@ -17,7 +17,7 @@ SLACK = 1e-9
 class Near:
     """Both entities have values, at most this far apart."""
 
-    compare: Compare
+    compare: ValueComparison
     distance: float
 
 
@@ -25,7 +25,7 @@ class Near:
 class Lacking:
     """One of the entities has no value."""
 
-    compare: Compare
+    compare: ValueComparison
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,15 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
     return ALWAYS if ALWAYS in flat else next(iter(flat)) if len(flat) == 1 else AnyOf(tuple(flat))
 
 
-def necessary(rule: Rule, can_lack: Callable[[Compare], bool] = lambda _: True) -> Condition:
+def necessary(rule: LinkRule, can_lack: Callable[[ValueComparison], bool] = lambda _: True) -> Condition:
     """`can_lack` says whether any entity is without values for a comparison."""
     return ALWAYS if rule.threshold <= rule.floor else _Bounds(rule, can_lack).reaching(rule.root, rule.threshold)
 
 
-def equal_keys(rule: Rule, is_usable: Callable[[Compare], bool]) -> list[Compare] | None:
+def equal_keys(rule: LinkRule, is_usable: Callable[[ValueComparison], bool]) -> list[ValueComparison] | None:
     """Comparisons of which every link has equal values in at least one, if there are such."""
 
-    def cover(condition: Condition) -> list[Compare] | None:
+    def cover(condition: Condition) -> list[ValueComparison] | None:
         if isinstance(condition, Near):
             metric = condition.compare.metric
             is_exact = metric in ("equality", "levenshteinDistance") and condition.distance < 1
@@ -82,8 +82,8 @@ def equal_keys(rule: Rule, is_usable: Callable[[Compare], bool]) -> list[Compare
 
 @dataclass
 class _Bounds:
-    rule: Rule
-    can_lack: Callable[[Compare], bool]
+    rule: LinkRule
+    can_lack: Callable[[ValueComparison], bool]
     # A mean asks two things of each child, so deep nests of means are cut off with a condition that always holds.
     budget: int = 2000
 
@@ -95,7 +95,7 @@ class _Bounds:
             return NEVER
         if self.budget < 0:
             return ALWAYS
-        if isinstance(operator, Compare):
+        if isinstance(operator, ValueComparison):
             return Near(operator, self._farthest(operator, low))
         if not operator.children:
             return NEVER
@@ -103,13 +103,13 @@ class _Bounds:
 
     def missing(self, operator: Operator) -> Condition:
         """For the operator to have no score."""
-        if isinstance(operator, Aggregate):
+        if isinstance(operator, Aggregation):
             return any_of(map(self.missing, operator.children)) if operator.children else ALWAYS
         if operator.required and self.rule.dialect == Dialect.DISTANCE:
             return ALWAYS
         return Lacking(operator) if self.can_lack(operator) else NEVER
 
-    def _aggregate(self, aggregate: Aggregate, low: float) -> Condition:
+    def _aggregate(self, aggregate: Aggregation, low: float) -> Condition:
         children, function = aggregate.children, aggregate.function
         is_signed = self.rule.similarity is None
         match function:
@@ -144,7 +144,7 @@ class _Bounds:
         is_left_out = self.rule.dialect == Dialect.DISTANCE
         return any_of([self.reaching(child, low), self.missing(child) if is_left_out else NEVER])
 
-    def _farthest(self, compare: Compare, low: float) -> float:
+    def _farthest(self, compare: ValueComparison, low: float) -> float:
         """Scores only fall with distance, so narrowing in on it works for every curve."""
         if low <= self.rule.floor:
             return math.inf

@@ -8,7 +8,7 @@ import polars as pl
 
 from quadflow.core.parallel import ordered_map
 from quadflow.linking.engine.arrays import Array, firsts, runs, spans, starts_of
-from quadflow.linking.engine.measures import Measure, RowKeys, mixed
+from quadflow.linking.engine.measures import DistanceMeasure, RowKeys, mixed
 from quadflow.linking.model import SOURCE, TARGET
 
 MOST_PAIRS = 500_000  # At a time, unless one entity has more.
@@ -32,7 +32,7 @@ class Probe:
     pairs: Callable[[Array], tuple[Array, Array]]
 
 
-def value_keys(name: str, measure: Measure, row_keys: RowKeys) -> Keys:
+def value_keys(name: str, measure: DistanceMeasure, row_keys: RowKeys) -> Keys:
     def of(side: int, entities: Array) -> tuple[Array, Array]:
         rows, owners = measure.rows_of(side, entities)
         positions, keys = row_keys(side, rows)

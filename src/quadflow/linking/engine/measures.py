@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from quadflow.linking.engine.arrays import Array, runs, spans, starts_of
-from quadflow.linking.model import SIDES, Compare, Dialect, settings_of
+from quadflow.linking.model import SIDES, Dialect, ValueComparison, settings_of
 from quadflow.linking.sources.entities import Values
 
 MOST_VALUE_PAIRS = 1_000_000
@@ -17,13 +17,15 @@ MOST_VALUE_PAIRS = 1_000_000
 RowKeys = Callable[[int, Array], tuple[Array, Array]]
 
 
-class Measure(ABC):
+class DistanceMeasure(ABC):
     """A row is one value of an entity, and the nearest two rows of a pair count."""
 
     cost = 1.0  # Of `may_be_within` for one pair, where 1 is about 15 ns.
     worst = 1.0  # No distance is larger.
 
-    def __init__(self, compare: Compare, dialect: Dialect, values: tuple[Values, Values], sizes: tuple[int, int]):
+    def __init__(
+        self, compare: ValueComparison, dialect: Dialect, values: tuple[Values, Values], sizes: tuple[int, int]
+    ):
         self.compare = compare
         self.dialect = dialect
         self.settings = settings_of(compare)

@@ -9,8 +9,8 @@ import numpy as np
 from quadflow.linking.engine.arrays import Array, spread
 from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near, necessary
 from quadflow.linking.engine.filters import KeyIndex, Keys, Probe, both, either, group_keys, value_keys
-from quadflow.linking.engine.scoring import Scorer
-from quadflow.linking.model import SIDES, SOURCE, TARGET, Compare
+from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.model import SIDES, SOURCE, TARGET, ValueComparison
 from quadflow.linking.readers.paths import spell_compare
 from quadflow.rdf.vocabulary import PREFIXES
 
@@ -59,7 +59,7 @@ def plan_search(scorer: Scorer, prefixes: dict[str, str] = PREFIXES) -> SearchPl
 
 
 class _Planner:
-    def __init__(self, scorer: Scorer, describe: Callable[[Compare], str], check_cost: float) -> None:
+    def __init__(self, scorer: Scorer, describe: Callable[[ValueComparison], str], check_cost: float) -> None:
         self.scorer = scorer
         self.describe = describe
         self.check_cost = check_cost

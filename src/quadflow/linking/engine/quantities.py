@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from quadflow.linking.engine.arrays import Array
-from quadflow.linking.engine.measures import Measure, RowKeys, mixed
+from quadflow.linking.engine.measures import DistanceMeasure, RowKeys, mixed
 from quadflow.linking.model import SOURCE, Dialect
-from quadflow.linking.readers.vocabulary import METRES
+from quadflow.linking.signatures import METRES
 
 EARTH_METRES = 111_189.577 * 180 / math.pi
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -26,7 +26,7 @@ def numbers(texts: pl.Series) -> Array:
     return np.where(np.isfinite(parsed), parsed, np.nan)
 
 
-class Difference(Measure):
+class PointDistance(DistanceMeasure):
     """Values are points on a line or in space. Those that cannot be read are NaN, and infinitely far from all."""
 
     worst = math.inf
@@ -69,7 +69,7 @@ class Difference(Measure):
         return self.method, keys
 
 
-class NumericEquality(Difference):
+class NumericEquality(PointDistance):
     worst = 1.0
 
     def between(self, a: Array, b: Array) -> Array:
@@ -79,7 +79,7 @@ class NumericEquality(Difference):
         return float(self.settings["precision"]) * (1 + 1e-12)
 
 
-class Moments(Difference):
+class Moments(PointDistance):
     """`date` counts days and `dateTime` seconds. Silk's older calendar has months of 30 days and years of 365."""
 
     def coordinates(self, texts: pl.Series) -> list[Array]:
@@ -105,7 +105,7 @@ class Moments(Difference):
         return [np.where(is_valid, days if is_date else seconds, np.nan)]
 
 
-class Places(Difference):
+class Places(PointDistance):
     """As points on the unit sphere, where neither the poles nor the date line are special."""
 
     cost = 2.0
@@ -144,7 +144,7 @@ class Places(Difference):
         return total
 
 
-class Order(Measure):
+class Ordering(DistanceMeasure):
     """`lowerThan` and `greaterThan`: by number if both values are numbers, and otherwise by text."""
 
     @cached_property

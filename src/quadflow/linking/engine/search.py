@@ -13,7 +13,7 @@ from quadflow.linking.engine import filters
 from quadflow.linking.engine.arrays import Array
 from quadflow.linking.engine.filters import KeyIndex, distinct_pairs, paired
 from quadflow.linking.engine.planner import SearchPlan
-from quadflow.linking.engine.scoring import Scorer
+from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.model import SOURCE, TARGET
 
 MOST_LINKS = 30_000_000
@@ -29,7 +29,7 @@ class Found:
 
 
 @dataclass
-class Search:
+class PairSearch:
     scorer: Scorer
     plan: SearchPlan
     best: int | None = None  # If given, each source keeps only so many pairs.

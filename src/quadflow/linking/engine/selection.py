@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from quadflow.linking.model import Rule, Selection
-from quadflow.linking.readers.vocabulary import ASYMMETRIC
+from quadflow.linking.model import LinkRule, Selection
+from quadflow.linking.signatures import ASYMMETRIC
 
 ACCEPTED, VERIFY, REJECTED = BANDS = ("accepted", "verify", "rejected")
 ACCEPT, REJECT = VERDICTS = ("accept", "reject")
 
 
-def is_undirected(rule: Rule, selection: Selection) -> bool:
+def is_undirected(rule: LinkRule, selection: Selection) -> bool:
     """Whether a pair and its reverse are one and the same finding."""
     is_mirrored = all(c.inputs[0] == c.inputs[1] and c.metric not in ASYMMETRIC for c in rule.comparisons())
     return selection.within and is_mirrored
@@ -24,7 +24,9 @@ def band_of(selection: Selection) -> pl.Expr:
     return pl.when(verdict == REJECT).then(pl.lit(REJECTED)).otherwise(others)
 
 
-def select(pairs: pl.DataFrame, rule: Rule, selection: Selection, iris: tuple[pl.Series, pl.Series]) -> pl.DataFrame:
+def select(
+    pairs: pl.DataFrame, rule: LinkRule, selection: Selection, iris: tuple[pl.Series, pl.Series]
+) -> pl.DataFrame:
     """`pairs` has `i`, `j`, `score` and `verdict`. An accepted pair always stays, and a rejected one makes room."""
     pairs = pairs.with_columns(source=iris[0].gather(pairs["i"]), target=iris[1].gather(pairs["j"]))
     if selection.no_self_links:

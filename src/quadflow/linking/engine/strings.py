@@ -11,7 +11,7 @@ from rapidfuzz.process import cpdist
 
 from quadflow.core.columns import per_distinct
 from quadflow.linking.engine.arrays import Array, firsts, runs, starts_of
-from quadflow.linking.engine.measures import Measure, RowKeys
+from quadflow.linking.engine.measures import DistanceMeasure, RowKeys
 from quadflow.linking.engine.transforms import plain_letters
 from quadflow.linking.model import SOURCE, TARGET
 
@@ -55,7 +55,7 @@ class Strings:
         return sketches.view(np.uint64)[:, 0]
 
 
-class Equality(Measure):
+class Equality(DistanceMeasure):
     @cached_property
     def _ids(self) -> list[Array]:
         texts = pl.concat(self.texts)
@@ -73,7 +73,7 @@ class Equality(Measure):
         return "equality join", lambda side, rows: (np.arange(len(rows)), self._ids[side][rows])
 
 
-class Characters(Measure):
+class Characters(DistanceMeasure):
     cost = 2.0
 
     @cached_property

@@ -10,10 +10,10 @@ import polars as pl
 
 from quadflow.linking.engine import kernels
 from quadflow.linking.engine.arrays import Array, firsts, spans, starts_of
-from quadflow.linking.engine.measures import Measure, RowKeys
+from quadflow.linking.engine.measures import DistanceMeasure, RowKeys
 from quadflow.linking.engine.strings import code_units
 from quadflow.linking.engine.transforms import plain_letters
-from quadflow.linking.model import SIDES, SOURCE, TARGET, Compare, Dialect
+from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect, ValueComparison
 from quadflow.linking.sources.entities import Values
 
 Sparse = tuple[Array, Array, Array]  # Where each row starts, its tokens, and their weights.
@@ -91,12 +91,14 @@ class Bags:
         return keys
 
 
-class Overlap(Measure):
+class Overlap(DistanceMeasure):
     """`qGrams` compares the grams of two values; `jaccard` and `dice` compare two entities' values as sets."""
 
     cost = 3.0
 
-    def __init__(self, compare: Compare, dialect: Dialect, values: tuple[Values, Values], sizes: tuple[int, int]):
+    def __init__(
+        self, compare: ValueComparison, dialect: Dialect, values: tuple[Values, Values], sizes: tuple[int, int]
+    ):
         super().__init__(compare, dialect, values, sizes)
         if compare.metric != "qGrams":
             self.counts = [np.minimum(counts, 1) for counts in self.counts]

@@ -12,7 +12,7 @@ import polars as pl
 from quadflow.core import java_regex as java
 from quadflow.core.columns import per_distinct, where
 from quadflow.errors import DataError
-from quadflow.linking.model import Dialect, Input, Path, settings_of
+from quadflow.linking.model import Dialect, Input, ValuePath, settings_of
 from quadflow.linking.sources.entities import Entities, Values
 from quadflow.rdf.terms import iri_fault
 
@@ -25,7 +25,7 @@ _REFINED_SOUNDEX = dict(zip(string.ascii_uppercase, "01360240043788015936020505"
 
 
 def evaluate(input: Input, entities: Entities, dialect: Dialect) -> Values:
-    if isinstance(input, Path):
+    if isinstance(input, ValuePath):
         return entities.values[input]
     inputs = [evaluate(inner, entities, dialect) for inner in input.inputs]
     everyone = pl.select(e=pl.int_range(len(entities), dtype=pl.UInt32))

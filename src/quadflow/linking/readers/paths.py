@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote_plus
 
 from quadflow.core.messages import suggest
-from quadflow.linking.model import Compare, HasLanguage, HasValue, Hop, Path, paths_in
+from quadflow.linking.model import HasLanguage, HasValue, Hop, ValueComparison, ValuePath, paths_in
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import shorten
 
@@ -30,7 +30,7 @@ def split_variable(text: str) -> tuple[str | None, str]:
     return (found[1], text[found.end() :]) if found else (None, text)
 
 
-def parse_path(text: str, prefixes: dict[str, str], *, of_table: bool = False) -> Path:
+def parse_path(text: str, prefixes: dict[str, str], *, of_table: bool = False) -> ValuePath:
     """A path without its variable. In a table, a name is a column's."""
     steps: list[Hop | HasLanguage | HasValue] = []
     text, position = text.strip(), 0
@@ -50,7 +50,7 @@ def parse_path(text: str, prefixes: dict[str, str], *, of_table: bool = False) -
         position = step.end()
     if len(steps) > MOST_STEPS:
         raise ValueError(f"the path has more than {MOST_STEPS} steps, which is the limit.")
-    return Path(tuple(steps))
+    return ValuePath(tuple(steps))
 
 
 def iri(name: str, prefixes: dict[str, str]) -> str:
@@ -61,7 +61,7 @@ def iri(name: str, prefixes: dict[str, str]) -> str:
     return full
 
 
-def spell_path(path: Path, prefixes: dict[str, str]) -> str:
+def spell_path(path: ValuePath, prefixes: dict[str, str]) -> str:
     """As a spec would write it. The entity's own IRI is `.`."""
     pieces = []
     for step in path.steps:
@@ -75,7 +75,7 @@ def spell_path(path: Path, prefixes: dict[str, str]) -> str:
     return "".join(pieces).removeprefix("/") or "."
 
 
-def spell_compare(compare: Compare, prefixes: dict[str, str]) -> str:
+def spell_compare(compare: ValueComparison, prefixes: dict[str, str]) -> str:
     """Its metric and the paths that it reads."""
     inputs = (" + ".join(dict.fromkeys(spell_path(p, prefixes) for p in paths_in(own))) for own in compare.inputs)
     return f"{compare.metric}({', '.join(dict.fromkeys(text or 'a constant' for text in inputs))})"

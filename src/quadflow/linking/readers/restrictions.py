@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from quadflow.core.messages import suggest
 from quadflow.errors import UsageError
-from quadflow.linking.model import Side
+from quadflow.linking.model import LinkSide
 from quadflow.linking.readers.paths import iri
 from quadflow.query.checks import check_query, code_of, depths, undeclared_prefix
 from quadflow.rdf.vocabulary import RDF
@@ -28,7 +28,7 @@ def of_classes(classes: Sequence[str]) -> str:
     return " UNION ".join(f"{{ {pattern} }}" for pattern in patterns) if len(patterns) > 1 else "".join(patterns)
 
 
-def as_subjects(side: Side, prefixes: dict[str, str]) -> Subjects | None:
+def as_subjects(side: LinkSide, prefixes: dict[str, str]) -> Subjects | None:
     """The restriction, if it is so plain that it needs no SPARQL engine."""
     if not side.restriction.strip():
         return Subjects()
@@ -47,11 +47,11 @@ def prologue(text: str, prefixes: dict[str, str]) -> str:
     return "".join(f"PREFIX {prefix}: <{prefixes[prefix]}>\n" for prefix in sorted(used & prefixes.keys()))
 
 
-def entity_query(side: Side, prefixes: dict[str, str]) -> str:
+def entity_query(side: LinkSide, prefixes: dict[str, str]) -> str:
     return f"{prologue(side.restriction, prefixes)}SELECT DISTINCT ?{side.variable} WHERE {{\n{side.restriction}\n}}"
 
 
-def check_restriction(side: Side, prefixes: dict[str, str]) -> None:
+def check_restriction(side: LinkSide, prefixes: dict[str, str]) -> None:
     if not re.fullmatch(r"\w+", side.variable):
         raise ValueError(f"{side.variable!r} cannot name a variable.")
     if as_subjects(side, prefixes):

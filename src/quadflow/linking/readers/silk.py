@@ -14,38 +14,38 @@ from quadflow.linking.model import (
     Dialect,
     EndpointSource,
     Linkage,
+    LinkSide,
     Output,
     Selection,
-    Side,
     Source,
     TableSource,
 )
 from quadflow.linking.readers import paths
 from quadflow.linking.readers.restrictions import check_restriction
-from quadflow.linking.readers.silk_rules import Element, Faults, RuleReader, parameters
+from quadflow.linking.readers.silk_rules import Element, SilkProblems, SilkRuleReader, parameters
 from quadflow.linking.readers.silk_sources import endpoint_address, read_source
-from quadflow.linking.readers.vocabulary import flag, number, whole_number
+from quadflow.linking.signatures import flag, number, whole_number
 from quadflow.rdf.vocabulary import PREFIXES
 
 
 def read_silk(root: Element, file: str, folder: Path | None, redirects: Mapping[str, Source]) -> list[Linkage]:
     """Without a `folder`, the document may name no file. `redirects` are by a source's id or an endpoint's address."""
-    faults = Faults(file)
+    problems = SilkProblems(file)
     if root.tag != "Silk":
         raise SpecError([Problem(file, None, "", f"not a Silk spec: its root is <{root.tag}>, not <Silk>.")])
-    document = _Document(root, folder, redirects, faults)
+    document = _Document(root, folder, redirects, problems)
     interlinks = root.findall("Interlinks/Interlink")
     if not interlinks:
-        faults.add(root, "there is no Interlinks/Interlink.")
+        problems.add(root, "there is no Interlinks/Interlink.")
     linkages: dict[str, Linkage] = {}
     for position, element in enumerate(interlinks, 1):
         name = element.get("id") or f"link{position}"
         if name in linkages:
-            faults.add(element, f"another Interlink has the id {name!r}.")
+            problems.add(element, f"another Interlink has the id {name!r}.")
         if linkage := document.linkage(name, element):
             linkages[name] = linkage
-    if faults.problems:
-        raise SpecError(faults.problems)
+    if problems.found:
+        raise SpecError(problems.found)
     return list(linkages.values())
 
 
@@ -55,11 +55,13 @@ def data_sources(root: Element) -> dict[str, Element]:
 
 
 class _Document:
-    def __init__(self, root: Element, folder: Path | None, redirects: Mapping[str, Source], faults: Faults) -> None:
+    def __init__(
+        self, root: Element, folder: Path | None, redirects: Mapping[str, Source], problems: SilkProblems
+    ) -> None:
         self.root = root
         self.folder = folder
         self.redirects = redirects
-        self.faults = faults
+        self.problems = problems
         declared = {e.get("id", ""): e.get("namespace", "").strip() for e in root.iterfind("Prefixes/Prefix")}
         self.prefixes = PREFIXES | declared
         self.sources = data_sources(root)
@@ -68,15 +70,15 @@ class _Document:
         elements = [interlink.find(tag) for tag in ("SourceDataset", "TargetDataset")]
         rule_element = next(interlink.iterchildren("LinkageRule", "LinkCondition"), None)
         if elements[0] is None or elements[1] is None or rule_element is None:
-            self.faults.add(interlink, "needs a SourceDataset, a TargetDataset, and a LinkageRule or LinkCondition.")
+            self.problems.add(interlink, "needs a SourceDataset, a TargetDataset, and a LinkageRule or LinkCondition.")
             return None
         variables = elements[0].get("var") or "a", elements[1].get("var") or "b"
         source, target = self._side(elements[0], variables[0]), self._side(elements[1], variables[1])
         filter = next(interlink.iter("Filter"), etree.Element("Filter"))
-        stated = self.faults.attribute(filter, "threshold", lambda key, text: number(key, text, 0, 1))
+        stated = self.problems.attribute(filter, "threshold", lambda key, text: number(key, text, 0, 1))
         dialect = _dialect(interlink, rule_element, stated)
         tables = [bool(side and isinstance(side.source, TableSource)) for side in (source, target)]
-        rule = RuleReader(dialect, stated, variables, tables, self.prefixes, self.faults).rule(rule_element)
+        rule = SilkRuleReader(dialect, stated, variables, tables, self.prefixes, self.problems).rule(rule_element)
         # Silk 2.5 moves the bounds of a spec that still has a threshold onto its own scale.
         shift = stated if dialect != Dialect.SIMILARITY and stated and stated < 1 else 0
         outputs, notes = self._outputs(interlink, dialect, shift)
@@ -85,9 +87,9 @@ class _Document:
             predicate=self._iri(link_type, link_type.text) if link_type is not None else self._link_type(rule_element),
             inverse=self._iri(rule_element, text) if (text := rule_element.get("inverseLinkType")) else None,
             accept=_accept(outputs),
-            limit=self.faults.attribute(filter, "limit", lambda key, text: whole_number(key, text, 1)),
-            unambiguous=bool(self.faults.attribute(filter, "unambiguous", flag) and filter.get("limit")),
-            no_self_links=bool(self.faults.attribute(rule_element, "excludeSelfReferences", flag)),
+            limit=self.problems.attribute(filter, "limit", lambda key, text: whole_number(key, text, 1)),
+            unambiguous=bool(self.problems.attribute(filter, "unambiguous", flag) and filter.get("limit")),
+            no_self_links=bool(self.problems.attribute(rule_element, "excludeSelfReferences", flag)),
         )
         if not (source and target and rule):
             return None
@@ -98,11 +100,11 @@ class _Document:
 
     def _iri(self, element: Element, text: str | None) -> str:
         text = (text or "").strip()
-        with self.faults.at(element):
+        with self.problems.at(element):
             return paths.iri(f"<{text}>" if "://" in text and text[0] != "<" else text, self.prefixes)
         return SAME_AS
 
-    def _side(self, element: Element, variable: str) -> Side | None:
+    def _side(self, element: Element, variable: str) -> LinkSide | None:
         name = element.get("dataSource", "")
         restriction = element.findtext("RestrictTo", "").strip()
         source = self._source(element, name)
@@ -110,12 +112,12 @@ class _Document:
             return None
         if isinstance(source, TableSource):
             if restriction:
-                self.faults.add(element, "the rows of a CSV file cannot be restricted. Drop RestrictTo.")
-            return Side(name, source, variable)
+                self.problems.add(element, "the rows of a CSV file cannot be restricted. Drop RestrictTo.")
+            return LinkSide(name, source, variable)
         if type_uri := element.get("typeUri"):
             restriction = f"?{variable} a <{self._iri(element, type_uri)}> .\n{restriction}"
-        side = Side(name, source, variable, restriction)
-        with self.faults.at(element):
+        side = LinkSide(name, source, variable, restriction)
+        with self.problems.at(element):
             check_restriction(side, self.prefixes)
         return side
 
@@ -125,11 +127,11 @@ class _Document:
         redirect = self.redirects.get(name if self.folder else address) or self.redirects.get(address)
         if element is None:
             if not redirect:
-                self.faults.add(user, f"the data source {name!r} is not declared.{suggest(name, self.sources)}")
+                self.problems.add(user, f"the data source {name!r} is not declared.{suggest(name, self.sources)}")
             return redirect
         if redirect and not (isinstance(redirect, EndpointSource) and address):
             return redirect
-        with self.faults.at(element):
+        with self.problems.at(element):
             own = read_source(element, self.folder)
             if isinstance(redirect, EndpointSource) and isinstance(own, EndpointSource):
                 if not redirect.url and not redirect.connection:
@@ -143,7 +145,7 @@ class _Document:
         named = {element.get("id"): element for element in [*self.sources.values(), *shared]}
         outputs, notes = [], []
         for element in interlink.findall("Outputs/Output") or shared[:1]:
-            bounds = (self.faults.attribute(element, key, number) for key in ("minConfidence", "maxConfidence"))
+            bounds = (self.problems.attribute(element, key, number) for key in ("minConfidence", "maxConfidence"))
             low, high = (None if bound is None else (bound - shift) / (1 - shift) for bound in bounds)
             if dialect == Dialect.SIMILARITY and low is not None and high == 1:  # Silk 2.3 includes the maximum.
                 high = None

@@ -8,9 +8,18 @@ from typing import Literal, TypeVar
 from lxml import etree
 
 from quadflow.errors import Problem
-from quadflow.linking.model import Aggregate, Compare, Dialect, Input, Operator, Path, Rule, Transform
+from quadflow.linking.model import (
+    Aggregation,
+    Dialect,
+    Input,
+    LinkRule,
+    Operator,
+    TransformInput,
+    ValueComparison,
+    ValuePath,
+)
 from quadflow.linking.readers.paths import parse_path, split_variable
-from quadflow.linking.readers.vocabulary import UNARY, UNBOUNDED, flag, number, settings_for, whole_number
+from quadflow.linking.signatures import UNARY, UNBOUNDED, flag, number, settings_for, whole_number
 
 Element = etree._Element
 T = TypeVar("T")
@@ -23,12 +32,12 @@ _CURVES: dict[str, Literal["linear", "step"]] = {"linear": "linear", "discreet":
 
 
 @dataclass
-class Faults:
+class SilkProblems:
     file: str
-    problems: list[Problem] = field(default_factory=list)
+    found: list[Problem] = field(default_factory=list)
 
     def add(self, element: Element, message: str) -> None:
-        self.problems.append(Problem(self.file, element.sourceline, str(element.tag), message))  # type: ignore[arg-type]
+        self.found.append(Problem(self.file, element.sourceline, str(element.tag), message))  # type: ignore[arg-type]
 
     @contextmanager
     def at(self, element: Element) -> Iterator[None]:
@@ -49,40 +58,40 @@ def parameters(element: Element) -> dict[str, str]:
 
 
 @dataclass
-class RuleReader:
+class SilkRuleReader:
     dialect: Dialect
     threshold: float | None  # Of the `Filter`.
     variables: tuple[str, str]
     are_tables: Sequence[bool]
     prefixes: dict[str, str]
-    faults: Faults
+    problems: SilkProblems
 
-    def rule(self, element: Element) -> Rule | None:
+    def rule(self, element: Element) -> LinkRule | None:
         if any(sum(1 for _ in leaf.iterancestors()) > MOST_DEPTH for leaf in element.iter(*_INPUTS, *_OPERATORS)):
-            self.faults.add(element, f"nested more than {MOST_DEPTH} levels deep, which is the limit.")
+            self.problems.add(element, f"nested more than {MOST_DEPTH} levels deep, which is the limit.")
             return None
-        before = len(self.faults.problems)
+        before = len(self.problems.found)
         roots = [self._operator(child) for child in self._children(element, _OPERATORS)]
         if len(roots) != 1:
-            self.faults.add(element, f"needs one Aggregate or Compare, but has {len(roots)}.")
-        if len(self.faults.problems) > before or not roots[0]:
+            self.problems.add(element, f"needs one Aggregate or Compare, but has {len(roots)}.")
+        if len(self.problems.found) > before or not roots[0]:
             return None
-        return Rule(roots[0], self.dialect, self.threshold if self.dialect == Dialect.SIMILARITY else None)
+        return LinkRule(roots[0], self.dialect, self.threshold if self.dialect == Dialect.SIMILARITY else None)
 
     def _children(self, element: Element, tags: tuple[str, ...]) -> list[Element]:
         for child in element.iterchildren("*"):
             if child.tag not in (*tags, *_IGNORED):
-                self.faults.add(child, f"cannot stand in {element.tag!s}, which holds {' and '.join(tags)}.")
+                self.problems.add(child, f"cannot stand in {element.tag!s}, which holds {' and '.join(tags)}.")
         return list(element.iterchildren(*tags))
 
     def _operator(self, element: Element) -> Operator | None:
-        weight = self.faults.attribute(element, "weight", lambda key, text: whole_number(key, text, 1)) or 1
-        required = bool(self.faults.attribute(element, "required", flag)) and self.dialect.is_old
-        with self.faults.at(element):
+        weight = self.problems.attribute(element, "weight", lambda key, text: whole_number(key, text, 1)) or 1
+        required = bool(self.problems.attribute(element, "required", flag)) and self.dialect.is_old
+        with self.problems.at(element):
             return (self._compare if element.tag == "Compare" else self._aggregate)(element, weight, required)
         return None
 
-    def _aggregate(self, element: Element, weight: int, required: bool) -> Aggregate:
+    def _aggregate(self, element: Element, weight: int, required: bool) -> Aggregation:
         function = element.get("type", "")
         children = [self._operator(child) for child in self._children(element, _OPERATORS)]
         settings = settings_for("aggregator", function, parameters(element))
@@ -90,9 +99,9 @@ class RuleReader:
             raise ValueError(f"{function} came with Silk 3, but this spec is in an older dialect.")
         if function in UNARY and len(children) != 1:
             raise ValueError(f"{function} takes one child, but has {len(children)}.")
-        return Aggregate(function, tuple(filter(None, children)), settings, weight, required)
+        return Aggregation(function, tuple(filter(None, children)), settings, weight, required)
 
-    def _compare(self, element: Element, weight: int, required: bool) -> Compare:
+    def _compare(self, element: Element, weight: int, required: bool) -> ValueComparison:
         operands = self._children(element, _INPUTS)
         if len(operands) != 2:
             raise ValueError(f"needs two inputs, but has {len(operands)}.")
@@ -115,7 +124,7 @@ class RuleReader:
             curve = _CURVES.get(given.get("curveStyle", "linear"), "logistic") if metric == "wgs84" else "linear"
         else:
             reach = 1.0
-        return Compare(metric, (source, target), reach, settings, curve, weight, required, flipped)
+        return ValueComparison(metric, (source, target), reach, settings, curve, weight, required, flipped)
 
     def _is_flipped(self, operands: list[Element]) -> bool:
         """In the old dialects the variables tell the sides; in the current one, the order does."""
@@ -135,7 +144,7 @@ class RuleReader:
         raise ValueError(f"one input must use only ?{source}, and the other only ?{target}.")
 
     def _input(self, element: Element, side: int) -> Input:
-        with self.faults.at(element):
+        with self.problems.at(element):
             if element.tag == "Input":
                 text = split_variable(element.get("path", ""))[1]
                 return parse_path(text, self.prefixes, of_table=self.are_tables[side])
@@ -147,5 +156,5 @@ class RuleReader:
             settings = settings_for("transform", function, given)
             if not inputs and function not in ("constant", "defaultValue"):
                 raise ValueError(f"{function} has no input.")
-            return Transform(function, inputs, settings)
-        return Path()
+            return TransformInput(function, inputs, settings)
+        return ValuePath()

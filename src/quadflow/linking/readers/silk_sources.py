@@ -11,7 +11,7 @@ from quadflow.core.text import suffix_of
 from quadflow.linking.model import EndpointSource, RdfSource, Source, TableSource
 from quadflow.linking.readers.paths import iri
 from quadflow.linking.readers.silk_rules import Element, parameters
-from quadflow.linking.readers.vocabulary import number, whole_number
+from quadflow.linking.signatures import number, whole_number
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.options import ReadOptions
 

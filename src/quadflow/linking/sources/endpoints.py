@@ -8,7 +8,16 @@ import polars as pl
 from quadflow.core.columns import matches
 from quadflow.core.connections import Connection, Connections
 from quadflow.core.progress import Advance, Progress, unwatched
-from quadflow.linking.model import EndpointSource, HasLanguage, HasValue, Hop, Input, Path, Side, Transform
+from quadflow.linking.model import (
+    EndpointSource,
+    HasLanguage,
+    HasValue,
+    Hop,
+    Input,
+    LinkSide,
+    TransformInput,
+    ValuePath,
+)
 from quadflow.linking.readers.restrictions import prologue
 from quadflow.linking.sources.entities import Entities, passes
 from quadflow.rdf.spelling import escape
@@ -34,14 +43,16 @@ def open_endpoint(source: EndpointSource, connections: Connections, deadline: fl
 
 def can_look_up(input: Input, *, is_asked: bool) -> bool:
     """Whether an endpoint can work out these values itself. Its idea of letter case is trusted only on request."""
-    if isinstance(input, Transform):
-        return is_asked and input.function in _CASES and len(input.inputs) == 1 and isinstance(input.inputs[0], Path)
+    if isinstance(input, TransformInput):
+        return (
+            is_asked and input.function in _CASES and len(input.inputs) == 1 and isinstance(input.inputs[0], ValuePath)
+        )
     return True
 
 
 @dataclass
 class EndpointReader:
-    side: Side
+    side: LinkSide
     source: EndpointSource
     prefixes: dict[str, str]
     endpoint: Endpoint
@@ -50,20 +61,20 @@ class EndpointReader:
     def size(self) -> int:
         return self.endpoint.count(self._members, [self.side.variable], self._prologue)
 
-    def read(self, paths: Sequence[Path]) -> Entities:
+    def read(self, paths: Sequence[ValuePath]) -> Entities:
         if self.source.entities:
-            return self._listed(self._having(Path(), pl.Series(self.source.entities)), paths)
+            return self._listed(self._having(ValuePath(), pl.Series(self.source.entities)), paths)
         with self.progress.bar(f"Reading {self.endpoint}", len(paths) + 1) as advance:
-            iris = self._values(self._members, Path(), advance)["iri"]
+            iris = self._values(self._members, ValuePath(), advance)["iri"]
             found = {p: self._values(self._members, p, advance) for p in paths}
         return self._entities(iris, found)
 
-    def look_up(self, keys: Sequence[tuple[Input, pl.Series]], paths: Sequence[Path]) -> Entities:
+    def look_up(self, keys: Sequence[tuple[Input, pl.Series]], paths: Sequence[ValuePath]) -> Entities:
         """The entities for which one of the inputs has one of its keys."""
         iris = pl.concat([self._having(input, values) for input, values in keys]).unique()
         return self._listed(iris.filter(iris.is_in(self.source.entities)) if self.source.entities else iris, paths)
 
-    def survey(self) -> list[Path]:
+    def survey(self) -> list[ValuePath]:
         """The paths of one or two steps that lead from the entities to literals."""
         own = f"{self._members}\n?{self.side.variable} ?quadflowP"
         found = []
@@ -72,7 +83,7 @@ class EndpointReader:
             (f"{own} [ ?quadflowQ ?{_VALUE} ] FILTER (?quadflowP != {RDF_TYPE})", ["quadflowP", "quadflowQ"]),
         ]:
             rows = self.endpoint.rows(f"{pattern} FILTER (isLiteral(?{_VALUE}))", names, self._prologue)
-            found += [Path(tuple(map(Hop, row))) for row in rows.sort(names).iter_rows()]
+            found += [ValuePath(tuple(map(Hop, row))) for row in rows.sort(names).iter_rows()]
         return found
 
     @property
@@ -84,13 +95,13 @@ class EndpointReader:
     def _prologue(self) -> str:
         return prologue(self.side.restriction, self.prefixes)
 
-    def _entities(self, iris: pl.Series, found: dict[Path, pl.DataFrame]) -> Entities:
+    def _entities(self, iris: pl.Series, found: dict[ValuePath, pl.DataFrame]) -> Entities:
         """Endpoints hold IRIs with spaces and the like, which no link could name."""
         doubtful = iris.filter(~matches(iris, r"https?://[\w.-]+/[A-Za-z0-9_./~()',:-]*"))
         invalid = [iri for iri in doubtful if iri_fault(iri)]
         return replace(Entities.of(iris.filter(~iris.is_in(invalid)), found), unnamed=len(invalid))
 
-    def _listed(self, iris: pl.Series, paths: Sequence[Path]) -> Entities:
+    def _listed(self, iris: pl.Series, paths: Sequence[ValuePath]) -> Entities:
         entities = self._entities(iris, {})
         found = {path: [pl.DataFrame(schema={"iri": pl.String, "v": pl.String})] for path in paths}
         with self.progress.bar(f"Reading {self.endpoint}", len(entities)) as advance:
@@ -101,19 +112,19 @@ class EndpointReader:
         return self._entities(iris, {path: pl.concat(frames) for path, frames in found.items()})
 
     def _having(self, input: Input, keys: pl.Series) -> pl.Series:
-        path = input if isinstance(input, Path) else input.inputs[0]
-        assert isinstance(path, Path)
+        path = input if isinstance(input, ValuePath) else input.inputs[0]
+        assert isinstance(path, ValuePath)
         pattern, end, _ = self._pattern(path)
         last = path.steps[-1] if path.steps else None
         keys = keys.unique().sort()
-        if isinstance(input, Path) and last is None:
+        if isinstance(input, ValuePath) and last is None:
             terms = pl.Series([f"<{key}>" for key in keys if not iri_fault(key)], dtype=pl.String)
             clauses = [f"VALUES {end} {{ {' '.join(batch)} }}" for batch in _batches(terms)]
-        elif isinstance(input, Path) and isinstance(last, HasLanguage) and last.tag.isalpha() and not last.negated:
+        elif isinstance(input, ValuePath) and isinstance(last, HasLanguage) and last.tag.isalpha() and not last.negated:
             # With the language known, so is the whole term, and the endpoint can use its index.
             clauses = [f"VALUES {end} {{ {' '.join(b)} }}" for b in _batches('"' + escape(keys) + f'"@{last.tag}')]
         else:
-            text = f"{_CASES[input.function]}(STR({end}))" if isinstance(input, Transform) else f"STR({end})"
+            text = f"{_CASES[input.function]}(STR({end}))" if isinstance(input, TransformInput) else f"STR({end})"
             terms, is_ascii = '"' + escape(keys) + '"', matches(keys, r"[\x00-\x7F]*")
             clauses = [f"FILTER ({text} IN ({', '.join(batch)}))" for batch in _batches(terms.filter(is_ascii))]
             # Virtuoso's IN silently finds nothing beyond ASCII.
@@ -122,11 +133,11 @@ class EndpointReader:
         found = [pl.Series("iri", dtype=pl.String)]
         with self.progress.bar(f"Looking keys up at {self.endpoint}", len(keys)) as advance:
             for clause in clauses:
-                found.append(self._values(f"{clause}\n{self._members}\n{pattern}", Path())["iri"])
+                found.append(self._values(f"{clause}\n{self._members}\n{pattern}", ValuePath())["iri"])
                 advance(KEYS_PER_QUERY)
         return pl.concat(found)
 
-    def _values(self, members: str, path: Path, advance: Advance = unwatched) -> pl.DataFrame:
+    def _values(self, members: str, path: ValuePath, advance: Advance = unwatched) -> pl.DataFrame:
         """Filters on properties are applied here, so that they mean the same as for any other source."""
         pattern, end, tests = self._pattern(path)
         shown = {_VALUE: end} | {f"{variable[1:]}Text": variable for variable in tests} if path.steps else {}
@@ -138,7 +149,7 @@ class EndpointReader:
             rows = rows.filter(passes(pl.col(f"{tested[1:]}Text"), test))
         return rows.select(iri=variable, v=_VALUE if path.steps else variable)
 
-    def _pattern(self, path: Path) -> tuple[str, str, dict[str, HasValue]]:
+    def _pattern(self, path: ValuePath) -> tuple[str, str, dict[str, HasValue]]:
         """The path in SPARQL, the variable at its end, and the filters that other variables must still pass."""
         node, lines, tests = f"?{self.side.variable}", [], {}
         for number, step in enumerate(path.steps):

@@ -9,7 +9,7 @@ import polars as pl
 
 from quadflow.core.columns import content_sum
 from quadflow.core.storage import Storage
-from quadflow.linking.model import HasValue, Path
+from quadflow.linking.model import HasValue, ValuePath
 
 # The columns `e`, an entity's position, and `v`, one of its values. Sorted by `e`.
 Values = pl.DataFrame
@@ -27,12 +27,12 @@ _OPERATORS = {
 @dataclass(frozen=True)
 class Entities:
     iris: pl.Series  # Sorted, so that ties between pairs fall the same way however a source was read.
-    values: dict[Path, Values]
+    values: dict[ValuePath, Values]
     unnamed: int = 0  # Blank nodes and invalid IRIs, which are left out because no link can name them.
     repeated: int = 0  # Rows of a table that have the IRI of an earlier row.
 
     @classmethod
-    def of(cls, iris: pl.Series, found: Mapping[Path, pl.DataFrame]) -> Self:
+    def of(cls, iris: pl.Series, found: Mapping[ValuePath, pl.DataFrame]) -> Self:
         """From frames with the columns `iri` and `v`."""
         numbered = iris.unique().sort().alias("iri").to_frame().with_row_index("e")
         values = {path: tidy(rows.join(numbered, on="iri")) for path, rows in found.items()}
@@ -51,14 +51,14 @@ class Entities:
         values = {p: rows.filter(pl.col("e").is_in(kept)).with_columns(renumbered) for p, rows in self.values.items()}
         return Entities(self.iris.gather(kept), values)
 
-    def save(self, storage: Storage, name: str, paths: Sequence[Path]) -> None:
+    def save(self, storage: Storage, name: str, paths: Sequence[ValuePath]) -> None:
         """As one table, in which the IRIs stand as path -1."""
         frames = [self.iris.alias("v").to_frame().with_row_index("e"), *(self.values[path] for path in paths)]
         numbered = (frame.with_columns(path=pl.lit(number, pl.Int16)) for number, frame in enumerate(frames, -1))
         storage.put_frame(name, pl.concat(numbered))
 
     @classmethod
-    def load(cls, storage: Storage, name: str, paths: Sequence[Path]) -> Self:
+    def load(cls, storage: Storage, name: str, paths: Sequence[ValuePath]) -> Self:
         table = storage.get_frame(name)
         iris, *values = (table.filter(pl.col("path") == number).drop("path") for number in range(-1, len(paths)))
         return cls(iris["v"].alias("iri"), dict(zip(paths, values, strict=True)))

@@ -8,7 +8,7 @@ from pyoxigraph import QuerySolutions, Store
 
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.linking.model import HasLanguage, Hop, Path, RdfSource, Side
+from quadflow.linking.model import HasLanguage, Hop, LinkSide, RdfSource, ValuePath
 from quadflow.linking.readers.restrictions import as_subjects, entity_query
 from quadflow.linking.sources.entities import Entities, passes, tidy
 from quadflow.rdf.files import read_quads
@@ -28,12 +28,12 @@ def file_quads(source: RdfSource) -> Iterator[pl.DataFrame]:
 
 @dataclass
 class GraphReader:
-    side: Side
+    side: LinkSide
     prefixes: dict[str, str]
     quads: Callable[[], Iterable[pl.DataFrame]]
     graph: str | None
 
-    def read(self, paths: Sequence[Path]) -> Entities:
+    def read(self, paths: Sequence[ValuePath]) -> Entities:
         named = {f"<{step.predicate}>" for path in paths for step in path.steps if not isinstance(step, HasLanguage)}
         members, statements = self._load(named)
         blank = members.str.starts_with("_:")
@@ -54,15 +54,15 @@ class GraphReader:
         main = counts.filter(pl.col("referred").fill_null(0) < pl.col("members") / 2)["kind"].sort()
         return [kind[1:-1] for kind in main] if len(main) < counts.height else []
 
-    def survey(self) -> list[Path]:
+    def survey(self) -> list[ValuePath]:
         """The paths that lead from the entities to literals, shortest first."""
         members, statements = self._load(None)
         statements = statements.filter(pl.col("p") != RDF_TYPE)
-        found, frontier = [], [(Path(), members)]
+        found, frontier = [], [(ValuePath(), members)]
         for path, nodes in frontier:
             onward = statements.filter(pl.col("s").is_in(nodes.implode())).group_by("p").agg(pl.col("o").unique())
             for predicate, objects in zip(*onward.sort("p"), strict=True):
-                longer = Path((*path.steps, Hop(predicate[1:-1])))
+                longer = ValuePath((*path.steps, Hop(predicate[1:-1])))
                 if objects.str.starts_with('"').any():
                     found.append(longer)
                 others = objects.filter(~objects.str.starts_with('"') & ~objects.is_in(members.implode()))
@@ -85,7 +85,7 @@ class GraphReader:
 
 
 class _Subjects:
-    def __init__(self, side: Side, prefixes: dict[str, str]) -> None:
+    def __init__(self, side: LinkSide, prefixes: dict[str, str]) -> None:
         wanted = as_subjects(side, prefixes)
         assert wanted
         terms = {"p": wanted.predicate, "o": wanted.object}
@@ -100,7 +100,7 @@ class _Subjects:
 
 
 class _Solutions:
-    def __init__(self, side: Side, prefixes: dict[str, str]) -> None:
+    def __init__(self, side: LinkSide, prefixes: dict[str, str]) -> None:
         from quadflow.query.footprint import footprint  # Imports rdflib, which plain restrictions do without.
 
         self._query = entity_query(side, prefixes)
@@ -119,7 +119,7 @@ class _Solutions:
             raise DataError(f"The restriction cannot be evaluated here: {error}") from error
 
 
-def _walk(nodes: pl.DataFrame, path: Path, statements: pl.DataFrame) -> pl.DataFrame:
+def _walk(nodes: pl.DataFrame, path: ValuePath, statements: pl.DataFrame) -> pl.DataFrame:
     for position, step in enumerate(path.steps):
         if isinstance(step, HasLanguage):
             node = pl.col("node")

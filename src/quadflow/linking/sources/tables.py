@@ -11,7 +11,7 @@ import polars as pl
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.linking.model import Hop, Path, TableSource
+from quadflow.linking.model import Hop, TableSource, ValuePath
 from quadflow.linking.sources.entities import Entities
 from quadflow.rdf.spelling import percent_encode
 from quadflow.rdf.terms import iri_fault
@@ -27,10 +27,10 @@ _INDEX = "$index"
 class TableReader:
     source: TableSource
 
-    def read(self, paths: Sequence[Path]) -> Entities:
+    def read(self, paths: Sequence[ValuePath]) -> Entities:
         return Entities.of(*self.rows(paths))
 
-    def rows(self, paths: Sequence[Path]) -> tuple[pl.Series, dict[Path, pl.DataFrame]]:
+    def rows(self, paths: Sequence[ValuePath]) -> tuple[pl.Series, dict[ValuePath, pl.DataFrame]]:
         """Each row's IRI, and each path's values as `iri`, `v` and `is_number`, for formats that have numbers."""
         columns = {path: self._column(path) for path in paths if path.steps}
         iris = [pl.Series("iri", dtype=pl.String)]
@@ -50,17 +50,17 @@ class TableReader:
                 cells = self._cells(batch, name)
                 found[path].append(cells.select(iris[-1].gather(cells["item"]), "v", "is_number"))
         if lacking and names:
-            faults = (f"{self.source.name} has no column {name!r}.{suggest(name, names)}" for name in sorted(lacking))
-            raise DataError("\n".join(faults))
+            problems = (f"{self.source.name} has no column {name!r}.{suggest(name, names)}" for name in sorted(lacking))
+            raise DataError("\n".join(problems))
         every = pl.concat(iris)
         own = pl.DataFrame({"iri": every, "v": every}).with_columns(is_number=False)
         return every, {path: pl.concat(found[path]) if path.steps else own for path in paths}
 
-    def survey(self) -> list[Path]:
+    def survey(self) -> list[ValuePath]:
         """Every column but those that make up the IRI, since two tables' ids have nothing to do with each other."""
         keys = {key.casefold() for key in self._keys}
         names = dict.fromkeys(name for batch in self._batches(self._keys) for name in batch.field_names())
-        return [Path((Hop(name),)) for name in names if name.casefold() not in keys]
+        return [ValuePath((Hop(name),)) for name in names if name.casefold() not in keys]
 
     @property
     def _pieces(self) -> list[str]:
@@ -71,7 +71,7 @@ class TableReader:
     def _keys(self) -> list[str]:
         return [name for name in self._pieces[1::2] if name != _INDEX]
 
-    def _column(self, path: Path) -> str:
+    def _column(self, path: ValuePath) -> str:
         step, *others = path.steps
         if others or not isinstance(step, Hop) or step.backward:
             raise DataError(f"{self.source.name} is a table, so a path in it is just a column's name.")

@@ -3,13 +3,13 @@
 import numpy as np
 
 from quadflow.linking.engine.arrays import Array
-from quadflow.linking.model import Aggregate, Compare, Dialect, Rule, settings_of
+from quadflow.linking.model import Aggregation, Dialect, LinkRule, ValueComparison, settings_of
 
 # Scores are rounded to this, so that 1.1 - 1.0 is within 0.1 although binary fractions say otherwise.
 DECIMALS = 12
 
 
-def compared(compare: Compare, rule: Rule, distances: Array) -> Array:
+def compared(compare: ValueComparison, rule: LinkRule, distances: Array) -> Array:
     if compare.reach:
         share = np.round(np.minimum(distances, 3 * compare.reach) / compare.reach, DECIMALS)
     else:
@@ -27,7 +27,7 @@ def compared(compare: Compare, rule: Rule, distances: Array) -> Array:
     return rounded
 
 
-def aggregated(aggregate: Aggregate, rule: Rule, children: Array) -> Array:
+def aggregated(aggregate: Aggregation, rule: LinkRule, children: Array) -> Array:
     """`children` has a row for each child and a column for each pair."""
     if not aggregate.children:
         return np.full(children.shape[1], np.nan)

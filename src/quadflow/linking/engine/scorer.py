@@ -5,24 +5,24 @@ from functools import cache
 
 import numpy as np
 
-from quadflow.linking.engine import scores
+from quadflow.linking.engine import formulas
 from quadflow.linking.engine.arrays import Array
 from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near
-from quadflow.linking.engine.measures import Measure
-from quadflow.linking.engine.quantities import Difference, Moments, NumericEquality, Order, Places
+from quadflow.linking.engine.measures import DistanceMeasure
+from quadflow.linking.engine.quantities import Moments, NumericEquality, Ordering, Places, PointDistance
 from quadflow.linking.engine.strings import Edits, Equality, Jaro, SoftJaccard
 from quadflow.linking.engine.transforms import evaluate
-from quadflow.linking.model import SIDES, Compare, Dialect, Input, Operator, Rule
+from quadflow.linking.model import SIDES, Dialect, Input, LinkRule, Operator, ValueComparison
 from quadflow.linking.sources.entities import Entities, Values
 
-_MEASURES: dict[str, type[Measure]] = {
+_MEASURES: dict[str, type[DistanceMeasure]] = {
     **dict.fromkeys(["equality", "inequality", "relaxedEquality"], Equality),
     **dict.fromkeys(["levenshtein", "levenshteinDistance"], Edits),
     **dict.fromkeys(["jaro", "jaroWinkler"], Jaro),
-    **dict.fromkeys(["lowerThan", "greaterThan"], Order),
+    **dict.fromkeys(["lowerThan", "greaterThan"], Ordering),
     **dict.fromkeys(["date", "dateTime"], Moments),
     "softjaccard": SoftJaccard,
-    "num": Difference,
+    "num": PointDistance,
     "numericEquality": NumericEquality,
     "wgs84": Places,
 }
@@ -30,7 +30,7 @@ _MEASURES: dict[str, type[Measure]] = {
 
 @dataclass
 class Scorer:
-    rule: Rule
+    rule: LinkRule
     sides: tuple[Entities, Entities]
 
     def __post_init__(self) -> None:
@@ -46,10 +46,10 @@ class Scorer:
 
     def partial(self, operator: Operator, i: Array, j: Array) -> Array:
         """The scores of a part of the rule. NaN is missing."""
-        if isinstance(operator, Compare):
-            return scores.compared(operator, self.rule, self.measures[operator].distances(i, j))
+        if isinstance(operator, ValueComparison):
+            return formulas.compared(operator, self.rule, self.measures[operator].distances(i, j))
         children = np.array([self.partial(child, i, j) for child in operator.children])
-        return scores.aggregated(operator, self.rule, children.reshape(len(operator.children), len(i)))
+        return formulas.aggregated(operator, self.rule, children.reshape(len(operator.children), len(i)))
 
     def may_hold(self, condition: Condition, i: Array, j: Array) -> Array:
         """True for at least the pairs that meet the condition. It costs far less than scoring them."""
@@ -80,7 +80,7 @@ class Scorer:
     def _values(self, input: Input, side: int) -> Values:
         return evaluate(input, self.sides[side], self.rule.dialect)
 
-    def _measure(self, compare: Compare) -> Measure:
+    def _measure(self, compare: ValueComparison) -> DistanceMeasure:
         source, target = (self.values(compare.inputs[side], side) for side in SIDES)
         if self.rule.dialect == Dialect.NATIVE:  # Or all that a transform reduces to nothing would be equal.
             source, target = (values.filter(values["v"] != "") for values in (source, target))

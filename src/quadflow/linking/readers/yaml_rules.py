@@ -9,19 +9,19 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.linking.model import (
     SIDES,
-    Aggregate,
-    Compare,
+    Aggregation,
     Dialect,
     Hop,
     Input,
+    LinkRule,
     Operator,
-    Path,
-    Rule,
     Settings,
-    Transform,
+    TransformInput,
+    ValueComparison,
+    ValuePath,
 )
 from quadflow.linking.readers.paths import parse_path, spell_path
-from quadflow.linking.readers.vocabulary import TRANSFORMS, UNBOUNDED, settings_for
+from quadflow.linking.signatures import TRANSFORMS, UNBOUNDED, settings_for
 from quadflow.specs.document import Location
 
 _AGGREGATORS = {
@@ -53,7 +53,7 @@ _Step = dict[str, dict[str, Scalar] | Scalar | None]
 Function = Annotated[_Step, shorthand(lambda name: {name: None}, _Step), AfterValidator(_checked)]
 
 
-class InputSpec(Model):
+class OperandSpec(Model):
     """The values of one side of a comparison."""
 
     path: Annotated[OneOrMore[Scalar], Field(min_length=1)]
@@ -65,10 +65,10 @@ class InputSpec(Model):
 
 
 Operand = Annotated[
-    InputSpec,
+    OperandSpec,
     BeforeValidator(
         lambda value: value if isinstance(value, dict) else {"path": value},
-        json_schema_input_type=Scalar | list[Scalar] | InputSpec,
+        json_schema_input_type=Scalar | list[Scalar] | OperandSpec,
     ),
 ]
 
@@ -124,67 +124,70 @@ class RuleSpec(Model):
 
 
 @dataclass
-class NativeReader:
+class YamlRuleReader:
     threshold: float | None
     are_tables: Sequence[bool]
     prefixes: dict[str, str]
-    faults: list[tuple[Location, str]] = field(default_factory=list)
+    problems: list[tuple[Location, str]] = field(default_factory=list)
 
-    def rule(self, spec: RuleSpec) -> Rule:
-        return Rule(self._operator(spec, ("rule",)), Dialect.NATIVE, self.threshold)
+    def rule(self, spec: RuleSpec) -> LinkRule:
+        return LinkRule(self._operator(spec, ("rule",)), Dialect.NATIVE, self.threshold)
 
     def _operator(self, spec: RuleSpec, place: Location) -> Operator:
         required = spec.required and self.threshold is not None
         if not spec.metric:
             (key,) = spec.given(*_AGGREGATORS)
             if self.threshold is None and key.endswith("_mean"):
-                self.faults.append(((*place, key), "this mean loses the sign of scores, so it needs a `threshold`."))
+                self.problems.append(((*place, key), "this mean loses the sign of scores, so it needs a `threshold`."))
             children = (self._operator(child, (*place, key, n)) for n, child in enumerate(getattr(spec, key)))
-            return Aggregate(_AGGREGATORS[key], tuple(children), (), spec.weight, required)
+            return Aggregation(_AGGREGATORS[key], tuple(children), (), spec.weight, required)
         if self.threshold is None and spec.scale is not None:
-            self.faults.append(((*place, "scale"), "`scale` needs a `threshold` beside `rule`. Or say `within`."))
+            self.problems.append(((*place, "scale"), "`scale` needs a `threshold` beside `rule`. Or say `within`."))
         elif self.threshold is not None and spec.within is not None:
-            self.faults.append(((*place, "within"), "`within` is for a spec without `threshold`. Say `scale`."))
+            self.problems.append(((*place, "within"), "`within` is for a spec without `threshold`. Say `scale`."))
         elif self.threshold is not None and spec.scale is None and spec.metric in UNBOUNDED:
-            self.faults.append(((*place, "metric"), f"{spec.metric} needs a `scale`: the distance that scores 0."))
+            self.problems.append(((*place, "metric"), f"{spec.metric} needs a `scale`: the distance that scores 0."))
         elif (spec.within or 0) >= 1 and spec.metric not in UNBOUNDED:
             hint = " To count edits, use levenshteinDistance." * (spec.metric == "levenshtein")
-            self.faults.append(((*place, "within"), f"{spec.metric} is at most 1, so every pair would link.{hint}"))
+            self.problems.append(((*place, "within"), f"{spec.metric} is at most 1, so every pair would link.{hint}"))
         reach = (spec.within or 0.0) if self.threshold is None else 1.0 if spec.scale is None else spec.scale
         source, target = (self._input(spec, side, place) for side in SIDES)
         settings = settings_for("metric", spec.metric, spec.settings)
-        return Compare(spec.metric, (source, target), reach, settings, "linear", spec.weight, required)
+        return ValueComparison(spec.metric, (source, target), reach, settings, "linear", spec.weight, required)
 
     def _input(self, spec: RuleSpec, side: int, place: Location) -> Input:
         key = "path" if spec.path else ("source", "target")[side]
-        operand: InputSpec = getattr(spec, key)
+        operand: OperandSpec = getattr(spec, key)
         paths = tuple(self._path(text, side, (*place, key)) for text in operand.path)
         settings = settings_for("transform", operand.combine, {"glue": " "})
-        input: Input = paths[0] if len(paths) == 1 else Transform(operand.combine, paths, settings)
+        input: Input = paths[0] if len(paths) == 1 else TransformInput(operand.combine, paths, settings)
         for name, settings in map(_function, [*operand.apply, *spec.apply]):
-            input = Transform(name, (input,), settings)
+            input = TransformInput(name, (input,), settings)
         return input
 
-    def _path(self, text: str, side: int, place: Location) -> Path:
+    def _path(self, text: str, side: int, place: Location) -> ValuePath:
         if text == ".":
-            return Path()
+            return ValuePath()
         try:
-            return Path((Hop(text),)) if self.are_tables[side] else parse_path(text, self.prefixes)
+            return ValuePath((Hop(text),)) if self.are_tables[side] else parse_path(text, self.prefixes)
         except ValueError as error:
-            self.faults.append((place, str(error)))
-            return Path()
+            self.problems.append((place, str(error)))
+            return ValuePath()
 
 
 def spell_rule(operator: Operator, prefixes: dict[str, str]) -> dict[str, Any]:
     """The YAML of a rule that was chosen, whose comparisons have no settings, and read paths or merged paths."""
     weight = {"weight": operator.weight} if operator.weight > 1 else {}
-    if isinstance(operator, Aggregate):
+    if isinstance(operator, Aggregation):
         key = next(key for key, function in _AGGREGATORS.items() if function == operator.function)
         return {key: [spell_rule(child, prefixes) for child in operator.children]} | weight
     source, target = (
         spell_path(input, prefixes)
-        if isinstance(input, Path)
-        else {"path": [spell_path(p, prefixes) for p in input.inputs if isinstance(p, Path)], "combine": input.function}
+        if isinstance(input, ValuePath)
+        else {
+            "path": [spell_path(p, prefixes) for p in input.inputs if isinstance(p, ValuePath)],
+            "combine": input.function,
+        }
         for input in operator.inputs
     )
     operands = {"path": source} if source == target else {"source": source, "target": target}

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pyoxigraph
 from pyoxigraph import Literal, RdfFormat
 
-from quadflow.linking.model import EndpointSource, Linkage, Side
+from quadflow.linking.model import EndpointSource, Linkage, LinkSide
 from quadflow.rdf.vocabulary import PREFIXES
 
 _PLACEHOLDER = re.compile(r"\*\*(\w+)\*\*")
@@ -102,7 +102,7 @@ def _bare(name: str, value: str) -> str:
     return f"<{value}>" if name == "linktype" else re.sub(r"[^\w-]", "_", value)
 
 
-def endpoint_of(side: Side) -> str | None:
+def endpoint_of(side: LinkSide) -> str | None:
     """The address that a spec states, without secrets. That of a connection is not the spec's to publish."""
     if not isinstance(side.source, EndpointSource) or not side.source.url:
         return None

@@ -19,9 +19,9 @@ from quadflow.linking.model import (
     DatasetSource,
     EndpointSource,
     Linkage,
+    LinkRule,
+    LinkSide,
     RdfSource,
-    Rule,
-    Side,
     TableSource,
 )
 from quadflow.linking.sources.conventions import respelled
@@ -46,7 +46,7 @@ class Sources:
     progress: Progress
     deadline: float = math.inf
 
-    def reader(self, side: Side, prefixes: dict[str, str]) -> "GraphReader | TableReader | EndpointReader":
+    def reader(self, side: LinkSide, prefixes: dict[str, str]) -> "GraphReader | TableReader | EndpointReader":
         match source := side.source:
             case DatasetSource():
                 return GraphReader(
@@ -59,13 +59,13 @@ class Sources:
                 return TableReader(source)
         return self.endpoint(side, source, prefixes)
 
-    def endpoint(self, side: Side, source: EndpointSource, prefixes: dict[str, str]) -> "EndpointReader":
+    def endpoint(self, side: LinkSide, source: EndpointSource, prefixes: dict[str, str]) -> "EndpointReader":
         from quadflow.linking.sources.endpoints import EndpointReader, open_endpoint  # HTTP is slow to import.
 
         endpoint = open_endpoint(source, self.connections, self.deadline)
         return EndpointReader(side, source, prefixes, endpoint, self.progress)
 
-    def digest(self, side: Side) -> str | None:
+    def digest(self, side: LinkSide) -> str | None:
         """Changes whenever the side's data does. An endpoint has none: it must be read."""
         match source := side.source:
             case DatasetSource():
@@ -74,7 +74,7 @@ class Sources:
                 return digest_of(_existing(source).file)
         return None
 
-    def read(self, linkage: Linkage, rule: Rule) -> tuple[Entities, Entities]:
+    def read(self, linkage: Linkage, rule: LinkRule) -> tuple[Entities, Entities]:
         if linkage.selection.within:
             both = self._whole(linkage, rule, *SIDES)
             return both, both
@@ -84,7 +84,7 @@ class Sources:
         source, target = ordered_map(partial(self._whole, linkage, rule), SIDES)
         return source, target
 
-    def _whole(self, linkage: Linkage, rule: Rule, *sides: int) -> Entities:
+    def _whole(self, linkage: Linkage, rule: LinkRule, *sides: int) -> Entities:
         """One side, or both if they are the same."""
         own, paths = linkage.sides[sides[0]], dict.fromkeys(path for side in sides for path in rule.paths(side))
         reader = self.reader(own, linkage.prefixes)
@@ -93,7 +93,7 @@ class Sources:
         iris, columns = reader.rows(list(paths))
         return Entities.of(iris, respelled(columns, reader.source, rule, sides))
 
-    def _by_keys(self, linkage: Linkage, rule: Rule, side: int) -> tuple[Entities, Entities] | None:
+    def _by_keys(self, linkage: Linkage, rule: LinkRule, side: int) -> tuple[Entities, Entities] | None:
         own, other = linkage.sides[side], linkage.sides[1 - side]
         if not isinstance(own.source, EndpointSource) or own.source.lookup is False:
             return None
