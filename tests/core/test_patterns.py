@@ -38,7 +38,7 @@ def root(tmp_path):
         ("d/**.csv", ["d/a.csv", "d/e/a.csv"]),
         ("**/e/[!a].*", ["d/e/b.txt"]),
         ("x[1].csv", ["x[1].csv"]),
-        ("b.*", []),
+        ("b.*", ["B.CSV"]),
     ],
 )
 def test_a_pattern_names_its_files(root, pattern, names):

@@ -112,7 +112,7 @@ def test_other_containers_of_the_same_table(project):
         ("a.csv", "id,name\n1,a\n".encode("utf-16-le"), "UTF-16"),
         ("a.xlsx", workbook(Old=[row[:2] for row in ROWS], New=ROWS), "Name one with `sheet`"),
         ("a.xlsx", workbook(A=[*ROWS, ["#N/A", "x"]]), "row 5, column 'id': '#N/A' is a spreadsheet's error"),
-        ("a.xls", CLEAN, "Save it as .xlsx"),
+        ("a.numbers", CLEAN, "a.numbers: its name does not tell"),
         ("a.parquet", CLEAN, "not a readable Parquet"),
     ],
     ids=range(22),

@@ -1,18 +1,23 @@
-"""Patterns of paths, such as `data/**/*.{csv,json}`, and the files that they name."""
+"""Patterns of paths, such as `data/**/*.{csv,json}`, and the files that they name.
 
-import glob
+Every key that takes a pattern follows one rule: `*`, `?` and `[a-z]` stay within a folder's or file's name, `**`
+crosses folders, `{a,b}` offers choices, and letter case does not count.
+"""
+
 import os
 import re
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
+import stat
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 from quadflow.errors import DataError, UsageError
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _PIECE = re.compile(r"(?<![^/])\*\*/|\*\*|\[[!^]?\]?[^\]]*\]|\{[^{}]*,[^{}]*\}|.", re.DOTALL)
-_EXTENSION = re.compile(r"(?:\.(?:[A-Za-z0-9]+|\{[A-Za-z0-9.,]+\}))*\Z")
+_HAS_WILDCARD = re.compile(r"[*?\[{]")
+_CHOICE_OF_PATHS = re.compile(r"\{[^{}]*/[^{}]*\}")
 
 
 @lru_cache(maxsize=256)
@@ -20,60 +25,103 @@ def translated(pattern: str) -> str:
     """A regular expression that Python and Polars read alike. Raises `ValueError` for a bad range."""
     # Wildcards side by side match no more than one does, and would be tried in every combination.
     plain = re.sub(r"(?:\*\*/)+", "**/", re.sub(r"\*{3,}", "**", pattern))
-    return "".join(map(_piece, _PIECE.findall(plain)))
+    return f"(?is:{''.join(map(_piece, _PIECE.findall(plain)))})"
 
 
 def fits(name: str, pattern: str) -> bool:
-    """Whether a name is the pattern, lies in its folder, or matches it. `*.csv` does not pass over `EXPORT.CSV`."""
+    """Whether a name is the pattern, lies in the folder that it spells out, or matches it."""
     pattern = _normal(pattern)
-    stem = _EXTENSION.sub("", pattern, count=1)
-    try:
-        expression = f"{translated(stem)}(?i:{translated(pattern.removeprefix(stem))})"
-    except ValueError as error:
-        raise UsageError(f"{pattern!r} is not a valid pattern: {error}") from None
-    return f"{name}/".startswith(f"{pattern}/") or bool(re.fullmatch(expression, name, re.DOTALL))
+    return f"{name}/".startswith(f"{pattern}/") or _matches(name, pattern)
 
 
 def ends_like(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a pattern matches the whole name or its last steps, in any letter case."""
-    return any(fnmatchcase(f"/{name}".lower(), f"*/{pattern.lower()}") for pattern in patterns)
+    """Whether one of the patterns is, or matches, the whole name or its last steps."""
+    return any(f"/{name}".endswith(f"/{pattern}") or _matches(name, f"**/{pattern}") for pattern in patterns)
 
 
 def local_files(root: Path, pattern: str) -> list[str]:
-    if (root / pattern).is_file():
-        return [_normal(pattern)]
-    is_folder = (root / pattern).is_dir()
-    wider = f"{glob.escape(pattern)}/**" if is_folder else _widened(_normal(pattern))
-    found = set(map(_normal, glob.glob(wider, root_dir=root, recursive=True)))  # noqa: PTH207
-    names = [name for name in found if is_folder or fits(name, pattern)]
-    for name in names:
-        if re.search("[\udc80-\udcff]", name):
-            raise DataError(f"The name of the file {name!a} is not UTF-8. Rename it.")
-    return in_natural_order(name for name in names if (root / name).is_file() and not is_litter(name))
+    """The files that a path, folder or pattern names. Raises `DataError` rather than pass over what it cannot read."""
+    pattern = _normal(pattern)
+    try:
+        if (root / pattern).is_file():
+            names = [pattern]
+        elif (root / pattern).is_dir():
+            names = [name for name in _walk(root, pattern, ["**"]) if not is_litter(name)]
+        else:
+            steps = _CHOICE_OF_PATHS.sub("**", pattern).split("/")
+            fixed = list(takewhile(lambda step: not _HAS_WILDCARD.search(step), steps[:-1]))
+            folder = "".join(f"{step}/" for step in fixed)
+            found = _walk(root, folder, steps[len(fixed) :]) if (root / folder).is_dir() else []
+            names = [name for name in found if fits(name, pattern) and not is_litter(name)]
+        return in_natural_order(name for name in names if _is_readable_file(root, name))
+    except PermissionError as error:
+        raise _no_permission(root, Path(error.filename)) from error
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """So that `import10.csv` comes after `import9.csv`."""
+    """The names sorted so that `import10.csv` comes after `import9.csv`."""
     return sorted(names, key=lambda name: (re.sub("[0-9]+", lambda digits: digits[0].zfill(30), name), name))
 
 
 def is_litter(name: str) -> bool:
-    """Hidden files, and the lock files that Excel leaves beside an open workbook."""
-    return name.rpartition("/")[2].startswith((".", "~$"))
+    """Whether a file is hidden, or is one that Excel or Windows leaves beside the user's."""
+    last = name.rpartition("/")[2]
+    return last.startswith((".", "~$")) or last.lower() in ("thumbs.db", "desktop.ini")
+
+
+def _matches(name: str, pattern: str) -> bool:
+    try:
+        return bool(re.fullmatch(translated(pattern), name))
+    except ValueError as error:
+        raise UsageError(f"{pattern!r} is not a valid pattern: {error}") from None
 
 
 def _normal(name: str) -> str:
     return name.rstrip("/") if "://" in name else os.path.normpath(name)
 
 
-def _widened(pattern: str) -> str:
-    """For `glob`, which knows no braces and only one letter case."""
-    *folders, name = re.sub(r"\{[^{}]*/[^{}]*\}|\*{3,}", "**", pattern).split("/")
+def _walk(root: Path, folder: str, steps: list[str], above: tuple[Path, ...] = ()) -> Iterator[str]:
+    """The files below a folder that the pattern's remaining steps could match. Other folders are not entered."""
+    real = (root / folder).resolve()
+    if real in above:  # A link leads back to a folder that is being walked.
+        return
+    is_deep = "**" in steps[0]
+    with os.scandir(root / folder) as scan:
+        entries = list(scan)
+    for entry in entries:
+        name = os.path.normpath(Path(folder, entry.name))
+        if not entry.is_dir():
+            yield name
+            continue
+        if entry.name.startswith(".") and not any(step[0] == "." and _matches(entry.name, step) for step in steps):
+            continue
+        if is_deep:
+            yield from _walk(root, name, steps, (*above, real))
+        elif len(steps) > 1 and (entry.name == steps[0] or _matches(entry.name, steps[0])):
+            yield from _walk(root, name, steps[1:], (*above, real))
 
-    def step(text: str, is_fixed: bool) -> str:
-        return text if text == "**" or is_fixed else "**/*" if "**" in text else ".*" if text[:1] == "." else "*"
 
-    return "/".join([*(step(own, not re.search(r"[*?\[{]", own)) for own in folders), step(name, False)])
+def _is_readable_file(root: Path, name: str) -> bool:
+    """False for a pipe or device. A file that should be read but cannot be is an error."""
+    if re.search("[\udc80-\udcff]", name):
+        raise DataError(f"The name of the file {name!a} is not UTF-8. Rename it.")
+    path = root / name
+    if path.is_symlink() and not path.exists():
+        raise DataError(f"{name} is a link to {path.readlink()}, which is not there. Mend or remove the link.")
+    if path.is_file() and not os.access(path, os.R_OK, effective_ids=True):
+        raise _no_permission(root, path)
+    return path.is_file()
+
+
+def _no_permission(root: Path, path: Path) -> DataError:
+    # What lies in a closed folder cannot even be looked at, so the folder is named.
+    closed = next(place for place in (path, *path.parents) if os.path.lexists(place))
+    name = closed.relative_to(root) if closed.is_relative_to(root) else closed
+    status = closed.lstat()
+    return DataError(
+        f"{name} cannot be read: its permissions are {stat.filemode(status.st_mode)} and its owner is user "
+        f"{status.st_uid}, but quadflow runs as user {os.geteuid()}. Let that user read it, or narrow the pattern."
+    )
 
 
 def _piece(piece: str) -> str:
@@ -84,10 +132,12 @@ def _piece(piece: str) -> str:
     if len(piece) < 3:
         return "".join(map(_literal, piece))
     is_negated = piece[1] in "!^" and len(piece) > 3
-    ranges = [(low, high or low) for low, high in re.findall(r"(?s)(.)(?:-(.))?", piece[1 + is_negated : -1])]
+    listed = piece[2:-1] if is_negated else piece[1:-1]
+    ranges = [(low, high or low) for low, high in re.findall(r"(?s)(.)(?:-(.))?", listed)]
     if any(low > high for low, high in ranges):
         raise ValueError(f"a range in {piece} runs backwards.")
-    return f"[{'^/' * is_negated}{''.join(f'{_literal(low)}-{_literal(high)}' for low, high in ranges)}]"
+    characters = "".join(f"{_literal(low)}-{_literal(high)}" for low, high in ranges)
+    return f"[^/{characters}]" if is_negated else f"[{characters}]"
 
 
 def _literal(character: str) -> str:

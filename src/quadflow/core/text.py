@@ -1,21 +1,32 @@
-"""Users' files as text."""
+"""Users' files as bytes and text, whether they are plain, gzipped, in a zip archive or in memory."""
 
 import codecs
 import gzip
+import io
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import webencodings
 
+from quadflow.core.messages import listing
+from quadflow.core.patterns import ends_like, in_natural_order, is_litter
 from quadflow.core.progress import Advance, unwatched
 from quadflow.errors import DataError
 
 CHUNK_BYTES = 4 << 20
+# The first bytes of files that are often taken for text, and the advice for each.
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or a workbook. End its name in .zip, .xlsx or .ods, or set `format` to one of them",
+    b"\x1f\x8b": "gzipped. End its name in .gz",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. End its name in .xls, or set `format: xls`",
+    b"PAR1\x15": "a Parquet file. End its name in .parquet, or set `format: parquet`",
+}
 
 
 def suffix_of(name: str) -> str:
@@ -25,30 +36,61 @@ def suffix_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class InputFile:
-    """A file on this machine's disk, with the name that users know it by."""
+    """A file to read, with the name that users know it by."""
 
     name: str
     path: Path
     encoding: str = "utf-8"
     advance: Advance = unwatched
+    data: bytes | None = None  # If given, it is read in place of the path.
+    member: str | None = None  # If given, the path is a zip archive and this is the file in it.
+
+    @classmethod
+    def in_memory(cls, name: str, data: bytes, encoding: str = "utf-8") -> "InputFile":
+        return cls(name, Path(name), encoding, data=data)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the path holds the content as it is, so that a library can read it from there."""
+        return self.data is None and self.member is None and not self._is_gzipped
+
+    def members(self, pattern: str | None = None) -> list["InputFile"]:
+        """The files in this zip archive, or those whose names end like the pattern. There is at least one."""
+        with self._reading(), self._open() as raw, zipfile.ZipFile(raw) as archive:
+            entries = [entry for entry in archive.infolist() if not entry.is_dir() and not is_litter(entry.filename)]
+        names = in_natural_order(entry.filename for entry in entries)
+        if len(set(names)) < len(names):
+            raise DataError(f"{self.name} holds two files of one name. Pack it again.")
+        if any(entry.flag_bits & 1 for entry in entries):
+            raise DataError(f"{self.name} is protected by a password. Pack it again without one.")
+        if not names:
+            raise DataError(f"{self.name} is an empty archive.")
+        chosen = [name for name in names if pattern is None or ends_like(name, [pattern])]
+        if not chosen:
+            raise DataError(f"{self.name} has no member {pattern!r}. It holds {listing(names, 20)}.")
+        return [replace(self, name=f"{self.name}/{name}", member=name) for name in chosen]
 
     def byte_chunks(self) -> Iterator[bytes]:
-        with self.path.open("rb") as raw:
-            stream = gzip.GzipFile(fileobj=raw) if self.name.lower().endswith(".gz") else raw
-            position = 0
-            try:
-                while chunk := stream.read(CHUNK_BYTES):
-                    yield chunk
-                    self.advance(raw.tell() - position)
-                    position = raw.tell()
-            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-                raise DataError(f"{self.name} is not a whole gzip file: {error}.") from error
+        with self._reading(), ExitStack() as stack:
+            raw = stack.enter_context(self._open())
+            stream: IO[bytes] | gzip.GzipFile = raw
+            if self.member is not None:
+                stream = stack.enter_context(zipfile.ZipFile(raw).open(self.member))
+            position = raw.tell()
+            if self._is_gzipped:
+                stream = gzip.GzipFile(fileobj=stream)
+            while chunk := stream.read(CHUNK_BYTES):
+                yield chunk
+                self.advance(raw.tell() - position)
+                position = raw.tell()
+            if self._is_gzipped and not raw.tell():
+                raise EOFError("it has no bytes")
 
     def text_chunks(self) -> Iterator[str]:
         """The text in `encoding`, or in the one that its byte order mark states."""
         encoding = webencodings.Encoding(self.encoding, codecs.lookup(self.encoding))
         try:
-            yield from webencodings.iter_decode(self.byte_chunks(), encoding, errors="strict")[0]
+            yield from webencodings.iter_decode(self._bytes_of_text(), encoding, errors="strict")[0]
         except UnicodeDecodeError as error:
             near = error.object[max(error.start - 25, 0) : error.end + 15].decode("ascii", "backslashreplace")
             raise DataError(
@@ -64,8 +106,37 @@ class InputFile:
 
     @contextmanager
     def as_utf8(self) -> Iterator[IO[bytes]]:
-        """A plain UTF-8 copy, for parsers that take nothing else."""
-        with tempfile.TemporaryFile() as copy:
-            copy.writelines(map(str.encode, self.text_chunks()))
+        """A plain UTF-8 copy, for parsers that take nothing else. Only a large one goes to disk."""
+        with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as copy:
+            for chunk in self.text_chunks():
+                copy.write(chunk.encode())
             copy.seek(0)
             yield copy
+
+    @property
+    def _is_gzipped(self) -> bool:
+        return self.name.lower().endswith(".gz")
+
+    def _open(self) -> IO[bytes]:
+        return self.path.open("rb") if self.data is None else io.BytesIO(self.data)
+
+    def _bytes_of_text(self) -> Iterator[bytes]:
+        chunks = self.byte_chunks()
+        first = next(chunks, b"")
+        for start, advice in _NOT_TEXT.items():
+            if first.startswith(start):
+                raise DataError(f"{self.name} is not text: it is {advice}.")
+        yield first
+        yield from chunks
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError as error:
+            raise DataError(f"{self.name} cannot be read: {error.strerror}. Let this user read it.") from error
+        except NotImplementedError as error:
+            raise DataError(f"{self.name} cannot be unpacked: {error}. Pack it again with Deflate.") from error
+        except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error) as error:
+            packing = "gzip file" if self._is_gzipped else "zip archive"
+            raise DataError(f"{self.name} is not a whole {packing}: {error}.") from error

@@ -1,22 +1,20 @@
-"""RDF files as frames of quads."""
+"""RDF files as frames of quads, with blank node labels that are the same on every reading."""
 
 import hashlib
-import io
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
-from typing import IO
+from pathlib import Path
 
 import polars as pl
 import pyoxigraph
-from pyoxigraph import RdfFormat
+from pyoxigraph import Quad, RdfFormat
 
-from quadflow.core.text import InputFile, suffix_of
-from quadflow.core.xml import parse_xml, xml_bytes
-from quadflow.errors import DataError
-from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.core.text import InputFile
+from quadflow.rdf.parser import RdfFile
+from quadflow.rdf.sadl import read_sadl
 
 BATCH_QUADS = 250_000
+_FILE_SCHEMA = {"part": pl.String, "graph": pl.String, "prefix": pl.String, "lines": pl.UInt32}
 
 
 def blank_prefix(scope: str) -> str:
@@ -24,25 +22,62 @@ def blank_prefix(scope: str) -> str:
     return "_:b" + hashlib.sha256(scope.encode()).hexdigest()[:16]
 
 
+def quad_frames(source: RdfFile, scope: str) -> Iterator[pl.DataFrame]:
+    """A file of any size as batches with the columns g, s, p and o."""
+
+    def frames(quads: Iterator[Quad]) -> Iterator[pl.DataFrame]:
+        labels = _BlankLabels()
+        while nquads := pyoxigraph.serialize(islice(quads, BATCH_QUADS), format=RdfFormat.N_QUADS):
+            source.refuse_triple_terms(nquads)
+            rows = split_lines(pl.read_lines(nquads).to_series()).with_columns(prefix=pl.lit(blank_prefix(scope)))
+            yield labels.apply(rows).drop("prefix")
+
+    return source.read(frames)
+
+
 def read_quads(
     file: InputFile, scope: str, extension: str | None = None, base: str | None = None
 ) -> Iterator[pl.DataFrame]:
-    """Batches with the columns g, s, p and o. Blank nodes are numbered as they appear, so labels are repeatable."""
-    syntax = RDF_FORMATS[extension or suffix_of(file.name)]
-    labels: dict[str, str] = {}
-    prefix = blank_prefix(scope)
-    try:
-        with _opened(file, syntax) as stream:
-            parser = pyoxigraph.parse(stream, syntax, base_iri=base)
-            while nquads := pyoxigraph.serialize(islice(parser, BATCH_QUADS), format=RdfFormat.N_QUADS):
-                quads = split_lines(pl.read_lines(nquads).to_series())
-                if quads["o"].str.starts_with("<<").any():
-                    raise DataError(f"{file.name} holds RDF 1.2 triple terms, which quadflow does not store.")
-                yield _relabel(quads, labels, prefix)
-    except SyntaxError as error:
-        place = f"{file.name}, line {error.lineno}" if error.lineno and syntax != RdfFormat.RDF_XML else file.name
-        fix = " Give relative IRIs a `base` in the spec." if "No scheme found" in error.msg else ""
-        raise DataError(f"{place}: not valid {syntax.name}: {error.msg}.{fix}") from error
+    return quad_frames(RdfFile(file, extension, base), scope)
+
+
+def sadl_quads(file: InputFile, scope: str, project: Path) -> pl.DataFrame:
+    """A SADL file with the columns g, s, p and o. Its parser numbers the blank nodes."""
+    quads = split_lines(pl.Series([f"{triple} ." for triple in read_sadl(file, project)]))
+    return quads.with_columns(pl.col("s", "o").str.replace(r"\A_:", blank_prefix(scope)))
+
+
+class QuadBuffer:
+    """Gathers many small files into one frame, since a frame for each would cost far more than parsing it.
+
+    A file gets the same quads and labels as from `quad_frames`.
+    """
+
+    def __init__(self) -> None:
+        self._texts: list[bytes] = []
+        self._files: list[tuple[str, str | None, str, int]] = []
+        self._size = 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, source: RdfFile, scope: str, part: str, graph: str | None = None) -> int:
+        """Add all of a file's quads and count them, or raise and add none. `graph` is a term for those without one."""
+        nquads = source.nquads()
+        if lines := nquads.count(b"\n"):
+            self._texts.append(nquads)
+            self._files.append((part, graph, blank_prefix(scope), lines))
+            self._size += lines
+        return lines
+
+    def take(self) -> pl.DataFrame:
+        """The quads that were added since the last call, with the columns part, g, s, p and o."""
+        files = pl.DataFrame(self._files, schema=_FILE_SCHEMA, orient="row")
+        owners = files[files.select(pl.int_range(pl.len()).repeat_by("lines").explode()).to_series()]
+        lines = pl.read_lines(b"".join(self._texts)).to_series() if self._texts else pl.Series(dtype=pl.String)
+        self._texts, self._files, self._size = [], [], 0
+        rows = _BlankLabels().apply(split_lines(lines).hstack(owners))
+        return rows.select("part", pl.coalesce("g", "graph"), "s", "p", "o")
 
 
 def split_lines(nquads: pl.Series) -> pl.DataFrame:
@@ -55,22 +90,28 @@ def split_lines(nquads: pl.Series) -> pl.DataFrame:
     )
 
 
-@contextmanager
-def _opened(file: InputFile, syntax: RdfFormat) -> Iterator[IO[bytes]]:
-    if syntax == RdfFormat.RDF_XML:  # XML states its own encoding, and Oxigraph would accept a cut-off document.
-        yield io.BytesIO(xml_bytes(parse_xml(file)))
-    else:
-        with file.as_utf8() as stream:
-            yield stream
+class _BlankLabels:
+    """Numbers each file's blank nodes in the order in which they appear, whatever the file calls them."""
 
+    def __init__(self) -> None:
+        self._numbers: dict[str, dict[str, int]] = {}
 
-def _relabel(quads: pl.DataFrame, labels: dict[str, str], prefix: str) -> pl.DataFrame:
-    nodes = pl.col("s", "o", "g")
-    with_blanks = quads.filter(pl.any_horizontal(nodes.str.starts_with("_:")))
-    if with_blanks.is_empty():
-        return quads
-    terms = with_blanks.select(pl.concat_list(nodes).explode()).to_series()
-    found = terms.filter(terms.str.starts_with("_:")).unique(maintain_order=True).to_list()
-    return quads.with_columns(
-        nodes.replace(found, [labels.setdefault(label, f"{prefix}n{len(labels)}") for label in found])
-    )
+    def apply(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Relabel the next rows. Their column `prefix` tells the files apart."""
+        nodes = pl.col("s", "o", "g")
+        with_blanks = rows.filter(pl.any_horizontal(nodes.str.starts_with("_:")))
+        if with_blanks.is_empty():
+            return rows
+        terms = with_blanks.select("prefix", old=pl.concat_list(nodes)).explode("old")
+        found = terms.filter(pl.col("old").str.starts_with("_:")).unique(maintain_order=True)
+        numbers = []
+        for prefix, old in found.iter_rows():
+            known = self._numbers.setdefault(prefix, {})
+            numbers.append(known.setdefault(old, len(known)))
+        labels = found.with_columns(new=pl.col("prefix") + "n" + pl.Series(numbers).cast(pl.String))
+        for column in "sog":
+            if rows[column].str.starts_with("_:").any():
+                renamed = labels.rename({"old": column})
+                joined = rows.join(renamed, on=["prefix", column], how="left", maintain_order="left")
+                rows = joined.with_columns(pl.coalesce("new", column).alias(column)).drop("new")
+        return rows

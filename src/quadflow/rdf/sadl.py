@@ -7,12 +7,12 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse
+from pyoxigraph import BlankNode, Literal, NamedNode, Triple
 
 from quadflow.core.messages import suggest
 from quadflow.core.text import InputFile
-from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
+from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import OWL, RDF, RDFS, XSD
 from quadflow.rdf.xsd import NAMES as XSD_NAMES
@@ -57,28 +57,30 @@ _Node = _Token | NamedNode | BlankNode | Literal  # A token is a name that is st
 def read_sadl(file: InputFile, project: Path) -> list[Triple]:
     """An import is SemTK's own, or a SADL or OWL file beside this one or in `include/ontologies/`."""
     parsed = _Parser(file)
-    known, missing = [parsed.own], []
+    known, missing = [parsed.defined], []
     for importer in known:
         for uri in importer.imports:
             if all(uri != other.uri for other in known) and not uri.startswith("http://sadl.org/"):
                 found = next((other for other in _importable(file, project) if other.uri == uri), None)
-                known += [found] if found else []
-                missing += [] if found else [uri]
+                if found:
+                    known.append(found)
+                else:
+                    missing.append(uri)
 
     def resolved(node: _Node) -> NamedNode | BlankNode | Literal:
         if not isinstance(node, _Token):
             return node
         alias, _, name = node.text.rpartition(":")
-        homes = [own for own in known if name in own.names and (not alias or own.alias in (alias, None))]
-        if len(homes) == 1 or (homes and homes[0] is parsed.own):
+        homes = [home for home in known if name in home.names and (not alias or home.alias in (alias, None))]
+        if len(homes) == 1 or (homes and homes[0] is parsed.defined):
             return NamedNode(f"{homes[0].uri}#{name}")
         if homes:
-            fault = f"is defined by both {homes[0].uri} and {homes[1].uri}. Put an alias before it."
+            problem = f"is defined by both {homes[0].uri} and {homes[1].uri}. Put an alias before it."
         elif missing:
-            fault = f"is not defined. Put the SADL or OWL of {missing[0]} into include/ontologies/."
+            problem = f"is not defined. Put the SADL or OWL of {missing[0]} into include/ontologies/."
         else:
-            fault = "is not defined." + suggest(name, sorted(name for own in known for name in own.names))
-        raise DataError(f"{file.name}, line {node.line}: {node.text!r} {fault}")
+            problem = "is not defined." + suggest(name, sorted(name for home in known for name in home.names))
+        raise DataError(f"{file.name}, line {node.line}: {node.text!r} {problem}")
 
     return [Triple(*map(resolved, triple)) for triple in parsed.triples]  # type: ignore[arg-type]
 
@@ -88,27 +90,31 @@ def _importable(file: InputFile, project: Path) -> Iterator[_Names]:
         alias, *names = words.split()
         yield _Names(SEMTK + name, alias, set(names))
     paths = [*sorted(file.path.parent.iterdir()), *sorted((project / "include" / "ontologies").rglob("*"))]
-    readers: dict[str, Callable[[InputFile], _Names]] = {".sadl": lambda own: _Parser(own).own, ".owl": _owl_names}
+    readers: dict[str, Callable[[InputFile], _Names]] = {".sadl": _sadl_names, ".owl": _owl_names}
     for suffix, read in readers.items():
         for path in paths:
             if path.suffix.lower() == suffix and path.is_file():
                 try:
                     yield read(InputFile(path.name, path))
-                except (DataError, SyntaxError):
+                except DataError:
                     continue  # If it was the one needed, the names that it would define are reported.
 
 
+def _sadl_names(file: InputFile) -> _Names:
+    return _Parser(file).defined
+
+
 def _owl_names(file: InputFile) -> _Names:
-    triples = list(parse(xml_bytes(parse_xml(file)), RdfFormat.RDF_XML))
-    uri = next((str(own.subject)[1:-1] for own in triples if own.object == NamedNode(f"{OWL}Ontology")), "")
-    iris = {own.subject.value for own in triples if isinstance(own.subject, NamedNode)}
-    imports = [str(own.object)[1:-1] for own in triples if own.predicate.value == f"{OWL}imports"]
+    triples = RdfFile(file).statements()
+    uri = next((str(triple.subject)[1:-1] for triple in triples if triple.object == NamedNode(f"{OWL}Ontology")), "")
+    iris = {triple.subject.value for triple in triples if isinstance(triple.subject, NamedNode)}
+    imports = [str(triple.object)[1:-1] for triple in triples if triple.predicate.value == f"{OWL}imports"]
     return _Names(uri, None, {iri.removeprefix(f"{uri}#") for iri in iris if iri.startswith(f"{uri}#")}, imports)
 
 
 class _Parser:
     def __init__(self, file: InputFile) -> None:
-        self.own = _Names()
+        self.defined = _Names()
         self.triples: list[tuple[_Node, _Node, _Node]] = []
         self._file = file.name
         self._blanks = (BlankNode(f"n{number}") for number in count())
@@ -124,20 +130,20 @@ class _Parser:
 
     def _header(self) -> None:
         self._expect("uri")
-        self.own.uri = self._take("text").text.rstrip("#")
-        if fault := iri_fault(self.own.uri):
+        self.defined.uri = self._take("text").text.rstrip("#")
+        if fault := iri_fault(self.defined.uri):
             raise DataError(f"{self._file}: its uri is not valid: {fault}.")
         if self._accept("alias"):
-            self.own.alias = self._take("word").text
+            self.defined.alias = self._take("word").text
         if self._accept("version"):
             self._take("text")
-        self._annotations(NamedNode(self.own.uri))
+        self._annotations(NamedNode(self.defined.uri))
         self._expect(".")
-        self._state(NamedNode(self.own.uri), f"{RDF}type", NamedNode(f"{OWL}Ontology"))
+        self._state(NamedNode(self.defined.uri), f"{RDF}type", NamedNode(f"{OWL}Ontology"))
 
     def _statement(self) -> None:
         if self._accept("import"):
-            self.own.imports.append(self._take("text").text.rstrip("#"))
+            self.defined.imports.append(self._take("text").text.rstrip("#"))
             return
         name = self._take("word")
         self._annotations(name)
@@ -225,7 +231,7 @@ class _Parser:
 
     def _define(self, name: _Token) -> _Token:
         if ":" not in name.text:
-            self.own.names.add(name.text)
+            self.defined.names.add(name.text)
         return name
 
     @property
@@ -235,7 +241,8 @@ class _Parser:
     def _accept(self, *words: str) -> bool:
         ahead = self._tokens[self._at : self._at + len(words)]
         is_there = tuple(token.text for token in ahead if token.kind != "text") == words
-        self._at += len(words) * is_there
+        if is_there:
+            self._at += len(words)
         return is_there
 
     def _expect(self, *words: str) -> None:

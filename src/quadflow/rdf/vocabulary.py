@@ -1,5 +1,7 @@
 """Namespaces that specs and queries can use without declaring them."""
 
+from collections.abc import Mapping
+
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
@@ -35,15 +37,20 @@ def shorten(iri: str, prefixes: dict[str, str] = PREFIXES) -> str:
     return f"{prefix}:{iri.removeprefix(namespace)}"
 
 
-def lengthen(text: str, prefixes: dict[str, str]) -> str:
-    """An IRI as someone typed it, in full. What has no known prefix only loses its angle brackets."""
+def expand_prefix(text: str, prefixes: Mapping[str, str]) -> str | None:
+    """The IRI that a prefixed name stands for, or None if the text does not start with one of the prefixes."""
     prefix, colon, rest = text.partition(":")
     if colon and prefix in prefixes and not rest.startswith("//"):
         return prefixes[prefix] + rest
-    return text.removeprefix("<").removesuffix(">")
+    return None
+
+
+def lengthen(text: str, prefixes: Mapping[str, str]) -> str:
+    """An IRI as someone typed it, in full. What has no known prefix only loses its angle brackets."""
+    return expand_prefix(text, prefixes) or text.removeprefix("<").removesuffix(">")
 
 
 def worth_declaring(prefixes: dict[str, str]) -> dict[str, str]:
-    """For the head of a Turtle document: the project's own, and the few built-in ones that most data uses."""
+    """The prefixes for the head of a Turtle document: the project's, and the few built-in ones that most data uses."""
     common = ("rdf", "rdfs", "xsd", "owl")
     return {prefix: iri for prefix, iri in prefixes.items() if prefix in common or PREFIXES.get(prefix) != iri}

@@ -86,7 +86,7 @@ def _frames(
 ) -> Iterator[pl.DataFrame]:
     width, number = len(header.names), header.position + 2
     mark = f"\\x{ord(separator):02X}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)' if options.quotes else rf'[^"\n{mark}]*'
+    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)' if options.quotes is not False else rf'[^"\n{mark}]*'
     regular = rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z"
     text = ""
     for chunk in chunks:
@@ -117,7 +117,7 @@ def _end_of_rows(text: str) -> int:
 
 
 def _reader(lines: Iterable[str], separator: str, options: ReadOptions, *, strict: bool = False) -> Iterator[Row]:
-    quoting: Any = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if options.quotes is not False else csv.QUOTE_NONE
     skips_spaces = options.trim and separator != " "
     return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=skips_spaces, strict=strict)
 
@@ -133,7 +133,11 @@ def _any_rows(file: str, chunks: Iterable[str], separator: str, number: int, opt
         nonlocal started
         for line in chain.from_iterable(map(io.StringIO, chunks)):
             is_padded = (
-                started != number and options.quotes and separator != " " and '" ' in line and whole_row.fullmatch(line)
+                started != number
+                and options.quotes is not False
+                and separator != " "
+                and '" ' in line
+                and whole_row.fullmatch(line)
             )
             started = number
             yield cell.sub(r"\1\2\3", line) if is_padded else line

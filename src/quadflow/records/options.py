@@ -10,11 +10,14 @@ from quadflow.core.models import Model, Scalar
 RECORD_FORMATS = {
     **dict.fromkeys(["csv", "tsv", "tab", "txt"], "csv"),
     **dict.fromkeys(["jsonl", "ndjson"], "jsonl"),
-    **dict.fromkeys(["xlsx", "xlsm"], "xlsx"),
+    **dict.fromkeys(["xlsx", "xlsm", "xls", "ods"], "xlsx"),  # One reader tells workbooks apart by their content.
     "json": "json",
     "parquet": "parquet",
     "xml": "xml",
+    "zip": "zip",
 }
+_RecordFormat = Literal["csv", "json", "jsonl", "xlsx", "xls", "ods", "parquet", "xml", "zip"]
+_RdfFormat = Literal["ttl", "nt", "nq", "trig", "rdf", "jsonld"]
 
 
 def _encoding(name: str) -> str:
@@ -33,18 +36,24 @@ def _separator(text: str) -> str:
 
 
 class ReadOptions(Model):
-    format: (
-        Literal["csv", "json", "jsonl", "xlsx", "parquet", "xml", "ttl", "nt", "nq", "trig", "rdf", "jsonld"] | None
-    ) = None
-    """The format, where the file's extension does not tell it."""
+    format: Literal[_RecordFormat, _RdfFormat] | None = None
+    """The format, where the file's extension does not tell it. For a `.zip`, that of the files in it."""
+    member: str | None = None
+    """The name of a file in a zip archive, or a pattern. By default all its files are read."""
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
-    """The encoding of text files that have no byte order mark."""
+    """The encoding of text files that state none, by a byte order mark or an XML declaration."""
     separator: Annotated[str, AfterValidator(_separator)] | None = None
     """The character between CSV cells. By default comma, semicolon, tab or bar, whichever fits."""
-    quotes: bool = True
-    """Whether a CSV cell that starts with a quote is a quoted one. Some tab-separated files have none."""
-    header_row: int | None = Field(None, ge=1)
-    """The row with the column names, counted from 1. By default it is found."""
+    quotes: bool | None = None
+    """Whether a CSV cell that starts with a quote is a quoted one. By default it is, unless it holds whole rows."""
+    escapes: Literal["backslash"] | None = None
+    """For a CSV file that writes a quote, tab or line end after a backslash, as database dumps do."""
+    header_row: int | None = Field(None, ge=0)
+    """The row with the column names, counted from 1. By default it is found. With 0, the columns are 1, 2 and so on."""
+    header_rows: int | None = Field(None, ge=1, le=10)
+    """How many rows the header has. `Height` above `min` names the column `Height min`."""
+    columns: list[Scalar] = Field(default_factory=list)
+    """Names for the columns of a table without a header, or in place of those in `header_row`."""
     skip_rows: int = Field(0, ge=0)
     """Rows right below the header that are not records, such as a row of units."""
     footer_rows: int | None = Field(None, ge=0)
@@ -63,3 +72,5 @@ class ReadOptions(Model):
     """The order in dates such as 03/04/2024, where the file does not settle it; or `serial` for Excel's day numbers."""
     null_values: list[Scalar] = Field(default_factory=list)
     """Texts that mean "no value", such as `n/a`. By default only an empty cell does."""
+    contexts: dict[str, str] = Field(default_factory=dict)
+    """For JSON-LD: the file in the project that holds each remote context, by its address. None is fetched."""

@@ -15,7 +15,7 @@ from quadflow.records.trees import Tree
 
 def read_parquet(file: InputFile) -> Iterator[Batch]:
     try:
-        source = file.content() if file.name.lower().endswith(".gz") else file.path
+        source = file.path if file.is_plain else file.content()
         scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         first = 1
         for frame in scan.collect_batches(chunk_size=BATCH_ROWS):

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
 _TOKEN = re.compile(
     r"""(?P<dot>\.)?(?:
@@ -46,7 +47,7 @@ class FieldPath:
 
     @property
     def column(self) -> str:
-        """The name that it has in a table, where dots and brackets are plain text unless the whole is quoted."""
+        """The path as a column's name in a table, where dots and brackets are plain text unless the whole is quoted."""
         keys = [step for step in self.steps if isinstance(step, str)]
         return keys[0] if len(keys) == 1 and self.text.startswith(('["', "['", "$.", "$[")) else self.text
 
@@ -70,10 +71,33 @@ def json_path(text: str) -> FieldPath:
     return FieldPath(text, tuple(steps))
 
 
+def values_at(document: Any, path: FieldPath) -> list[Any]:
+    """The values that a path leads to in one parsed JSON document. Batches of records are walked by `Tree`."""
+    found = [document]
+    for step in path.steps:
+        found = [child for value in found for child in _follow(value, step)]
+    return found
+
+
 def spell_key(key: str) -> str:
     """A key as one step of a path, with its leading dot."""
     is_plain = key not in (*FACTS, INDEX, "", "*", "$") and not re.search(r"[.\[\]{}]", key)
     return f".{key}" if is_plain else f"[{json.dumps(key, ensure_ascii=False)}]"
+
+
+def _follow(value: Any, step: Step) -> list[Any]:
+    if isinstance(step, Spread):
+        return value if isinstance(value, list) else [value]
+    if isinstance(value, dict):
+        if isinstance(step, Children):
+            return list(value.values())
+        return [value[step]] if step in value else []
+    if isinstance(value, list):
+        if isinstance(step, Children):
+            return value
+        if isinstance(step, int) and -len(value) <= step < len(value):
+            return [value[step]]
+    return []
 
 
 def _steps(text: str, owner: str) -> list[Step] | None:

@@ -1,0 +1,213 @@
+"""The one way from a user's RDF file to its statements. It imports no Polars, so DAG parsing can use it."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import islice
+from typing import IO, Any, TypeVar
+
+import pyoxigraph
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple
+
+from quadflow.core.messages import excerpt
+from quadflow.core.progress import unwatched
+from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.xml import parse_xml, xml_bytes
+from quadflow.errors import DataError
+from quadflow.rdf.contexts import Contexts, with_local_contexts
+from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.terms import SCHEME, iri_fault
+from quadflow.rdf.vocabulary import OWL, RDF
+
+T = TypeVar("T")
+
+# What the grammars of Turtle and N-Triples keep out of an IRI. RFC 3987 is stricter, and refuses many a DOI.
+_NOT_IN_IRI = re.compile(r'[\x00-\x20<>"{}|^`\\]')
+_COMMENTS = r"(?:\s|#[^\n]*+)*+"
+_STARTS_AS_TURTLE = re.compile(rf"{_COMMENTS}(?:@prefix|@base|(?i:prefix|base)\s|_:|<[a-z]+:(?://|\w+:)[^\s<>]*>)")
+_OTHER_OWL_SYNTAXES = {
+    "OWL functional syntax": re.compile(rf"{_COMMENTS}(?:Prefix|Ontology)\s*\("),
+    "OWL Manchester syntax": re.compile(rf"{_COMMENTS}(?:Prefix|Ontology):"),
+    "the OBO format": re.compile(r"\s*format-version:"),
+}
+_STARTS_AS_XML = re.compile(r"\s*<(?:\?xml|!DOCTYPE|rdf:RDF|html)", re.IGNORECASE)
+_HEAD_BYTES = 64 << 10
+
+
+class RdfError(DataError):
+    """A file that is not valid RDF. The place and the reason are kept apart for those that report it their own way."""
+
+    def __init__(self, file: str, line: int | None, reason: str) -> None:
+        super().__init__(f"{file}, line {line}: {reason}" if line else f"{file}: {reason}")
+        self.line = line
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class InvalidTerm:
+    """A term that no dataset can hold, in a statement that is otherwise well-formed."""
+
+    statement: int  # Counted from 1.
+    value: str
+    reason: str  # It continues a sentence that starts with the value.
+
+
+@dataclass
+class RdfFile:
+    """An RDF file and how to read it. It gives all its statements or raises `DataError`, and never drops one unseen."""
+
+    file: InputFile
+    syntax: str | None = None  # A key of `RDF_FORMATS`. By default the file's extension.
+    base: str | None = None
+    contexts: Contexts | None = None  # None where no spec can name any.
+    skips_invalid: bool = False  # Whether a statement with an invalid term goes to `rejects` rather than raise.
+    rejects: list[InvalidTerm] = field(default_factory=list, init=False)
+    final_base: str | None = field(default=None, init=False)  # Once it is read: `base`, or the one that it states.
+
+    def statements(self) -> list[Quad]:
+        """The whole file, for small ones. Blank nodes have the file's labels, or random ones where it gives none."""
+        [quads] = self.read(lambda quads: [list(quads)])
+        return quads
+
+    def nquads(self) -> bytes:
+        """The whole file as canonical N-Quads, with blank nodes as in `statements`."""
+        [text] = self.read(lambda quads: [pyoxigraph.serialize(quads, format=RdfFormat.N_QUADS) or b""])
+        self.refuse_triple_terms(text)
+        return text
+
+    def read(self, batched: Callable[[Iterator[Quad]], Iterable[T]]) -> Iterator[T]:
+        """The batches that a function makes of the statements. It must make the same ones if it is called again.
+
+        Oxigraph's strict mode is quick, but it refuses IRIs that the grammars allow and cannot skip just one
+        statement. Once it objects, the file is read again with each term checked here. JSON-LD is always read
+        that way, because its strict mode drops what is invalid without a word.
+        """
+        syntax, done, objection = self._syntax(), 0, None
+        self.rejects = []
+        with self._opened(syntax) as stream:
+            if syntax != RdfFormat.JSON_LD:
+                try:
+                    parser = pyoxigraph.parse(stream, syntax, base_iri=self.base)
+                    for batch in batched(parser):
+                        yield batch
+                        done += 1
+                    self.final_base = parser.base_iri
+                    return
+                except SyntaxError as error:
+                    objection = error
+                stream.seek(0)
+            yield from islice(batched(self._checked(stream, syntax, objection)), done, None)
+
+    def refuse_triple_terms(self, nquads: bytes) -> None:
+        if b" <<(" in nquads and re.search(rb"(?m)^\S+ \S+ <<\(", nquads):
+            raise DataError(f"{self.file.name} holds RDF 1.2 triple terms, which quadflow does not store.")
+
+    def _syntax(self) -> RdfFormat:
+        syntax = RDF_FORMATS.get(self.syntax or suffix_of(self.file.name))
+        if syntax is None:
+            raise DataError(f"{self.file.name} is not RDF: its name must end in one of {', '.join(RDF_FORMATS)}.")
+        if syntax != RdfFormat.RDF_XML:
+            return syntax
+        # Ontology editors save every syntax under the name .owl.
+        head = self._head()
+        for name, start in _OTHER_OWL_SYNTAXES.items():
+            if start.match(head):
+                raise self._not_rdf(name)
+        if head.lstrip().startswith(("{", "[")):
+            return RdfFormat.JSON_LD
+        return RdfFormat.TURTLE if _STARTS_AS_TURTLE.match(head) else syntax
+
+    def _head(self) -> str:
+        start = next(replace(self.file, advance=unwatched).byte_chunks(), b"")[:_HEAD_BYTES]
+        return start.decode("ascii", "ignore").replace("\0", "")
+
+    @contextmanager
+    def _opened(self, syntax: RdfFormat) -> Iterator[IO[bytes]]:
+        if syntax == RdfFormat.RDF_XML:  # Oxigraph reads only UTF-8, and would accept a cut-off document.
+            root = parse_xml(self.file)
+            if root.tag == f"{{{OWL}}}Ontology" and root.get(f"{{{RDF}}}about") is None:
+                raise self._not_rdf("OWL/XML")
+            yield io.BytesIO(xml_bytes(root))
+        elif syntax == RdfFormat.JSON_LD:
+            yield io.BytesIO(with_local_contexts(self.file.name, self.file.text(), self.contexts).encode())
+        else:
+            with self.file.as_utf8() as stream:
+                yield stream
+
+    def _checked(self, stream: IO[bytes], syntax: RdfFormat, objection: SyntaxError | None) -> Iterator[Quad]:
+        """The statements whose terms are valid. The strict parser's objection stands until a term explains it."""
+        parser = pyoxigraph.parse(stream, syntax, base_iri=self.base, lenient=True)
+        try:
+            for number, quad in enumerate(parser, 1):
+                invalid = _invalid_term(quad, number, syntax)
+                if invalid and not self.skips_invalid:
+                    line = objection.lineno if objection and syntax != RdfFormat.RDF_XML else None
+                    reason = f"not valid {syntax.name}: {excerpt(invalid.value, 200)} {invalid.reason}."
+                    raise RdfError(self.file.name, line or _line_of(invalid.value, stream, syntax), reason)
+                if objection and (invalid or any(map(iri_fault, _iris(quad)))):
+                    objection = None
+                if invalid:
+                    self.rejects.append(invalid)
+                else:
+                    yield quad
+        except SyntaxError as error:
+            objection = objection or error
+        if objection:
+            raise self._syntax_error(objection, syntax) from objection
+        self.final_base = parser.base_iri
+
+    def _syntax_error(self, error: SyntaxError, syntax: RdfFormat) -> RdfError:
+        reason = f"not valid {syntax.name}: {error.msg}."
+        if syntax == RdfFormat.RDF_XML:  # The parser saw a copy, whose lines are not the file's.
+            return RdfError(self.file.name, None, reason)
+        if _STARTS_AS_XML.match(self._head()):
+            reason += " It starts as XML or a web page does. If it is RDF/XML, end its name in .rdf."
+        return RdfError(self.file.name, error.lineno, reason)
+
+    def _not_rdf(self, syntax: str) -> RdfError:
+        return RdfError(self.file.name, None, f"it is in {syntax}, which is not RDF. Save it as RDF/XML or Turtle.")
+
+
+def _iris(quad: Quad) -> list[str]:
+    value: Any = quad.object
+    terms = (quad.subject, quad.predicate, value.datatype if isinstance(value, Literal) else value, quad.graph_name)
+    return [term.value for term in terms if isinstance(term, NamedNode)]
+
+
+def _invalid_term(quad: Quad, number: int, syntax: RdfFormat) -> InvalidTerm | None:
+    if syntax == RdfFormat.JSON_LD and not SCHEME.match(key := quad.predicate.value):
+        reason = "is a key that states nothing, since the `@context` lacks it. Define it there, or set it to null"
+        return InvalidTerm(number, key, reason)
+    for iri in _iris(quad):
+        if not SCHEME.match(iri):
+            return InvalidTerm(number, iri, "is a relative IRI. Give relative IRIs a `base` in the spec")
+        if character := _NOT_IN_IRI.search(iri):
+            code = f"%{ord(character[0]):02X}"
+            return InvalidTerm(number, iri, f"is not an IRI, since it holds {character[0]!r}. Write that as {code}")
+    value = quad.object
+    if isinstance(value, Literal) and value.language and not _is_language(value.language):
+        return InvalidTerm(number, value.language, "is not a language tag, such as en or en-US")
+    if isinstance(value, Triple):
+        return _invalid_term(Quad(value.subject, value.predicate, value.object), number, syntax)
+    return None
+
+
+@lru_cache(maxsize=256)
+def _is_language(tag: str) -> bool:
+    try:
+        Literal("", language=tag)
+    except ValueError:
+        return False
+    return True
+
+
+def _line_of(value: str, stream: IO[bytes], syntax: RdfFormat) -> int | None:
+    """The first line that holds the value as a whole term. RDF/XML is parsed from a copy with other lines."""
+    if syntax == RdfFormat.RDF_XML:
+        return None
+    term = re.compile(rb'[<"]' + re.escape(value.encode()) + rb'[>"]')
+    stream.seek(0)
+    return next((number for number, line in enumerate(stream, 1) if term.search(line)), None)
