@@ -4,17 +4,24 @@ from typing import Any
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.sdk import Context as TaskContext
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, TaskAwaitingInput
+from airflow.sdk.execution_time.hitl import get_hitl_detail_content_detail
 
 from quadflow.airflow.markdown import fenced
 from quadflow.airflow.operators import RESULT
+from quadflow.airflow.tries import keep_for_retries, kept_for_retries
 from quadflow.core.settings import Settings
 
-_ASKED = "asked"
+_QUESTION_ID = "asked"
+_IS_OPEN = "is_open"
 
 
 class ApprovalStepOperator(ApprovalOperator):
-    """Asks the "question" in the result of the step before, if it has one, and then hands on that step's shards."""
+    """Asks a person the question of the step before, and skips the rest of the run unless they approve.
+
+    That step's result has `shards`, which are handed on, and `question`: null if nobody need be asked, or else a
+    `subject`, the `details` as a diff, and an `id` that changes with what is to be approved.
+    """
 
     def __init__(self, *, spec_name: str, settings: Settings, **options: Any) -> None:
         super().__init__(subject=f"Approve {spec_name}?", **options)
@@ -25,17 +32,31 @@ class ApprovalStepOperator(ApprovalOperator):
             return self._hand_on(context)
         # A task that is cleared keeps showing its first question, and an answer to that must not approve another.
         state = context["task_state_store"]
-        if state.get(_ASKED, question["id"]) != question["id"]:
+        if state.get(_QUESTION_ID, question["id"]) != question["id"]:
             raise AirflowFailException("The data has changed since this run first asked. Start a new run.")
-        state.set(_ASKED, question["id"])
+        state.set(_QUESTION_ID, question["id"])
+        # Airflow retries a task that is answered before the end of its first process is seen. Asking again would
+        # erase that answer.
+        if kept_for_retries(context, _IS_OPEN):
+            answer = get_hitl_detail_content_detail(context["ti"].id)
+            if answer.response_received:
+                return self._decide(context, answer.chosen_options)
         # Set after templates are rendered, so that data is never taken for one.
         self.subject, self.body = question["subject"], fenced(question["details"], "diff")
-        return super().execute(context)
+        try:
+            return super().execute(context)
+        except TaskAwaitingInput:
+            keep_for_retries(context, _IS_OPEN, True)
+            raise
 
     def execute_complete(self, context: TaskContext, event: dict[str, Any]) -> Any:
-        if event.get("chosen_options") == [self.REJECT]:
-            raise AirflowSkipException("Rejected, so nothing is published.")
-        super().execute_complete(context, event)
+        if event.get("chosen_options") != [self.REJECT]:
+            super().execute_complete(context, event)
+        return self._decide(context, event["chosen_options"])
+
+    def _decide(self, context: TaskContext, chosen: list[str] | None) -> Any:
+        if chosen != [self.APPROVE]:
+            raise AirflowSkipException("Rejected, so the steps that follow are skipped.")
         return self._hand_on(context)
 
     def _earlier(self, context: TaskContext) -> Any:

@@ -9,10 +9,11 @@ from typing import Any
 
 from airflow.sdk import Asset, AssetWatcher, BaseSensorOperator
 from airflow.sdk import Context as TaskContext
-from airflow.triggers.base import BaseEventTrigger, TriggerEvent
+from airflow.triggers.base import BaseEventTrigger, TaskSuccessEvent, TriggerEvent
 from asgiref.sync import sync_to_async
 
 from quadflow.airflow.connections import from_airflow
+from quadflow.airflow.tries import keep_for_retries, kept_for_retries
 from quadflow.errors import QuadflowError
 from quadflow.specs.pushes import BranchSpec
 
@@ -46,15 +47,29 @@ class BranchTrigger(BaseEventTrigger):
                 self.log.warning("Cannot look at the branch: %s", error)
             else:
                 if news:
-                    yield TriggerEvent({"commit": news})  # type: ignore[no-untyped-call]
+                    yield self.event(news)
             await asyncio.sleep(self.poll_seconds)
 
+    def event(self, commit: str) -> TriggerEvent:
+        return TriggerEvent({"commit": commit})  # type: ignore[no-untyped-call]
+
     def news(self) -> str | None:
+        """The tip, if it is worth an event."""
         tip = branch_tip(*self.source)
         if tip is None or tip == self.known:
             return None
         self.known = tip
         return tip
+
+
+class BranchSensorTrigger(BranchTrigger):
+    """Ends the task that waits for it, with the commit as its result.
+
+    Airflow fails a task that resumes before the end of its last process is seen, so this one never resumes.
+    """
+
+    def event(self, commit: str) -> TriggerEvent:
+        return TaskSuccessEvent(xcoms={"return_value": commit})
 
 
 def branch_asset(
@@ -85,12 +100,19 @@ class BranchSensor(BaseSensorOperator):
         self.branch = branch
         self.connection = connection
         self.known = known
+        if self.outlets:  # Only a task that resumes sends asset events, and resuming can cost it a try.
+            self.retries = max(self.retries or 0, 1)
 
     def execute(self, context: TaskContext) -> str:
         source = (self.repository, self.branch, self.connection)
         tip = branch_tip(*source)
-        if not (tip and self.known and tip != self.known):
-            trigger = BranchTrigger(*source, self.poke_interval, self.known or tip)
+        known = self.known or kept_for_retries(context, "tip")
+        if known is None:
+            known = tip or ""
+            keep_for_retries(context, "tip", known)  # Or a retry would miss a push that came before it.
+        if not tip or tip == known:
+            trigger_class = BranchTrigger if self.outlets else BranchSensorTrigger
+            trigger = trigger_class(*source, self.poke_interval, known)
             self.defer(trigger=trigger, method_name="moved", timeout=timedelta(seconds=self.timeout))
         return tip
 

@@ -124,7 +124,8 @@ class LocalAirflow:
         raise undefined(conn_id)
 
     def environment(self) -> dict[str, str]:
-        """The caller's settings may tune this Airflow, but not point it at another database or address."""
+        """The services' environment. The caller's may tune Airflow, but not point it at another database or address."""
+        storage = self._settings.storage
         fixed = {
             # SQLite gives up waiting for another writer after 5 seconds, which a busy machine can exceed.
             "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{self.home / 'airflow.db'}?timeout=60",
@@ -146,9 +147,7 @@ class LocalAirflow:
             "AIRFLOW_CONFIG": str(self.home / "airflow.cfg"),
             "QUADFLOW_PROJECT": str(self._settings.project),
             "QUADFLOW_CACHE": str(self._settings.cache_folder),
-            "QUADFLOW_STORAGE": self._settings.storage
-            if "://" in self._settings.storage
-            else str(Path(self._settings.storage).absolute()),
+            "QUADFLOW_STORAGE": storage if "://" in storage else str(Path(storage).absolute()),
             "NO_PROXY": ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])),
         }
 
@@ -161,7 +160,7 @@ class LocalAirflow:
         return self.home / "passwords.json"
 
     def _folder(self, name: str, file: str) -> Path:
-        """The project's own, if quadflow's file is in it."""
+        """The folder of DAGs or plugins: the project's if quadflow's file is in it, or else the generated one."""
         return (self._settings.project if (self._settings.project / name / file).is_file() else self.home) / name
 
     def _log(self, name: str) -> Path:
@@ -185,9 +184,9 @@ class LocalAirflow:
             shutil.rmtree(self.home / folder, ignore_errors=True)
             (self.home / folder).mkdir()
             (self.home / folder / file).write_bytes(files("quadflow").joinpath("starter", folder, file).read_bytes())
-        for own in (self._settings.project / "plugins").glob("*"):  # Airflow reads only one folder of plugins.
-            if own.name != _PLUGIN_FILE:
-                (self.home / "plugins" / own.name).symlink_to(own)
+        for plugin in (self._settings.project / "plugins").glob("*"):  # Airflow reads only one folder of plugins.
+            if plugin.name != _PLUGIN_FILE:
+                (self.home / "plugins" / plugin.name).symlink_to(plugin)
         if not self._passwords.exists():
             self._passwords.touch(mode=0o600)
             self._passwords.write_text(json.dumps({USER: secrets.token_urlsafe(12)}))
@@ -238,7 +237,7 @@ class LocalAirflow:
         raise QuadflowError(f"Airflow did not start within {_START_SECONDS} seconds. See the logs in {self.home}")
 
     def _stop(self) -> None:
-        """With tasks in flight Airflow may never exit, and a killed task harms no dataset."""
+        """Stop the services, by force after a while: with tasks in flight Airflow may never exit."""
         family = []
         for process in self.processes.values():
             with suppress(psutil.NoSuchProcess):

@@ -6,10 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from quadflow.core.progress import Advance, Progress
+from quadflow.core.redaction import masked
 from quadflow.errors import UsageError
 
 FAILED, BAD_CALL, HELD = 1, 2, 3
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# The same in UTF-8, except the carriage return that ends a line of CSV.
+_CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]")
 
 
 def exit_status(error: Exception) -> int:
@@ -17,7 +20,7 @@ def exit_status(error: Exception) -> int:
 
 
 def printable(text: str) -> str:
-    """Data must not be able to steer the terminal."""
+    """A text with its control characters escaped, so that data cannot steer the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
@@ -26,10 +29,13 @@ def show(text: str = "") -> None:
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(masked(text)), file=sys.stderr, flush=True)
 
 
 def write(pieces: Iterable[bytes]) -> None:
+    """Print a document. A file or pipe gets its exact bytes, and a terminal gets control characters escaped."""
+    if sys.stdout.isatty():
+        pieces = (_CONTROL_BYTES.sub(lambda match: printable(match[0].decode()).encode(), piece) for piece in pieces)
     sys.stdout.buffer.writelines(pieces)
     sys.stdout.buffer.flush()
 
@@ -38,13 +44,15 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Numbers line up on the right."""
     values: list[list[object]] = [list(header), *map(list, rows)]
     is_number = [any(isinstance(row[column], int) for row in values) for column in range(len(header))]
-    texts = [
-        [f"{v:,}" if isinstance(v, int) else " ".join(printable(str(v)).split("\n")) for v in row] for row in values
-    ]
+    texts = [[_cell(value) for value in row] for row in values]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
         cells = zip(row, widths, is_number, strict=True)
         show("  ".join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells).rstrip())
+
+
+def _cell(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else printable(str(value)).replace("\n", " ")
 
 
 class TerminalProgress(Progress):
@@ -64,8 +72,9 @@ class TerminalProgress(Progress):
                 yield advance
             return
         from rich.console import Console
+        from rich.markup import escape
         from rich.progress import Progress as Bars
 
         with Bars(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
-            task = bars.add_task(self._prefix + label, total=total)
+            task = bars.add_task(escape(printable(masked(self._prefix + label))), total=total)
             yield lambda amount: bars.advance(task, amount)

@@ -12,6 +12,7 @@ from typing import Any
 
 from quadflow.core.files import missing_file
 from quadflow.core.messages import suggest
+from quadflow.core.redaction import masked
 from quadflow.errors import UsageError
 
 _LONGEST_MESSAGE = 500
@@ -20,8 +21,8 @@ _LONGEST_MESSAGE = 500
 def load_module(reference: str, project: Path) -> ModuleType:
     """A `.py` file of the project, or an installed module."""
     path = project / reference
-    if reference.endswith(".py") and (fault := missing_file(project, reference)):
-        raise UsageError(fault)
+    if reference.endswith(".py") and (problem := missing_file(project, reference)):
+        raise UsageError(problem)
     try:
         if not reference.endswith(".py"):
             return importlib.import_module(reference)
@@ -35,7 +36,7 @@ def load_module(reference: str, project: Path) -> ModuleType:
 
 
 def load_function(reference: str, project: Path) -> tuple[Callable[..., Any], ModuleType]:
-    """From `file.py:name` or `module:name`."""
+    """The function that `file.py:name` or `module:name` refers to, and its module."""
     place, _, name = reference.rpartition(":")
     module = load_module(place, project)
     if not callable(function := getattr(module, name, None)):
@@ -44,14 +45,15 @@ def load_function(reference: str, project: Path) -> tuple[Callable[..., Any], Mo
 
 
 def public_functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
-    """Those in its `__all__`, or else the public ones that it defines."""
-    functions = {name: own for name, own in vars(module).items() if inspect.isfunction(own)}
-    public = [name for name, own in functions.items() if own.__module__ == module.__name__ and name[0] != "_"]
+    """The functions in a module's `__all__`, or else those that it defines without a leading underscore."""
+    functions = {name: member for name, member in vars(module).items() if inspect.isfunction(member)}
+    defined = [name for name, function in functions.items() if function.__module__ == module.__name__]
+    public = [name for name in defined if not name.startswith("_")]
     return {name: functions[name] for name in getattr(module, "__all__", public) if name in functions}
 
 
 def described(error: Exception, file: str | None) -> str:
-    """With the last line of the user's file that it passed through."""
+    """An error's type and message, with the last line of the user's file that its traceback passes through."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {str(error)[:_LONGEST_MESSAGE]}{place}"
+    return f"{type(error).__name__}: {masked(str(error))[:_LONGEST_MESSAGE]}{place}"

@@ -11,18 +11,20 @@ from typing import IO, Any
 from urllib.parse import urlsplit
 
 from quadflow.core.connections import Connection
+from quadflow.core.redaction import masked
 from quadflow.errors import QuadflowError, TransientError
 
 ASK_SECONDS = 60
 TRANSFER_SECONDS = 4 * 3600
 _SILENT_SECONDS = 300
 _SCP_STYLE = re.compile(r"(?:[^/@:]+@)?(?P<host>[^/@:]+):(?!//)(?P<path>.+)")
+# git exits with 128 for every failure, so only its English output tells which ones a retry cannot mend.
 _LASTING = re.compile(
     r"authentication failed|could not read (?:username|password)|permission denied|host key verification|not found"
     r"|does not appear to be a git|dubious ownership|error: 40[134]|certificate|not allowed|remote rejected",
     re.IGNORECASE,
 )
-# What the caller's own repository may have set, as it has inside a hook. Settings such as GIT_SSL_CAINFO stay.
+# Variables that point git at the caller's repository, as inside a git hook. Settings such as GIT_SSL_CAINFO stay.
 _INHERITED = re.compile(
     r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|\w*OBJECT_\w+|COMMON_DIR|NAMESPACE|SHALLOW_FILE|QUARANTINE_PATH)"
 )
@@ -31,7 +33,7 @@ _HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$QUADFLOW_GIT_LOGIN" 
 
 
 def host_and_path(address: str) -> tuple[str, str]:
-    """What the HTTP and SSH addresses of one repository have in common. A folder has no host."""
+    """A repository's host and path, which its HTTP and SSH addresses share. A folder has no host."""
     if "://" in address:
         host, path = urlsplit(address).hostname or "", urlsplit(address).path
     elif scp := _SCP_STYLE.fullmatch(address):
@@ -42,7 +44,7 @@ def host_and_path(address: str) -> tuple[str, str]:
 
 
 def located(address: str, project: Path) -> str:
-    """An address that holds wherever git runs."""
+    """A repository's address, with a folder made absolute so that git finds it from anywhere."""
     return address if "://" in address or _SCP_STYLE.fullmatch(address) else str(project / address)
 
 
@@ -125,8 +127,7 @@ class Branch:
         return variables | {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_SSH_COMMAND": ssh}
 
     def _failure(self, command: str, output: str) -> QuadflowError:
-        secret = self.connection.password if self.connection else None
-        lines = (output.replace(secret, "***") if secret else output).splitlines()
+        lines = masked(output).splitlines()
         said = " ".join(" ".join(line for line in lines if not line.startswith("hint:")).split())[:500]
         if "could not read Username" in said:
             said = "it asks for a login. Name a `connection` whose password is a token."

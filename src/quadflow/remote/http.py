@@ -13,6 +13,7 @@ from urllib3.exceptions import ConnectTimeoutError, ReadTimeoutError
 from quadflow.core.connections import Connection
 from quadflow.core.redaction import address_secrets, masked
 from quadflow.errors import QuadflowError, TransientError, UsageError
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.retries import BACKOFF_SECONDS as BACKOFF_SECONDS
 from quadflow.remote.retries import LONGEST_PAUSE_SECONDS as LONGEST_PAUSE_SECONDS
 from quadflow.remote.retries import RETRIES as RETRIES
@@ -118,9 +119,15 @@ class HttpOptions(BaseModel):
 
 
 class _Session(requests.Session):
-    """Keeps a connection's headers from the other hosts that it is redirected to, as requests does for logins."""
+    """Checks each request against `hosts`, and keeps a connection's headers from hosts that it is redirected to."""
 
+    hosts: AllowedHosts | None = None
     private_headers: tuple[str, ...] = ()
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        if self.hosts:
+            self.hosts.check(request.url or "")
+        return super().send(request, **options)
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
         if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call,unused-ignore]
@@ -137,6 +144,7 @@ class HttpClient:
         retries: int = RETRIES,
         repeat_posts: bool = False,
         read_seconds: float | None = None,
+        hosts: AllowedHosts | None = None,
     ) -> None:
         """`repeat_posts` is for callers whose POSTs do no harm when they arrive twice, such as queries."""
         self._options = HttpOptions.of(connection)
@@ -144,6 +152,7 @@ class HttpClient:
         self._policy = RetryPolicy(retries)
         self._repeats_posts = repeat_posts
         self._session = _Session()
+        self._session.hosts = hosts
         self._session.headers["User-Agent"] = "quadflow"
         self._session.max_redirects = self._options.max_redirects
         self._session.trust_env = self._options.trust_env
@@ -228,7 +237,7 @@ def failure(call: str, error: requests.RequestException) -> QuadflowError:
     if isinstance(error, requests.exceptions.SSLError):
         return QuadflowError(
             f"{call} failed: no trusted TLS connection could be made. "
-            "For a private authority, name its certificate as `verify` in the connection's extra."
+            "For a private authority, name its certificate as `verify` in the extra of a connection."
         )
     if isinstance(error, requests.TooManyRedirects):
         return QuadflowError(f"{call} failed: it is redirected too often.")

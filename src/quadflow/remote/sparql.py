@@ -1,25 +1,37 @@
 """SELECT queries to remote SPARQL endpoints, with results that are whole or an error."""
 
+import gzip
 import math
+import os
+import ssl
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from http.client import HTTPException, InvalidURL
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.error import HTTPError, URLError
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
 import polars as pl
 import requests
 from pyoxigraph import QueryResultsFormat, QuerySolutions, parse_query_results
-from SPARQLWrapper import GET, JSON, POST, SPARQLWrapper
+from requests.structures import CaseInsensitiveDict
+from SPARQLWrapper import JSON, SPARQLWrapper
+from SPARQLWrapper.SPARQLExceptions import SPARQLWrapperException
 
 from quadflow.core.connections import Connection
 from quadflow.core.messages import count
 from quadflow.core.progress import Advance, unwatched
+from quadflow.core.redaction import masked, remember_address
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.remote.http import LONGEST_PAUSE_SECONDS, READ_SECONDS, HttpClient, redact, retry_after
+from quadflow.remote.hosts import AllowedHosts
+from quadflow.remote.http import READ_SECONDS, HttpClient, HttpOptions, failure, quoted_page, redact
+from quadflow.remote.retries import RETRIES, RetryPolicy, status_error
 
-_LONGEST_GET = 1500
+_LONGEST_GET = 2000  # Of the encoded query. Proxies cut off longer addresses.
+_ACCEPT = "application/sparql-results+json, application/sparql-results+xml;q=0.8, application/json;q=0.5"
 
 
 class OutOfTime(QuadflowError):
@@ -38,13 +50,11 @@ class _Results(msgspec.Struct):
     results: _Bindings
 
 
-class _Request(SPARQLWrapper):  # type: ignore[misc,unused-ignore]
-    """SPARQLWrapper words the request. Its own transport would hand a login on to wherever it is redirected."""
-
-    def send(self, client: HttpClient, **options: Any) -> requests.Response:
-        request = self._createRequest()
-        headers = {key: value for key, value in request.header_items() if key.lower() != "user-agent"}
-        return client.request(request.get_method(), request.full_url, data=request.data, headers=headers, **options)
+@dataclass(frozen=True)
+class _Answer:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
 
 
 @dataclass
@@ -53,14 +63,16 @@ class Endpoint:
     connection: Connection | None = None
     graph: str | None = None
     page_size: int = 10_000
-    pause_seconds: float = 0
-    retries: int = 3
-    retry_seconds: float = 1
+    pause_seconds: float = 0  # Before each request.
+    retries: int = RETRIES
+    retry_seconds: float = 1  # Before the first retry.
     deadline: float = math.inf  # By `time.monotonic`.
+    hosts: AllowedHosts | None = None
 
     def __post_init__(self) -> None:
-        left = max(self.deadline - time.monotonic(), 0.001)
-        self._client = HttpClient(self.connection, retries=0, read_seconds=min(READ_SECONDS, left))
+        remember_address(self.url)
+        self._client = HttpClient(self.connection, retries=0, hosts=self.hosts)
+        self._read_seconds = HttpOptions.of(self.connection).timeout or READ_SECONDS
 
     def __str__(self) -> str:
         return redact(self.url)
@@ -105,21 +117,16 @@ class Endpoint:
 
     def select(self, query: str, variables: Sequence[str]) -> pl.DataFrame:
         """One query's rows. The server may have capped them."""
-        for attempt in range(self.retries + 1):
+
+        def attempt() -> pl.DataFrame:
             self._pause(self.pause_seconds)
-            asked = 0.0
-            try:
-                response = self._send(query)
-                if response.status_code in (429, 503):
-                    asked = min(retry_after(response.headers), LONGEST_PAUSE_SECONDS)
-                    raise TransientError(f"{self} answered {response.status_code} {response.reason}.")
-                return self._frame(response, variables)
-            except TransientError:
-                self._pause(0)
-                if attempt == self.retries:
-                    raise
-                self._pause(max(self.retry_seconds, asked))
-        raise AssertionError("The last attempt returns or raises.")
+            return self._frame(self._send(query), variables)
+
+        try:
+            return RetryPolicy(self.retries, self.retry_seconds).call(attempt, sleep=self._pause)
+        except TransientError:
+            self._pause(0)  # A request that the deadline cut off is reported as that.
+            raise
 
     @property
     def _from(self) -> str:
@@ -130,27 +137,59 @@ class Endpoint:
             raise OutOfTime(f"{self} was not read within the time limit.")
         time.sleep(seconds)
 
-    def _send(self, query: str) -> requests.Response:
-        address = urlsplit(self.url)
-        request = _Request(address._replace(query="", fragment="").geturl(), returnFormat=JSON)
-        for name, value in parse_qsl(address.query):
-            request.addParameter(name, value)
-        request.setQuery(query)
-        request.setMethod(GET if len(query) <= _LONGEST_GET else POST)
-        return request.send(self._client, allow=(429, 503))
+    def _send(self, query: str) -> _Answer:
+        """Send a query through SPARQLWrapper, or through `HttpClient` where SPARQLWrapper's transport would go wrong.
 
-    def _frame(self, response: requests.Response, variables: Sequence[str]) -> pl.DataFrame:
-        if response.headers.get("X-SQL-State") == "S1TAT" or response.status_code == 206:
+        That transport takes a login along to any host that it is redirected to, checks no host, drops the body of a
+        redirected POST, and does not know the certificates that requests is told to trust.
+        """
+        seconds = min(self._read_seconds, max(self.deadline - time.monotonic(), 0.001))
+        form = {"query": query}
+        is_short = len(urlencode(form)) <= _LONGEST_GET
+        is_guarded = self.connection or self.hosts or "REQUESTS_CA_BUNDLE" in os.environ
+        if is_short and not is_guarded and urlsplit(self.url).scheme in ("http", "https"):
+            return self._ask_public(query, seconds)
+        options: dict[str, Any] = {"params": form} if is_short else {"data": form}
+        response = self._client.request(
+            "GET" if is_short else "POST",
+            self.url,
+            is_query=True,
+            headers={"Accept": _ACCEPT},
+            timeout=seconds,
+            **options,
+        )
+        return _Answer(response.status_code, response.headers, response.content)
+
+    def _ask_public(self, query: str, seconds: float) -> _Answer:
+        address, call = urlsplit(requests.utils.requote_uri(self.url)), f"GET {self}"
+        wrapper = SPARQLWrapper(address._replace(query="", fragment="").geturl(), returnFormat=JSON, agent="quadflow")
+        for name, value in parse_qsl(address.query, keep_blank_values=True):
+            wrapper.addParameter(name, value)
+        wrapper.addCustomHttpHeader("Accept-Encoding", "gzip")
+        wrapper.setTimeout(math.ceil(seconds))
+        wrapper.setQuery(query)
+        try:
+            with wrapper.query().response as response:
+                answer = _Answer(response.status, CaseInsensitiveDict(response.headers.items()), response.read())
+            is_packed = answer.headers.get("Content-Encoding") == "gzip"
+            return replace(answer, body=gzip.decompress(answer.body)) if is_packed else answer
+        except (SPARQLWrapperException, HTTPError) as error:
+            raise _refusal(call, error) from None
+        except (OSError, HTTPException, EOFError, ValueError, zlib.error) as error:
+            raise failure(call, _as_requests_error(error)) from None
+
+    def _frame(self, answer: _Answer, variables: Sequence[str]) -> pl.DataFrame:
+        if answer.headers.get("X-SQL-State") == "S1TAT" or answer.status == 206:
             raise TransientError(f"{self} ran out of time and sent only part of a result.")
-        media_type = response.headers.get("Content-Type", "").partition(";")[0]
+        media_type = answer.headers.get("Content-Type", "").partition(";")[0]
         rows: list[Any]
         try:
             if "xml" in media_type:
-                solutions = parse_query_results(response.content, QueryResultsFormat.XML)
+                solutions = parse_query_results(answer.body, QueryResultsFormat.XML)
                 rows = list(solutions) if isinstance(solutions, QuerySolutions) else []
                 terms = {name: [row[name] for row in rows] for name in variables}
             else:
-                rows = msgspec.json.decode(response.content, type=_Results).results.bindings
+                rows = msgspec.json.decode(answer.body, type=_Results).results.bindings
                 terms = {name: [row.get(name) for row in rows] for name in variables}
         except (msgspec.DecodeError, UnicodeError, SyntaxError):
             raise TransientError(
@@ -158,6 +197,26 @@ class Endpoint:
             ) from None
         columns = {name: [None if term is None else str(term.value) for term in terms[name]] for name in variables}
         return pl.DataFrame(columns, schema=dict.fromkeys(variables, pl.String))
+
+
+def _refusal(call: str, error: Exception) -> QuadflowError:
+    """For some statuses SPARQLWrapper raises its own error in place of urllib's, and quotes the page in it."""
+    answer = error if isinstance(error, HTTPError) else error.__context__
+    assert isinstance(answer, HTTPError)
+    answer.close()
+    headers = CaseInsensitiveDict(answer.headers.items())
+    page = "" if "Content-Encoding" in headers else str(error).partition("Response:\n")[2]
+    message = f"{call} answered {answer.code} {masked(answer.reason)}. {quoted_page(page.encode())}"
+    return status_error(message.strip(), answer.code, headers)
+
+
+def _as_requests_error(error: Exception) -> requests.RequestException:
+    cause = error.reason if isinstance(error, URLError) else error
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return requests.exceptions.SSLError()
+    if isinstance(cause, ValueError | InvalidURL):
+        return requests.exceptions.InvalidURL()
+    return requests.Timeout() if isinstance(cause, TimeoutError) else requests.ConnectionError()
 
 
 def _listed(variables: Sequence[str]) -> str:

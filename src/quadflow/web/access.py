@@ -29,7 +29,8 @@ class Visitor:
     """Whoever sent a request. The `require_` methods answer 401 without a login, and otherwise 404 or 403."""
 
     workspace: Workspace
-    user: BaseUser | None
+    user: BaseUser | None  # Without a login, the user whom the auth manager gives its public role, if it has one.
+    is_logged_in: bool = True
 
     def may_read(self, name: str) -> bool:
         """Whether they may see a spec's DAG."""
@@ -41,10 +42,9 @@ class Visitor:
     def may_read_data(self, name: str) -> bool:
         """Whether they may read what a spec builds or answers: as for its DAG, unless it says `public: true`."""
         if name == ONTOLOGIES:
-            return self.user is not None
-        return (name in self.workspace.specs.valid and self.workspace.specs.valid[name].model.public) or self.may_read(
-            name
-        )
+            return self.is_logged_in or any(map(self.may_read, self.workspace.specs.files))
+        spec = self.workspace.specs.valid.get(name)
+        return bool(spec and spec.model.public) or self.may_read(name)
 
     def require_read(self, name: str) -> None:
         self._require(self.may_read(name), name, "read")
@@ -53,8 +53,9 @@ class Visitor:
         self._require(self.may_edit(name), name, "edit")
 
     def require_data(self, name: str) -> None:
-        if name != ONTOLOGIES or self.user is None:
-            self._require(self.may_read_data(name), name, "read")
+        is_allowed = self.may_read_data(name)
+        if not (is_allowed and name == ONTOLOGIES):  # The ontologies have no spec to look for.
+            self._require(is_allowed, name, "read")
 
     def datasets(self, wanted: list[str] | None = None) -> list[str]:
         """The wanted datasets, if they may read them all. By default all that they may read."""
@@ -63,7 +64,7 @@ class Visitor:
             if name != ONTOLOGIES and name not in self.workspace.specs.dataset_names:
                 raise HTTPException(404, f"The spec {name!r} builds no dataset.")
         names = sorted(set(wanted or filter(self.may_read_data, self.workspace.specs.dataset_names)))
-        if not names and self.user is None:
+        if not names and not self.is_logged_in:
             raise _not_logged_in()
         return names
 
@@ -80,7 +81,7 @@ class Visitor:
         return get_auth_manager().is_authorized_dag(method=method, details=details, user=self.user)
 
     def _require(self, is_allowed: bool, name: str, verb: str) -> None:
-        if not is_allowed and self.user is None:
+        if not is_allowed and not self.is_logged_in:
             raise _not_logged_in()
         if name not in self.workspace.specs.files:
             raise HTTPException(404, f"There is no spec {name!r}.")
@@ -91,6 +92,12 @@ class Visitor:
 def current_workspace() -> Workspace:
     """The project is `QUADFLOW_PROJECT`, or else the folder above Airflow's plugins."""
     settings = Settings.from_environment(Path(conf.get_mandatory_value("core", "plugins_folder")).parent, local=False)
+    if not (settings.project / SPECS_FOLDER).is_dir():
+        raise HTTPException(
+            503,
+            f"Airflow's API server finds no {SPECS_FOLDER}/. It does not get DAG bundles: give it a copy of the "
+            "project, and set QUADFLOW_PROJECT to that folder.",
+        )
     edits = []
     for path in sorted((settings.project / SPECS_FOLDER).rglob("*")):
         with suppress(FileNotFoundError):
@@ -110,9 +117,13 @@ WorkspaceDep = Annotated[Workspace, Depends(current_workspace)]
 
 async def current_visitor(request: Request, workspace: WorkspaceDep) -> Visitor:
     """A login that has expired is refused, rather than being shown less than it expects."""
-    if "authorization" not in request.headers and COOKIE_NAME_JWT_TOKEN not in request.cookies:
-        return Visitor(workspace, None)
-    return Visitor(workspace, await get_user(request, None, await bearer_scheme(request)))
+    has_login = "authorization" in request.headers or COOKIE_NAME_JWT_TOKEN in request.cookies
+    try:
+        return Visitor(workspace, await get_user(request, None, await bearer_scheme(request)), has_login)
+    except HTTPException:
+        if has_login:
+            raise
+        return Visitor(workspace, None, is_logged_in=False)
 
 
 VisitorDep = Annotated[Visitor, Depends(current_visitor)]
@@ -123,11 +134,11 @@ def same_origin(request: Request) -> None:
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return
     if relation := request.headers.get("sec-fetch-site"):
-        is_own = relation in ("same-origin", "none")
+        is_same_origin = relation in ("same-origin", "none")
     else:
         hosts = {request.headers.get("host"), urlsplit(conf.get("api", "base_url", fallback="")).netloc} - {""}
-        is_own = "origin" not in request.headers or request.headers["origin"].partition("://")[2] in hosts
-    if not is_own:
+        is_same_origin = "origin" not in request.headers or request.headers["origin"].partition("://")[2] in hosts
+    if not is_same_origin:
         raise HTTPException(403, "Changes are not taken from pages of another origin.")
 
 

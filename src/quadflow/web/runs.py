@@ -1,5 +1,6 @@
 """Starting the runs of a spec's DAG for a visitor, and seeing how they went."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from airflow.api.common.trigger_dag import trigger_dag
@@ -15,6 +16,14 @@ from sqlalchemy import func, select
 
 from quadflow.errors import ConflictError
 from quadflow.web.access import Visitor
+
+
+@dataclass(frozen=True)
+class RunState:
+    spec: str
+    state: str
+    tasks: dict[str, str | None]  # The state of each task, by its id.
+    is_paused: bool
 
 
 def require_may_run(visitor: Visitor, name: str) -> None:
@@ -34,15 +43,17 @@ def start_run(
     parameters: dict[str, Any] | None = None,
     run_id: str | None = None,
     origin: DagRunTriggeredByType = DagRunTriggeredByType.UI,
+    *,
+    by_api: bool = False,
 ) -> str:
-    """Returns the run's id. While the DAG is paused, the run waits."""
+    """Start a run and return its id. While the DAG is paused, the run waits."""
     require_may_run(visitor, name)
     assert visitor.user
     dag_id = visitor.workspace.dag_id(name)
     try:
         run = trigger_dag(
             dag_id,
-            triggered_by=origin,
+            triggered_by=DagRunTriggeredByType.REST_API if by_api else origin,
             triggering_user_name=visitor.user.get_name(),
             run_id=run_id,
             conf=parameters,
@@ -54,7 +65,22 @@ def start_run(
     return run.run_id
 
 
+def find_run(visitor: Visitor, run_id: str) -> RunState | None:
+    """The run of this id among the project's DAGs, if the visitor may see it."""
+    prefix = visitor.workspace.settings.dag_prefix
+    matching = select(DagRun).where(DagRun.run_id == run_id, DagRun.dag_id.startswith(prefix, autoescape=True))
+    with create_session() as session:
+        run = session.scalar(matching.order_by(DagRun.id))
+        if run is None:
+            return None
+        tasks = {task.task_id: task.state for task in run.get_task_instances(session=session)}
+        dag = DagModel.get_current(run.dag_id, session=session)
+        found = RunState(run.dag_id.removeprefix(prefix), run.state, tasks, bool(dag and dag.is_paused))
+    return found if visitor.may_read(found.spec) else None
+
+
 def last_runs(dag_ids: list[str]) -> dict[str, dict[str, Any]]:
+    """The newest run of each DAG that has one, as the pages show it."""
     newest = select(func.max(DagRun.id)).where(DagRun.dag_id.in_(dag_ids)).group_by(DagRun.dag_id)
     with create_session() as session:
         paused = set(session.scalars(select(DagModel.dag_id).where(DagModel.dag_id.in_(dag_ids), DagModel.is_paused)))
