@@ -57,8 +57,5 @@ def _parsed(text: str) -> _Entry:
         url = None
     if not url or not url.host or url.scheme not in (None, *_DEFAULT_PORTS):
         raise ValueError("Give a host such as example.org, example.org:8890 or *.example.org.")
-    if url.port:
-        ports = [url.port]
-    else:
-        ports = [_DEFAULT_PORTS[url.scheme]] if url.scheme else list(_DEFAULT_PORTS.values())
-    return _Entry(url.host.lower().rstrip("."), frozenset(ports))
+    host, port = url.host.lower().rstrip("."), url.port or _DEFAULT_PORTS.get(url.scheme or "")
+    return _Entry(host, frozenset([port] if port else _DEFAULT_PORTS.values()))

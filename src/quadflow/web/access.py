@@ -30,7 +30,7 @@ class Visitor:
 
     workspace: Workspace
     user: BaseUser | None  # Without a login, the user whom the auth manager gives its public role, if it has one.
-    is_logged_in: bool = True
+    is_logged_in: bool
 
     def may_read(self, name: str) -> bool:
         """Whether they may see a spec's DAG."""
