@@ -115,7 +115,7 @@ def test_a_constant_with_a_slash_stays_a_literal(project):
 
 def test_any_batch_or_shard_size_gives_the_same_triples(project, monkeypatch):
     rows = [
-        {"id": n, "v": "1.234" if n < 40 else "12,5", "d": "03/04/2024" if n < 45 else "25/04/2024"} for n in range(50)
+        {"id": n, "v": "1.234" if n < 20 else "12,5", "d": "03/04/2024" if n < 45 else "25/04/2024"} for n in range(50)
     ]
     project.write("a.csv", "id;v;d\n" + "".join(f"{row['id']};{row['v']};{row['d']}\n" for row in rows))
     project.write("b.json", json.dumps(rows))

@@ -79,7 +79,7 @@ def test_null_values_are_opt_in(project):
 
 
 def test_a_json_number_is_never_read_with_a_decimal_comma(project):
-    project.write("a.json", '[{"id":"a","v":1.234},{"id":"b","v":"1.234"},{"id":"c","v":"1,5"}]')
+    project.write("a.json", '[{"id":"a","v":1.234},{"id":"b","v":"1.234"},{"id":"c","v":["1,5","1,5"]}]')
     project.mapping(["a.json"], {"node": "ex:{id}", "properties": {"ex:v": {"field": "v", "type": "xsd:decimal"}}})
     assert project.build() == {f'<{s}> <v> "{v}"^^<decimal>' for s, v in [("a", "1.234"), ("b", "1234"), ("c", "1.5")]}
 

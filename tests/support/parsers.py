@@ -20,7 +20,7 @@ from quadflow.linking.model import LinkSide
 from quadflow.linking.readers import paths, restrictions
 from quadflow.mapping.templates import parse_template
 from quadflow.query.checks import check_query
-from quadflow.rdf import literals as respelling
+from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.sadl import read_sadl
 from quadflow.records.paths import field_path, json_path
 from quadflow.specs.document import parse_yaml
@@ -80,9 +80,9 @@ def _planned_query(text):
 
 
 def _spelling(text):
-    for number in respelling.number_readings(text).values():
-        respelling.as_integer(number)
-    for read in (respelling.moment_readings, respelling.from_serial, respelling.time_of_day):
+    for number in numbers.readings(text).values():
+        numbers.as_integer(number)
+    for read in (moments.readings, moments.parse_moment, moments.from_serial, moments.time_of_day):
         read(text)
 
 

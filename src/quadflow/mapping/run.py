@@ -13,7 +13,6 @@ from quadflow.core.messages import count, excerpt, suggest
 from quadflow.core.parallel import ordered_map
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.mapping.engine.conventions import Conventions, SurveyNeeded
 from quadflow.mapping.engine.indexes import relevant
 from quadflow.mapping.engine.scope import Import
 from quadflow.mapping.engine.statements import REJECT_SCHEMA, Assignment, Mapped, map_batch
@@ -21,6 +20,7 @@ from quadflow.mapping.engine.terms import Indexes
 from quadflow.mapping.model import Comparison, Field, Index, Mapping, find
 from quadflow.mapping.shapes import matching as shapes
 from quadflow.mapping.shapes.unknown import MOST_SAMPLES, UnknownShape, merge
+from quadflow.rdf.literals.conventions import Conventions, Survey, SurveyNeeded
 from quadflow.records.batch import Batch, Leaf, Presence, ShapeOptions
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FACTS, KEY, FieldPath
@@ -90,21 +90,20 @@ class Report:
 
 def unknown_shapes(job: Job) -> list[UnknownShape]:
     """The shapes that would hold this import back."""
-    return _Pass(job, Conventions(job.options), None).unknown_shapes()
+    return _Pass(job, Conventions(), None).unknown_shapes()
 
 
 def map_import(job: Job, sink: Sink, indexes: Indexes | None) -> Report:
     """Raises `DataError` for the bad values that no `on_error` skips."""
-    conventions = Conventions(job.options)
+    conventions = Conventions(job.options.decimal, job.options.dates)
     try:
         return _Pass(job, conventions, indexes).run(sink)
     except SurveyNeeded:
         sink.discard()
-    conventions.survey()
-    for _ in _Pass(job, conventions, indexes).results():
+    survey = Survey(job.options.decimal, job.options.dates)
+    for _ in _Pass(job, survey, indexes).results():
         pass
-    conventions.settle()
-    return _Pass(job, conventions, indexes).run(sink)
+    return _Pass(job, survey.conventions(), indexes).run(sink)
 
 
 class _Pass:

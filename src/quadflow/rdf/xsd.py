@@ -18,8 +18,8 @@ INTEGER_RANGES: dict[str, tuple[int | None, int | None]] = {
 NUMBERS = {*INTEGER_RANGES, "decimal", "double", "float"}
 MOMENTS = {"date", "dateTime", "dateTimeStamp"}
 
-_DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
-_DOUBLE = rf"{_DECIMAL}(?:[Ee][+-]?[0-9]+)?|[+-]?INF|NaN"
+DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
+_DOUBLE = rf"{DECIMAL}(?:[Ee][+-]?[0-9]+)?|[+-]?INF|NaN"
 _YEAR = r"-?(?:[1-9][0-9]{3,}|0[0-9]{3})"
 _FOURTH = r"(?:0[48]|[2468][048]|[13579][26])"
 _LEAP_YEAR = rf"-?(?:[1-9][0-9]*)?(?:[0-9]{{2}}{_FOURTH}|(?:00|{_FOURTH})00)"
@@ -36,7 +36,7 @@ _BASE64 = r"(?:[A-Za-z0-9+/] ?)"
 
 PATTERNS = {
     **dict.fromkeys(INTEGER_RANGES, r"[+-]?[0-9]+"),
-    "decimal": _DECIMAL,
+    "decimal": DECIMAL,
     "double": _DOUBLE,
     "float": _DOUBLE,
     "boolean": "true|false|1|0",

@@ -10,7 +10,8 @@ import polars as pl
 from quadflow.core.columns import matches, per_distinct, where
 from quadflow.mapping.engine.scope import Scope
 from quadflow.mapping.model import Comparison, Condition
-from quadflow.rdf.literals import stated_moment
+from quadflow.rdf.literals.columns import instants
+from quadflow.rdf.literals.moments import stated_moment
 from quadflow.rdf.vocabulary import XSD
 
 _ORDERINGS = {"less_than": operator.lt, "at_most": operator.le, "greater_than": operator.gt, "at_least": operator.ge}
@@ -73,9 +74,7 @@ def _equals_any(scope: Scope, rows: pl.DataFrame, name: str, operands: tuple[str
         tests += [(_sign(read, number) == 0) & ~matches(values, "0[0-9]+") for number in numbers]
     if moments := list(filter(None, map(stated_moment, operands))):
         tests.append(
-            _instants(_typed(scope, rows, name, "dateTime", report=False)).is_in(
-                _instants(pl.Series(moments)).implode()
-            )
+            instants(_typed(scope, rows, name, "dateTime", report=False)).is_in(instants(pl.Series(moments)).implode())
         )
     return reduce(operator.or_, tests)
 
@@ -85,19 +84,14 @@ def _compared(scope: Scope, rows: pl.DataFrame, name: str, operand: str) -> pl.S
     if _NUMBER.fullmatch(operand):
         return _sign(_typed(scope, rows, name, "double", report=True), operand)
     if moment := stated_moment(operand):
-        return (_instants(_typed(scope, rows, name, "dateTime", report=True)) - _instants(pl.Series([moment]))).cast(
+        return (instants(_typed(scope, rows, name, "dateTime", report=True)) - instants(pl.Series([moment]))).cast(
             pl.Int64
         )
     return (rows["0"] > operand).cast(pl.Int8) - (rows["0"] < operand).cast(pl.Int8)
 
 
 def _typed(scope: Scope, rows: pl.DataFrame, name: str, datatype: str, *, report: bool) -> pl.Series:
-    is_number = (rows["type"] == "number").fill_null(False) if "type" in rows.columns else None
-    values, faults = scope.source.conventions.read(rows["0"].replace("", None), XSD + datatype, name, is_number)
-    if faults is not None and not report:  # Text is simply unequal to a number, but an ambiguous number is a fault.
-        faults = where(faults.str.starts_with("could"), faults)
-    scope.reject(rows["item"], name, rows["0"], faults)
-    return values
+    return scope.typed(rows, rows["0"].replace("", None), name, XSD + datatype, rejects=report)
 
 
 def _sign(numbers: pl.Series, operand: str) -> pl.Series:
@@ -106,9 +100,3 @@ def _sign(numbers: pl.Series, operand: str) -> pl.Series:
     # Floats cannot tell long numbers apart, so ties are looked at again.
     ties = where(sign == 0, numbers)
     return per_distinct(ties, lambda text: str(Decimal(text).compare(Decimal(operand)))).cast(pl.Int8).fill_null(sign)
-
-
-def _instants(moments: pl.Series) -> pl.Series:
-    """A moment without a zone counts as UTC."""
-    zoned = moments.str.replace(r"(T[0-9:.]+)Z?\z", "${1}+00:00")
-    return zoned.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%:z", time_unit="us", time_zone="UTC", strict=False)

@@ -7,7 +7,7 @@ import polars as pl
 
 from quadflow.core.columns import per_distinct, where
 from quadflow.mapping.model import Index, Pattern, Search
-from quadflow.rdf.literals import as_decimal
+from quadflow.rdf.literals.numbers import as_decimal
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.rdf.vocabulary import RDF_TYPE, XSD
 from quadflow.rdf.xsd import NUMBERS

@@ -8,12 +8,12 @@ import polars as pl
 
 from quadflow.core.columns import repeated
 from quadflow.mapping import functions
-from quadflow.mapping.engine.conventions import Conventions
 from quadflow.mapping.model import Field
+from quadflow.rdf.literals.conventions import Cause, Conventions, TypedColumn
 from quadflow.records.batch import Batch
 from quadflow.records.paths import FACTS, FILE, KEY, FieldPath
 
-FAULT_SCHEMA = {"item": pl.UInt32, "field": pl.String, "value": pl.String, "reason": pl.String}
+FAULT_SCHEMA = {"item": pl.UInt32, "field": pl.String, "value": pl.String, "reason": pl.String, "stops": pl.Boolean}
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,23 @@ class Scope:
             rows = self._prepared(rows, str(number), own)
         return rows.rename({"type0": "type"}) if "type0" in rows.columns and not fields[0].functions else rows
 
-    def reject(self, items: pl.Series, name: str, values: pl.Series | None, reasons: pl.Series | None) -> None:
+    def typed(
+        self, rows: pl.DataFrame, texts: pl.Series, name: str, datatype: str, *, rejects: bool = True
+    ) -> pl.Series:
+        is_number = (rows["type"] == "number").fill_null(False) if "type" in rows.columns else None
+        separator = getattr(self.batch, "separator", None)
+        parsed = self.source.conventions.read(TypedColumn(name, texts, datatype, is_number, separator))
+        self.reject(rows["item"], name, texts, parsed.reasons_for(Cause.AMBIGUOUS), stops=True)
+        if rejects:
+            self.reject(rows["item"], name, texts, parsed.reasons_for(Cause.INVALID, Cause.DAY_NUMBER))
+        return parsed.values
+
+    def reject(
+        self, items: pl.Series, name: str, values: pl.Series | None, reasons: pl.Series | None, *, stops: bool = False
+    ) -> None:
         """Note a bad value wherever there is a reason."""
         if reasons is not None and reasons.null_count() < len(reasons):
-            found = pl.DataFrame({"item": items, "field": name, "value": values, "reason": reasons})
+            found = pl.DataFrame({"item": items, "field": name, "value": values, "reason": reasons, "stops": stops})
             self.faults.append(found.cast(pl.Schema(FAULT_SCHEMA)).drop_nulls("reason"))
 
     def ordinals(self, items: pl.Series) -> pl.Series:

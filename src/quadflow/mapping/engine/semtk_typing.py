@@ -14,8 +14,8 @@ from quadflow.core.columns import matches, per_distinct, where
 from quadflow.core.messages import listing
 from quadflow.mapping.engine.conventions import Typed
 from quadflow.mapping.model import Function
-from quadflow.rdf import literals as respelling
 from quadflow.rdf.datatypes import is_valid
+from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.spelling import escape
 from quadflow.rdf.terms import PLAIN_IRI, iri_fault
 from quadflow.rdf.vocabulary import XSD
@@ -129,7 +129,7 @@ def _numbers(texts: pl.Series) -> pl.Series:
 
 
 def _whole(text: str) -> str | None:
-    return respelling.as_integer(text) if re.fullmatch(_FLOAT, text) else None
+    return numbers.as_integer(text) if re.fullmatch(_FLOAT, text) else None
 
 
 def _moment(text: str, name: str) -> str | None:
@@ -138,7 +138,7 @@ def _moment(text: str, name: str) -> str | None:
         text = f"{' '.join(day.split())} {year} {clock}{offset or f'{_ZONES[zone]:+03}:00'}"
     elif not _MONTH_FIRST.match(text):
         return None
-    moment = respelling.moment_readings(text).get("month-first")
+    moment = moments.readings(text).get("month-first")
     return f"{moment}T00:00:00" if moment and name == "dateTime" and "T" not in moment else moment
 
 

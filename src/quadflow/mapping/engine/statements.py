@@ -99,8 +99,8 @@ def _as_rejects(faults: pl.DataFrame, scope: Scope, rule: Rule) -> pl.DataFrame:
     return faults.select(
         pl.lit(records).alias("record"),
         pl.lit(numbers).alias("number"),
-        pl.exclude("item"),
-        action=pl.lit(rule.on_error),
+        pl.exclude("item", "stops"),
+        action=pl.when("stops").then(pl.lit("fail")).otherwise(pl.lit(rule.on_error)),
     )
 
 

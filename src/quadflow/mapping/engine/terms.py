@@ -136,9 +136,7 @@ def _quoted(texts: pl.Series, suffix: str = "") -> pl.Expr:
 def _typed(rows: pl.DataFrame, datatype: str, name: str, scope: Scope) -> pl.DataFrame:
     if datatype == f"{XSD}string":
         return rows.select("item", term=_quoted(rows["text"]))
-    is_number = (rows["type"] == "number").fill_null(False) if "type" in rows.columns else None
-    values, faults = scope.source.conventions.read(_named(rows["text"]), datatype, name, is_number)
-    scope.reject(rows["item"], name, rows["text"], faults)
+    values = scope.typed(rows, _named(rows["text"]), name, datatype)
     return rows.select("item", term=_quoted(values, f"^^<{datatype}>"))
 
 

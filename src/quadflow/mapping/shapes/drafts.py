@@ -13,8 +13,8 @@ from lxml import etree
 from quadflow.mapping.ontology import Ontology, Role, name_key
 from quadflow.mapping.shapes.unknown import UnknownShape
 from quadflow.mapping.templates import escape_template
-from quadflow.rdf import literals as respelling
 from quadflow.rdf.datatypes import is_valid
+from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.vocabulary import XSD, shorten
 from quadflow.records.paths import FILE, INDEX, KEY, ROW, field_path
 
@@ -173,9 +173,9 @@ def _datatype(path: str, types: tuple[str, ...], samples: list[str]) -> str | No
         return None
     if all(sample.lower() in ("true", "false") for sample in samples):
         return "boolean"
-    if all(map(respelling.number_readings, samples)) and not values.str.contains(r"\A(?:\+|0[0-9])").any():
+    if all(map(numbers.readings, samples)) and not values.str.contains(r"\A(?:\+|0[0-9])").any():
         if is_valid(values, f"{XSD}integer").all():
             return "integer"
         return "double" if values.str.contains("[eE]").any() else "decimal"
-    moments = [next(iter(respelling.moment_readings(sample).values()), None) for sample in samples]
-    return ("dateTime" if any("T" in str(moment) for moment in moments) else "date") if all(moments) else None
+    dates = [next(iter(moments.readings(sample).values()), None) for sample in samples]
+    return ("dateTime" if any("T" in str(moment) for moment in dates) else "date") if all(dates) else None

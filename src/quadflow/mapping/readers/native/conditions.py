@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from quadflow.core.models import OneOrMore, Scalar
 from quadflow.mapping import model
 from quadflow.mapping.readers.native.values import Applying
-from quadflow.rdf.literals import stated_moment
+from quadflow.rdf.literals.moments import stated_moment
 from quadflow.records.paths import field_path
 
 _NEGATIONS = {"not_equals": "equals", "not_in": "in"}

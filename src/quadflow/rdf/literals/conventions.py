@@ -1,0 +1,242 @@
+"""Columns of typed values as people write them, respelled as XML Schema wants them.
+
+What `1,234` means depends on its whole file, so that no batch size can change the result. A caller that holds the
+file's columns uses `read_columns`. One that streams starts with `Conventions`, which is enough for a clean file. If
+that raises `SurveyNeeded`, it reads the file through a `Survey`, and once more with the survey's `conventions()`.
+"""
+
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import polars as pl
+
+from quadflow.core.columns import matches, where
+from quadflow.rdf.datatypes import is_valid
+from quadflow.rdf.literals import moments, numbers
+from quadflow.rdf.literals.evidence import Decision, Evidence, is_dotted_date
+from quadflow.rdf.literals.moments import DateStyle
+from quadflow.rdf.literals.numbers import DecimalMark
+from quadflow.rdf.vocabulary import XSD, shorten
+from quadflow.rdf.xsd import INTEGER_RANGES, MOMENTS, NUMBERS
+
+_BOOLEANS = {**dict.fromkeys(["true", "yes", "y", "t"], "true"), **dict.fromkeys(["false", "no", "n", "f"], "false")}
+_THOUSANDS_OR_FRACTION = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
+_LIKELY_SERIAL = re.compile(r"\s*[0-9]{5}(?:[.,][0-9]+)?\s*")  # From 1927 to 2173.
+_MIDNIGHT = re.compile(r"T00:00:00(?:\.0+)?\Z")
+
+
+class Cause(StrEnum):
+    """Why a text gave no value."""
+
+    INVALID = "invalid"
+    AMBIGUOUS = "ambiguous"  # It has two readings. The spec has to say which, so a run stops rather than skip it.
+    DAY_NUMBER = "day number"  # It looks like a spreadsheet's count of days, which only `dates: serial` reads.
+
+
+class SurveyNeeded(Exception):
+    """A value depends on its file's conventions, which take a pass over the whole file to learn."""
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    """Texts of one column, or of one batch of it, and the datatype to read them as."""
+
+    name: str
+    texts: pl.Series
+    datatype: str  # A whole IRI.
+    is_number: pl.Series | None = None  # Marks numbers of JSON, Excel or Parquet, whose point is a decimal point.
+    separator: str | None = None  # Between the cells of its file, if that is CSV.
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A column in XML Schema's spelling. `causes` and `reasons` are None if every text gave a value."""
+
+    values: pl.Series  # Null where there was no text, or a bad one.
+    causes: pl.Series | None = None
+    reasons: pl.Series | None = None  # For people: the rest of a sentence that starts with the text.
+
+    def reasons_for(self, *causes: Cause) -> pl.Series | None:
+        """The reasons of only those texts that failed for one of these causes, or None if there are none."""
+        if self.causes is None or self.reasons is None:
+            return None
+        is_wanted = self.causes.is_in([cause.value for cause in causes])
+        return where(is_wanted, self.reasons) if is_wanted.any() else None
+
+
+class _Failure(NamedTuple):
+    cause: Cause
+    reason: str
+
+
+class Conventions:
+    """Reads the columns of one file by what its spec states, and else by the evidence of its values."""
+
+    def __init__(
+        self, decimal: DecimalMark | None = None, dates: DateStyle | None = None, evidence: Evidence | None = None
+    ) -> None:
+        self._decimal = decimal
+        self._dates = dates
+        self._evidence = evidence
+        # Without evidence 1.234 passes as written, until the file also shows that its decimals may have commas.
+        self._has_passed_points = False
+        self._suggests_commas = False
+
+    def read(self, column: TypedColumn) -> Parsed:
+        """Raises `SurveyNeeded` only if there is no `evidence`."""
+        needs_reading = ~is_valid(column.texts, column.datatype)
+        if column.datatype.removeprefix(XSD) in NUMBERS:
+            needs_reading |= self._may_have_thousands_marks(column)
+        parsed = self._respelled(column, needs_reading) if needs_reading.any() else Parsed(column.texts)
+        if self._evidence is None and self._has_passed_points and self._suggests_commas:
+            raise SurveyNeeded
+        return parsed
+
+    def _may_have_thousands_marks(self, column: TypedColumn) -> pl.Series | bool:
+        """Which of the valid numbers may not mean what they would in XML Schema."""
+        if self._decimal == ".":
+            return False
+        if self._decimal == ",":
+            return column.texts.str.contains(".", literal=True)
+        if self._evidence and self._evidence.on_valid_number(column.name, column.separator).convention == ".":
+            return False
+        is_open = matches(column.texts, _THOUSANDS_OR_FRACTION)
+        if column.is_number is not None:
+            is_open &= ~column.is_number
+        if self._evidence:
+            return is_open
+        if is_open.any():
+            self._has_passed_points = True
+        if column.separator == ";":
+            self._suggests_commas = True
+        return False
+
+    def _respelled(self, column: TypedColumn, needs_reading: pl.Series) -> Parsed:
+        is_number = False if column.is_number is None else column.is_number
+        rows = pl.DataFrame({"text": where(needs_reading, column.texts), "is_number": is_number})
+        distinct = rows.drop_nulls("text").unique()
+        results = [self._value(text, is_number, column) for text, is_number in distinct.iter_rows()]
+        spelled = pl.Series([result if isinstance(result, str) else None for result in results], dtype=pl.String)
+        failures = [result if isinstance(result, _Failure) else None for result in results]
+        is_good = is_valid(spelled, column.datatype).fill_null(False) & spelled.is_not_null()
+        causes = pl.Series([failure.cause.value if failure else None for failure in failures], dtype=pl.String)
+        reasons = pl.Series([failure.reason if failure else None for failure in failures], dtype=pl.String)
+        distinct = distinct.with_columns(
+            value=where(is_good, spelled),
+            cause=where(~is_good, causes.fill_null(Cause.INVALID.value)),
+            reason=where(~is_good, reasons.fill_null(f"is not a valid {shorten(column.datatype)}")),
+        )
+        rows = rows.join(distinct, on=["text", "is_number"], how="left", maintain_order="left")
+        values = rows["value"].zip_with(rows["text"].is_not_null(), column.texts)
+        return Parsed(values) if is_good.all() else Parsed(values, rows["cause"], rows["reason"])
+
+    def _value(self, text: str, is_number: bool, column: TypedColumn) -> str | _Failure | None:
+        """The text's spelling, which may be out of the datatype's range; or why it has none, if that is known."""
+        name = column.datatype.removeprefix(XSD)
+        if name in NUMBERS:
+            number = text if is_number else self._number(text, column)
+            return number if isinstance(number, _Failure) else _as_datatype(number, text, name)
+        if name in MOMENTS:
+            moment = self._moment(text, column)
+            if isinstance(moment, _Failure):
+                return moment
+            return _MIDNIGHT.sub("", moment) if name == "date" else moments.with_time(moment)
+        if name == "boolean":
+            return _BOOLEANS.get(text.strip().lower(), text.strip())
+        return moments.time_of_day(text) if name == "time" else text.strip()
+
+    def _number(self, text: str, column: TypedColumn) -> str | _Failure | None:
+        readings = numbers.readings(text)
+        if self._decimal:
+            return readings.get(self._decimal)
+        if list(readings) == [","]:
+            self._suggests_commas = True
+        if len(set(readings.values())) <= 1:
+            return next(iter(readings.values()), None)
+        if self._evidence is None:
+            raise SurveyNeeded
+        is_integer = column.datatype.removeprefix(XSD) in INTEGER_RANGES
+        if "." in numbers.ascii_spelling(text) and not is_integer:
+            decision = self._evidence.on_valid_number(column.name, column.separator)
+        else:
+            decision = self._evidence.on_number(column.name, column.separator)
+        return _chosen(readings, decision, "a decimal mark or a thousands mark", '`decimal: "."` or `decimal: ","`')
+
+    def _moment(self, text: str, column: TypedColumn) -> str | _Failure:
+        if self._dates == "serial" and (moment := moments.from_serial(text)):
+            return moment
+        readings = moments.readings(text)
+        if not self._suggests_commas and is_dotted_date(text):
+            self._suggests_commas = True
+        if self._dates in ("day-first", "month-first"):
+            if readings and self._dates not in readings:
+                return _invalid_date(column, Cause.INVALID, f"It does not fit `dates: {self._dates}`")
+            readings = {order: moment for order, moment in readings.items() if order == self._dates}
+        if not readings and _LIKELY_SERIAL.fullmatch(text):
+            return _invalid_date(column, Cause.DAY_NUMBER, "If it is a spreadsheet's day number, set `dates: serial`")
+        if not readings:
+            return _invalid_date(column, Cause.INVALID, "Give an unusual format to the function `date`")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if self._evidence is None:
+            raise SurveyNeeded
+        decision = self._evidence.on_date(column.name, text)
+        return _chosen(readings, decision, "the day or the month first", "`dates: day-first` or `dates: month-first`")
+
+
+class Survey(Conventions):
+    """Gathers evidence from all that it reads, from any thread. What it returns meanwhile is provisional."""
+
+    def __init__(self, decimal: DecimalMark | None = None, dates: DateStyle | None = None) -> None:
+        super().__init__(decimal, dates, Evidence())
+        self._gathered = Evidence()
+        self._lock = threading.Lock()
+
+    def read(self, column: TypedColumn) -> Parsed:
+        self.add(column)
+        return super().read(column)
+
+    def add(self, column: TypedColumn) -> None:
+        name = column.datatype.removeprefix(XSD)
+        texts = column.texts if column.is_number is None else column.texts.filter(~column.is_number)
+        with self._lock:
+            if name in NUMBERS:
+                self._gathered.add_numbers(column.name, texts)
+            elif name in MOMENTS:
+                self._gathered.add_dates(column.name, texts)
+
+    def conventions(self) -> Conventions:
+        return Conventions(self._decimal, self._dates, self._gathered)
+
+
+def read_columns(
+    columns: Sequence[TypedColumn], decimal: DecimalMark | None = None, dates: DateStyle | None = None
+) -> list[Parsed]:
+    """Read all the typed columns of one file, each of them whole."""
+    survey = Survey(decimal, dates)
+    for column in columns:
+        survey.add(column)
+    return list(map(survey.conventions().read, columns))
+
+
+def _as_datatype(number: str | None, text: str, name: str) -> str | None:
+    if name in ("double", "float"):
+        return number or numbers.non_finite(text)
+    if number is None or numbers.parse_number(number) is None:
+        return None
+    return numbers.as_integer(number) if name in INTEGER_RANGES else numbers.as_decimal(number)
+
+
+def _chosen(readings: dict[str, str], decision: Decision, question: str, settings: str) -> str | _Failure:
+    if decision.convention:
+        return readings[decision.convention]
+    doubt = f", and {decision.doubt}" if decision.doubt else ""
+    return _Failure(Cause.AMBIGUOUS, f"could have {question}{doubt}. Set {settings}")
+
+
+def _invalid_date(column: TypedColumn, cause: Cause, advice: str) -> _Failure:
+    return _Failure(cause, f"is not a valid {shorten(column.datatype)}. {advice}")
