@@ -200,7 +200,7 @@ def test_any_spec_and_hand_written_dags_follow_a_branch(airflow):
     before = {dag_id: len(idle(airflow, dag_id)) for dag_id in ("mapped", "watching")}
     assert "0 0 29 2 *" in airflow.dag("mapped")["timetable_summary"]
     run = airflow.begin("sensing")
-    airflow.wait_until_paused(run, "wait", "deferred")
+    airflow.wait_for_state(run, "wait", "deferred")
     tip = airflow.repositories["other"].commit()
     assert deliver(airflow, push_payload("example/other"), "another").json()["specs"] == ["mapped"]
     for dag_id, number in [*before.items(), ("sensing", 0)]:

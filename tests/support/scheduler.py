@@ -70,12 +70,10 @@ class Scheduler(LocalAirflow):
     def task(self, run, task_id):
         return next(task for task in self.tasks(run) if task["task_id"] == task_id)
 
-    def wait_until_paused(self, run, task_id, state):
-        """Airflow fails or repeats a task that resumes before the scheduler has seen its first process end."""
+    def wait_for_state(self, run, task_id, state):
         wait_for(lambda: self.task(run, task_id)["state"] == state, f"{task_id} to be {state}", pause=0.5)
-        key = f"dag_id='{run['dag_id']}', task_id='{task_id}', run_id='{run['dag_run_id']}'"
-        ended = f"state success for task instance TaskInstanceKey({key}"
-        wait_for(lambda: ended in self._log("scheduler").read_text(), "the task's process to end", pause=0.5)
+
+    wait_until_paused = wait_for_state
 
     def states(self, run, task_id):
         """Of each shard of a task."""

@@ -84,6 +84,21 @@ class S3Access:
             **options,
         )
 
+    def client(self) -> Any:
+        """A botocore client with the same identity, for what obstore cannot do."""
+        with _explained(self):
+            import boto3
+            from botocore import UNSIGNED
+            from botocore.config import Config
+
+            session = _session(self)
+            if self.role:
+                keys = _credentials(self).get_frozen_credentials()
+                session = boto3.Session(keys.access_key, keys.secret_key, keys.token, session.region_name)
+            config = Config(signature_version=UNSIGNED if self.is_unsigned else None, user_agent_extra="quadflow")
+            verify = None if self.verifies else False
+            return session.client("s3", endpoint_url=self.endpoint, verify=verify, config=config)
+
     def delta_options(self) -> dict[str, str]:
         """Delta Lake's `storage_options`. Ask for each use, since temporary keys expire."""
         options = self._place() | self._keys() | {"aws_allow_http": "true"}
@@ -142,11 +157,11 @@ def _refuse_unsupported(conn_id: str, extra: dict[str, Any]) -> None:
 
 @contextmanager
 def _explained(access: S3Access) -> Iterator[None]:
-    place = f"The connection {access.conn_id!r}, extra {'role_arn' if access.role else 'profile_name'}"
-    try:
-        from botocore import exceptions  # Slow to import, and only roles and profiles need it.
-    except ImportError:
-        raise UsageError(f"{place}: it needs boto3. Install quadflow[aws].") from None
+    from botocore import exceptions  # Slow to import, and most connections do without it.
+
+    place = f"The connection {access.conn_id!r}"
+    if access.role or access.profile:
+        place += f", extra {'role_arn' if access.role else 'profile_name'}"
     try:
         yield
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
