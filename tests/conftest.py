@@ -3,7 +3,8 @@ import threading
 
 import pytest
 
-from quadflow.remote import http as remote
+from quadflow.core import redaction
+from quadflow.remote import retries
 from support import servers
 from support.projects import Project
 from support.semtk import serving_generators
@@ -24,6 +25,11 @@ def pytest_collection_modifyitems(items):
 def _no_outside_settings():
     for name in [name for name in os.environ if name.startswith(("QUADFLOW_", "AIRFLOW", "AWS_"))]:
         del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _no_secrets_of_other_tests():
+    redaction.forget_all()
 
 
 @pytest.fixture
@@ -82,4 +88,4 @@ def stall():
 @pytest.fixture
 def no_backoff(monkeypatch):
     """A failed call is repeated at once."""
-    monkeypatch.setattr(remote, "BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(retries, "BACKOFF_SECONDS", 0)

@@ -3,9 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from quadflow.core.redaction import masked
+
 
 class QuadflowError(Exception):
     """A failure that stays until someone changes something."""
+
+    def __str__(self) -> str:
+        """Messages quote what services and files say, and get stored and shown, so none may hold a known secret."""
+        return masked(super().__str__())
 
 
 class TransientError(QuadflowError):
@@ -28,9 +34,21 @@ class ConflictError(QuadflowError):
     """Another run committed first."""
 
 
+class StaleRunError(ConflictError):
+    """A run that cannot go on, because its spec or its staged files are no longer those that it began with."""
+
+
+class ShrinkError(DataError):
+    """A loss of data that has to be confirmed."""
+
+
+class DamagedError(QuadflowError):
+    """A file in storage that is no longer what was written."""
+
+
 @dataclass(frozen=True)
 class Problem:
-    """One fault in a spec file."""
+    """One thing that is wrong in a spec file."""
 
     file: str
     line: int | None

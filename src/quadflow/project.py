@@ -16,7 +16,7 @@ from quadflow.core.settings import LOCAL_FOLDER, Settings
 from quadflow.core.text import suffix_of
 from quadflow.errors import Problem, SpecError, UsageError
 from quadflow.rdf.formats import SYNTAXES, Syntax
-from quadflow.runtime.context import run_plan
+from quadflow.runtime.steps import run_plan
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.plan import Status
 

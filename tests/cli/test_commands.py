@@ -34,7 +34,7 @@ def test_history_diff_restore_and_release(built):
     assert built.cli("diff", "data").stdout == f"- {A1}+ {A2}"
     assert built.cli("export", "data", "--version", 0).stdout == A1
     built.cli("restore", "data", 0)
-    assert "held at restored version 0" in built.cli("run").stdout
+    assert "stays at restored version 0" in built.cli("run").stdout
     assert built.export() == A1
     assert "restored from 0" in built.cli("status").stdout
     built.cli("restore", "data", "--release")

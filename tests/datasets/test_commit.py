@@ -10,9 +10,9 @@ from deltalake.exceptions import CommitFailedError
 
 from quadflow.core.storage import Storage
 from quadflow.datasets import retention, writer
+from quadflow.datasets.changes import changes
 from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
-from quadflow.datasets.diff import diff
 from quadflow.datasets.writer import Part, PartWriter
 from quadflow.errors import ConflictError, QuadflowError, UsageError
 from quadflow.rdf import sorting
@@ -68,7 +68,9 @@ def test_random_commits_agree_with_a_dictionary(dataset, monkeypatch, seed):
         expected = sorted((name, number) for name, numbers in model.items() for number in numbers)
         assert contents(after.frames()) == expected
         assert contents(after.frames_of(chosen)) == [row for row in expected if row[0] in chosen]
-        found = {(int(line.split('"')[1]), added) for rows in diff(before, after) for line, added in rows.iter_rows()}
+        found = {
+            (int(line.split('"')[1]), added) for rows in changes([before], [after]) for line, added in rows.iter_rows()
+        }
         assert found == {(number, number in new) for number in old ^ new}
         before = after
     assert contents([pl.DataFrame(delta(dataset).scan().read_all())]) == expected
@@ -109,6 +111,7 @@ def test_a_stale_writer_loses(dataset, exists):
 
 RACER = """
 import sys, polars as pl
+from quadflow.datasets.changes import changes
 from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.writer import Part, PartWriter

@@ -8,14 +8,14 @@ from dataclasses import replace
 import pytest
 
 from quadflow.errors import ConflictError
-from quadflow.runtime.context import run_step
+from quadflow.runtime.steps import run_step
 
 THING = {"node": "ex:{id}", "class": "ex:Thing"}
 SHARD = """
 import json, sys
 from dataclasses import replace
 from quadflow.cli.workspace import TerminalWorkspace
-from quadflow.runtime.context import run_step
+from quadflow.runtime.steps import run_step
 workspace = TerminalWorkspace()
 spec = workspace.specs.outline("data")
 run_step(spec.plan.steps[1], replace(workspace.context(spec), results=json.loads(sys.argv[1]), shard=int(sys.argv[2])))

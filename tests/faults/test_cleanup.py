@@ -9,7 +9,7 @@ import pytest
 
 from quadflow.errors import QuadflowError
 from quadflow.runtime import cleanup
-from quadflow.runtime.context import run_step
+from quadflow.runtime.steps import run_step
 from support.runs import Run
 from support.scenarios import NAME
 from support.stores import hold

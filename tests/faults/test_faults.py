@@ -12,8 +12,8 @@ import pytest
 
 from quadflow.errors import QuadflowError
 from quadflow.kinds.publish.ledger import attention
-from quadflow.runtime.context import run_step
 from quadflow.runtime.registry import dialects
+from quadflow.runtime.steps import run_step
 from support.relay import Relay
 from support.runs import IS_FULL, Run, can_mount
 from support.scenarios import NAME, SCENARIOS, SECRET

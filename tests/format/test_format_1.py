@@ -88,7 +88,7 @@ def test_an_api_is_read_on_from_its_watermark_and_published(project, http):
 def test_a_publication_remembers_its_size(project):
     project.spec("api", kind="map", sources=["none.nt"], missing="remove")
     project.write("none.nt", "")
-    project.run("api")
+    project.run("api", allow_shrink=False)
     with pytest.raises(QuadflowError, match="shrunk from 2 triples"):
         project.run("out")
 

@@ -17,8 +17,9 @@ from quadflow.core.storage import Storage
 from quadflow.datasets.catalog import Catalog
 from quadflow.rdf.vocabulary import RDF, XSD
 from quadflow.rdf.writing import document
-from quadflow.runtime.context import Context, run_plan
+from quadflow.runtime.context import Context
 from quadflow.runtime.registry import open_specs
+from quadflow.runtime.steps import run_plan
 
 EX = "http://example.org/"
 

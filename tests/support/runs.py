@@ -23,7 +23,7 @@ IS_FULL = os.environ.get("FAULTS") == "all"
 _SECONDS = 240
 _NEW_USER_AND_MOUNTS = 0x10000000 | 0x00020000
 _MOMENTS = [
-    "quadflow.runtime.context.run_step",
+    "quadflow.runtime.steps.run_step",
     "quadflow.core.storage.Storage.put",
     "quadflow.core.storage.Storage.delete",
     "quadflow.datasets.dataset.Dataset._write",
@@ -101,7 +101,7 @@ def _command(root, environment, arguments, log, pipe, hold, full_at, megabytes):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     os.environ.update(environment)
-    import_module("quadflow.remote.http").BACKOFF_SECONDS = 0
+    import_module("quadflow.remote.retries").BACKOFF_SECONDS = 0
     passed, lock = [], threading.Lock()
 
     def moment():

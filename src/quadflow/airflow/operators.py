@@ -12,9 +12,10 @@ from quadflow.airflow.connections import from_airflow
 from quadflow.core.progress import Progress
 from quadflow.core.settings import Settings
 from quadflow.errors import NotBuiltError, QuadflowError, TransientError
-from quadflow.runtime.context import Context, run_step
+from quadflow.runtime.context import Context
 from quadflow.runtime.registry import open_specs
-from quadflow.runtime.stops import spec_edited
+from quadflow.runtime.start import spec_edited
+from quadflow.runtime.steps import run_step
 from quadflow.specs.plan import Outcome, Status
 
 RESULT = "result"
@@ -45,7 +46,7 @@ class StepOperator(BaseOperator):
     def execute(self, context: TaskContext) -> Any:
         with retried_if_transient():
             result = self._run(context)
-        if result is None:
+        if self.shard is not None:
             return None
         context["ti"].xcom_push(RESULT, result)
         if "status" in result:
@@ -55,8 +56,8 @@ class StepOperator(BaseOperator):
         return result.get("shards")
 
     def _run(self, context: TaskContext) -> Any:
-        project = open_specs(self.settings.project)
-        spec = project.outline(self.spec_name)
+        specs = open_specs(self.settings.project)
+        spec = specs.outline(self.spec_name)
         names = [step.name for step in spec.plan.steps]
         if self.task_id not in names:
             raise spec_edited()
@@ -67,8 +68,10 @@ class StepOperator(BaseOperator):
                 raise QuadflowError("An earlier step failed.")
             raise AirflowSkipException("An earlier step was skipped.")
         if self.task_id == names[0]:
-            project.compile(self.spec_name)
-        parameters = spec.plan.defaults() | {key: own for key, own in context["params"].items() if own is not None}
+            specs.compile(self.spec_name)
+        parameters = spec.plan.defaults() | {
+            key: value for key, value in context["params"].items() if value is not None
+        }
         step_context = Context(
             spec,
             self.settings,
@@ -77,7 +80,7 @@ class StepOperator(BaseOperator):
             context["run_id"],
             parameters,
             results=results,
-            shard=self.shard,
+            shard=self.shard or 0,
         )
         try:
             return run_step(spec.plan.steps[names.index(self.task_id)], step_context)

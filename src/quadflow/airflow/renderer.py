@@ -13,7 +13,7 @@ from quadflow.airflow.markdown import fenced, plain
 from quadflow.airflow.operators import BrokenSpecOperator, ReportOperator, StepOperator
 from quadflow.airflow.pushes import Pushes
 from quadflow.core.redaction import redacted
-from quadflow.core.settings import ONTOLOGIES, Settings
+from quadflow.core.settings import Settings
 from quadflow.errors import SpecError
 from quadflow.specs.plan import Parameter
 from quadflow.specs.spec import Spec, SpecModel
@@ -38,16 +38,16 @@ def dataset_asset(name: str, prefix: str = "") -> Asset:
 
 
 def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
-    plan, description = spec.plan, spec.model.description
-    inputs = [dataset_asset(name, settings.dag_prefix) for name in plan.reads if name != ONTOLOGIES]
-    own = [dataset_asset(spec.name, settings.dag_prefix)] if plan.writes_dataset else []
+    plan = spec.plan
+    description = redacted(spec.model.description or plan.summary)
+    inputs = [dataset_asset(name, settings.dag_prefix) for name in plan.reads]
+    outputs = [dataset_asset(spec.name, settings.dag_prefix)] if plan.writes_dataset else []
     pushes = Pushes(spec.name, spec.model.push, settings) if spec.model.push else None
     events = (inputs if spec.model.wakes_on_datasets() else []) + ([pushes.asset] if pushes else [])
-    committing = next((step for step in plan.steps if step.commits), plan.steps[-1])
     dag = DAG(
         settings.dag_prefix + spec.name,
-        description=(description or plan.summary)[:2000],
-        doc_md="\n\n".join([plain(description or plan.summary), _listing(spec.document.file, spec.text)]),
+        description=description[:2000],
+        doc_md="\n\n".join([plain(description), _listing(spec.document.file, spec.text)]),
         schedule=_schedule(spec.model.schedule, events),
         catchup=False,
         max_active_runs=1,
@@ -72,7 +72,7 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
         if step.fan_out:
             previous = operator_class.partial(**options).expand(shard=previous.output)
             continue
-        assets = own if step is committing else []
+        assets = outputs if step is plan.committing else []
         # A fan-out over nothing is skipped, and the steps after it still have to run.
         rule = TriggerRule.ALL_DONE if step.after_failure else TriggerRule.NONE_FAILED
         task = operator_class(**options, inlets=assets, outlets=assets, trigger_rule=rule)
@@ -106,11 +106,11 @@ def _schedule(stated: str | None, events: list[Asset]) -> Any:
     return AssetOrTimeSchedule(timetable=timetable, assets=by_event)
 
 
-def _param(parameter: Parameter) -> Param:
+def _param(parameter: Parameter[Any]) -> Param:
     if optional := _OPTIONAL_TYPES.get(type(parameter.default)):  # The form insists on a value unless null is allowed.
         return Param(parameter.default or None, parameter.description, type=["null", optional])
     return Param(parameter.default, parameter.description, type=_PARAMETER_TYPES[type(parameter.default)])
 
 
 def _listing(title: str, text: str) -> str:
-    return f"**{plain(title)}**\n\n{fenced(redacted(text[:_LONGEST_SHOWN]).rstrip(), 'yaml')}"
+    return f"**{plain(title)}**\n\n{fenced(redacted(text)[:_LONGEST_SHOWN].rstrip(), 'yaml')}"

@@ -1,5 +1,6 @@
 """Commands for datasets and their versions."""
 
+import sys
 from typing import Annotated, Literal
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from quadflow.cli.terminal import HELD, show, show_table, tell, write
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import NotBuiltError, UsageError
+from quadflow.runtime import ownership
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A dataset.", show_default=False)]
 _TIME = "%Y-%m-%d %H:%M:%S"
@@ -28,18 +30,19 @@ def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]..."
     from quadflow.runtime.status import status_of
 
     workspace = TerminalWorkspace()
-    statuses = [status_of(workspace.specs, workspace.catalog, name) for name in names or workspace.specs.names]
+    statuses = [status_of(workspace, name) for name in names or workspace.specs.names]
     rows = []
-    for own in statuses:
-        figures = [[latest.number, own.parts, latest.size, f"{latest.time:{_TIME}}"] for latest in own.versions]
-        # Without a dataset, only Airflow knows how its runs went.
-        state = "valid" if own.state == "ok" and not own.has_dataset else own.state
-        rows.append([own.name, own.kind, state, *(figures[0] if figures else [""] * 4)])
+    for spec in statuses:
+        figures = [[latest.number, spec.parts, latest.size, f"{latest.time:{_TIME}}"] for latest in spec.versions]
+        rows.append([spec.name, spec.kind, spec.state, *(figures[0] if figures else [""] * 4)])
     show_table(["spec", "kind", "state", "version", "parts", "quads", "committed (UTC)"], rows)
-    for own in statuses:
-        for note in own.attention:
-            show(f"{own.name}: {note}")
-    if any(own.held for own in statuses):
+    for spec in statuses:
+        for note in spec.attention:
+            show(f"{spec.name}: {note}")
+    if not names:
+        for line in workspace.orphans():
+            show(line)
+    if any(spec.held for spec in statuses):
         raise typer.Exit(HELD)
 
 
@@ -61,7 +64,7 @@ def diff(
     """Print the statements removed (-) and added (+) between two versions."""
     import polars as pl
 
-    from quadflow.datasets.diff import diff as changes
+    from quadflow.datasets.changes import changes
     from quadflow.rdf.spelling import line_bytes
 
     workspace = TerminalWorkspace()
@@ -72,7 +75,7 @@ def diff(
     if old is None:
         old = next((entry.number for entry in dataset.history() if entry.data_id != after.data_id), -1)
     added = total = 0
-    for frame in changes(dataset.at(old), after):
+    for frame in changes([dataset.at(old)], [after]):
         signs = frame["added"].replace_strict({True: "+ ", False: "- "}, return_dtype=pl.String)
         write([line_bytes(signs + frame["line"])])
         added, total = added + int(frame["added"].sum()), total + frame.height
@@ -84,7 +87,7 @@ def restore(
     version: Annotated[int | None, typer.Argument(min=0, help="From `quadflow history`.", show_default=False)] = None,
     release: Annotated[bool, typer.Option("--release", help="Let runs change the dataset again.")] = False,
 ) -> None:
-    """Make an old version current, and hold the dataset there until it is released."""
+    """Make an old version current, and keep the dataset there until it is released."""
     if release == (version is not None):
         raise UsageError("Give either a version or --release.")
     workspace = TerminalWorkspace()
@@ -98,3 +101,28 @@ def restore(
         tell(
             f"Runs leave it so until `quadflow restore {name} --release`. Its next run in Airflow wakes what reads it."
         )
+
+
+def rename(
+    old: Annotated[str, typer.Argument(help="The name that the spec had.", show_default=False)],
+    new: Annotated[str, typer.Argument(help="The name that it has now, or is about to get.", show_default=False)],
+) -> None:
+    """Give a spec's stored state to its new name: its dataset with all versions, verdicts, archives and records."""
+    workspace = TerminalWorkspace()
+    folders = ownership.rename(workspace.catalog, old, new)
+    show(f"{new}: has taken over the {' and '.join(folders)} of {old}")
+    if old in workspace.specs.files:
+        tell(f"Now rename {workspace.specs.files[old][0]} too, and change the name in the specs that read it.")
+
+
+def drop(
+    name: Annotated[str, typer.Argument(help="A spec, whether or not its file still exists.", show_default=False)],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first, even in a terminal.")] = False,
+) -> None:
+    """Remove a spec's stored state for good: its dataset with all versions, verdicts, archives and records."""
+    workspace = TerminalWorkspace()
+    what = " and ".join(ownership.state_of(workspace.catalog, name))
+    if sys.stdin.isatty() and not yes:
+        typer.confirm(f"Remove the {what} of {name} for good?", abort=True, err=True)
+    ownership.drop(workspace.catalog, name)
+    show(f"{name}: dropped its {what}")

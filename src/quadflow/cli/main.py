@@ -21,6 +21,7 @@ app = typer.Typer(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Project": [project.init, project.check, project.schema, running.run, running.up, hooks.hook],
     "Data": [datasets.export, query.query, datasets.status, datasets.history, datasets.diff, datasets.restore],
+    "Stored state": [datasets.rename, datasets.drop],
 }
 for kind in kinds().values():
     _PANELS.setdefault(kind.panel, []).extend(map(resolve_name, kind.commands))

@@ -41,16 +41,19 @@ def init(
 
 def check(names: Names = None) -> None:
     """Validate specs, offline."""
-    project = TerminalWorkspace().specs
+    workspace = TerminalWorkspace()
     is_sound = True
-    for name in names or project.names:
+    for name in names or workspace.specs.names:
         try:
-            project.compile(name)
+            workspace.specs.compile(name)
         except SpecError as error:
             tell(str(error))
             is_sound = False
         else:
             show(f"{name}: ok")
+    if not names and not workspace.settings.storage.startswith("s3://"):  # That would need a connection.
+        for line in workspace.orphans():
+            tell(line)
     if not is_sound:
         raise typer.Exit(BAD_CALL)
 

@@ -12,7 +12,7 @@ from quadflow.cli.terminal import BAD_CALL, FAILED, HELD, exit_status, show, tel
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import suggest
 from quadflow.errors import QuadflowError, SpecError, UsageError
-from quadflow.runtime.context import run_plan
+from quadflow.runtime.steps import run_plan
 from quadflow.specs.plan import Status
 from quadflow.specs.spec import Spec, SpecModel
 

@@ -30,6 +30,4 @@ def where(holds: pl.Series, values: pl.Series) -> pl.Series:
     return pl.select(pl.when(holds).then(values)).to_series()
 
 
-def content_sum(rows: pl.DataFrame) -> int:
-    """A number for the rows, whatever their order, that adds up over the pieces of a table."""
-    return int(rows.hash_rows().cast(pl.Int128).sum())
+from quadflow.core.hashing import content_sum as content_sum  # noqa: E402

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from quadflow.core.redaction import masked
+
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence, with a space before it, that offers the nearest known word or else lists them."""
@@ -20,7 +22,7 @@ def listing(items: Iterable[str], most: int = 5) -> str:
 
 def excerpt(value: object, most: int = 80) -> str:
     """A value quoted for a message, with control characters escaped."""
-    text = repr(value)
+    text = masked(repr(value))  # Before the cut, which could leave half of a secret.
     return text if len(text) <= most else text[:most] + "..."
 
 

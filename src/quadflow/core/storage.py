@@ -2,8 +2,9 @@
 
 import io
 import json
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -12,12 +13,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
+import msgspec
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import LocalStore, S3Store
 
 from quadflow.core.connections import Connection, Connections
 from quadflow.core.settings import Settings
-from quadflow.errors import QuadflowError, TransientError, UsageError
+from quadflow.errors import DamagedError, QuadflowError, TransientError, UsageError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -105,6 +107,13 @@ class Storage:
             found = self._store.list(folder or None).collect()
         return list(map(StoredFile.of, found))
 
+    def sizes(self) -> dict[str, int]:
+        """The size of each file directly below."""
+        if self._is_absent:
+            return {}
+        with self._reachable():
+            return {file["path"]: file["size"] for file in self._store.list_with_delimiter()["objects"]}
+
     def folders(self) -> list[str]:
         """The names of those directly below."""
         if self._is_absent:
@@ -124,29 +133,62 @@ class Storage:
             with suppress(FileNotFoundError), self._reachable():
                 self._store.delete(name)
 
-    def clear(self, folder: str) -> None:
+    def move(self, name: str, new_name: str) -> None:
+        with self._reachable():
+            self._store.rename(name, new_name)
+        if self.is_local:
+            with suppress(OSError):  # Like a deletion, a move leaves no empty folders.
+                os.removedirs(Path(self.uri, name).parent)
+
+    def clear(self, folder: str = "") -> None:
         self.delete(file.name for file in self.files(folder))
 
     def put_json(self, name: str, value: Any) -> None:
-        self.put(name, json.dumps(value).encode())
+        """The value may be, or hold, msgspec Structs."""
+        self.put(name, json.dumps(value, default=msgspec.to_builtins).encode())
 
     def get_json(self, name: str) -> Any:
         """None if there is no such file."""
-        with suppress(FileNotFoundError):
+        try:
             return None if self._is_absent else json.loads(self.get(name))
-        return None
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise self.damaged(name) from error
 
-    def put_frame(self, name: str, frame: "pl.DataFrame") -> int:
-        """Write a Parquet file and return its size."""
+    def put_frame(self, name: str, frame: "pl.DataFrame", *, for_scans: bool = False) -> int:
+        """Write a Parquet file and return its size. `for_scans` gives it small row groups with statistics."""
         buffer = io.BytesIO()
-        frame.write_parquet(buffer, compression_level=1, statistics=False, row_group_size=200_000)
+        frame.write_parquet(
+            buffer, compression_level=1, statistics=for_scans, row_group_size=16_384 if for_scans else 200_000
+        )
         self.put(name, buffer.getvalue())
         return buffer.tell()
 
     def get_frame(self, name: str, columns: list[str] | None = None) -> "pl.DataFrame":
         import polars as pl  # Slow to import, and DAG parsing must not.
 
-        return pl.read_parquet(self.get(name), columns=columns)
+        content = self.get(name)
+        try:
+            return pl.read_parquet(content, columns=columns)
+        except (pl.exceptions.ComputeError, pl.exceptions.PanicException, OSError) as error:
+            raise self.damaged(name) from error
+
+    def scan(self, names: list[str], schema: Mapping[str, Any]) -> "pl.LazyFrame":
+        """Parquet files as one lazy frame, which reads only the row groups and columns that a query needs."""
+        import polars as pl
+
+        return pl.scan_parquet(
+            [self.address(name) for name in names],
+            schema=schema,
+            glob=False,
+            hive_partitioning=False,
+            storage_options=self.options or None,
+            credential_provider=None,
+        )
+
+    def damaged(self, name: str) -> DamagedError:
+        return DamagedError(f"{self.address(name)} is damaged. Put it back from a backup, or delete it.")
 
     @property
     def _is_absent(self) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from quadflow.core.parallel import ordered_map
-from quadflow.datasets.diff import diff
+from quadflow.datasets.changes import changes
 from quadflow.datasets.profile import Profile, profile
 from quadflow.datasets.version import ROW_SCHEMA, Version
 from quadflow.rdf.files import split_lines
@@ -79,7 +79,7 @@ class Browser:
             files = sorted({Path(file).name for file in holding.select("file").collect().to_series()})
         found = pl.DataFrame(schema=ROW_SCHEMA)
         for file in files:
-            found = pl.concat([found, version.storage.get_frame(file).filter(pl.col(position) == node)])
+            found = pl.concat([found, version.read_file(file).filter(pl.col(position) == node)])
             # A class or a country is the object of statements in every file, and one page needs only the first few.
             if position == "o" and found.n_unique(["g", "s", "p", "o"]) >= offset + most:
                 break
@@ -104,7 +104,7 @@ class Browser:
 
         def frames() -> Iterator[pl.DataFrame]:
             yield pl.DataFrame(schema={"line": pl.String, "added": pl.Boolean})
-            yield from diff(before, after)
+            yield from changes([before], [after])
 
         for number, frame in enumerate(frames()):
             for added in (True, False):
@@ -119,7 +119,7 @@ class Browser:
             (self._nodes / name).unlink()
         missing = [name for name in version.files if name not in present]
         for name, nodes in zip(
-            missing, ordered_map(lambda own: _nodes(version.storage.get_frame(own)), missing), strict=True
+            missing, ordered_map(lambda path: _nodes(version.read_file(path)), missing), strict=True
         ):
             draft = self._nodes / "unfinished"
             nodes.write_parquet(draft, compression="lz4")
@@ -127,6 +127,24 @@ class Browser:
         if not version.files:
             return _nodes(pl.DataFrame(schema=ROW_SCHEMA)).with_columns(file=pl.lit("")).lazy()
         return pl.scan_parquet([self._nodes / name for name in version.files], glob=False, include_file_paths="file")
+
+
+def run_summary(before: Version, after: Version) -> pl.DataFrame:
+    """What a run did to each part that it touched: `part`, `change` (added, rebuilt, held or removed) and `quads`."""
+    old = before.parts.select("part", old="fingerprint", existed=pl.lit(True))
+    both = after.parts.join(old, on="part", how="full", coalesce=True)
+    change = (
+        pl.when(pl.col("quads").is_null())
+        .then(pl.lit("removed"))
+        .when(pl.col("existed") & pl.col("fingerprint").eq_missing(pl.col("old")))
+        .then(None)
+        .when(pl.col("held").is_not_null())
+        .then(pl.lit("held"))
+        .when("existed")
+        .then(pl.lit("rebuilt"))
+        .otherwise(pl.lit("added"))
+    )
+    return both.select("part", change=change, quads="quads").drop_nulls("change").sort("part")
 
 
 def _nodes(rows: pl.DataFrame) -> pl.DataFrame:

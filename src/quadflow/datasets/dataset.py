@@ -8,13 +8,13 @@ import json
 import re
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from deltalake import DeltaTable, Field, Schema
 from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.schema import PrimitiveType
@@ -28,7 +28,7 @@ from deltalake.transaction import (
 
 from quadflow.core.storage import Storage
 from quadflow.datasets.version import ROW_SCHEMA, Version, commit_file, manifest_file
-from quadflow.errors import ConflictError, QuadflowError, TransientError, UsageError
+from quadflow.errors import ConflictError, DamagedError, QuadflowError, TransientError, UsageError
 
 _APPLICATION = "quadflow"
 _DISPLACED = "_pins/.displaced"
@@ -58,7 +58,13 @@ class Dataset:
         table = self._table()
         if table is None:
             return Version(self.name, self.storage)
-        version = self._load(table)
+        try:
+            version = self._load(table)
+        except (UsageError, DamagedError) as error:
+            raise DamagedError(
+                f"The state of version {table.version()} in {self.storage.address('_state')} is missing or damaged. "
+                f"Go back to an earlier one with `quadflow restore`, or start anew with `quadflow drop {self.name}`."
+            ) from error
         if _paths(table) != version.files.keys():
             raise QuadflowError(
                 f"Another program has written to the dataset {self.name!r}. "
@@ -94,10 +100,10 @@ class Dataset:
         version = self._load(table) if table else None
         return version if version and version.run == run else None
 
-    def advance(self, base: int, draft: Version, parts: pl.DataFrame, summary: str) -> Version:
+    def advance(self, base: int, draft: Version, summary: str) -> Version:
         """Make `draft` the version after `base`, or raise `ConflictError` if there already is one."""
-        version = replace(draft, number=base + 1, token=secrets.randbits(63))
-        version.save(parts)
+        version = replace(draft, number=base + 1, token=secrets.randbits(63), known_parts=draft.parts)
+        version.save()
         try:
             self._write(self._table(base) if base >= 0 else None, version, summary)
         except (DeltaError, OSError) as error:
@@ -114,17 +120,49 @@ class Dataset:
 
     def restore(self, number: int) -> Version:
         """Make an old version current, and keep runs from changing it until `release`."""
-        old, table = self.at(number), self._table()
-        if table is None or not old.exists:
+        run = f"restore-{secrets.token_hex(4)}"
+        if (table := self._table()) is None or number < 0:
             raise self._no_version(number)
-        self.storage.put_json(_DISPLACED, sorted({*(self.storage.get_json(_DISPLACED) or ()), table.version()}))
-        draft = replace(old, run=f"restore-{secrets.token_hex(4)}", restored=number)
-        return self.advance(table.version(), draft, old.parts, f"restored version {number}")
+        # The pin comes before the look at `_expiring/`, and retention does the two the other way round.
+        # So at least one of them sees the other.
+        self.storage.put_json(f"_pins/.{run}", [number])
+        try:
+            if number in self._numbers_in("_expiring"):
+                raise UsageError(f"Version {number} of {self.name!r} has expired, and is being removed.")
+            old, current = self.at(number), table.version()
+            if old.damaged_files:
+                raise DamagedError(f"Version {number} of {self.name!r} has lost {min(old.damaged_files)}.")
+            self.storage.put_json(_DISPLACED, sorted({*(self.storage.get_json(_DISPLACED) or ()), current}))
+            draft = replace(old, run=run, restored=number, confirmed_at=current + 1)
+            return self.advance(current, draft, f"restored version {number}")
+        finally:
+            self.storage.delete([f"_pins/.{run}"])
+
+    def pins(self) -> set[int]:
+        """The versions that retention must keep."""
+        return self._numbers_in("_pins")
+
+    @contextmanager
+    def expiring(self, numbers: Collection[int]) -> Iterator[None]:
+        """Around the removal of versions, so that none of them is restored meanwhile."""
+        announcement = f"_expiring/{secrets.token_hex(4)}"
+        if numbers:
+            self.storage.put_json(announcement, sorted(numbers))
+        try:
+            yield
+        finally:
+            self.storage.delete([announcement])
+
+    def _numbers_in(self, folder: str) -> set[int]:
+        return {number for file in self.storage.files(folder) for number in self.storage.get_json(file.name) or ()}
 
     def displaced(self) -> list[Version]:
         """The versions that restores have set aside since the last run. They may hold the only copy of an input."""
-        tables = filter(None, map(self._table, self.storage.get_json(_DISPLACED) or ()))
-        return list(map(self._load, tables))
+        versions = []
+        for number in self.storage.get_json(_DISPLACED) or ():
+            with suppress(UsageError, DamagedError):  # Damage is one reason to restore.
+                versions.append(self.at(number))
+        return versions
 
     def drop_displaced(self) -> None:
         self.storage.delete([_DISPLACED])
@@ -132,9 +170,9 @@ class Dataset:
     def release(self) -> Version:
         current = self.current()
         if current.restored is None:
-            raise UsageError(f"The dataset {self.name!r} is not held at a restored version.")
+            raise UsageError(f"The dataset {self.name!r} is not restored.")
         draft = replace(current, run=f"release-{secrets.token_hex(4)}", restored=None)
-        return self.advance(current.number, draft, current.parts, "released")
+        return self.advance(current.number, draft, "released")
 
     def _write(self, table: DeltaTable | None, version: Version, summary: str) -> None:
         now = int(time.time() * 1000)

@@ -8,12 +8,12 @@ from quadflow.datasets.dataset import Dataset, HistoryEntry
 from quadflow.datasets.version import Version, manifest_file, parts_file
 
 KEPT_DATA_VERSIONS = 10
-_OWN_FILE = re.compile(r"[0-9a-f]{32}\.parquet|_state/|_files/")
+_OWN_FILE = re.compile(r"[0-9a-f]{32}\.parquet|_state/|_files/|_expiring/|_pins/\.restore-")
 _LOG_FILE = re.compile(r"_delta_log/([0-9]{20})\.(checkpoint\.)?")
 
 
 def pin(dataset: Dataset, owner: str, numbers: Iterable[int]) -> None:
-    """Keep these versions, in place of those that the owner pinned before."""
+    """Keep these versions, in place of those that the owner pinned before. A spec pins as KIND-NAME."""
     dataset.storage.put_json(f"_pins/{owner}", sorted(numbers))
 
 
@@ -27,18 +27,17 @@ def sweep(dataset: Dataset, cutoff: datetime) -> None:
     files = storage.files()
     dataset.current()  # Fails if another program has written to the table, whose files must then stay.
     storage.drop_unfinished(cutoff)
-    pinned = {
-        number for file in files if file.name.startswith("_pins/") for number in storage.get_json(file.name) or ()
-    }
-    kept = _kept(dataset.history(), pinned, cutoff)
-    needed: set[str] = set()
-    for entry in kept:
-        if version := Version.load(dataset.name, storage, entry.number, entry.token):
-            needed |= {manifest_file(entry.token), parts_file(entry.token), *version.files}
-            needed.update(storage.get_frame(parts_file(entry.token), ["attachments"])["attachments"].explode())
-    unneeded = [f.name for f in files if f.modified < cutoff and f.name not in needed and _OWN_FILE.match(f.name)]
-    # Manifests go first, so that a sweep that is cut short leaves no version that opens but cannot be read.
-    storage.delete(sorted(unneeded, key=lambda name: not name.endswith(".json")))
+    history = list(dataset.history())
+    expired = {entry.number for entry in history} - {entry.number for entry in _kept(history, dataset.pins(), cutoff)}
+    with dataset.expiring(expired):
+        # A restore that began before the announcement has pinned its version by now, or has committed.
+        pinned = dataset.pins()
+        kept = [entry for entry in dataset.history() if entry.number not in expired or entry.number in pinned]
+        needed = {name for entry in kept for name in _files_of(dataset, entry)}
+        unneeded = [f.name for f in files if f.modified < cutoff and f.name not in needed and _OWN_FILE.match(f.name)]
+        # Manifests go first, whatever their age, so that no version is left that opens but cannot be read.
+        storage.delete(name for entry in history if (name := manifest_file(entry.token)) not in needed)
+        storage.delete(unneeded)
     storage.delete(_unneeded_log([file.name for file in files], oldest=kept[-1].number if kept else 0))
 
 
@@ -54,6 +53,14 @@ def _kept(history: Iterable[HistoryEntry], pinned: set[int], cutoff: datetime) -
         data_ids.add(entry.data_id)
         was_current = was_current and entry.time > cutoff
     return kept
+
+
+def _files_of(dataset: Dataset, entry: HistoryEntry) -> list[str]:
+    version = Version.load(dataset.name, dataset.storage, entry.number, entry.token)
+    if version is None:
+        return []
+    attachments = dataset.storage.get_frame(parts_file(entry.token), ["attachments"])["attachments"].explode()
+    return [manifest_file(entry.token), parts_file(entry.token), *version.files, *attachments]
 
 
 def _unneeded_log(names: list[str], oldest: int) -> list[str]:

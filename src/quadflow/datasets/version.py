@@ -1,17 +1,20 @@
 """One version of a dataset: its quads, and the private state that was committed with them."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Protocol
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Protocol, TypeVar
 
+import msgspec
 import polars as pl
 
 from quadflow.core.storage import Storage
-from quadflow.errors import QuadflowError
+from quadflow.datasets import format1
+from quadflow.errors import DamagedError, QuadflowError
 from quadflow.rdf.spelling import QUAD_SCHEMA
 
-FORMAT = 1
+FORMAT = 2
 ROW_SCHEMA = {"part": pl.String, **QUAD_SCHEMA}
 PART_SCHEMA: dict[str, Any] = {
     "part": pl.String,
@@ -22,6 +25,10 @@ PART_SCHEMA: dict[str, Any] = {
     "held": pl.String,  # Why it keeps its old quads, if it does.
     "details": pl.String,  # JSON that belongs to the kind.
 }
+
+T = TypeVar("T")
+# For each file of rows, a function that reads some of its columns. The same key always means the same rows.
+FileReaders = Mapping[str, Callable[[list[str]], pl.DataFrame]]
 
 
 class Quads(Protocol):
@@ -38,14 +45,44 @@ class Quads(Protocol):
     def size(self) -> int:
         """The number of rows; a quad counts again each time that it was stated."""
 
+    @property
+    def predicates(self) -> Mapping[str, int]:
+        """The number of rows for each predicate, which is spelled as a term."""
+
     def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         """The rows, in pieces that fit in memory."""
 
+    def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        """The rows with these predicates, or all rows."""
 
-@dataclass(frozen=True)
-class DataFile:
+    def readers(self) -> FileReaders: ...
+
+
+class DataFile(msgspec.Struct, frozen=True, array_like=True):
     size: int
     rows: int
+    # The number of rows for each predicate, in the order of the file. Files of format 1 are in no such order.
+    predicates: dict[str, int] | None = None
+
+
+class Owner(msgspec.Struct, frozen=True):
+    """The kind whose state a version holds, and the layout of that state."""
+
+    kind: str
+    state_version: int = 1
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+    run: str
+    data_id: str
+    restored: int | None
+    files: dict[str, DataFile]
+    state: dict[str, Any]
+    inputs: dict[str, int | None]
+    stated_owner: Owner | None = msgspec.field(default=None, name="owner")
+    confirmed_at: int = -1
+    repairs: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,37 +95,45 @@ class Version:
     token: int = 0
     run: str = ""
     data_id: str = ""
-    restored: int | None = None
+    restored: int | None = None  # The version that this one is a copy of, while runs must leave it so.
     files: dict[str, DataFile] = field(default_factory=dict)
-    state: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)  # JSON that belongs to the kind.
     inputs: dict[str, int | None] = field(default_factory=dict)  # The version of each dataset that its run read.
+    stated_owner: Owner | None = None
+    confirmed_at: int = -1  # The latest version whose losses a person confirmed, here or upstream, or restored.
+    repairs: int = 0  # How often the dataset was built again because files were damaged.
+    known_parts: pl.DataFrame | None = field(default=None, compare=False, repr=False)  # Overrides the stored table.
 
     @classmethod
     def load(cls, name: str, storage: Storage, number: int, token: int) -> "Version | None":
         """None if retention has removed it."""
-        manifest = storage.get_json(manifest_file(token))
-        if manifest is None:
+        stored = storage.get_json(manifest_file(token))
+        if stored is None:
             return None
-        if manifest.pop("format") > FORMAT:
+        if stored["format"] > FORMAT:
             raise QuadflowError(f"The dataset {name!r} was written by a newer quadflow. Upgrade to read it.")
-        files = {path: DataFile(*entry) for path, entry in manifest.pop("files").items()}
-        return cls(name, storage, number, token, files=files, **manifest)
+        fields = msgspec.structs.asdict(msgspec.convert(stored, _Manifest))
+        if fields.pop("format") == 1 and fields["restored"] is not None:
+            fields["confirmed_at"] = number
+        return cls(name, storage, number, token, **fields)
 
-    def save(self, parts: pl.DataFrame) -> None:
+    def save(self) -> None:
         """Write the state files. They mean nothing until a commit points at their token."""
-        self.storage.put_frame(parts_file(self.token), parts.select(list(PART_SCHEMA)).cast(pl.Schema(PART_SCHEMA)))
-        self.storage.put_json(
-            manifest_file(self.token),
-            {
-                "format": FORMAT,
-                "run": self.run,
-                "data_id": self.data_id,
-                "restored": self.restored,
-                "files": {path: [file.size, file.rows] for path, file in self.files.items()},
-                "state": self.state,
-                "inputs": self.inputs,
-            },
+        parts = self.parts.select(list(PART_SCHEMA)).cast(pl.Schema(PART_SCHEMA))
+        self.storage.put_frame(parts_file(self.token), parts)
+        manifest = _Manifest(
+            format=FORMAT,
+            run=self.run,
+            data_id=self.data_id,
+            restored=self.restored,
+            files=self.files,
+            state=self.state,
+            inputs=self.inputs,
+            stated_owner=self.owner,
+            confirmed_at=self.confirmed_at,
+            repairs=self.repairs,
         )
+        self.storage.put_json(manifest_file(self.token), manifest)
 
     @property
     def exists(self) -> bool:
@@ -105,24 +150,87 @@ class Version:
         return sum(file.rows for file in self.files.values())
 
     @cached_property
+    def owner(self) -> Owner:
+        return self.stated_owner or Owner(format1.kind_of(self.parts, self.state))
+
+    @cached_property
     def parts(self) -> pl.DataFrame:
+        if self.known_parts is not None:
+            return self.known_parts
         return self.storage.get_frame(parts_file(self.token)) if self.exists else pl.DataFrame(schema=PART_SCHEMA)
+
+    def with_parts(self, parts: pl.DataFrame) -> "Version":
+        return replace(self, known_parts=parts)
 
     @property
     def held(self) -> dict[str, str]:
         return held_in(self.parts)
 
+    def state_as(self, state_type: type[T]) -> T | None:
+        return msgspec.convert(self.state, state_type) if self.state else None
+
+    @cached_property
+    def predicates(self) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for path, file in self.files.items():
+            counts.update(file.predicates or dict(self.read_file(path, ["p"])["p"].value_counts().iter_rows()))
+        return dict(counts)
+
+    def read_file(self, path: str, columns: list[str] | None = None) -> pl.DataFrame:
+        address = self.storage.address(path)
+        try:
+            rows = self.storage.get_frame(path, columns)
+        except (FileNotFoundError, DamagedError) as error:
+            raise self._damaged(f"{address} is missing or damaged") from error
+        if rows.height != self.files[path].rows:
+            raise self._damaged(f"{address} has {rows.height:,} of its {self.files[path].rows:,} rows")
+        return rows
+
     def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         for path in self.files:
-            yield self.storage.get_frame(path, columns)
+            yield self.read_file(path, columns)
 
     def frames_of(self, parts: Collection[str]) -> Iterator[pl.DataFrame]:
         """The rows of some parts, from only the files that hold them."""
         return part_frames(self.storage, self.parts.filter(pl.col("part").is_in(list(parts))))
 
+    def readers(self) -> FileReaders:
+        return {path: partial(self.read_file, path) for path in self.files}
+
+    def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        """Only the files and row groups that hold one of the predicates are read."""
+        return self._scan(list(self.files), predicates)
+
+    def scan_file(self, path: str, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        return self._scan([path], predicates)
+
+    def _scan(self, paths: list[str], predicates: Collection[str] | None) -> pl.LazyFrame:
+        if predicates is not None:
+            paths = [path for path in paths if _may_hold(self.files[path], predicates)]
+        if not paths:
+            return pl.LazyFrame(schema=ROW_SCHEMA)
+        # A lazy scan fails only when it is collected, and then in Polars' words.
+        if damaged := self.damaged_files.intersection(paths):
+            raise self._damaged(f"{self.storage.address(min(damaged))} is missing or damaged")
+        rows = self.storage.scan(paths, ROW_SCHEMA)
+        return rows if predicates is None else rows.filter(pl.col("p").is_in(list(predicates)))
+
+    @cached_property
+    def damaged_files(self) -> set[str]:
+        """The data files that are gone, or no longer have the size that was committed."""
+        sizes = self.storage.sizes() if self.files else {}
+        return {path for path, file in self.files.items() if sizes.get(path) != file.size}
+
+    def _damaged(self, fact: str) -> DamagedError:
+        return DamagedError(f"{fact}. Delete it, and `quadflow run {self.name}` builds the dataset again.")
+
+
+def _may_hold(file: DataFile, predicates: Collection[str]) -> bool:
+    return file.predicates is None or not file.predicates.keys().isdisjoint(predicates)
+
 
 def number_of(source: Quads) -> int | None:
-    """The ontologies have no versions."""
+    """None for ontologies that were read from their files, because no run has committed them as they are now."""
     return source.number if isinstance(source, Version) else None
 
 
@@ -131,15 +239,16 @@ def held_in(parts: pl.DataFrame) -> dict[str, str]:
     return dict(parts.select("part", "held").drop_nulls().iter_rows())
 
 
+def details_in(parts: pl.DataFrame, details_type: type[T]) -> dict[str, T]:
+    """What the kind recorded about each part in a table of parts."""
+    decode = msgspec.json.Decoder(details_type).decode
+    return {part: decode(details) for part, details in parts.select("part", "details").iter_rows()}
+
+
 def differing_parts(before: Version, after: Version) -> list[str]:
-    """The parts whose rows differ. Only the files that the two versions do not share are read."""
-    sums = [pl.DataFrame(schema={"part": pl.String, "sum": pl.Int128})]
-    for version, other, sign in [(before, after, -1), (after, before, 1)]:
-        for path in version.files.keys() - other.files.keys():
-            rows = version.storage.get_frame(path, list(ROW_SCHEMA))
-            hashes = rows.select("part", sum=rows.hash_rows().cast(pl.Int128))
-            sums.append(hashes.group_by("part").agg(pl.col("sum").sum() * sign))
-    return pl.concat(sums).group_by("part").sum().filter(pl.col("sum") != 0)["part"].sort().to_list()
+    from quadflow.datasets import changes
+
+    return sorted(changes.differing_parts(after.storage, before.parts, after.parts))
 
 
 def part_frames(storage: Storage, parts: pl.DataFrame, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:

@@ -5,9 +5,10 @@ import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from quadflow.core.storage import Storage
@@ -19,11 +20,11 @@ FILE_ROWS = 150_000
 
 @dataclass(frozen=True)
 class Part:
-    """What a kind records about a part; see `PART_SCHEMA`."""
+    """What a kind records about a part. `PART_SCHEMA` explains the fields."""
 
     name: str
     fingerprint: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Any = None  # A msgspec Struct.
     attachments: Sequence[str] = ()
     held: str | None = None
 
@@ -36,19 +37,23 @@ class Staged:
     files: dict[str, DataFile]
 
     @classmethod
+    def nothing(cls) -> "Staged":
+        return cls(pl.DataFrame(schema=PART_SCHEMA), {})
+
+    @classmethod
     def combine(cls, shards: Iterable["Staged"]) -> "Staged":
-        pieces = [cls(pl.DataFrame(schema=PART_SCHEMA), {}), *shards]
+        pieces = [cls.nothing(), *shards]
         files = {path: file for piece in pieces for path, file in piece.files.items()}
         return cls(pl.concat(piece.parts for piece in pieces), files)
 
     def save(self, staging: Storage, name: str) -> None:
         staging.put_frame(f"{name}.parquet", self.parts)
-        staging.put_json(f"{name}.json", {path: [file.size, file.rows] for path, file in self.files.items()})
+        staging.put_json(f"{name}.json", self.files)
 
     @classmethod
     def load(cls, staging: Storage, name: str) -> "Staged":
-        files = json.loads(staging.get(f"{name}.json"))
-        return cls(staging.get_frame(f"{name}.parquet"), {path: DataFile(*entry) for path, entry in files.items()})
+        files = msgspec.json.decode(staging.get(f"{name}.json"), type=dict[str, DataFile])
+        return cls(staging.get_frame(f"{name}.parquet"), files)
 
 
 class PartWriter:
@@ -61,7 +66,7 @@ class PartWriter:
         self._files: dict[str, DataFile] = {}
         self._rows: dict[str, dict[str, int]] = defaultdict(dict)  # By part, then by file.
         self._background = ThreadPoolExecutor(1)  # One file is written while the next one's rows are made.
-        self._writing: tuple[str, int, Future[int]] | None = None
+        self._writing: tuple[str, Future[DataFile]] | None = None
 
     def add(self, part: str, quads: pl.DataFrame) -> None:
         self.add_rows(quads.with_columns(part=pl.lit(part)))
@@ -99,7 +104,7 @@ class PartWriter:
                 list(self._rows[part.name]),
                 list(part.attachments),
                 part.held,
-                json.dumps(part.details, sort_keys=True),
+                json.dumps(msgspec.to_builtins(part.details or {}), sort_keys=True),
             )
             for part in parts
         ]
@@ -118,12 +123,21 @@ class PartWriter:
             rows = pl.concat(self._pending)
             path = f"{uuid.uuid4().hex}.parquet"
             self._wait()
-            self._writing = path, rows.height, self._background.submit(self._storage.put_frame, path, rows)
-            for length, part in rows["part"].rle().struct.unnest().select("len", "value").iter_rows():
+            self._writing = path, self._background.submit(self._write, path, rows)
+            for part, length in _runs(rows["part"]):
                 self._rows[part][path] = self._rows[part].get(path, 0) + length
         self._pending, self._pending_rows = [], 0
 
+    def _write(self, path: str, rows: pl.DataFrame) -> DataFile:
+        grouped = rows.sort("p", maintain_order=True)
+        return DataFile(self._storage.put_frame(path, grouped, for_scans=True), rows.height, dict(_runs(grouped["p"])))
+
     def _wait(self) -> None:
         if self._writing:
-            path, rows, size = self._writing
-            self._files[path], self._writing = DataFile(size.result(), rows), None
+            path, file = self._writing
+            self._files[path], self._writing = file.result(), None
+
+
+def _runs(values: pl.Series) -> list[tuple[str, int]]:
+    """Each run of equal values, with its length."""
+    return values.rle().struct.unnest().select("value", "len").rows()

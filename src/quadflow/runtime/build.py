@@ -1,123 +1,147 @@
-"""The frame around every run that writes a dataset: one base version, staging, and one commit."""
+"""The making of a dataset's next version: one base version, staged parts, and one commit."""
 
-import hashlib
-import json
-import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-import polars as pl
+import msgspec
 
+from quadflow.core import hashing
 from quadflow.core.messages import count, listing
 from quadflow.core.storage import Storage
-from quadflow.datasets.commit import commit, merged_parts
+from quadflow.datasets.commit import commit, merged_parts, without_damaged
 from quadflow.datasets.dataset import Dataset
-from quadflow.datasets.version import Quads, Version, held_in, number_of
+from quadflow.datasets.version import Version, details_in, held_in
 from quadflow.datasets.writer import PartWriter, Staged
-from quadflow.runtime.context import Context
-from quadflow.runtime.held import note_waiting
-from quadflow.runtime.stops import spec_edited, still_staged
+from quadflow.runtime.guard import GUARDED_QUADS, Guard
+from quadflow.runtime.held import note_held
+from quadflow.runtime.kind import Kind
+from quadflow.runtime.start import RunStart, still_staged
+from quadflow.runtime.state import as_seen_by
 from quadflow.specs.plan import Outcome, Status
-from quadflow.specs.spec import SpecModel
 
+T = TypeVar("T")
 _MOST_HELD_SHOWN = 50
-
-
-def fingerprint(*ingredients: object) -> str:
-    """A digest of values whose `repr` says all about them."""
-    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]
 
 
 @dataclass
 class Build:
-    """The first step calls `begin` and returns `ticket` under "build"; later steps call `resume`."""
+    """Steps get it as `context.build`."""
 
-    context: Context[SpecModel]
-    id: str
-    stamp: str
-    base_number: int
-    inputs: dict[str, int | None]  # The version of each dataset read, fixed for the whole run.
-
-    @classmethod
-    def begin(cls, context: Context[SpecModel]) -> "Build":
-        base = context.catalog.dataset(context.spec.name).current()
-        inputs = {name: number_of(context.catalog.read(name)) for name in context.spec.plan.reads}
-        # A cleared Airflow run keeps its run id but starts from a new base, so it needs staging of its own.
-        build = cls(context, secrets.token_hex(6), context.spec.stamp(context.settings.project), base.number, inputs)
-        build.base = base
-        return build
-
-    @classmethod
-    def resume(cls, context: Context[SpecModel]) -> "Build":
-        return cls(context, **context.results[context.spec.plan.steps[0].name]["build"])
-
-    @property
-    def ticket(self) -> dict[str, Any]:
-        return {"id": self.id, "stamp": self.stamp, "base_number": self.base_number, "inputs": self.inputs}
-
-    @cached_property
-    def dataset(self) -> Dataset:
-        return self.context.catalog.dataset(self.context.spec.name)
+    kind: Kind
+    start: RunStart
+    run_id: str
+    storage: Storage
+    dataset: Dataset
+    stored: Version  # The version that the run started from.
+    staging: Storage
+    guard: Guard
+    dry_run: bool
+    context: Any = None
 
     @cached_property
     def base(self) -> Version:
-        return self.dataset.at(self.base_number)
+        """The version that the run started from, as the kind sees it."""
+        return as_seen_by(self.kind, self.stored)
 
-    @cached_property
-    def staging(self) -> Storage:
-        return self.context.staging / self.id
+    def fingerprint(self, *inputs: object) -> str:
+        """A fingerprint for deciding what to build again.
 
-    def read(self, name: str) -> Quads:
-        return self.context.catalog.read(name, self.inputs[name])
+        Beside the inputs, it changes with the kind's engine, the spec's name and each repair of damaged files.
+        So it is no key for state that has to outlast those.
+        """
+        repairs = self.stored.repairs + self.start.is_repair
+        return hashing.fingerprint(self.kind.name, self.kind.engine, self.dataset.name, repairs, *inputs)
+
+    def fingerprints(self) -> dict[str, str | None]:
+        """The fingerprint of each part that the dataset has."""
+        return dict(self.base.parts.select("part", "fingerprint").iter_rows())
+
+    def details(self, details_type: type[T]) -> dict[str, T]:
+        """What the kind recorded about each part that the dataset has."""
+        return details_in(self.base.parts, details_type)
 
     def writer(self) -> PartWriter:
         return PartWriter(self.dataset.storage)
 
     def staged(self, names: Iterable[str]) -> Staged:
+        """The parts that earlier steps saved to staging under these names."""
         with still_staged():
             return Staged.combine(Staged.load(self.staging, name) for name in names)
 
-    def staged_json(self, name: str) -> Any:
-        with still_staged():
-            return json.loads(self.staging.get(name))
+    def finish(
+        self,
+        staged: Staged | None = None,
+        removed: Collection[str] = (),
+        state: msgspec.Struct | dict[str, Any] | None = None,
+        *,
+        meant_to_go: int = 0,
+    ) -> Outcome:
+        """Commit the staged parts in place of their old selves, unless the dataset would shrink too much.
 
-    def staged_frame(self, name: str) -> pl.DataFrame:
-        with still_staged():
-            return self.staging.get_frame(name)
-
-    def refuse_if_edited(self) -> None:
-        if self.context.spec.stamp(self.context.settings.project) != self.stamp:
-            raise spec_edited()
+        Without `state`, the base's is kept. `meant_to_go` is the number of quads that a person asked to remove.
+        """
+        staged = staged or Staged.nothing()
+        base = without_damaged(self.base) if self.start.is_repair and not self.dry_run else self.base
+        parts = merged_parts(base, staged, removed)
+        before, after = self.stored.size, int(parts["quads"].sum())
+        try:
+            self.guard.check(
+                f"The dataset {self.dataset.name!r}",
+                before - meant_to_go,
+                after,
+                "quads",
+                guarded_from=GUARDED_QUADS,
+                made_from=self.start.inputs,
+            )
+        finally:
+            if self.dry_run:
+                self.dataset.storage.delete(staged.files)
+        if self.dry_run:
+            held = held_in(parts)
+            built = [name for name in staged.parts["part"] if name not in held]
+            actions = [f"{verb} {listing(names)}" for verb, names in [("build", built), ("remove", removed)] if names]
+            summary = f"would {' and '.join(actions)}; {before:,} quads would become {after:,}"
+            return Outcome(
+                status=Status.HELD if held else Status.UNCHANGED,
+                summary=f"dry run; {summary if actions else 'nothing to do'}",
+                held=_held_lines(held),
+            )
+        version = commit(
+            self.dataset,
+            base,
+            self._run,
+            staged,
+            removed,
+            None if state is None else msgspec.json.decode(msgspec.json.encode(state)),
+            {name: read.number for name, read in self.start.inputs.items()},
+            is_confirmed=self.guard.is_allowed or bool(self.guard.confirmed_inputs),
+        )
+        return self._close(version)
 
     def settled(self) -> Outcome | None:
         """The outcome, if there is nothing left to commit: the dataset is restored, or this run's commit has landed."""
-        if self.base.restored is not None:
+        if self.stored.restored is not None:
             release = f"quadflow restore {self.dataset.name} --release"
-            return self._outcome(self.base, f"held at restored version {self.base.restored} until `{release}`")
-        landed = self.dataset.committed_by(self._run, self.base_number)
+            return self._outcome(self.stored, f"stays at restored version {self.stored.restored} until `{release}`")
+        landed = self.dataset.committed_by(self._run, self.stored.number)
         return self._close(landed) if landed else None
-
-    def finish(self, staged: Staged, removed: Collection[str] = (), state: dict[str, Any] | None = None) -> Outcome:
-        if self.context.dry_run:
-            return self._rehearse(staged, removed)
-        return self._close(commit(self.dataset, self.base, self._run, staged, removed, state, self.inputs))
 
     @property
     def _run(self) -> str:
-        return f"{self.context.run_id} {self.id}"
+        return f"{self.run_id} {self.start.id}"
 
     def _close(self, version: Version) -> Outcome:
-        self.context.staging.clear(self.id)
-        note_waiting(self.context.storage, self.dataset.name, self.stamp if version.held else None)
-        if version.number != self.base_number:
+        self.staging.clear()
+        note_held(self.storage, self.dataset.name, self.start.spec_digest if version.held else None)
+        if version.number != self.stored.number:
             self.dataset.drop_displaced()
         size = f"{count(version.size, 'quad')} in {count(version.parts.height, 'part')}"
         return self._outcome(version, f"version {version.number}, {size}")
 
     def _outcome(self, version: Version, summary: str) -> Outcome:
-        changed = Status.UNCHANGED if version.data_id == self.base.data_id else Status.COMMITTED
+        changed = Status.UNCHANGED if version.data_id == self.stored.data_id else Status.COMMITTED
         return Outcome(
             status=Status.HELD if version.held else changed,
             summary=summary,
@@ -126,16 +150,55 @@ class Build:
             held=_held_lines(version.held),
         )
 
-    def _rehearse(self, staged: Staged, removed: Collection[str]) -> Outcome:
-        self.dataset.storage.delete(staged.files)
-        self.context.staging.clear(self.id)
-        parts = merged_parts(self.base, staged, removed)
-        held = held_in(parts)
-        built = [name for name in staged.parts["part"] if name not in held]
-        actions = [f"{verb} {listing(names)}" for verb, names in [("build", built), ("remove", removed)] if names]
-        after = f"{self.base.size:,} quads would become {parts['quads'].sum():,}"
-        summary = f"dry run; would {' and '.join(actions)}; {after}" if actions else "dry run; nothing to do"
-        return Outcome(status=Status.HELD if held else Status.UNCHANGED, summary=summary, held=_held_lines(held))
+    # OLD-BEGIN: until every kind has moved.
+    @classmethod
+    def begin(cls, context: Any) -> "Build":
+        build: Build = context.build
+        return build
+
+    resume = begin
+
+    @property
+    def ticket(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def id(self) -> str:
+        return self.start.id
+
+    @property
+    def stamp(self) -> str:
+        return self.start.spec_digest
+
+    @property
+    def inputs(self) -> dict[str, int | None]:
+        return {name: read.number for name, read in self.start.inputs.items()}
+
+    @inputs.setter
+    def inputs(self, inputs: dict[str, int | None]) -> None:
+        for name in inputs:
+            self.context.read(name)
+
+    def read(self, name: str) -> Any:
+        return self.context.read(name)
+
+    def staged_json(self, name: str) -> Any:
+        return self.context.staged(name, Any)
+
+    def staged_frame(self, name: str) -> Any:
+        return self.context.staged_frame(name)
+
+    def refuse_if_edited(self) -> None:
+        pass
+
+
+def fingerprint(*ingredients: object) -> str:
+    import hashlib
+
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]
+
+
+# OLD-END
 
 
 def _held_lines(held: dict[str, str]) -> list[str]:

@@ -1,24 +1,46 @@
-"""What a step is given, and running a plan's steps here and now."""
+"""What a step is given."""
 
-import json
+import math
+import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
-from itertools import zip_longest
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+import msgspec
 
 from quadflow.core.connections import Connections
 from quadflow.core.progress import Progress
-from quadflow.core.settings import Settings
+from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.storage import Storage
-from quadflow.errors import QuadflowError
-from quadflow.runtime.cleanup import clean_if_due
-from quadflow.specs.plan import Outcome, Step
-from quadflow.specs.spec import S, Spec, SpecModel
+from quadflow.errors import NotBuiltError, StaleRunError
+from quadflow.runtime.guard import Guard
+from quadflow.runtime.kind import Kind
+from quadflow.runtime.registry import kinds
+from quadflow.runtime.runs import Input, Runs, Success
+from quadflow.runtime.start import RunStart, still_staged
+from quadflow.specs.plan import ALLOW_SHRINK, Outcome, P, Parameter, Step
+from quadflow.specs.spec import S, Spec
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from quadflow.datasets.catalog import Catalog
+    from quadflow.datasets.version import Quads, Version
+    from quadflow.runtime.build import Build
+
+T = TypeVar("T")
+MOST_SHARDS = 64
+START_KEY = "run_start"  # In the result of the first step.
+
+
+class StepResult(msgspec.Struct, kw_only=True):
+    """The base of what a step hands to later ones. It travels as JSON in Airflow's XCom, so it must stay small."""
+
+    shards: list[int] = msgspec.field(default_factory=list)  # If the next step fans out, it runs once for each.
+    # Set by a step that could finish the build by itself. The steps up to the one that commits are then skipped.
+    outcome: Outcome | None = None
 
 
 @dataclass(frozen=True)
@@ -28,19 +50,32 @@ class Context(Generic[S]):
     connections: Connections
     progress: Progress
     run_id: str
-    parameters: Mapping[str, Any]
+    parameters: Mapping[str, Any]  # Read them with `parameter`.
     dry_run: bool = False
-    results: Mapping[str, Any] = field(default_factory=dict)  # Of the earlier steps, by name.
-    shard: Any = None
+    results: Mapping[str, Any] = field(default_factory=dict)  # JSON, by earlier step. Read them with `result`.
+    shard: Any = 0
+    step: Step | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return kinds()[self.spec.model.kind]
+
+    def parameter(self, parameter: Parameter[P]) -> P:
+        return cast(P, self.parameters.get(parameter.name, parameter.default))
+
+    def result(self, step: str, result_type: type[T]) -> T:
+        """What an earlier step returned."""
+        return msgspec.convert(self.results[step], result_type)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """The latest outcome that an earlier step gave."""
+        outcomes = [outcome for result in self.results.values() if (outcome := outcome_in(result))]
+        return outcomes[-1].copy() if outcomes else None
 
     @cached_property
     def storage(self) -> Storage:
         return Storage.from_settings(self.settings, self.connections)
-
-    @property
-    def staging(self) -> Storage:
-        """Holds a folder for each of the spec's runs."""
-        return self.storage / "staging" / self.spec.name
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -48,27 +83,112 @@ class Context(Generic[S]):
 
         return Catalog(self.storage, self.settings.project)
 
+    def read(self, name: str) -> "Quads":
+        """A dataset as it was when the run started. The first step may also read one that the plan does not name."""
+        if name not in self.start.inputs:
+            self.start.inputs[name] = self._fix_input(name)
+        if name not in self._opened:
+            read = self.start.inputs[name]
+            if read.number == -1:
+                raise not_built(name)
+            self._opened[name] = self.catalog.read(name, read.number)
+            if self._opened[name].data_id != read.data_id:
+                raise StaleRunError(f"The dataset {name!r} was replaced during this run. Start a new run.")
+        return self._opened[name]
 
-def run_step(step: Step, context: Context[SpecModel]) -> Any:
-    if step == context.spec.plan.steps[0] and not context.dry_run:
-        clean_if_due(context.storage, context.settings.keep_days, context.progress.note)
-    # The trip through JSON makes a step see the same here as after Airflow's XCom.
-    return json.loads(json.dumps(resolve_name(step.function)(context)))
+    @cached_property
+    def staging(self) -> Storage:
+        """The folder through which this run's steps hand each other files."""
+        return self.storage / f"staging/{self.spec.name}/{self.start.id}"
+
+    def staged(self, name: str, value_type: type[T]) -> T:
+        """What an earlier step wrote with `staging.put_json`."""
+        with still_staged():
+            return msgspec.json.decode(self.staging.get(name), type=value_type)
+
+    def staged_frame(self, name: str) -> "pl.DataFrame":
+        with still_staged():
+            return self.staging.get_frame(name)
+
+    def shard_count(self, work_bytes: float) -> int:
+        """Over how many tasks to spread work that takes as long as mapping this many bytes."""
+        return min(max(math.ceil(work_bytes / self.settings.shard_bytes), 1), MOST_SHARDS)
+
+    @cached_property
+    def guard(self) -> Guard:
+        return Guard(self.parameter(ALLOW_SHRINK), self.start.is_same_spec, frozenset(self.start.confirmed_inputs))
+
+    @cached_property
+    def build(self) -> "Build":
+        """For a spec that writes a dataset."""
+        from quadflow.runtime.build import Build  # Imports Polars, which DAG parsing must not.
+
+        start, dataset = self.start, self.catalog.dataset(self.spec.name)
+        stored = dataset.at(start.base) if self.results else self._current
+        return Build(
+            self.kind, start, self.run_id, self.storage, dataset, stored, self.staging, self.guard, self.dry_run, self
+        )
+
+    @cached_property
+    def last_success(self) -> Success | None:
+        return Runs(self.storage, self.spec.name).last_success()
+
+    @cached_property
+    def start(self) -> RunStart:
+        """In the first step it is made; later steps take it from that step's result."""
+        if self.results:
+            return msgspec.convert(self.results[self.spec.plan.steps[0].name][START_KEY], RunStart)
+        last, root = self.last_success, self.settings.project
+        base = self._current if self.spec.plan.writes_dataset else None
+        inputs = {name: self._fix_input(name) for name in self.spec.plan.reads}
+        read_before = base.inputs if base else {}
+        if last:  # A run that changed nothing made no version, so its record is the more recent.
+            read_before = {name: read.number for name, read in last.inputs.items()}
+        return RunStart(
+            id=secrets.token_hex(6),
+            time=datetime.now(UTC),
+            engine=self.kind.engine,
+            spec_digest=self.spec.digest(root),
+            is_same_spec=last is None or last.definition == self.spec.definition(root),
+            base=base.number if base else -1,
+            is_restored=bool(base and base.restored is not None),
+            is_repair=bool(base and base.damaged_files),
+            inputs=inputs,
+            confirmed_inputs=[
+                name
+                for name, number in read_before.items()
+                if name in inputs and number is not None and inputs[name].confirmed_at > number
+            ],
+        )
+
+    @cached_property
+    def _current(self) -> "Version":
+        return self.catalog.dataset(self.spec.name).current()
+
+    @cached_property
+    def _opened(self) -> dict[str, "Quads"]:
+        return {}
+
+    def _fix_input(self, name: str) -> Input:
+        from quadflow.datasets.version import Version
+
+        try:
+            is_committed_first = name == ONTOLOGIES and self.step is not None and not self.dry_run
+            source = self.catalog.commit_ontologies() if is_committed_first else self.catalog.read(name)
+        except NotBuiltError:
+            return Input(-1, "")
+        self._opened[name] = source
+        if isinstance(source, Version):
+            return Input(source.number, source.data_id, source.confirmed_at)
+        return Input(None, source.data_id)
 
 
-def run_plan(context: Context[SpecModel]) -> Outcome:
-    results: dict[str, Any] = {}
-    result: Any = None
-    steps = context.spec.plan.steps
-    for step, following in zip_longest(steps, steps[1:]):
-        if not step.fan_out:
-            result = results[step.name] = run_step(step, replace(context, results=results))
-            continue
-        for shard in result["shards"]:
-            try:
-                run_step(step, replace(context, results=results, shard=shard))
-            except QuadflowError as error:
-                if not (following and following.after_failure):
-                    raise
-                context.progress.note(str(error))
-    return cast(Outcome, result)
+def not_built(name: str) -> NotBuiltError:
+    return NotBuiltError(f"The dataset {name!r} has not been built yet. Run its spec first.")
+
+
+def outcome_in(result: Mapping[str, Any]) -> Outcome | None:
+    """The outcome that a step's result is, or holds."""
+    if "status" in result:
+        return cast(Outcome, {key: value for key, value in result.items() if key != START_KEY})
+    return result.get("outcome")

@@ -7,17 +7,21 @@ from typing import TYPE_CHECKING, Any
 from quadflow.core.connections import Connections
 from quadflow.core.messages import suggest
 from quadflow.core.progress import Progress, log
+from quadflow.core.redaction import remember_spec
 from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
 from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.runtime.context import Context
-from quadflow.runtime.registry import open_specs
+from quadflow.runtime.ownership import describe_orphan, orphans
+from quadflow.runtime.registry import kinds, open_specs
+from quadflow.runtime.state import as_seen_by
 from quadflow.specs.folder import SpecFolder
 from quadflow.specs.spec import Spec, agreed_prefixes
 
 if TYPE_CHECKING:
     from quadflow.datasets.catalog import Catalog
+    from quadflow.datasets.version import Version
     from quadflow.rdf.formats import Syntax
 
 
@@ -49,6 +53,10 @@ class Workspace:
 
         return Catalog(self.storage, self.settings.project)
 
+    def version(self, name: str) -> "Version":
+        """The current version of a spec's dataset, as the spec's kind sees it."""
+        return as_seen_by(kinds()[self.specs.outline(name).model.kind], self.catalog.dataset(name).current())
+
     def dataset_name(self, name: str) -> str:
         """The name, if it is that of a dataset. One whose spec is gone can still be read."""
         is_stored = name.strip(".") and "/" not in name and self.catalog.dataset(name).storage.files("_state")
@@ -63,6 +71,10 @@ class Workspace:
         for name in sorted({*names} - {*built}):
             self.warn(f"The dataset {name!r} has not been built yet, so it is no part of the answer.")
         return built
+
+    def orphans(self) -> list[str]:
+        """A sentence on each name that has state in storage, but no spec."""
+        return [describe_orphan(*orphan) for orphan in orphans(self.storage, self.specs.files).items()]
 
     def prefixes(self) -> dict[str, str]:
         return agreed_prefixes(spec.model for spec in self.specs.valid.values())
@@ -80,5 +92,6 @@ class Workspace:
     def context(
         self, spec: Spec[Any], parameters: dict[str, Any] | None = None, *, dry_run: bool = False
     ) -> Context[Any]:
+        remember_spec(spec.text)
         values = spec.plan.defaults() | (parameters or {})
         return Context(spec, self.settings, self.connection, self.progress(spec.name), self._run_id, values, dry_run)

@@ -32,7 +32,9 @@ class Dialects:
     models: Mapping[str, str]  # By kind.
     # By the ending of its name, the spec that a foreign file stands for.
     foreign: Mapping[str, Callable[[str], dict[str, Any]]]
-    checks: Mapping[str, str]  # By kind, the function that checks all its specs together.
+    # By kind, the functions that check a spec beside the project's other files, and all specs of the kind together.
+    checks: Mapping[str, str]
+    checks_together: Mapping[str, str]
 
     def model(self, kind: str) -> type[SpecModel]:
         model: type[SpecModel] = resolve_name(self.models[kind])
@@ -41,6 +43,14 @@ class Dialects:
     def ending(self, file: str) -> str:
         known = [ending for ending in [*_YAML, *self.foreign] if file.lower().endswith(ending)]
         return max(known, key=len, default="")
+
+
+def naming_problem(name: str) -> str | None:
+    if name == ONTOLOGIES:
+        return f"the name {ONTOLOGIES!r} belongs to the files in include/{ONTOLOGIES}/."
+    if not _NAME.fullmatch(name) or ".." in name:
+        return "a spec's name becomes a DAG's id, so it may have only ASCII letters, digits, - and _."
+    return None
 
 
 class SpecFolder:
@@ -77,7 +87,7 @@ class SpecFolder:
         spec = self._spec(name)
         problems = [
             spec.document.problem((), f"it reads {source!r}, but that spec builds no dataset.")
-            for source in self._upstream(name)
+            for source in self._read_by(name)
             if (other := self._valid(source)) and not other.plan.writes_dataset
         ]
         if cycle := self._cycle(name):
@@ -89,19 +99,29 @@ class SpecFolder:
     def compile(self, name: str) -> Spec[SpecModel]:
         """A spec that has passed every check."""
         spec = self.outline(name)
-        problems = spec.model.check(spec.document, self.root)
-        if check := self.dialects.checks.get(spec.model.kind):
-            same_kind = [other for other in self.valid.values() if other.model.kind == spec.model.kind]
-            between = resolve_name(check)(same_kind, self)
-            problems = [*problems, *(problem for problem in between if problem.file == spec.document.file)]
-        if problems:
+        if problems := self.problems_of(spec):
             raise SpecError(problems)
         return spec
+
+    def problems_of(self, spec: Spec[SpecModel]) -> list[Problem]:
+        """What is wrong with a valid spec beside the project's other files. It needs no connection."""
+        kind, problems = spec.model.kind, spec.model.check(spec.document, self.root)
+        if check := self.dialects.checks.get(kind):
+            problems += resolve_name(check)(spec.model, spec.document, self.root)
+        if check := self.dialects.checks_together.get(kind):
+            same_kind = [other for other in (self.valid | {spec.name: spec}).values() if other.model.kind == kind]
+            between = resolve_name(check)(same_kind, self)
+            problems += [problem for problem in between if problem.file == spec.document.file]
+        return problems
 
     @cached_property
     def valid(self) -> dict[str, Spec[SpecModel]]:
         """The specs that are valid by themselves."""
         return {name: spec for name in self.files if (spec := self._valid(name))}
+
+    def upstream(self, name: str) -> list[str]:
+        """The specs that this one depends on, however indirectly."""
+        return list(self._ancestry(name))
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """The names, each after those that it depends on, however indirectly."""
@@ -140,8 +160,8 @@ class SpecFolder:
 
     def _load(self, name: str) -> Spec[SpecModel]:
         file = self.files[name][0]
-        if fault := self._naming_fault(name):
-            raise SpecError([Problem(file, None, "", fault)])
+        if problem := self._file_problem(name):
+            raise SpecError([Problem(file, None, "", problem)])
         text, ending = self.text(name), self.dialects.ending(file)
         document = parse_yaml(text, file) if ending in _YAML else Document(file, self.dialects.foreign[ending](file))
         kind = document.value.get("kind") if isinstance(document.value, dict) else None
@@ -150,20 +170,18 @@ class SpecFolder:
             raise SpecError([document.problem(("kind",), found + suggest(str(kind or ""), self.dialects.models))])
         return Spec(name, text, document, validate(document, self.dialects.model(kind), self.files, self.root))
 
-    def _naming_fault(self, name: str) -> str | None:
+    def _file_problem(self, name: str) -> str | None:
         file, *others = self.files[name]
         if others:
             return f"{others[0]} has the same name. Rename one of them."
         if not self.dialects.ending(file):
             endings = ", ".join([*_YAML, *self.dialects.foreign])
             return f"not a spec ({endings}). Move data and mappings to another folder of include/."
-        if name == ONTOLOGIES:
-            return f"the name {ONTOLOGIES!r} belongs to the files in include/{ONTOLOGIES}/. Rename the file."
-        if not _NAME.fullmatch(name) or ".." in name:
-            return "a spec's name becomes a DAG's id. Rename the file with only ASCII letters, digits, - and _."
+        if problem := naming_problem(name):
+            return f"{problem} Rename the file."
         return None
 
-    def _upstream(self, name: str) -> list[str]:
+    def _read_by(self, name: str) -> list[str]:
         spec = self._valid(name)
         return [source for source in spec.plan.reads if source in self.files] if spec else []
 
@@ -172,7 +190,7 @@ class SpecFolder:
         readers: dict[str, str] = {}
         queue = [name]
         for reader in queue:
-            for source in self._upstream(reader):
+            for source in self._read_by(reader):
                 if source not in readers:
                     readers[source] = reader
                     queue.append(source)

@@ -17,14 +17,15 @@ def checked_edit(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> Spec[Sp
     """The spec as it would be with this text. Raises `SpecError` for whatever `check` would find."""
     document = parse_yaml(text, spec.document.file)
     model = validate(document, type(spec.model), specs.files, specs.root)
-    if problems := model.check(document, specs.root):
+    edited = Spec(spec.name, text, document, model)
+    if problems := specs.problems_of(edited):
         raise SpecError(problems)
-    return Spec(spec.name, text, document, model)
+    return edited
 
 
 def is_writable(specs: SpecFolder, spec: Spec[SpecModel]) -> bool:
     path = _path(specs, spec)
-    return all(os.access(own, os.W_OK) and own.stat().st_mode & stat.S_IWUSR for own in (path, path.parent))
+    return all(os.access(place, os.W_OK) and place.stat().st_mode & stat.S_IWUSR for place in (path, path.parent))
 
 
 def save(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> None:

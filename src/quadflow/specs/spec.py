@@ -3,20 +3,23 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import Field
 
+from quadflow.core.hashing import fingerprint
 from quadflow.core.models import Model
 from quadflow.errors import Problem
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.specs.document import Document
-from quadflow.specs.plan import Plan
+from quadflow.specs.plan import ALLOW_SHRINK, Plan
 from quadflow.specs.pushes import OnPush
 from quadflow.specs.values import Prefixes, Schedule
+
+_NOT_DEFINING = ("description", "schedule", "on_push", "public")
 
 
 class SpecModel(Model):
@@ -66,12 +69,26 @@ class Spec(Generic[S]):
 
     @cached_property
     def plan(self) -> Plan:
-        return self.model.plan()
+        plan = self.model.plan()
+        if plan.writes_dataset and ALLOW_SHRINK.name not in plan.defaults():
+            return replace(plan, parameters=(*plan.parameters, ALLOW_SHRINK))
+        return plan
 
-    def stamp(self, root: Path) -> str:
+    def digest(self, root: Path) -> str:
         """Changes with every edit to the spec or the files that are part of it."""
-        files = [(root / file).read_bytes() for file in self.plan.files if (root / file).is_file()]
-        return hashlib.sha256(b"\0".join([self.text.encode(), *files])).hexdigest()[:16]
+        return hashlib.sha256(b"\0".join([self.text.encode(), *self._file_contents(root)])).hexdigest()[:16]
+
+    stamp = digest  # OLD
+
+    def definition(self, root: Path) -> str:
+        """A fingerprint of what the spec builds. Comments, layout, and keys such as `schedule` are no part of it."""
+        if not self.document.lines:  # Another system's file, which a rename must not change.
+            return fingerprint(self.text, self._file_contents(root))
+        keys = {key: value for key, value in sorted(self.document.value.items()) if key not in _NOT_DEFINING}
+        return fingerprint(keys, self._file_contents(root))
+
+    def _file_contents(self, root: Path) -> list[bytes]:
+        return [(root / file).read_bytes() for file in self.plan.files if (root / file).is_file()]
 
 
 def agreed_prefixes(models: Iterable[SpecModel]) -> dict[str, str]:
@@ -80,5 +97,5 @@ def agreed_prefixes(models: Iterable[SpecModel]) -> dict[str, str]:
     for model in models:
         for prefix, namespace in model.prefixes.items():
             declared.setdefault(prefix, set()).add(namespace)
-    own = {prefix: namespace for prefix, (namespace, *others) in declared.items() if not others}
-    return {prefix: namespace for prefix, namespace in PREFIXES.items() if prefix not in declared} | own
+    agreed = {prefix: namespace for prefix, (namespace, *others) in declared.items() if not others}
+    return {prefix: namespace for prefix, namespace in PREFIXES.items() if prefix not in declared} | agreed

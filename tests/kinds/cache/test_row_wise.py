@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from quadflow.errors import DataError, TransientError
-from quadflow.runtime.context import run_step
+from quadflow.runtime.steps import run_step
 from quadflow.semtk import envelopes
 from support.caches import expected
 from support.semtk import ZOO_SADL, document, node

@@ -9,7 +9,7 @@ import pytest
 from quadflow.errors import DataError, QuadflowError, SpecError
 from quadflow.kinds.map import loading
 from quadflow.kinds.map.uploads import Uploads
-from quadflow.runtime.context import run_step
+from quadflow.runtime.steps import run_step
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
 

@@ -12,7 +12,7 @@ from rdflib.compare import isomorphic
 from quadflow.errors import QuadflowError, SpecError, TransientError
 from quadflow.kinds.sync import clones, sinks
 from quadflow.kinds.sync.loading import Loader
-from quadflow.runtime.context import run_step
+from quadflow.runtime.steps import run_step
 from support.projects import EX, Project
 from support.repositories import Repository, saying
 

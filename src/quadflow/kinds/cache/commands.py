@@ -13,7 +13,7 @@ from quadflow.core.messages import count, listing
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.text import InputFile
 from quadflow.errors import UsageError
-from quadflow.runtime.context import run_plan
+from quadflow.runtime.steps import run_plan
 
 
 def caches(

@@ -84,10 +84,10 @@ def versions(visitor: VisitorDep, name: str, offset: Offset = 0) -> dict[str, An
 
 @router.get("/versions/{number}")
 def version_inputs(visitor: VisitorDep, name: str, number: int, offset: Offset = 0) -> dict[str, Any]:
-    from quadflow.datasets.provenance import changed_parts
+    from quadflow.datasets.browser import run_summary
 
     before, after = _with_predecessor(visitor, name, number)
-    parts = changed_parts(before, after)
+    parts = run_summary(before, after)
     return {
         "before": before.number,
         "run": after.run,

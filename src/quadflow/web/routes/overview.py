@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from quadflow.core.parallel import ordered_map
+from quadflow.runtime.registry import kinds
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.runs import last_runs, start_run
 
@@ -18,11 +19,19 @@ def specs(visitor: VisitorDep) -> dict[str, Any]:
     """The names of all that the visitor may see. The pages ask for the state of a few at a time."""
     workspace = visitor.workspace
     names = list(filter(visitor.may_read, workspace.specs.names))
-    kinds = {name: workspace.specs.valid[name].model.kind if name in workspace.specs.valid else "" for name in names}
+    kind_names = {
+        name: workspace.specs.valid[name].model.kind if name in workspace.specs.valid else "" for name in names
+    }
     datasets = set(workspace.specs.dataset_names)
     listed = [
-        {"name": name, "dag_id": workspace.dag_id(name), "kind": kind, "has_dataset": name in datasets}
-        for name, kind in kinds.items()
+        {
+            "name": name,
+            "dag_id": workspace.dag_id(name),
+            "kind": kind,
+            "tabs": kinds()[kind].tabs if kind else (),
+            "has_dataset": name in datasets,
+        }
+        for name, kind in kind_names.items()
     ]
     return {"specs": listed, "prefixes": visitor.prefixes()}
 
@@ -35,7 +44,7 @@ def statuses(visitor: VisitorDep, names: str) -> list[dict[str, Any]]:
         visitor.require_read(name)
     runs = last_runs([visitor.workspace.dag_id(name) for name in wanted])
     found = ordered_map(lambda name: _status(visitor, name), wanted)
-    return [own | {"last_run": runs.get(own["dag_id"]), "may_edit": visitor.may_edit(own["name"])} for own in found]
+    return [row | {"last_run": runs.get(row["dag_id"]), "may_edit": visitor.may_edit(row["name"])} for row in found]
 
 
 @router.post("/specs/{name}/runs")
@@ -46,6 +55,10 @@ def run(visitor: VisitorDep, name: str) -> dict[str, str]:
 def _status(visitor: Visitor, name: str) -> dict[str, Any]:
     from quadflow.runtime.status import status_of
 
-    status = status_of(visitor.workspace.specs, visitor.workspace.catalog, name, _VERSIONS_PLOTTED)
+    status = status_of(visitor.workspace, name, _VERSIONS_PLOTTED)
     versions = [{"number": entry.number, "time": entry.time, "size": entry.size} for entry in status.versions]
-    return vars(status) | {"versions": versions, "dag_id": visitor.workspace.dag_id(name)}
+    keys = ("name", "kind", "summary", "state", "has_dataset", "parts", "held", "attention")
+    return {key: getattr(status, key) for key in keys} | {
+        "versions": versions,
+        "dag_id": visitor.workspace.dag_id(name),
+    }

@@ -25,8 +25,8 @@ export function State({ status: { state, last_run: run, held } }) {
   if (run?.state === "queued" && run.is_paused) return html`<${Badge} tone="warn">paused<//>`;
   if (["queued", "running"].includes(run?.state)) return html`<${Badge} tone="busy">${run.state}<//>`;
   if (["broken spec", "unreadable"].includes(state)) return html`<${Badge} tone="bad">${state}<//>`;
-  if (run?.state === "failed" && !held) return html`<${Badge} tone="bad">last run failed<//>`;
-  return html`<${Badge} tone=${{ ok: "good", "not built": "" }[state] ?? "warn"}>${state}<//>`;
+  if (state === "failed" || (run?.state === "failed" && !held)) return html`<${Badge} tone="bad">last run failed<//>`;
+  return html`<${Badge} tone=${{ ok: "good", "not built": "", "not run": "" }[state] ?? "warn"}>${state}<//>`;
 }
 
 export function attentionOf({ attention, last_run: run }) {

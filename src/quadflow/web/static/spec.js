@@ -8,13 +8,14 @@ import { QueryPage } from "./query.js";
 import { useState } from "./vendor/libraries.js";
 import { Versions } from "./versions.js";
 
+// Any dataset has the tabs marked `ofDataset`. A kind names the others that its specs show.
 const TABS = [
-  { id: "contents", title: "Contents", View: Contents, needsData: true },
-  { id: "resource", View: Resource, needsData: true },
-  { id: "versions", title: "Versions", View: Versions, needsData: true },
-  { id: "mapping", title: "Type mapping", View: Mapping, kind: "map" },
-  { id: "links", title: "Links", View: Links, kind: "link", needsData: true },
-  { id: "query", title: "Query", View: QueryPage },
+  { id: "contents", title: "Contents", View: Contents, ofDataset: true, needsData: true },
+  { id: "resource", View: Resource, ofDataset: true, needsData: true },
+  { id: "versions", title: "Versions", View: Versions, ofDataset: true, needsData: true },
+  { id: "mapping", title: "Type mapping", View: Mapping },
+  { id: "links", title: "Links", View: Links, needsData: true },
+  { id: "query", title: "Query", View: QueryPage, ofDataset: true },
 ];
 
 export function SpecPage({ project, spec, tab, query }) {
@@ -22,11 +23,8 @@ export function SpecPage({ project, spec, tab, query }) {
   const refresh = () => setChanges((old) => old + 1);
   const statuses = useLoad(() => loadStatuses([spec]), [changes, useTicks(3)]);
   const start = useAction(() => api(`specs/${spec.name}/runs`, { method: "POST" }).then(refresh));
-  const isFederation = spec.kind === "federation";
-  const tabs = TABS.filter((own) =>
-    own.kind ? own.kind === spec.kind : spec.has_dataset || (isFederation && own.id === "query"),
-  );
-  const current = tabs.find((own) => own.id === tab) ?? tabs[0];
+  const tabs = TABS.filter((entry) => spec.tabs.includes(entry.id) || (entry.ofDataset && spec.has_dataset));
+  const current = tabs.find((entry) => entry.id === tab) ?? tabs[0];
   return html`<${Loaded} state=${statuses}>${([status]) => html`
     <div class="heading">
       <h1>${spec.name}</h1>
@@ -38,10 +36,10 @@ export function SpecPage({ project, spec, tab, query }) {
     <${Failure} error=${start.error} />
     ${attentionOf(status).length > 0 && html`<ul class="notice warn plain">${attentionOf(status).map((line) => html`<li>${message(line)}</li>`)}</ul>`}
     <nav class="tabs">${tabs
-      .filter((own) => own.title)
+      .filter((entry) => entry.title)
       .map(
-        (own) => html`
-      <a href=${address(spec.name, own.id)} aria-current=${own === current ? "page" : null}>${own.title}</a>`,
+        (entry) => html`
+      <a href=${address(spec.name, entry.id)} aria-current=${entry === current ? "page" : null}>${entry.title}</a>`,
       )}
     </nav>
     <${Tab} tab=${current} ...${{ project, spec, status, query, refresh }} />`}<//>`;
@@ -49,7 +47,7 @@ export function SpecPage({ project, spec, tab, query }) {
 
 function Tab({ tab, ...page }) {
   const version = page.status.versions[0]?.number;
-  if (!tab) return html`<${Empty}>This spec builds no dataset of its own. Its runs and logs are on its DAG's page.<//>`;
+  if (!tab) return html`<${Empty}>This spec builds no dataset of its entry. Its runs and logs are on its DAG's page.<//>`;
   if (tab.needsData && version === undefined)
     return html`<${Empty}>Nothing is here until the first run has committed.<//>`;
   return html`<${tab.View} ...${page} name=${page.spec.name} version=${version} />`;
