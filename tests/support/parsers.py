@@ -15,7 +15,7 @@ from quadflow.core.patterns import fits
 from quadflow.core.redaction import redacted
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, SpecError, UsageError
-from quadflow.kinds.federation.planner.analysis import analyse
+from quadflow.federation.planner.analysis import analyse
 from quadflow.linking.model import LinkSide
 from quadflow.linking.readers import paths, restrictions
 from quadflow.mapping.templates import parse_template

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pyoxigraph import QueryBoolean, QueryTriples
 
-from quadflow.kinds.federation.answering import Federation, Question
-from quadflow.kinds.federation.report import Report
-from quadflow.kinds.federation.things.vocabulary import PREFIXES
+from quadflow.federation.answering import Federation, Question
+from quadflow.federation.report import Report
+from quadflow.federation.things.vocabulary import PREFIXES
 from quadflow.query.evaluation import Query
 from quadflow.rdf.vocabulary import PREFIXES as COMMON
 from quadflow.runtime.registry import open_specs

@@ -2,7 +2,9 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 import typer
 from pyoxigraph import Literal as RdfLiteral
@@ -12,9 +14,8 @@ from quadflow.cli.terminal import TerminalProgress, show, show_table
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import DataError, UsageError
-from quadflow.kinds.federation.commands import federated_answer, federation_named
-from quadflow.query.evaluation import Query
 from quadflow.rdf.vocabulary import shorten
+from quadflow.runtime.registry import kinds
 
 if TYPE_CHECKING:
     from quadflow.datasets.version import Quads
@@ -32,6 +33,22 @@ _GRAPH_FORMATS = {
     "json": RdfFormat.JSON_LD,
     "xml": RdfFormat.RDF_XML,
 }
+
+
+class LiveSources(Protocol):
+    """What a spec adds to a query. Its kind's `query_command` makes one of the workspace, spec, user and `partial`."""
+
+    @property
+    def datasets(self) -> list[str] | None:
+        """The datasets that its queries read by default. None stands for all that are built."""
+
+    @property
+    def prefixes(self) -> dict[str, str]: ...
+
+    def answer(self, text: str, sources: Sequence["Quads"], classes: Mapping[str, str]) -> "Answer":
+        """`classes` has the class of each variable, if the query is a nodegroup's."""
+
+    def explain(self, text: str, sources: Sequence["Quads"], classes: Mapping[str, str]) -> str: ...
 
 
 def query(
@@ -74,26 +91,30 @@ def query(
     if explain and not (federation or nodegroup):
         raise UsageError("--explain belongs to --federation or --nodegroup.")
     workspace = TerminalWorkspace()
-    spec = federation_named(workspace, federation, user) if federation else None
-    wanted = datasets or (spec.datasets if spec else None)
+    live = _live_sources(workspace, federation, user, partial) if federation else None
+    wanted = datasets or (live.datasets if live else None)
     names = workspace.built_names() if wanted is None else [workspace.dataset_name(name) for name in wanted]
-    prefixes = spec.query_prefixes(workspace.prefixes()) if spec else workspace.prefixes()
+    prefixes = live.prefixes if live else workspace.prefixes()
     sources = [workspace.catalog.read(name) for name in dict.fromkeys([*names, *[ONTOLOGIES] * bool(nodegroup)])]
     text, classes = sys.stdin.read() if sparql == "-" else sparql or "", dict[str, str]()
     if nodegroup:
         text, classes = _compiled(workspace, nodegroup, constraints, sources)
-    if spec:
-        from quadflow.kinds.federation.answering import Question
-
-        question = Question(Query(text, prefixes), user, partial, explain, classes)
-        if (result := federated_answer(workspace, spec, sources, question)) is not None:
-            _write(result, format, prefixes)
-    elif explain:
-        show(text)
+    if explain:
+        show(live.explain(text, sources, classes) if live else text)
+    elif live:
+        _write(live.answer(text, sources, classes), format, prefixes)
     else:
         from quadflow.query.local import answer
 
         _write(answer(text, sources, prefixes, TerminalProgress()), format, prefixes)
+
+
+def _live_sources(workspace: TerminalWorkspace, name: str, user: str | None, partial: bool) -> LiveSources:
+    spec = workspace.specs.outline(name).model
+    if not (hook := kinds()[spec.kind].query_command):
+        raise UsageError(f"The spec {name!r} is of the kind {spec.kind}, not a federation.")
+    live: LiveSources = resolve_name(hook)(workspace, spec, user, partial)
+    return live
 
 
 def _compiled(

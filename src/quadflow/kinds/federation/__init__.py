@@ -8,5 +8,7 @@ KIND = Kind(
     engine=1,
     folders=("answers",),
     routes="quadflow.kinds.federation.routes",
+    query_command="quadflow.kinds.federation.commands:TerminalFederation",
+    query_route="quadflow.kinds.federation.routes:endpoint_answer",
     tabs=("query",),
 )

@@ -7,10 +7,11 @@ from quadflow.core.messages import listing, suggest
 from quadflow.core.text import InputFile
 from quadflow.core.user_code import load_function
 from quadflow.errors import Problem, QuadflowError
-from quadflow.kinds.federation.classes.configuration import live_classes
-from quadflow.kinds.federation.spec import ALL_THINGS, FederationSpec
-from quadflow.kinds.federation.things.files import matching_files, open_library, read_descriptions
-from quadflow.kinds.federation.things.source import spellings
+from quadflow.federation.classes.configuration import live_classes
+from quadflow.federation.spec import ALL_THINGS
+from quadflow.federation.things.files import matching_files, open_library, read_descriptions
+from quadflow.federation.things.source import spellings
+from quadflow.kinds.federation.spec import FederationSpec
 from quadflow.query.checks import check_query
 from quadflow.specs.document import Document, Location
 

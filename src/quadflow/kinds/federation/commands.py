@@ -1,41 +1,49 @@
-"""The part of `quadflow query` that asks a federation."""
+"""What `quadflow query --federation NAME` asks."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
-from quadflow.cli.terminal import show, tell
+from quadflow.cli.terminal import tell
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import suggest
-from quadflow.errors import UsageError
-
-if TYPE_CHECKING:
-    from quadflow.datasets.version import Quads
-    from quadflow.kinds.federation.answering import Question
-    from quadflow.kinds.federation.spec import FederationSpec
-    from quadflow.query.local import Answer
-
-
-def federation_named(workspace: TerminalWorkspace, name: str, user: str | None) -> "FederationSpec":
-    from quadflow.kinds.federation.spec import FederationSpec
-
-    spec = workspace.specs.outline(name).model
-    if not isinstance(spec, FederationSpec):
-        raise UsageError(f"The spec {name!r} is of the kind {spec.kind}, not a federation.")
-    if (spec.things or spec.discovery) and user not in spec.neighbourhoods:
-        fault = "Without --as, no things are asked." if user is None else f"{user!r} is not under `neighbourhoods`."
-        tell(fault + suggest(user or "", spec.neighbourhoods))
-    return spec
+from quadflow.datasets.version import Quads
+from quadflow.federation.answering import Federation, Question
+from quadflow.federation.report import Report
+from quadflow.kinds.federation.spec import FederationSpec
+from quadflow.query.evaluation import Query
+from quadflow.query.local import Answer
 
 
-def federated_answer(
-    workspace: TerminalWorkspace, spec: "FederationSpec", sources: Sequence["Quads"], question: "Question"
-) -> "Answer | None":
-    """Prints the plan instead, if that is the question."""
-    from quadflow.kinds.federation.answering import Federation
+class TerminalFederation:
+    """A federation as the `LiveSources` of `quadflow query`. Its warnings go to standard error."""
 
-    answer, report = Federation(spec, workspace.settings.project, workspace.connection, sources).ask(question)
-    if question.explain:
-        show(report.explanation())
-    for warning in report.warnings:
-        tell(warning)
-    return answer
+    def __init__(self, workspace: TerminalWorkspace, spec: FederationSpec, user: str | None, partial: bool) -> None:
+        self._workspace = workspace
+        self._spec = spec
+        self._user = user
+        self._partial = partial
+        self.datasets = spec.datasets
+        self.prefixes = spec.query_prefixes(workspace.prefixes())
+        if spec.has_things and user is None:
+            tell(f"Without --as, no things are asked.{suggest('', spec.neighbourhoods)}")
+        elif spec.has_things and user is not None and user not in spec.neighbourhoods:
+            tell(f"{user!r} is not under `neighbourhoods`.{suggest(user, spec.neighbourhoods)}")
+
+    def answer(self, text: str, sources: Sequence[Quads], classes: Mapping[str, str]) -> Answer:
+        answer, _ = self._ask(text, sources, classes, explain=False)
+        assert answer is not None
+        return answer
+
+    def explain(self, text: str, sources: Sequence[Quads], classes: Mapping[str, str]) -> str:
+        _, report = self._ask(text, sources, classes, explain=True)
+        return report.explanation()
+
+    def _ask(
+        self, text: str, sources: Sequence[Quads], classes: Mapping[str, str], *, explain: bool
+    ) -> tuple[Answer | None, Report]:
+        federation = Federation(self._spec, self._workspace.settings.project, self._workspace.connection, sources)
+        answer, report = federation.ask(
+            Question(Query(text, self.prefixes), self._user, self._partial, explain, classes)
+        )
+        for warning in report.warnings:
+            tell(warning)
+        return answer, report

@@ -10,11 +10,11 @@ from quadflow.core.messages import count
 from quadflow.datasets.version import Quads
 from quadflow.datasets.writer import Part
 from quadflow.errors import QuadflowError
-from quadflow.kinds.federation.answering import Federation, Question
-from quadflow.kinds.federation.classes.configuration import live_classes
-from quadflow.kinds.federation.report import Report
+from quadflow.federation.answering import Federation, Question
+from quadflow.federation.classes.configuration import live_classes
+from quadflow.federation.report import Report
+from quadflow.federation.things.files import open_library
 from quadflow.kinds.federation.spec import FederationSpec, answer_file
-from quadflow.kinds.federation.things.files import open_library
 from quadflow.query.evaluation import Query
 from quadflow.query.local import Answer
 from quadflow.rdf.files import blank_prefix, split_lines

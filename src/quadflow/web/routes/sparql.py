@@ -1,5 +1,6 @@
 """The SPARQL endpoint, and descriptions of single resources."""
 
+from pkgutil import resolve_name
 from typing import Annotated
 
 import fastapi
@@ -7,11 +8,11 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from quadflow.core.messages import excerpt
 from quadflow.errors import UsageError
-from quadflow.kinds.federation.web_queries import federated
 from quadflow.query.evaluation import GRAPH_FORMATS, Query
 from quadflow.rdf.terms import iri_fault
-from quadflow.web.access import VisitorDep
-from quadflow.web.protocol import ParametersDep, negotiate, query_of
+from quadflow.runtime.registry import kinds
+from quadflow.web.access import Visitor, VisitorDep
+from quadflow.web.protocol import Parameters, ParametersDep, negotiate, query_of
 from quadflow.web.querying import aside, ask, ask_json, response
 
 open_router = APIRouter()
@@ -21,12 +22,26 @@ open_router = APIRouter()
 async def sparql(request: Request, visitor: VisitorDep, parameters: ParametersDep) -> Response:
     def answer() -> Response:
         if "federation" in parameters:
-            return federated(request, visitor, parameters)
+            return _from_live_sources(request, visitor, parameters)
         visitor.datasets(parameters.get("dataset"))  # Who may not ask learns that first.
         query = query_of(request, parameters, visitor.prefixes())
         return response(visitor, ask(visitor, query, parameters.get("dataset")))
 
     return await aside(answer)
+
+
+def _from_live_sources(request: Request, visitor: Visitor, parameters: Parameters) -> Response:
+    """The answer to `?federation=NAME`, which the `query_route` of that spec's kind gives."""
+    name, *others = parameters["federation"]
+    if others:
+        raise UsageError("Name one `federation`.")
+    visitor.require_data(name)
+    if not (spec := visitor.workspace.specs.valid.get(name)):
+        raise HTTPException(404, f"The spec {name!r} is not valid.")
+    if not (hook := kinds()[spec.model.kind].query_route):
+        raise HTTPException(404, f"The spec {name!r} is not a federation.")
+    answer: Response = resolve_name(hook)(request, visitor, spec.model, parameters)
+    return answer
 
 
 @open_router.options("/sparql")

@@ -1,0 +1,88 @@
+"""Answering a query from the datasets and from those live sources that it needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from quadflow.core.connections import Connections
+from quadflow.core.messages import listing
+from quadflow.datasets.version import Quads
+from quadflow.errors import UsageError
+from quadflow.federation.planner.analysis import Analysis, analyse
+from quadflow.federation.planner.graph import QueryGraph
+from quadflow.federation.report import Report, Run
+from quadflow.federation.spec import LiveSourcesSpec
+from quadflow.federation.things.pruning import live_patterns
+from quadflow.federation.things.source import Things
+from quadflow.query.checks import check_query
+from quadflow.query.evaluation import Query
+
+if TYPE_CHECKING:
+    from quadflow.query.local import Answer
+
+
+@dataclass(frozen=True)
+class Question:
+    query: Query
+    user: str | None = None
+    partial: bool = False
+    explain: bool = False
+    classes: Mapping[str, str] = field(default_factory=dict)  # Of the variables, if the query is a nodegroup's.
+
+
+@dataclass(frozen=True)
+class Federation:
+    spec: LiveSourcesSpec
+    project: Path
+    connections: Connections
+    sources: Sequence[Quads] = ()
+
+    def ask(self, question: Question) -> tuple["Answer | None", Report]:
+        """A question that is only to be explained has no answer."""
+        query, spec = question.query, self.spec
+        analysis = analysed(query)
+        run = Run(spec.deadline, question.partial or spec.partial, question.explain)
+        graph = QueryGraph(
+            self.sources, named_graphs=analysis.names_graphs or bool(query.options.keys() - {"prefixes"})
+        )
+        graph.need(analysis.predicates)
+        if self.sources:
+            run.report.plan.append(f"Load what the query can touch of {listing(own.name for own in self.sources)}.")
+        self._call_sources(question, analysis, graph, run)
+        run.report.plan.append("Answer the query, and drop the graph.")
+        try:
+            return None if question.explain else graph.store.query(query.text, **query.options), run.report
+        except RuntimeError as error:
+            raise UsageError(f"The query cannot be answered: {error}.") from None
+
+    def _call_sources(self, question: Question, asked: Analysis, graph: QueryGraph, run: Run) -> None:
+        spec, analysis, classes, unsettled = self.spec, asked, None, set[int]()
+        if spec.classes or spec.fdc:
+            from quadflow.federation.classes.source import Classes  # Things alone start sooner without it.
+
+            classes = Classes(spec, self.project, self.connections, self.sources, run)
+            analysis, unsettled = classes.prepare(asked, graph, question.classes)
+        if spec.things or spec.discovery:
+            things = self.things(question.user, run)
+            view = things.describe(analysis, unsettled, graph)
+            if classes:  # What seemed to be a generator's property may turn out to be a thing's.
+                offered = {offer.predicate for offer in view.offers}
+                analysis, unsettled = classes.prepare(asked, graph, question.classes, offered)
+            # One call to a generator can rule out many things, so it comes first unless their values are its input.
+            if classes and unsettled and classes.go_before(live_patterns(analysis.scopes, view)):
+                classes.contribute(graph)
+                if question.explain:
+                    run.report.plan.append("What is generated may rule out some of the following.")
+                classes, unsettled = None, unsettled if question.explain else set()
+            things.contribute(view, analysis, unsettled, graph)
+        if classes:
+            classes.contribute(graph)
+
+    def things(self, user: str | None, run: Run) -> Things:
+        return Things(self.spec, self.project, self.connections, user, run)
+
+
+def analysed(query: Query) -> Analysis:
+    query.media_type(check_query(query.text, query.prefixes))
+    return analyse(query.text, query.prefixes)

@@ -1,0 +1,87 @@
+"""Where things are read, which hosts may be contacted, and whose credentials belong to an address."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from yarl import URL
+
+from quadflow.core.connections import Connection, Connections
+from quadflow.errors import QuadflowError, UsageError
+from quadflow.federation.spec import LiveSourcesSpec, ServiceSpec
+from quadflow.remote.http import base_url
+
+
+def origin_of(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def shown(url: URL) -> str:
+    """Without the login and the query, where secrets travel."""
+    return str(url.with_user(None).with_query(None))
+
+
+def http_url(text: str) -> URL:
+    try:
+        url = URL(text)
+        if url.scheme in ("http", "https") and url.host and url.port and url.user is None:
+            return url
+    except ValueError:
+        pass
+    raise QuadflowError("its address is not an http address, or holds a login.")
+
+
+@dataclass(frozen=True)
+class Service:
+    url: URL
+    connection: Connection | None = None
+
+    @classmethod
+    def of(cls, spec: ServiceSpec, connections: Connections) -> "Service":
+        connection = connections(spec.connection) if spec.connection else None
+        own = http_url(base_url(connection)) if connection and (connection.host or not spec.url) else None
+        url = http_url(spec.url) if spec.url else own
+        assert url
+        if own and origin_of(own) != origin_of(url):
+            raise UsageError(f"The connection {spec.connection!r} is for another host than {shown(url)}.")
+        return cls(url, connection)
+
+    def below(self, path: str) -> URL:
+        return http_url(f"{str(self.url.with_query(None)).rstrip('/')}/{path.lstrip('/')}")
+
+    def covers(self, url: URL) -> bool:
+        return origin_of(url) == origin_of(self.url) and f"{url.path}/".startswith(f"{self.url.path.rstrip('/')}/")
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """For the things of one user. Connections are looked up only once a thing is to be read."""
+
+    spec: LiveSourcesSpec
+    connections: Connections
+    own_gateway: ServiceSpec | None
+
+    @cached_property
+    def gateway(self) -> Service | None:
+        spec = self.own_gateway or self.spec.gateway
+        return Service.of(spec, self.connections) if spec else None
+
+    @cached_property
+    def logins(self) -> list[Service]:
+        """The most particular comes first."""
+        own = [Service.of(ServiceSpec(connection=name), self.connections) for name in self.spec.connections]
+        return sorted([self.gateway, *own] if self.gateway else own, key=lambda service: -len(service.url.path))
+
+    @cached_property
+    def hosts(self) -> set[tuple[str | None, int | None]]:
+        urls = [URL(f"{scheme}://{host}") for host in self.spec.allow_hosts for scheme in ("http", "https")]
+        return {(url.host, url.port) for url in [*urls, *([self.gateway.url] if self.gateway else [])]}
+
+    def resolve(self, href: str) -> URL:
+        if starts := [start for start in self.spec.addresses if href.startswith(start)]:
+            start = max(starts, key=len)
+            href = self.spec.addresses[start] + href.removeprefix(start)
+        if href.lower().startswith(("http:", "https:")):
+            return http_url(href)
+        if not self.gateway:
+            raise QuadflowError("its address is relative, and the spec names no `gateway`.")
+        return self.gateway.below(href)

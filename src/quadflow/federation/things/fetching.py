@@ -1,0 +1,193 @@
+"""Many HTTP calls at once, all held to one deadline and to the allowed hosts."""
+
+import asyncio
+import json
+import time
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from urllib.parse import urlencode
+
+import aiohttp
+from yarl import URL
+
+from quadflow.core.connections import Connection
+from quadflow.errors import DataError, QuadflowError, TransientError
+from quadflow.federation.report import Call, Run
+from quadflow.federation.things.addresses import Service, http_url
+from quadflow.federation.things.credentials import Credentials, basic, credentials
+from quadflow.federation.things.readings import Scheme
+from quadflow.remote.http import TRANSIENT_STATUSES, BusyError, retry_after
+
+MOST_REPLY_BYTES = 16 << 20
+_MOST_REDIRECTS = 5
+_PAUSES = (0.1, 0.4)
+
+
+@dataclass(frozen=True)
+class Request:
+    url: URL
+    method: str = "GET"
+    security: tuple[Scheme, ...] = ()
+    headers: tuple[tuple[str, str], ...] = ()
+    body: bytes | None = field(default=None, repr=False)
+    most_bytes: int = MOST_REPLY_BYTES
+    logs_in: bool = True
+
+
+class Fetcher:
+    def __init__(
+        self,
+        run: Run,
+        hosts: Collection[tuple[str | None, int | None]],
+        logins: Sequence[Service],
+        concurrency: int = 1,
+    ) -> None:
+        self._run = run
+        self._hosts = hosts
+        self._logins = logins
+        self._concurrency = concurrency
+        self._tokens: dict[tuple[str, Scheme], asyncio.Task[str]] = {}
+
+    def check(self, request: Request) -> None:
+        """Raises what can be known without a call."""
+        url = request.url
+        if (url.host, url.port) not in self._hosts:
+            raise QuadflowError(f"{url.host}:{url.port} is not under `allow_hosts`.")
+        if request.security and not self._login(url):
+            raise QuadflowError(f"it needs a login, and no connection under `connections` is for {url.origin()}.")
+
+    def fetch(self, calls: dict[Request, Call]) -> dict[Request, bytes | QuadflowError]:
+        """Unless the answer may be partial, the first failure ends all calls, and those cut short have no entry."""
+        # `asyncio.run` would wait past the deadline for a name lookup that hangs.
+        with closing(asyncio.new_event_loop()) as loop:
+            return loop.run_until_complete(self._fetch_all(calls))
+
+    async def _fetch_all(self, calls: dict[Request, Call]) -> dict[Request, bytes | QuadflowError]:
+        results: dict[Request, bytes | QuadflowError] = {}
+        places = asyncio.Semaphore(self._concurrency)
+
+        async def fetch(request: Request, call: Call) -> None:
+            async with places:
+                started = time.monotonic()
+                try:
+                    results[request] = await self._persist(request)
+                    call.status = "done"
+                except QuadflowError as error:
+                    results[request] = error
+                    if not self._run.allows_partial:
+                        raise
+                finally:
+                    call.seconds = round(time.monotonic() - started, 3)
+
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers={"User-Agent": "quadflow"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+        ) as self._session:
+            tasks = [asyncio.create_task(fetch(*pair)) for pair in calls.items()]
+            done, pending = await asyncio.wait(tasks, timeout=self._run.seconds_left(), return_when="FIRST_EXCEPTION")
+            for task in (left := [*pending, *self._tokens.values()]):
+                task.cancel()
+            await asyncio.gather(*left, return_exceptions=True)
+        self._tokens.clear()
+        errors = [error for task in done if (error := task.exception())]
+        for error in errors:
+            if not isinstance(error, QuadflowError):
+                raise error
+        return results if errors else {request: results.get(request, self._run.late()) for request in calls}
+
+    async def _persist(self, request: Request) -> bytes:
+        for pause in _PAUSES:
+            try:
+                return await self._follow(request)
+            except TransientError as error:
+                seconds = max(pause, error.seconds if isinstance(error, BusyError) else 0)
+                if seconds >= self._run.seconds_left():
+                    raise
+                await asyncio.sleep(seconds)
+        return await self._follow(request)
+
+    async def _follow(self, request: Request) -> bytes:
+        """Each step of a redirect is checked, and gets only the credentials that belong to its own address."""
+        self.check(request)
+        for _ in range(_MOST_REDIRECTS + 1):
+            reply = await self._send(request)
+            if isinstance(reply, bytes):
+                return reply
+            if (reply.host, reply.port) not in self._hosts:
+                raise QuadflowError(f"it redirects to {reply.host}:{reply.port}, which is not under `allow_hosts`.")
+            request = replace(request, url=reply)
+        raise QuadflowError(f"it redirects more than {_MOST_REDIRECTS} times.")
+
+    async def _send(self, request: Request) -> bytes | URL:
+        connection = self._login(request.url) if request.logs_in else None
+        own = await credentials(connection, request.security, self._token) if connection else Credentials()
+        try:
+            async with self._session.request(
+                request.method,
+                request.url.extend_query(own.query),
+                data=request.body,
+                headers=dict(request.headers) | own.headers,
+                middlewares=own.middlewares,
+                allow_redirects=False,
+            ) as response:
+                if response.status in (301, 302, 303, 307, 308) and request.method == "GET":
+                    target = http_url(str(request.url.join(URL(response.headers.get("Location", "")))))
+                    return target.without_query_params(*own.query)
+                return await _content(response, request.most_bytes)
+        # The library's messages quote the address, which may hold a key.
+        except aiohttp.ClientSSLError:
+            raise QuadflowError("no trusted TLS connection could be made.") from None
+        except ValueError:
+            raise QuadflowError("an address or a header is not valid.") from None
+        except (aiohttp.ClientError, OSError):
+            raise TransientError("the connection was refused or broke off.") from None
+
+    def _login(self, url: URL) -> Connection | None:
+        return next((own.connection for own in self._logins if own.connection and own.covers(url)), None)
+
+    async def _token(self, connection: Connection, scheme: Scheme) -> str:
+        """One for all calls of this query."""
+        if (key := (connection.conn_id, scheme)) not in self._tokens:
+            self._tokens[key] = asyncio.create_task(self._new_token(connection, scheme))
+        return await asyncio.shield(self._tokens[key])
+
+    async def _new_token(self, connection: Connection, scheme: Scheme) -> str:
+        home = next(own.url for own in self._logins if own.connection is connection)
+        if scheme.token_url:
+            url = http_url(connection.extra.get("token_url") or scheme.token_url)
+            # Or a description could have the secret sent to any other allowed host.
+            if url.origin() != home.origin() and "token_url" not in connection.extra:
+                raise QuadflowError(
+                    f"its tokens come from {url.origin()}. Confirm that as the connection's `token_url`."
+                )
+            scope = {"scope": " ".join(scheme.scopes)} if scheme.scopes else {}
+            body = urlencode({"grant_type": "client_credentials", **scope})
+            headers = {"Authorization": basic(connection), "Content-Type": "application/x-www-form-urlencoded"}
+        else:
+            url = home.with_path(f"{home.path.partition('/quadflow/')[0].rstrip('/')}/auth/token")
+            body = json.dumps({"username": connection.login, "password": connection.password})
+            headers = {"Content-Type": "application/json"}
+        try:
+            reply = await self._persist(Request(url, "POST", (), tuple(headers.items()), body.encode(), logs_in=False))
+            return str(json.loads(reply)["access_token"])
+        except (ValueError, TypeError, KeyError):
+            raise DataError("the answer to its login has no `access_token`.") from None
+        except QuadflowError as error:
+            raise type(error)(f"its login failed: {error}") from None
+
+
+async def _content(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    """The body of a refusal is not shown, since a gateway may say anything there about any thing."""
+    if response.status in TRANSIENT_STATUSES:
+        raise BusyError(f"it answered {response.status} {response.reason}.", retry_after(response.headers))
+    if not 200 <= response.status < 300:
+        raise QuadflowError(f"it answered {response.status} {response.reason}.")
+    content = bytearray()
+    async for chunk in response.content.iter_any():
+        content += chunk
+        if len(content) > most_bytes:
+            raise DataError(f"its answer is larger than {most_bytes >> 20} MB, the limit here.")
+    return bytes(content)

@@ -1,0 +1,125 @@
+"""What VICINITY's Gateway API Services answer: a TED, a plan, and a resource's description."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from pyoxigraph import Literal, RdfFormat, parse, serialize
+
+from quadflow.federation.planner.analysis import Analysis
+from quadflow.federation.planner.facts import Condition, Facts, Pattern, is_variable
+from quadflow.federation.planner.graph import QueryGraph, Triple, ntriples
+from quadflow.federation.things import vocabulary as v
+from quadflow.federation.things.library import View
+from quadflow.federation.things.pruning import needs_of
+from quadflow.rdf.vocabulary import RDF_TYPE, RDFS, XSD
+
+AGORA = "http://agora.org#"
+
+
+def document(triples: list[Triple], syntax: RdfFormat) -> bytes:
+    parsed = parse(ntriples(triples), RdfFormat.N_TRIPLES)
+    return serialize(parsed, format=syntax, prefixes=v.PREFIXES | {"agora": AGORA}) or b""
+
+
+def ted(analysis: Analysis, view: View) -> list[Triple]:
+    """The descriptions of the things that the query concerns. Its answer over these is that over all."""
+    things = _relevant(analysis, view)
+    return [
+        ("_:ted", RDF_TYPE, f"<{v.CORE}ThingEcosystemDescription>"),
+        ("_:ted", v.DESCRIBES[0], "_:ecosystem"),
+        ("_:ecosystem", RDF_TYPE, f"<{v.CORE}Ecosystem>"),
+        *(("_:ecosystem", v.HAS_COMPONENT, thing) for thing in things),
+        *view.triples(things),
+    ]
+
+
+def resource(iri: str, view: View) -> list[Triple]:
+    """A thing's whole description; of any other node, its statements and those of its blank nodes."""
+    if (node := f"<{iri}>") in view.things:
+        return view.triples([node])
+    statements: dict[str, list[Triple]] = {}
+    for triple in view.triples():
+        statements.setdefault(triple[0], []).append(triple)
+    found = statements.pop(node, [])
+    for _, _, target in found:
+        found += statements.pop(target, []) if target.startswith("_:") else []
+    return found
+
+
+def plan(analysis: Analysis, view: View) -> list[Triple]:
+    """A search space for each group of joined patterns, and a tree of steps from each pattern that starts a chain."""
+    seeds = _relevant(analysis, view)
+    return list(_Plan(seeds).triples(analysis)) if seeds else []
+
+
+def _relevant(analysis: Analysis, view: View) -> list[str]:
+    graph = QueryGraph()
+    graph.add(view.triples(), analysis.predicates)
+    return needs_of(analysis.scopes, view, graph, has_unmapped=False).things
+
+
+def _agora(name: str) -> str:
+    return f"<{AGORA}{name}>"
+
+
+class _Plan:
+    def __init__(self, seeds: list[str]) -> None:
+        self._seeds = seeds
+        self._labels = (f"_:n{number}" for number in count())
+
+    def triples(self, analysis: Analysis) -> Iterator[Triple]:
+        for scope in analysis.scopes:
+            space, nodes = next(self._labels), {pattern: next(self._labels) for pattern in scope.patterns}
+            yield space, RDF_TYPE, _agora("SearchSpace")
+            for pattern, node in nodes.items():
+                yield space, _agora("definedBy"), node
+                yield node, RDF_TYPE, _agora("TriplePattern")
+                for role, term in [
+                    ("subject", pattern.subject),
+                    ("predicate", pattern.path),
+                    ("object", pattern.object),
+                ]:
+                    yield from self._term(node, _agora(role), term)
+            objects, left = {pattern.object for pattern in nodes}, dict(nodes)
+            while left:
+                start = min(left, key=lambda pattern: pattern.subject in objects).subject
+                tree, size = next(self._labels), len(left)
+                yield from [
+                    (tree, RDF_TYPE, _agora("SearchTree")),
+                    *((tree, _agora("hasSeed"), own) for own in self._seeds),
+                ]
+                yield from ((tree, _agora("fromType"), cls) for cls in _classes(start, scope.patterns))
+                yield from self._steps(tree, start, left, scope.patterns)
+                yield tree, _agora("length"), f'"{size - len(left)}"^^<{XSD}integer>'
+
+    def _steps(
+        self, node: str, start: str, left: dict[Pattern, str], patterns: tuple[Pattern, ...]
+    ) -> Iterator[Triple]:
+        for pattern, answered in [(own, left.pop(own)) for own in list(left) if own.subject == start]:
+            step = next(self._labels)
+            yield from [(node, _agora("next"), step), (step, _agora("byPattern"), answered)]
+            yield from ((step, _agora("onProperty"), own) for own in sorted(pattern.predicates or ()))
+            yield from ((step, _agora("expectedType"), cls) for cls in _classes(start, patterns))
+            yield from self._steps(step, pattern.object, left, patterns)
+
+    def _term(self, node: str, role: str, term: str) -> Iterator[Triple]:
+        if term.startswith("<"):
+            yield node, role, term
+            return
+        own = next(self._labels)
+        yield node, role, own
+        if is_variable(term):
+            yield from [(own, RDF_TYPE, _agora("Variable")), (own, f"<{RDFS}label>", str(Literal(term)))]
+        elif term.startswith("("):
+            yield own, f"<{RDFS}label>", str(Literal(term))
+        else:
+            (value,) = QueryGraph().values("?value", _constant(term))
+            yield from [(own, RDF_TYPE, _agora("Literal")), (own, _agora("value"), value)]
+
+
+def _constant(term: str) -> Facts:
+    return Facts(tables=(Condition(("VALUES", "?value", "{", term, "}")),))
+
+
+def _classes(term: str, patterns: tuple[Pattern, ...]) -> list[str]:
+    return [own.object for own in patterns if (own.subject, own.path, own.object[0]) == (term, RDF_TYPE, "<")]

@@ -1,0 +1,98 @@
+"""The JSON with which adapters register things with VICINITY."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from quadflow.errors import DataError
+from quadflow.federation.things.values import (
+    DATATYPES,
+    Node,
+    listed,
+    live_value,
+    mapping,
+    member,
+    member_mapping,
+    segment,
+)
+from quadflow.federation.things.vocabulary import ADAPTERS, CONTEXT, DESCRIPTIONS, THINGS
+from quadflow.rdf.terms import iri_fault
+
+_MARKS = {"core:value": "core:literalValue", "core:timestamp": "core:timeStamp"}
+
+
+def registered_thing(thing: Any) -> list[Node]:
+    oid = member(thing, "oid", str, "a thing")
+    if not oid:
+        raise DataError("a thing has an empty `oid`.")
+    iri, place = THINGS + segment(oid), f"the thing {oid!r}"
+    patterns = [_property(own, oid, place) for own in member(thing, "properties", list, place, [])]
+    for kind, plural, key in [("wot:Action", "actions", "aid"), ("wot:Event", "events", "eid")]:
+        for own in member(thing, plural, list, place, []):
+            name = member(own, key, str, f"{place}: one of its {plural}")
+            patterns.append({"@id": f"{iri}/{plural}/{segment(name)}", "@type": kind, "wot:interactionName": name})
+    node = {
+        "@id": iri,
+        "@type": ["wot:Thing", *_terms(thing.get("type"))],
+        "wot:thingName": member(thing, "name", str, place, oid),
+        "wot:providesInteractionPattern": patterns,
+    }
+    return [{"@context": CONTEXT, **node}]
+
+
+def _terms(names: Any) -> list[str]:
+    terms = [str(name) if ":" in str(name) else ADAPTERS + segment(str(name)) for name in listed(names)]
+    for term in filter(iri_fault, terms):  # JSON-LD would drop it without a word.
+        raise DataError(f"{term!r} is not the name of a class.")
+    return terms
+
+
+def _property(stated: Any, oid: str, place: str) -> Node:
+    pid = member(stated, "pid", str, f"{place}: a property")
+    path, place = f"{segment(oid)}/properties/{segment(pid)}", f"{place}, property {pid!r}"
+    node: Node = {
+        "@id": THINGS + path,
+        "@type": "wot:Property",
+        "wot:interactionName": pid,
+        "sosa:observes": [{"@id": iri} for iri in _terms(stated.get("monitors"))],
+    }
+    if not ((read_link := member(stated, "read_link", dict, place, {})) or stated.get("read_links")):
+        return node
+    fields = _fields(member(read_link, "output", dict, place, {}), place)
+    # The `href` of a registration is the adapter's own. Everyone else reads through the gateway.
+    link = {"@type": "wot:Link", "wot:href": f"/objects/{path}", "wot:hasMediaType": "application/json"}
+    marked = list(_marked(fields, "$", place))
+    if not any(own["map:predicate"]["@id"] == "core:literalValue" for own in marked):
+        named = [own for own in fields if own["name"] == "value"]
+        marked += [mapping("core:literalValue", "value", _datatype(own, place)) for own in named[:1]]
+    mappings = [*marked, *_members(fields, place)] or [mapping("core:literalValue", "value")]
+    return node | {"core:hasValue": live_value(f"{THINGS}{path}/value", DESCRIPTIONS + path, link, mappings)}
+
+
+def _fields(schema: Node, place: str) -> list[Node]:
+    fields: list[Node] = member(member(schema, "item", dict, place, schema), "field", list, place, [])
+    for own in fields:
+        member(own, "name", str, f"{place}: a field")
+    return fields
+
+
+def _inner(field: Node, place: str) -> list[Node]:
+    return _fields(member(field, "schema", dict, place, {}), place)
+
+
+def _datatype(field: Node, place: str) -> str | None:
+    kind = member(member(field, "schema", dict, place, {}), "type", str, place, "")
+    return "xsd:double" if kind == "double" else DATATYPES.get(kind)
+
+
+def _marked(fields: list[Node], path: str, place: str) -> Iterator[Node]:
+    for own in fields:
+        if predicate := _MARKS.get(member(own, "predicate", str, place, "")):
+            yield mapping(predicate, own["name"], _datatype(own, place), path)
+        inner = _inner(own, place)
+        each = "[*]" * (own.get("schema", {}).get("type") == "array") if inner else ""
+        yield from _marked(inner, f"{path}[{json.dumps(own['name'])}]{each}", place)
+
+
+def _members(fields: list[Node], place: str) -> list[Node]:
+    return [member_mapping(own["name"], _datatype(own, place), _members(_inner(own, place), place)) for own in fields]

@@ -1,0 +1,220 @@
+"""Things' replies as triples. They are flattened into one table of values, so all go through the engine at once."""
+
+import base64
+import json
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import polars as pl
+from msgspec import Raw
+
+from quadflow.core.messages import excerpt, listing
+from quadflow.errors import DataError, QuadflowError, TransientError
+from quadflow.federation.planner.graph import Triple
+from quadflow.federation.report import detached
+from quadflow.federation.things.readings import Reading, ValueMapping
+from quadflow.mapping import model
+from quadflow.mapping.engine.conventions import Conventions
+from quadflow.mapping.engine.scope import Import
+from quadflow.mapping.engine.statements import Assignment, map_batch
+from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD
+from quadflow.records.options import ReadOptions
+from quadflow.records.paths import ROW, Children, FieldPath, field_path
+from quadflow.records.trees import Tree
+from quadflow.remote.http import TRANSIENT_STATUSES
+
+JSON = f"{RDF}JSON"
+
+
+def _field(name: str) -> model.Text:
+    return (model.Field(field_path(name)),)
+
+
+# Each record has one value. Its subject is only the record's number, since the real one may be a blank node.
+_RULE = model.Rule(
+    model.Iri(("urn:row:", *_field(ROW))),
+    tuple(
+        model.Statement(model.constant_iri(f"{RDF}value"), term)
+        for term in (
+            model.Literal(_field("natural"), natural=True),
+            model.Literal(_field("typed"), model.Iri(_field("datatype"), None)),
+            model.Iri(_field("iri"), None),
+        )
+    ),
+)
+
+
+def json_of(content: bytes) -> Any:
+    """Numbers stay as they were written."""
+
+    def refuse(name: str) -> None:
+        raise ValueError(name)
+
+    try:
+        return json.loads(content, parse_int=Raw, parse_float=Raw, parse_constant=refuse)
+    except (ValueError, RecursionError):
+        raise DataError(f"its answer is not JSON: {excerpt(content[:100].decode(errors='replace'))}.") from None
+
+
+def messages_of(reply: Any) -> list[Any] | None:
+    """What a gateway's envelope holds, or None if the reply is bare."""
+    if not (isinstance(reply, dict) and isinstance(reply.get("error"), bool) and "statusCode" in reply):
+        return None
+    status = _json_text(reply["statusCode"]).strip('"')
+    if reply["error"] or not status.startswith("2"):
+        fault = TransientError if status in map(str, TRANSIENT_STATUSES) else QuadflowError
+        raise fault(f"the gateway answered {status}: {excerpt(reply.get('statusCodeReason') or 'no reason', 200)}.")
+    if not isinstance(messages := reply.get("message"), list):
+        raise DataError("the gateway's envelope has no list under `message`.")
+    return messages
+
+
+@dataclass
+class Replies:
+    triples: dict[Reading, list[Triple]] = field(default_factory=dict)
+    faults: dict[Reading, QuadflowError] = field(default_factory=dict)
+    notes: dict[Reading, str] = field(default_factory=dict)
+
+
+def map_replies(contents: dict[Reading, bytes]) -> Replies:
+    table = _Values()
+    for reading, content in contents.items():
+        try:
+            table.add(reading, _document(content, reading, table.replies))
+        except QuadflowError as error:
+            table.replies.faults[reading] = detached(error)
+    return table.mapped()
+
+
+def _document(content: bytes, reading: Reading, replies: Replies) -> Any:
+    media_type = reading.link.media_type
+    if media_type.startswith("text/"):
+        try:
+            return content.decode()
+        except UnicodeDecodeError:
+            raise DataError("its answer is not UTF-8 text.") from None
+    if "json" not in media_type:
+        return content
+    reply = json_of(content)
+    if (messages := messages_of(reply)) is None:
+        return reply
+    if not messages:
+        raise DataError("the gateway's envelope is empty.")
+    if messages[1:]:
+        replies.notes[reading] = f"only the first of the gateway's {len(messages):,} messages is read."
+    is_asked = any(own.key == "data" or (own.path and own.path.steps[:1] == ("data",)) for own in reading.mappings)
+    return messages[0].get("data", messages[0]) if isinstance(messages[0], dict) and not is_asked else messages[0]
+
+
+class _Values:
+    def __init__(self) -> None:
+        self.replies = Replies()
+        self._records: list[bytes] = []
+        self._places: list[tuple[Reading, str, ValueMapping]] = []
+
+    def add(self, reading: Reading, document: Any) -> None:
+        self.replies.triples[reading] = []
+        if self._flatten(reading, reading.subject, reading.mappings, document) or document in ([], None):
+            return
+        if isinstance(document, dict) and document.get("error"):
+            raise DataError(f"it answered with an error: {excerpt(_json_text(document['error']), 200)}.")
+        names = dict.fromkeys(own.key or (own.path.text if own.path else "$") for own in reading.mappings)
+        self.replies.notes[reading] = f"its answer has nothing under {listing(map(repr, names))}."
+
+    def mapped(self) -> Replies:
+        replies = self.replies
+        if self._records:
+            # With no evidence, a text such as 1,234 is refused rather than read by the habits of other things.
+            conventions = Conventions(ReadOptions.model_construct())
+            conventions.survey()
+            conventions.settle()
+            batch = Tree("the answer", self._records, pl.int_range(len(self._records), eager=True))
+            made = map_batch(Import("", "", conventions), batch, 0, [Assignment(_RULE, "")], {})
+            for row, term in made.quads.select("s", "o").iter_rows():
+                reading, subject, mapping = self._places[int(row[len("<urn:row:") : -1])]
+                self._state(reading, subject, mapping, term)
+            for row, _, value, reason, _ in made.rejects.iter_rows():
+                reading, _, mapping = self._places[row]
+                place = f" under {mapping.key!r}" if mapping.key else ""
+                fault = reason.partition(". ")[0].partition("; ")[0]
+                replies.faults[reading] = DataError(f"{excerpt(value) if value else 'the value'}{place} {fault}.")
+        replies.triples = {own: triples for own, triples in replies.triples.items() if own not in replies.faults}
+        return replies
+
+    def _state(self, reading: Reading, subject: str, mapping: ValueMapping, term: str) -> None:
+        triples = self.replies.triples[reading]
+        triples += ((subject, predicate, term) for predicate in mapping.predicates)
+        if mapping.cls:
+            triples.append((term, RDF_TYPE, mapping.cls))
+
+    def _flatten(self, reading: Reading, subject: str, mappings: tuple[ValueMapping, ...], document: Any) -> bool:
+        """Returns whether the document has any of the members that are mapped."""
+        has_any = False
+        for mapping in mappings:
+            for value in _selected(document, mapping):
+                has_any = True
+                is_whole = mapping.nested is None and not mapping.is_iri and mapping.datatype in (None, JSON)
+                for item in [value] if is_whole else _items(value):
+                    if item is None:
+                        continue
+                    if mapping.nested is None:
+                        self._add_value(reading, subject, mapping, item)
+                    else:
+                        node = f"_:n{secrets.token_hex(12)}"
+                        self._state(reading, subject, mapping, node)
+                        self._flatten(reading, node, mapping.nested, item)
+        return has_any
+
+    def _add_value(self, reading: Reading, subject: str, mapping: ValueMapping, value: Any) -> None:
+        record: dict[str, Any]
+        is_container = isinstance(value, dict | list)
+        if isinstance(value, bytes):
+            record = {"typed": base64.b64encode(value).decode(), "datatype": f"{XSD}base64Binary"}
+        elif is_container and (mapping.is_iri or mapping.datatype not in (None, JSON)):
+            raise DataError(f"{excerpt(_json_text(value))} is not the single value that its description promises.")
+        elif mapping.is_iri:
+            record = {"iri": value}
+        elif is_container:
+            record = {"typed": _json_text(value), "datatype": JSON}
+        elif mapping.datatype in (None, JSON):
+            record = {"natural": value}
+        else:
+            record = {"typed": value, "datatype": mapping.datatype}
+        self._records.append(_json_text(record).encode())
+        self._places.append((reading, subject, mapping))
+
+
+def _json_text(value: Any) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except (UnicodeEncodeError, RecursionError):
+        raise DataError("its answer holds broken text, or is nested too deeply.") from None
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _selected(document: Any, mapping: ValueMapping) -> Iterator[Any]:
+    for found in _at(document, mapping.path):
+        for item in [found] if mapping.key is None and mapping.datatype == JSON else _items(found):
+            if mapping.key is None:
+                yield item
+            elif isinstance(item, dict) and mapping.key in item:
+                yield item[mapping.key]
+
+
+def _at(document: Any, path: FieldPath | None) -> list[Any]:
+    found = [document]
+    for step in path.steps if path else ():
+        if isinstance(step, Children):
+            holders = (own.values() if isinstance(own, dict) else own for own in found if isinstance(own, dict | list))
+            found = [child for own in holders for child in own]
+        elif isinstance(step, int):
+            found = [own[step] for own in found if isinstance(own, list) and -len(own) <= step < len(own)]
+        else:
+            found = [own[step] for own in found if isinstance(own, dict) and step in own]
+    return found
