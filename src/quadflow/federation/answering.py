@@ -11,7 +11,7 @@ from quadflow.datasets.version import Quads
 from quadflow.errors import UsageError
 from quadflow.federation.planner.analysis import Analysis, analyse
 from quadflow.federation.planner.graph import QueryGraph
-from quadflow.federation.report import Report, Run
+from quadflow.federation.report import Inquiry, Report
 from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.federation.things.pruning import live_patterns
 from quadflow.federation.things.source import Things
@@ -42,45 +42,58 @@ class Federation:
         """A question that is only to be explained has no answer."""
         query, spec = question.query, self.spec
         analysis = analysed(query)
-        run = Run(spec.deadline, question.partial or spec.partial, question.explain)
+        inquiry = Inquiry(spec.deadline, question.partial or spec.partial, question.explain)
         graph = QueryGraph(
             self.sources, named_graphs=analysis.names_graphs or bool(query.options.keys() - {"prefixes"})
         )
         graph.need(analysis.predicates)
         if self.sources:
-            run.report.plan.append(f"Load what the query can touch of {listing(own.name for own in self.sources)}.")
-        self._call_sources(question, analysis, graph, run)
-        run.report.plan.append("Answer the query, and drop the graph.")
+            inquiry.report.plan.append(
+                f"Load what the query can touch of {listing(source.name for source in self.sources)}."
+            )
+        self._call_sources(question, analysis, graph, inquiry)
+        inquiry.report.plan.append("Answer the query, and drop the graph.")
         try:
-            return None if question.explain else graph.store.query(query.text, **query.options), run.report
+            return None if question.explain else graph.store.query(query.text, **query.options), inquiry.report
         except RuntimeError as error:
             raise UsageError(f"The query cannot be answered: {error}.") from None
 
-    def _call_sources(self, question: Question, asked: Analysis, graph: QueryGraph, run: Run) -> None:
-        spec, analysis, classes, unsettled = self.spec, asked, None, set[int]()
-        if spec.classes or spec.fdc:
-            from quadflow.federation.classes.source import Classes  # Things alone start sooner without it.
+    def _call_sources(self, question: Question, analysis: Analysis, graph: QueryGraph, inquiry: Inquiry) -> None:
+        if self.spec.has_classes:
+            self._call_generators_and_things(question, analysis, graph, inquiry)
+        else:
+            things = self.things(question.user, inquiry)
+            things.contribute(things.describe(analysis, set(), graph), analysis, set(), graph)
 
-            classes = Classes(spec, self.project, self.connections, self.sources, run)
-            analysis, unsettled = classes.prepare(asked, graph, question.classes)
-        if spec.things or spec.discovery:
-            things = self.things(question.user, run)
-            view = things.describe(analysis, unsettled, graph)
-            if classes:  # What seemed to be a generator's property may turn out to be a thing's.
-                offered = {offer.predicate for offer in view.offers}
-                analysis, unsettled = classes.prepare(asked, graph, question.classes, offered)
-            # One call to a generator can rule out many things, so it comes first unless their values are its input.
-            if classes and unsettled and classes.go_before(live_patterns(analysis.scopes, view)):
-                classes.contribute(graph)
-                if question.explain:
-                    run.report.plan.append("What is generated may rule out some of the following.")
-                classes, unsettled = None, unsettled if question.explain else set()
+    def _call_generators_and_things(
+        self, question: Question, asked: Analysis, graph: QueryGraph, inquiry: Inquiry
+    ) -> None:
+        from quadflow.federation.classes.source import Classes  # Things alone start sooner without it.
+
+        classes = Classes(self.spec, self.project, self.connections, self.sources, inquiry)
+        analysis, unsettled = classes.prepare(asked, graph, question.classes)
+        if not self.spec.has_things:
+            classes.require_links()
+            classes.contribute(graph)
+            return
+        things = self.things(question.user, inquiry)
+        view = things.describe(analysis, unsettled, graph)
+        # What seemed to be a generator's property may turn out to be a thing's.
+        offered = {offer.predicate for offer in view.offers}
+        analysis, unsettled = classes.prepare(asked, graph, question.classes, offered)
+        classes.require_links()
+        # One call to a generator can rule out many things, so it comes first unless their values are its input.
+        if unsettled and classes.go_before(live_patterns(analysis.scopes, view)):
+            classes.contribute(graph)
+            if question.explain:
+                inquiry.report.plan.append("What is generated may rule out some of the following.")
+            things.contribute(view, analysis, unsettled if question.explain else set(), graph)
+        else:
             things.contribute(view, analysis, unsettled, graph)
-        if classes:
             classes.contribute(graph)
 
-    def things(self, user: str | None, run: Run) -> Things:
-        return Things(self.spec, self.project, self.connections, user, run)
+    def things(self, user: str | None, inquiry: Inquiry) -> Things:
+        return Things(self.spec, self.project, self.connections, user, inquiry)
 
 
 def analysed(query: Query) -> Analysis:

@@ -26,30 +26,31 @@ class Call:
 
 @dataclass
 class Report:
-    """It names nothing outside the caller's neighbourhood."""
+    """The plan of one query and the calls that it made. It names nothing outside the caller's neighbourhood."""
 
     plan: list[str] = field(default_factory=list)
     things: list[str] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # What a partial answer lacks.
-    unlinked: list[str] = field(default_factory=list)  # The classes that were not generated for want of a link.
+    rejects: list[str] = field(default_factory=list)  # The bad values that an `on_error` skipped.
     notes: list[str] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[str]:
-        return [*(f"The answer is partial. It lacks {own}" for own in self.missing), *self.unlinked, *self.notes]
+        return [*(f"The answer is partial. It lacks {source}" for source in self.missing), *self.rejects, *self.notes]
 
     def explanation(self) -> str:
         lines = [f"{number}. {step}".replace("\n", "\n   ") for number, step in enumerate(self.plan, 1)]
-        lines += ["", f"{count(len(self.calls), 'call')}{':' * bool(self.calls)}"]
+        lines += ["", f"{count(len(self.calls), 'call')}:" if self.calls else "0 calls"]
         for call in self.calls:
-            lines.append(f"  {call.status}: {call.source}, at {call.address}{f' ({call.detail})' * bool(call.detail)}")
+            detail = f" ({call.detail})" if call.detail else ""
+            lines.append(f"  {call.status}: {call.source}, at {call.address}{detail}")
         return "\n".join(lines)
 
 
 @dataclass
-class Run:
-    """The terms on which one query calls its sources."""
+class Inquiry:
+    """One query while its sources are called: its deadline, whether it may go without some, and its report."""
 
     seconds: float
     allows_partial: bool = False
@@ -58,7 +59,7 @@ class Run:
     _started: float | None = None
 
     def seconds_left(self) -> float:
-        """The clock starts with the first call."""
+        """The time until the deadline, whose clock starts with the first call to a source."""
         self._started = self._started or time.monotonic()
         return max(self._started + self.seconds - time.monotonic(), 0)
 
@@ -82,7 +83,9 @@ def detached(error: QuadflowError) -> QuadflowError:
 
 
 def failed(failures: list[tuple[Call, QuadflowError]]) -> QuadflowError:
+    """One error for all sources that failed. It is transient only if each of theirs is."""
     lines = [f"{call.source}: {error}" for call, error in failures[:_FAILURES_SHOWN]]
-    more = [f"and {len(failures) - len(lines):,} more."] * (len(failures) > len(lines))
+    if len(failures) > len(lines):
+        lines.append(f"and {len(failures) - len(lines):,} more.")
     kind = TransientError if all(isinstance(error, TransientError) for _, error in failures) else SourceError
-    return kind("\n".join([f"{count(len(failures), 'source')} failed.", *lines, *more]))
+    return kind("\n".join([f"{count(len(failures), 'source')} failed.", *lines]))

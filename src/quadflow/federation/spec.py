@@ -50,7 +50,9 @@ class ServiceSpec(Model):
         return self
 
 
-Service = Annotated[ServiceSpec, shorthand(lambda text: {"url" if "://" in text else "connection": text}, ServiceSpec)]
+ServiceAddress = Annotated[
+    ServiceSpec, shorthand(lambda text: {"url" if "://" in text else "connection": text}, ServiceSpec)
+]
 
 
 class NeighbourhoodSpec(Model):
@@ -58,7 +60,7 @@ class NeighbourhoodSpec(Model):
 
     things: OneOrMore[Scalar] | None = None
     """Their IRIs or oids, which must match exactly. `*` is all of them."""
-    gateway: Service | None = None
+    gateway: ServiceAddress | None = None
     """A gateway with this user's own login, which lists the things under `/objects` and through which they are read."""
 
     @model_validator(mode="after")
@@ -71,7 +73,7 @@ def _things(value: Any) -> Any:
     return value if isinstance(value, dict) else {"things": value or []}
 
 
-Neighbourhood = Annotated[
+_Neighbours = Annotated[
     NeighbourhoodSpec, BeforeValidator(_things, json_schema_input_type=Scalar | list[Scalar] | NeighbourhoodSpec)
 ]
 
@@ -124,9 +126,9 @@ class LiveSourcesSpec(SpecModel):
     """For a `serviceURL` in those files, the generator to call instead."""
     things: OneOrMore[Annotated[str, AfterValidator(_in_project)]] = Field(default_factory=list)
     """Files or patterns with descriptions: VICINITY's RDF or registrations, or W3C Thing Descriptions."""
-    discovery: Service | None = None
+    discovery: ServiceAddress | None = None
     """A discovery service that describes the things, instead of `things`."""
-    gateway: Service | None = None
+    gateway: ServiceAddress | None = None
     """What relative addresses such as `/objects/t1/properties/temp` start from."""
     allow_hosts: OneOrMore[Annotated[str, AfterValidator(_host)]] = Field(default_factory=list)
     """The hosts at which things may be read, beside gateways. Without a port, it is 80 or 443."""
@@ -134,7 +136,7 @@ class LiveSourcesSpec(SpecModel):
     """Beginnings of addresses in descriptions, each with what replaces it."""
     connections: OneOrMore[str] = Field(default_factory=list)
     """`http` connections with things' credentials. Each is sent only to its own address, and below it."""
-    neighbourhoods: dict[Scalar, Neighbourhood] = Field(default_factory=dict)
+    neighbourhoods: dict[Scalar, _Neighbours] = Field(default_factory=dict)
     """For each Airflow user, the things that they may ask. No entry means no things."""
     deadline: float = Field(30, gt=0, le=3600)
     """Seconds within which all sources of a query must have answered."""

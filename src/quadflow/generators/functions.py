@@ -35,11 +35,15 @@ class PythonGenerator:
         import pandas as pd  # Slow to import, and only functions need it.
 
         parameters = inspect.signature(self.function).parameters.values()
-        named = [own for own in parameters if own.kind in (own.POSITIONAL_ONLY, own.POSITIONAL_OR_KEYWORD)]
+        named = [
+            parameter
+            for parameter in parameters
+            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+        ]
         size = max(tables, default=0)
-        if not any(own.kind is own.VAR_POSITIONAL for own in parameters):
+        if not any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
             size = min(size, len(named))
-        indexes = range(1, max(size, sum(own.default is own.empty for own in named)) + 1)
+        indexes = range(1, max(size, sum(parameter.default is parameter.empty for parameter in named)) + 1)
         if lacking := [index for index in indexes if index not in tables]:
             raise Failure(f"it was given no table {lacking[0]}")
         frames = [pd.DataFrame(tables[index].to_dict(as_series=False), dtype="str") for index in indexes]
@@ -79,7 +83,7 @@ def generators_in(module: ModuleType) -> dict[str, PythonGenerator]:
 def _as_text(frame: "pd.DataFrame") -> pl.DataFrame:
     names = [str(name) for name in frame.columns]
     if len(set(names)) < len(names):
-        raise DataError(f"it returned the column {next(own for own in names if names.count(own) > 1)!r} twice")
+        raise DataError(f"it returned the column {next(name for name in names if names.count(name) > 1)!r} twice")
     columns = []
     for position, name in enumerate(names):
         column = frame.iloc[:, position]

@@ -57,14 +57,14 @@ class Ingestion:
         """`nodegroup` finds one by its id or path."""
         if spec.nodegroup:
             return cls.of_nodegroup(nodegroup(spec.nodegroup), schema)
-        rules = tuple(own.compile("fail", "add") for own in spec.transformations or ())
+        rules = tuple(transformation.compile("fail", "add") for transformation in spec.transformations or ())
         return cls(model.Mapping("transformations", rules))
 
     @property
     def columns(self) -> list[str]:
         """Those that a generator must return."""
         fields = model.find(model.Field, self.mapping)
-        names = (own.path.column for own in fields if self.mapping.minds_absence or not own.optional)
+        names = (used.path.column for used in fields if self.mapping.minds_absence or not used.optional)
         return [name for name in dict.fromkeys(names) if name not in FACTS]
 
     def apply(
@@ -114,7 +114,7 @@ def _error_table(table: pl.DataFrame, rejects: pl.DataFrame) -> pl.DataFrame:
         place = f"column {name!r}: " if name else ""
         causes.setdefault(number, []).append(f"{place}{'it' if value is None else excerpt(value)} {reason}.")
     return table[[number - 1 for number in causes], :].with_columns(
-        pl.Series(CAUSE, [" ".join(own) for own in causes.values()], pl.String),
+        pl.Series(CAUSE, [" ".join(found) for found in causes.values()], pl.String),
         pl.Series(NUMBER, list(causes), pl.Int64),
     )
 
@@ -135,8 +135,8 @@ class _TableJob(Job):
 
     def _repeats(self, columns: list[pl.Series]) -> pl.Series | None:
         """For each row, how many before it have the same values in the columns that its generated IRIs depend on."""
-        minted = [own for own in model.find(model.Minted, list(self.mappings)) if own.per_import]
-        used = {fold(own.path.column) for own in model.find(model.Field, minted)}
+        minted = [term for term in model.find(model.Minted, list(self.mappings)) if term.per_import]
+        used = {fold(read.path.column) for read in model.find(model.Field, minted)}
         if not used:
             return None
         keys = pl.DataFrame({str(n): column for n, column in enumerate(columns) if fold(column.name) in used})

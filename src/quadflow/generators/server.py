@@ -17,11 +17,11 @@ from quadflow.semtk import envelopes, protocol
 def generator_app(generators: Mapping[str, PythonGenerator]) -> FastAPI:
     """A function answers at `/ANYTHING/NAME`, where `aircraftLocation` finds `aircraft_location` too."""
     app = FastAPI(openapi_url=None)
-    by_key = {name_key(name): own for name, own in generators.items()}
+    by_key = {name_key(name): generator for name, generator in generators.items()}
 
     def nodegroup(body: Any) -> dict[str, Any]:
         wanted = str(body.get("id")) if isinstance(body, dict) else ""
-        found = next(filter(None, (own.nodegroup(wanted) for own in generators.values())), None)
+        found = next(filter(None, (generator.nodegroup(wanted) for generator in generators.values())), None)
         return envelopes.success(sgjson=found) if found else envelopes.failure(f"There is no nodegroup {wanted!r}.")
 
     @app.post("/{path:path}")

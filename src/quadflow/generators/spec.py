@@ -68,14 +68,14 @@ class IngestSpec(Model):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         self.require_one("nodegroup", "transformations")
-        if any(own.graph or own.on_conflict for own in self.transformations or ()):
+        if any(transformation.graph or transformation.on_conflict for transformation in self.transformations or ()):
             raise ValueError("`graph` and `on_conflict` have no place here: all is added to one graph.")
         return self
 
     @property
     def datasets(self) -> list[str]:
         """Those that its lookups name."""
-        return [name for own in self.transformations or () for name in own.datasets]
+        return [name for transformation in self.transformations or () for name in transformation.datasets]
 
 
 Generator = Annotated[GeneratorSpec, shorthand(generator_at, GeneratorSpec)]

@@ -44,16 +44,16 @@ class LiveClass:
 def live_classes(spec: LiveSourcesSpec, project: Path) -> list[LiveClass]:
     """Raises `DataError`."""
     found = [
-        LiveClass(iri, own.generator, tuple(_input(*pair) for pair in enumerate(own.inputs, 1)), tuple(own.ingest))
-        for iri, own in spec.classes.items()
+        LiveClass(iri, cls.generator, tuple(_input(*pair) for pair in enumerate(cls.inputs, 1)), tuple(cls.ingest))
+        for iri, cls in spec.classes.items()
     ]
     urls = []
     for file in spec.fdc:
         if not (configurations := instances(project, file, FDC_CONFIG)):
             raise DataError(f"{file} has no FdcConfig.")
-        found += [_configured(own, spec) for own in configurations]
-        urls += [own.text("serviceURL") for own in configurations]
-    iris = [own.iri for own in found]
+        found += [_configured(stated, spec) for stated in configurations]
+        urls += [stated.text("serviceURL") for stated in configurations]
+    iris = [cls.iri for cls in found]
     if twice := [iri for iri in iris if iris.count(iri) > 1]:
         raise DataError(f"the class {twice[0]} is configured twice.")
     if unused := [url for url in spec.generators if url not in urls]:
@@ -73,8 +73,10 @@ def _configured(stated: Resource, spec: LiveSourcesSpec) -> LiveClass:
         generator = spec.generators.get(url) or GeneratorSpec.model_validate({"url": url})
     except ValidationError:
         raise DataError(f"{stated.place}: its serviceURL is not an http address, or holds a login.") from None
-    inputs = sorted((_configured_input(own, iri) for own in stated.children("input")), key=lambda own: own.number)
-    if len({own.number for own in inputs}) < len(inputs):
+    inputs = sorted(
+        (_configured_input(child, iri) for child in stated.children("input")), key=lambda wanted: wanted.number
+    )
+    if len({wanted.number for wanted in inputs}) < len(inputs):
         raise DataError(f"{stated.place}: two inputs have the same inputIndex.")
     ingest = IngestSpec.model_validate({"nodegroup": stated.text("ingestNodegroupId")})
     return LiveClass(iri, generator, tuple(inputs), (ingest,))
@@ -86,11 +88,11 @@ def _configured_input(stated: Resource, iri: str) -> Input:
     if iri not in (subject, target):
         raise DataError(f"{link.place}: neither its subjectClass nor its objectClass is {iri}.")
     columns = [
-        Column(own.text("columnName"), tuple(filter(None, [own.optional("propertyURI")])), own.text("classURI"))
-        for own in stated.children("param")
+        Column(param.text("columnName"), tuple(filter(None, [param.optional("propertyURI")])), param.text("classURI"))
+        for param in stated.children("param")
     ]
-    if not columns or len({own.name for own in columns}) < len(columns):
+    if not columns or len({column.name for column in columns}) < len(columns):
         raise DataError(f"{stated.place}: it needs params, each with a columnName of its own.")
-    columns.sort(key=lambda own: own.name)
+    columns.sort(key=lambda column: column.name)
     head = target if subject == iri else subject
     return Input(stated.number("inputIndex"), link.text("predicateProp"), subject == iri, head, tuple(columns))

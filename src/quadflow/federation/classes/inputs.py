@@ -22,12 +22,18 @@ class Table:
 
     def needs(self, patterns: Collection[int]) -> bool:
         """Whether the patterns may do more than narrow it."""
-        near = (own for own in self.scope.facts.patterns if own in self.scope.patterns or own.variables & self.nodes)
-        return any(own.number in patterns for own in (self.scope.facts.patterns if len(self.nodes) > 1 else near))
+        near = (
+            pattern
+            for pattern in self.scope.facts.patterns
+            if pattern in self.scope.patterns or pattern.variables & self.nodes
+        )
+        return any(
+            pattern.number in patterns for pattern in (self.scope.facts.patterns if len(self.nodes) > 1 else near)
+        )
 
     @property
     def query(self) -> str:
-        columns = " ".join(f"({own} AS ?_column{number})" for number, own in enumerate(self.variables))
+        columns = " ".join(f"({variable} AS ?_column{number})" for number, variable in enumerate(self.variables))
         return "\n".join([f"SELECT DISTINCT {columns} {{", *(f"  {line}" for line in self.scope.facts.lines()), "}"])
 
 
@@ -53,22 +59,22 @@ class Inputs:
         """First those whose tables depend on no other generator. In a circle, one does without the others' limits."""
         left = list(members)
         while left:
-            ready = [own for own in left if not any(_feeds(other, own) for other in left)]
+            ready = [user for user in left if not any(_feeds(other, user) for other in left)]
             if not ready:
-                names = listing(f"{own.variable} ({own.cls.iri})" for own in left)
+                names = listing(f"{user.variable} ({user.cls.iri})" for user in left)
                 raise UsageError(f"No generator can be called first, since each needs another's members: {names}.")
-            member = min(ready, key=lambda own: self._is_entangled(own, left))
+            member = min(ready, key=lambda candidate: self._is_entangled(candidate, left))
             pending = unsettled(left).union(unread)
-            yield Generation(member, tuple(self._table(member, own, pending) for own in member.cls.inputs))
+            yield Generation(member, tuple(self._table(member, wanted, pending) for wanted in member.cls.inputs))
             left.remove(member)
 
     def _is_entangled(self, member: Member, left: list[Member]) -> bool:
-        own, others = unsettled([member]), unsettled([other for other in left if other is not member])
-        around = member.facts.only(lambda pattern: pattern.number not in own).around(member.heads.values())
+        made, others = unsettled([member]), unsettled([other for other in left if other is not member])
+        around = member.facts.only(lambda pattern: pattern.number not in made).around(member.heads.values())
         return any(pattern.number in others for pattern in around.patterns)
 
     def _table(self, member: Member, wanted: Input, pending: set[int]) -> Table:
-        facts, head = member.facts.only(lambda own: own.number not in pending), member.heads[wanted]
+        facts, head = member.facts.only(lambda pattern: pattern.number not in pending), member.heads[wanted]
         if not is_variable(head):
             facts, head = Facts(tables=(Condition(("VALUES", "?_head", "{", head, "}")),)), "?_head"
         facts = facts.around([head])
@@ -76,14 +82,14 @@ class Inputs:
         nodes = {
             cls: self._node(cls, wanted, head, facts, added) for cls in dict.fromkeys(c.cls for c in wanted.columns)
         }
-        variables = tuple(self._value(own, nodes[own.cls], added) for own in wanted.columns)
+        variables = tuple(self._value(column, nodes[column.cls], added) for column in wanted.columns)
         if head not in (facts + Facts(tuple(added))).variables:
             if not wanted.cls:
                 raise UsageError(f"Nothing says what {head} is, from which {member.cls.iri} is made. Give it a class.")
             self._require_class(head, wanted.cls, added)
         facts = (facts + Facts(tuple(added), tuple(self._class_tables))).around([head])
         # The columns may bind a variable again that only the member's own patterns had bound.
-        filters = tuple(own for own in member.facts.filters if own.variables and own.variables <= facts.variables)
+        filters = tuple(test for test in member.facts.filters if test.variables and test.variables <= facts.variables)
         return Table(
             wanted,
             Scope(tuple(added), Facts(facts.patterns, facts.tables, filters)),
@@ -107,8 +113,10 @@ class Inputs:
         if not cls or not wanted.cls or self._are_related(cls, wanted.cls):
             return head
         below = set(self._schema.subclasses(cls))
-        for variable in dict.fromkeys([head, *(end for own in facts.patterns for end in (own.subject, own.object))]):
-            if is_variable(variable) and (own := self._members.classes_of(variable, facts)) and own <= below:
+        for variable in dict.fromkeys(
+            [head, *(end for pattern in facts.patterns for end in (pattern.subject, pattern.object))]
+        ):
+            if is_variable(variable) and (classes := self._members.classes_of(variable, facts)) and classes <= below:
                 return variable
         node = head
         for predicate, is_outward in self._path(wanted.cls, cls):
@@ -119,7 +127,7 @@ class Inputs:
 
     def _require_class(self, node: str, cls: str, added: list[Pattern]) -> None:
         added.append(self._step(node, RDF_TYPE))
-        classes = (f"<{own}>" for own in self._schema.subclasses(cls))
+        classes = (f"<{subclass}>" for subclass in self._schema.subclasses(cls))
         self._class_tables.append(Condition(("VALUES", added[-1].object, "{", *classes, "}")))
 
     def _path(self, start: str, goal: str) -> list[tuple[str, bool]]:
@@ -142,5 +150,5 @@ class Inputs:
 
 def _feeds(maker: Member, user: Member) -> bool:
     """Whether the user's input is something that the maker's generator makes."""
-    is_in_sight = any(own.number in maker.patterns for own in user.facts.patterns)
+    is_in_sight = any(pattern.number in maker.patterns for pattern in user.facts.patterns)
     return maker is not user and is_in_sight and not maker.reach.isdisjoint(user.heads.values())

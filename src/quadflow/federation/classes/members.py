@@ -23,7 +23,7 @@ class Member:
 
     @property
     def unlinked(self) -> list[Input]:
-        return [own for own in self.cls.inputs if own not in self.heads]
+        return [wanted for wanted in self.cls.inputs if wanted not in self.heads]
 
 
 class Members:
@@ -36,7 +36,7 @@ class Members:
         is_supplied: Callable[[str], bool],
         stated: Mapping[str, str],
     ) -> None:
-        self._classes = {own.iri: own for own in classes}
+        self._classes = {cls.iri: cls for cls in classes}
         self._schema = schema
         self._is_supplied = is_supplied
         self._stated = stated
@@ -46,41 +46,41 @@ class Members:
         members = [member for scope in scopes for member in self._in_scope(scope)]
         complete: list[Member] = []
         for member in members:
-            if outer := next((own for own in complete if _covers(own, member)), None):
+            if outer := next((other for other in complete if _covers(other, member)), None):
                 outer.patterns.update(member.patterns)
             elif not member.unlinked:
                 complete.append(member)
-        lacking = [own for own in members if own.unlinked and not any(_completes(other, own) for other in complete)]
-        return complete, list({(own.variable, own.cls): own for own in reversed(lacking)}.values())
+        lacking = [member for member in members if member.unlinked and not any(_completes(other, member) for other in complete)]
+        return complete, list({(member.variable, member.cls): member for member in reversed(lacking)}.values())
 
     def overlooked(self, scopes: Sequence[Scope], members: Sequence[Member]) -> list[LiveClass]:
         """Classes that the query names, or whose links it follows, in a way that gives their generator no input."""
         named: set[str] = set()
         for scope in scopes:
             for pattern in scope.patterns:
-                named.update(own for own in pattern.predicates or () if not self._is_supplied(own))
-            if any(RDF_TYPE in (own.predicates or ()) for own in scope.patterns):
-                named.update(own.object for own in scope.patterns)
+                named.update(predicate for predicate in pattern.predicates or () if not self._is_supplied(predicate))
+            if any(RDF_TYPE in (pattern.predicates or ()) for pattern in scope.patterns):
+                named.update(pattern.object for pattern in scope.patterns)
                 named.update(iri for table in scope.facts.tables for iri in re.findall(r"<[^<>]*>", str(table)))
-        followed = {f"<{own.predicate}>" for member in members for own in member.cls.inputs}
+        followed = {f"<{wanted.predicate}>" for member in members for wanted in member.cls.inputs}
         return [
             cls
             for cls in self._classes.values()
             if all(member.cls is not cls for member in members)
-            and (named - followed) & {f"<{iri}>" for iri in (cls.iri, *(own.predicate for own in cls.inputs))}
+            and (named - followed) & {f"<{iri}>" for iri in (cls.iri, *(wanted.predicate for wanted in cls.inputs))}
         ]
 
     def classes_of(self, variable: str, facts: Facts) -> set[str]:
         """What the query and the ontology say that the variable's class may be. Empty if they say nothing."""
         if variable in self._stated:
             return {self._stated[variable]}
-        if typed := {own.object[1:-1] for own in facts.patterns if _is_type(own, variable)}:
+        if typed := {pattern.object[1:-1] for pattern in facts.patterns if _is_type(pattern, variable)}:
             return typed
         limits = [
             {
                 cls
-                for own in (self._schema.domain if is_subject else self._schema.range)(iri)
-                for cls in self._below(own)
+                for named in (self._schema.domain if is_subject else self._schema.range)(iri)
+                for cls in self._below(named)
             }
             for iri, is_subject in _uses(variable, facts)
         ]
@@ -91,32 +91,32 @@ class Members:
         found = {variable: classes for variable in sorted(facts.variables) if (classes := self._live(variable, facts))}
         for variable, classes in found.items():
             for cls in classes:
-                links = {own: link for own in cls.inputs if (link := _link(variable, own, facts))}
-                heads = {own: link.object if own.is_outward else link.subject for own, link in links.items()}
+                links = {wanted: link for wanted in cls.inputs if (link := _link(variable, wanted, facts))}
+                heads = {wanted: link.object if wanted.is_outward else link.subject for wanted, link in links.items()}
                 reach = _reach(variable, facts, {*heads.values(), *found})
-                patterns = {own.number for own in facts.patterns if own.variables & reach}
-                if any(own.number in patterns for own in scope.patterns):
-                    numbers = frozenset(own.number for own in links.values())
+                patterns = {pattern.number for pattern in facts.patterns if pattern.variables & reach}
+                if any(pattern.number in patterns for pattern in scope.patterns):
+                    numbers = frozenset(link.number for link in links.values())
                     yield Member(variable, cls, facts, heads, numbers, reach, patterns)
 
     def _live(self, variable: str, facts: Facts) -> list[LiveClass]:
         possible = self.classes_of(variable, facts)
-        is_typed = variable in self._stated or any(_is_type(own, variable) for own in facts.patterns)
+        is_typed = variable in self._stated or any(_is_type(pattern, variable) for pattern in facts.patterns)
         if is_typed and (lost := possible.intersection(self._schema.subclasses(FDC_DATA)) - self._classes.keys()):
             raise UsageError(f"{min(lost)} is a class of federated data, but the federation has no generator for it.")
-        named = [own for iri, own in self._classes.items() if iri in possible]
+        named = [cls for iri, cls in self._classes.items() if iri in possible]
         if (is_typed and named) or variable in self._stated:
             return named
-        if named and possible <= {cls for own in named for cls in self._below(own.iri)}:
+        if named and possible <= {cls for live in named for cls in self._below(live.iri)}:
             return named
         # Failing that, the links to all inputs give it away, or a property that only its generator can supply.
         uses = set(_uses(variable, facts))
         fits = {
             cls: len(shared)
             for cls in self._classes.values()
-            if not possible or any(cls.iri in self._below(own) for own in possible)
+            if not possible or any(cls.iri in self._below(allowed) for allowed in possible)
             for shared in [uses & _signature(cls)]
-            if (cls.inputs and all((own.predicate, own.is_outward) in uses for own in cls.inputs))
+            if (cls.inputs and all((wanted.predicate, wanted.is_outward) in uses for wanted in cls.inputs))
             or not all(self._is_supplied(f"<{iri}>") for iri, _ in shared)
         }
         return [cls for cls, fit in fits.items() if fit == max(fits.values())]
@@ -137,33 +137,33 @@ def _uses(variable: str, facts: Facts) -> Iterator[tuple[str, bool]]:
 
 
 def _signature(cls: LiveClass) -> set[tuple[str, bool]]:
-    nodes = (own for ingest in cls.ingest for own in ingest.transformations or () if cls.iri in own.classes)
-    return {(own.predicate, own.is_outward) for own in cls.inputs} | {
-        (p, True) for own in nodes for p in own.properties
+    nodes = (node for ingest in cls.ingest for node in ingest.transformations or () if cls.iri in node.classes)
+    return {(wanted.predicate, wanted.is_outward) for wanted in cls.inputs} | {
+        (p, True) for node in nodes for p in node.properties
     }
 
 
 def _link(variable: str, wanted: Input, facts: Facts) -> Pattern | None:
     """Of several, any will do, since all of them must match."""
-    for own in facts.patterns:
-        is_own = (own.subject if wanted.is_outward else own.object) == variable
-        if is_own and own.is_step and f"<{wanted.predicate}>" in (own.predicates or ()):
-            return own
+    for pattern in facts.patterns:
+        is_own = (pattern.subject if wanted.is_outward else pattern.object) == variable
+        if is_own and pattern.is_step and f"<{wanted.predicate}>" in (pattern.predicates or ()):
+            return pattern
     return None
 
 
 def _reach(variable: str, facts: Facts, stops: set[str]) -> frozenset[str]:
     reached = [variable]
-    for own in reached:
+    for node in reached:
         ends = (
-            end for pattern in facts.patterns if own in pattern.variables for end in (pattern.subject, pattern.object)
+            end for pattern in facts.patterns if node in pattern.variables for end in (pattern.subject, pattern.object)
         )
         reached += {end for end in ends if is_variable(end)} - stops - set(reached)
     return frozenset(reached)
 
 
 def _numbers(member: Member, variable: str | None = None) -> set[int]:
-    return {own.number for own in member.facts.patterns if variable is None or variable in own.variables}
+    return {pattern.number for pattern in member.facts.patterns if variable is None or variable in pattern.variables}
 
 
 def _covers(outer: Member, inner: Member) -> bool:

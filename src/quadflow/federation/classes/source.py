@@ -23,7 +23,7 @@ from quadflow.federation.classes.inputs import Generation, Inputs, Table, unsett
 from quadflow.federation.classes.members import Member, Members
 from quadflow.federation.planner.analysis import Analysis
 from quadflow.federation.planner.graph import QueryGraph
-from quadflow.federation.report import Call, Run
+from quadflow.federation.report import Call, Inquiry
 from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.generators.client import open_generator
 from quadflow.generators.ingestion import Ingestion
@@ -37,16 +37,17 @@ _IRI = re.compile(r"<([^<>\s]*)>")
 
 class Classes:
     def __init__(
-        self, spec: LiveSourcesSpec, project: Path, connections: Connections, sources: Sequence[Quads], run: Run
+        self, spec: LiveSourcesSpec, project: Path, connections: Connections, sources: Sequence[Quads], inquiry: Inquiry
     ) -> None:
         self._spec = spec
         self._project = project
         self._connections = connections
-        self._sources = {own.name: own for own in [*sources, Ontologies(project)]}
+        self._sources = {source.name: source for source in [*sources, Ontologies(project)]}
         self._schema = Schema(self._sources.values())
         self._classes = live_classes(spec, project)
-        self._run = run
+        self._inquiry = inquiry
         self._generations: list[Generation] = []
+        self._ungenerated: list[str] = []
         self._asked: dict[LiveClass, list[dict[int, pl.DataFrame]]] = {}
 
     def prepare(
@@ -64,31 +65,37 @@ class Classes:
             raise UsageError("The query goes beyond SPARQL 1.1, so it cannot be told which generators it needs.")
         members = Members(self._classes, self._schema, is_supplied, stated)
         complete, lacking = members.find(analysis.scopes)
-        self._run.report.unlinked = list(map(self._unlinked, lacking)) + [
-            f"No {self._short(own.iri)} was generated. Ask with a variable, its class and plain links to its inputs."
-            for own in members.overlooked(analysis.scopes, complete + lacking)
+        self._ungenerated = [self._unlinked(member) for member in lacking] + [
+            f"No {self._short(cls.iri)} can be generated. Ask with a variable, its class and plain links to its inputs."
+            for cls in members.overlooked(analysis.scopes, complete + lacking)
         ]
         self._in_order = partial(Inputs(members, self._schema).in_order, complete)
         self._generations = list(self._in_order())
-        tables = (table.scope for own in self._generations for table in own.tables)
+        tables = (table.scope for generation in self._generations for table in generation.tables)
         analysis = replace(analysis, scopes=(*analysis.scopes, *tables))
         graph.need(analysis.predicates)
         return analysis, unsettled(complete)
 
+    def require_links(self) -> None:
+        """Refuse a query that asks about a class whose generator it gives no input, unless it may be partial."""
+        if self._ungenerated and not (self._inquiry.allows_partial or self._inquiry.only_explains):
+            raise UsageError("\n".join(self._ungenerated))
+        self._inquiry.report.notes += self._ungenerated
+
     def go_before(self, unread: Collection[int]) -> bool:
         """Plan to do without these patterns, unless a table needs them. Returns whether that can be done."""
-        if any(table.needs(unread) for own in self._generations for table in own.tables):
+        if any(table.needs(unread) for generation in self._generations for table in generation.tables):
             return False
         self._generations = list(self._in_order(unread))
         return True
 
     def contribute(self, graph: QueryGraph) -> None:
-        report = self._run.report
+        report = self._inquiry.report
         for generation in self._generations:
             member = generation.member
             call = Call("generator", self._short(member.cls.iri), member.cls.generator.label)
             report.plan.append(self._described(generation))
-            if self._run.only_explains:
+            if self._inquiry.only_explains:
                 report.calls.append(call)
             elif (tables := self._tables(generation, graph)) is not None:
                 report.calls.append(call)
@@ -96,24 +103,26 @@ class Classes:
                 result = self._in_time(partial(self._generate, member.cls, tables))
                 call.seconds = round(time.monotonic() - started, 3)
                 if isinstance(result, QuadflowError):
-                    self._run.fail([(call, result)])
+                    self._inquiry.fail([(call, result)])
                     continue
-                sizes = " and ".join(count(own.height, "row") for own in tables.values())
+                sizes = " and ".join(count(rows.height, "row") for rows in tables.values())
                 call.status, call.detail = "done", f"{sizes or 'no table'} for {member.variable}"
                 graph.load(result)
 
     def _tables(self, generation: Generation, graph: QueryGraph) -> dict[int, pl.DataFrame] | None:
         """None if there is nothing to ask. What an earlier call was asked is not asked again."""
         cls = generation.member.cls
-        tables = {own.input.number: _rows(own, graph, self._spec.most_inputs) for own in generation.tables}
+        tables = {table.input.number: _rows(table, graph, self._spec.most_inputs) for table in generation.tables}
         for earlier in self._asked.setdefault(cls, []):
-            new = {n: own.join(earlier[n], on=own.columns, how="anti", nulls_equal=True) for n, own in tables.items()}
+            new = {
+                n: rows.join(earlier[n], on=rows.columns, how="anti", nulls_equal=True) for n, rows in tables.items()
+            }
             differing = [number for number, rows in new.items() if rows.height]
             if not differing:
                 return None
             if len(differing) == 1:
                 tables[differing[0]] = new[differing[0]]
-        if not (size := math.prod(own.height for own in tables.values())):
+        if not (size := math.prod(rows.height for rows in tables.values())):
             return None
         if size > self._spec.most_inputs:
             raise UsageError(
@@ -126,10 +135,10 @@ class Classes:
     def _generate(self, cls: LiveClass, tables: dict[int, pl.DataFrame]) -> pl.DataFrame:
         generator = open_generator(cls.generator, self._project, self._connections)
         nodegroup = partial(generator.nodegroup, store=NodegroupStore(self._project))
-        ingestions = [Ingestion.of(own, nodegroup, self._schema) for own in cls.ingest]
-        if unread := {name for own in cls.ingest for name in own.datasets} - self._sources.keys():
+        ingestions = [Ingestion.of(ingest, nodegroup, self._schema) for ingest in cls.ingest]
+        if unread := {name for ingest in cls.ingest for name in ingest.datasets} - self._sources.keys():
             raise QuadflowError(f"it looks things up in {listing(unread)}, which this query does not read.")
-        table = generator(tables, [column for own in ingestions for column in own.columns])
+        table = generator(tables, [column for ingestion in ingestions for column in ingestion.columns])
         made: list[pl.DataFrame] = []
         for number, ingestion in enumerate(ingestions):
             made.append(ingestion.apply(table, "its answer", f"{cls.iri} {number}", self._sources, made).quads)
@@ -150,15 +159,18 @@ class Classes:
             except BaseException as error:
                 future.set_exception(error)
 
-        if seconds := self._run.seconds_left():
+        if seconds := self._inquiry.seconds_left():
             threading.Thread(target=attempt, daemon=True).start()
-        return future.result() if wait([future], seconds).done else self._run.late()
+        return future.result() if wait([future], seconds).done else self._inquiry.late()
 
     def _described(self, generation: Generation) -> str:
         member = generation.member
         lines = [f"Generate {self._short(member.cls.iri)} for {member.variable}."]
         for table in generation.tables:
-            lines += [f"Table {table.input.number}: {', '.join(own.name for own in table.input.columns)}", table.query]
+            lines += [
+                f"Table {table.input.number}: {', '.join(column.name for column in table.input.columns)}",
+                table.query,
+            ]
         return _IRI.sub(self._prefixed, "\n".join(lines))
 
     def _prefixed(self, iri: re.Match[str]) -> str:
@@ -167,12 +179,12 @@ class Classes:
 
     def _unlinked(self, member: Member) -> str:
         links = (
-            f"`{member.variable} {link} ...`" if own.is_outward else f"`... {link} {member.variable}`"
-            for own in member.unlinked
-            for link in [self._short(own.predicate)]
+            f"`{member.variable} {link} ...`" if wanted.is_outward else f"`... {link} {member.variable}`"
+            for wanted in member.unlinked
+            for link in [self._short(wanted.predicate)]
         )
         return (
-            f"No {self._short(member.cls.iri)} was generated for {member.variable}: "
+            f"No {self._short(member.cls.iri)} can be generated for {member.variable}: "
             f"the query lacks the link to an input, {' and '.join(links)}."
         )
 
@@ -184,7 +196,7 @@ def _rows(table: Table, graph: QueryGraph, most: int) -> pl.DataFrame:
     solutions = graph.select(f"{table.query} LIMIT {most + 1}")
     rows = pl.read_csv(solutions.serialize(format=QueryResultsFormat.CSV) or b"", infer_schema=False)
     rows = text_table(rows.unique().sort(pl.all()))
-    rows.columns = [own.name for own in table.input.columns]
+    rows.columns = [column.name for column in table.input.columns]
     for column in table.input.columns:
         if not column.properties and rows[column.name].str.starts_with("_:").any():
             raise DataError(f"The column {column.name!r} of a generator's table needs IRIs, but a node has none.")
@@ -193,7 +205,7 @@ def _rows(table: Table, graph: QueryGraph, most: int) -> pl.DataFrame:
 
 def _of_class(quads: pl.DataFrame, classes: Sequence[str], tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """The members, the links to them, and the new nodes that they lead to. Nothing else is said of the inputs."""
-    is_member = (pl.col("p") == RDF_TYPE) & pl.col("o").is_in([f"<{own}>" for own in classes])
+    is_member = (pl.col("p") == RDF_TYPE) & pl.col("o").is_in([f"<{cls}>" for cls in classes])
     members = nodes = quads.filter(is_member)["s"].unique()
     cells = [column.drop_nulls() for table in tables for column in table]
     given = pl.concat([pl.Series([], dtype=pl.String), *cells]).unique()

@@ -60,7 +60,9 @@ class Facts:
     @property
     def variables(self) -> set[str]:
         """Those that every solution binds."""
-        return set().union(*(own.variables for own in self.patterns), *(own.variables for own in self.tables))
+        return set().union(
+            *(pattern.variables for pattern in self.patterns), *(table.variables for table in self.tables)
+        )
 
     def sharing(self, kept: Collection[str], mark: str) -> "Facts":
         """With every other variable renamed, so that it cannot meet one of the same name."""
@@ -69,41 +71,41 @@ class Facts:
             return f"{term}{mark}" if is_variable(term) and term not in kept else term
 
         return Facts(
-            tuple(own.renamed(rename) for own in self.patterns),
-            tuple(own.renamed(rename) for own in self.tables),
-            tuple(own.renamed(rename) for own in self.filters),
+            tuple(pattern.renamed(rename) for pattern in self.patterns),
+            tuple(table.renamed(rename) for table in self.tables),
+            tuple(test.renamed(rename) for test in self.filters),
         )
 
     def only(self, is_kept: Callable[[Pattern], bool]) -> "Facts":
         """Without the other patterns, and without whatever speaks of a variable that only those bind."""
         kept = Facts(tuple(filter(is_kept, self.patterns)), self.tables)
-        kept = replace(kept, patterns=tuple(own for own in kept.patterns if kept.is_anchored(own)))
+        kept = replace(kept, patterns=tuple(pattern for pattern in kept.patterns if kept.is_anchored(pattern)))
         bound = kept.variables
-        return replace(kept, filters=tuple(own for own in self.filters if own.variables <= bound))
+        return replace(kept, filters=tuple(test for test in self.filters if test.variables <= bound))
 
     def is_anchored(self, pattern: Pattern) -> bool:
         """An empty path matches every node of the graph, unless another pattern says which."""
-        others = (own for own in self.patterns if not own.can_be_empty)
-        return not pattern.can_be_empty or any(pattern.variables & {own.subject, own.object} for own in others)
+        others = (other for other in self.patterns if not other.can_be_empty)
+        return not pattern.can_be_empty or any(pattern.variables & {other.subject, other.object} for other in others)
 
     def around(self, variables: Iterable[str]) -> "Facts":
         """Those that are joined to the variables, nearest first."""
         reached = set(variables)
         found: dict[Pattern | Condition, None] = {}
         parts: list[Pattern | Condition] = [*self.tables, *self.patterns]
-        while joined := [own for own in parts if own not in found and own.variables & reached]:
+        while joined := [part for part in parts if part not in found and part.variables & reached]:
             found |= dict.fromkeys(joined)
-            reached.update(*(own.variables for own in joined))
+            reached.update(*(part.variables for part in joined))
         bound = reached & self.variables
         return Facts(
-            tuple(own for own in found if isinstance(own, Pattern)),
-            tuple(own for own in found if isinstance(own, Condition)),
-            tuple(own for own in self.filters if own.variables and own.variables <= bound),
+            tuple(part for part in found if isinstance(part, Pattern)),
+            tuple(part for part in found if isinstance(part, Condition)),
+            tuple(test for test in self.filters if test.variables and test.variables <= bound),
         )
 
     def islands(self) -> list["Facts"]:
         """The parts that share no variable. Asking each alone avoids their product."""
-        islands = [Facts((own,)) for own in self.patterns if not own.variables]
+        islands = [Facts((pattern,)) for pattern in self.patterns if not pattern.variables]
         left = self.variables
         while left:
             islands.append(self.around([min(left)]))

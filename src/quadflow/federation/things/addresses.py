@@ -16,7 +16,7 @@ def origin_of(url: URL) -> tuple[str, str | None, int | None]:
 
 
 def shown(url: URL) -> str:
-    """Without the login and the query, where secrets travel."""
+    """An address for messages: without the login and the query, where secrets travel."""
     return str(url.with_user(None).with_query(None))
 
 
@@ -32,16 +32,18 @@ def http_url(text: str) -> URL:
 
 @dataclass(frozen=True)
 class Service:
+    """An address, with the connection whose login belongs to it and to all below it."""
+
     url: URL
     connection: Connection | None = None
 
     @classmethod
     def of(cls, spec: ServiceSpec, connections: Connections) -> "Service":
         connection = connections(spec.connection) if spec.connection else None
-        own = http_url(base_url(connection)) if connection and (connection.host or not spec.url) else None
-        url = http_url(spec.url) if spec.url else own
+        home = http_url(base_url(connection)) if connection and (connection.host or not spec.url) else None
+        url = http_url(spec.url) if spec.url else home
         assert url
-        if own and origin_of(own) != origin_of(url):
+        if home and origin_of(home) != origin_of(url):
             raise UsageError(f"The connection {spec.connection!r} is for another host than {shown(url)}.")
         return cls(url, connection)
 
@@ -54,22 +56,22 @@ class Service:
 
 @dataclass(frozen=True)
 class Addresses:
-    """For the things of one user. Connections are looked up only once a thing is to be read."""
+    """Where the things of one user are read. Connections are looked up only once a thing is to be read."""
 
     spec: LiveSourcesSpec
     connections: Connections
-    own_gateway: ServiceSpec | None
+    users_gateway: ServiceSpec | None
 
     @cached_property
     def gateway(self) -> Service | None:
-        spec = self.own_gateway or self.spec.gateway
+        spec = self.users_gateway or self.spec.gateway
         return Service.of(spec, self.connections) if spec else None
 
     @cached_property
     def logins(self) -> list[Service]:
-        """The most particular comes first."""
-        own = [Service.of(ServiceSpec(connection=name), self.connections) for name in self.spec.connections]
-        return sorted([self.gateway, *own] if self.gateway else own, key=lambda service: -len(service.url.path))
+        """The services that may have a login, with the longest path first."""
+        named = [Service.of(ServiceSpec(connection=name), self.connections) for name in self.spec.connections]
+        return sorted([self.gateway, *named] if self.gateway else named, key=lambda service: -len(service.url.path))
 
     @cached_property
     def hosts(self) -> set[tuple[str | None, int | None]]:

@@ -13,7 +13,7 @@ from yarl import URL
 
 from quadflow.core.connections import Connection
 from quadflow.errors import DataError, QuadflowError, TransientError
-from quadflow.federation.report import Call, Run
+from quadflow.federation.report import Call, Inquiry
 from quadflow.federation.things.addresses import Service, http_url
 from quadflow.federation.things.credentials import Credentials, basic, credentials
 from quadflow.federation.things.readings import Scheme
@@ -38,12 +38,12 @@ class Request:
 class Fetcher:
     def __init__(
         self,
-        run: Run,
+        inquiry: Inquiry,
         hosts: Collection[tuple[str | None, int | None]],
         logins: Sequence[Service],
         concurrency: int = 1,
     ) -> None:
-        self._run = run
+        self._inquiry = inquiry
         self._hosts = hosts
         self._logins = logins
         self._concurrency = concurrency
@@ -75,7 +75,7 @@ class Fetcher:
                     call.status = "done"
                 except QuadflowError as error:
                     results[request] = error
-                    if not self._run.allows_partial:
+                    if not self._inquiry.allows_partial:
                         raise
                 finally:
                     call.seconds = round(time.monotonic() - started, 3)
@@ -87,7 +87,9 @@ class Fetcher:
             timeout=aiohttp.ClientTimeout(),
         ) as self._session:
             tasks = [asyncio.create_task(fetch(*pair)) for pair in calls.items()]
-            done, pending = await asyncio.wait(tasks, timeout=self._run.seconds_left(), return_when="FIRST_EXCEPTION")
+            done, pending = await asyncio.wait(
+                tasks, timeout=self._inquiry.seconds_left(), return_when="FIRST_EXCEPTION"
+            )
             for task in (left := [*pending, *self._tokens.values()]):
                 task.cancel()
             await asyncio.gather(*left, return_exceptions=True)
@@ -96,7 +98,7 @@ class Fetcher:
         for error in errors:
             if not isinstance(error, QuadflowError):
                 raise error
-        return results if errors else {request: results.get(request, self._run.late()) for request in calls}
+        return results if errors else {request: results.get(request, self._inquiry.late()) for request in calls}
 
     async def _persist(self, request: Request) -> bytes:
         for pause in _PAUSES:
@@ -104,7 +106,7 @@ class Fetcher:
                 return await self._follow(request)
             except TransientError as error:
                 seconds = max(pause, error.seconds if isinstance(error, BusyError) else 0)
-                if seconds >= self._run.seconds_left():
+                if seconds >= self._inquiry.seconds_left():
                     raise
                 await asyncio.sleep(seconds)
         return await self._follow(request)
@@ -123,19 +125,19 @@ class Fetcher:
 
     async def _send(self, request: Request) -> bytes | URL:
         connection = self._login(request.url) if request.logs_in else None
-        own = await credentials(connection, request.security, self._token) if connection else Credentials()
+        login = await credentials(connection, request.security, self._token) if connection else Credentials()
         try:
             async with self._session.request(
                 request.method,
-                request.url.extend_query(own.query),
+                request.url.extend_query(login.query),
                 data=request.body,
-                headers=dict(request.headers) | own.headers,
-                middlewares=own.middlewares,
+                headers=dict(request.headers) | login.headers,
+                middlewares=login.middlewares,
                 allow_redirects=False,
             ) as response:
                 if response.status in (301, 302, 303, 307, 308) and request.method == "GET":
                     target = http_url(str(request.url.join(URL(response.headers.get("Location", "")))))
-                    return target.without_query_params(*own.query)
+                    return target.without_query_params(*login.query)
                 return await _content(response, request.most_bytes)
         # The library's messages quote the address, which may hold a key.
         except aiohttp.ClientSSLError:
@@ -146,7 +148,9 @@ class Fetcher:
             raise TransientError("the connection was refused or broke off.") from None
 
     def _login(self, url: URL) -> Connection | None:
-        return next((own.connection for own in self._logins if own.connection and own.covers(url)), None)
+        return next(
+            (service.connection for service in self._logins if service.connection and service.covers(url)), None
+        )
 
     async def _token(self, connection: Connection, scheme: Scheme) -> str:
         """One for all calls of this query."""
@@ -155,7 +159,7 @@ class Fetcher:
         return await asyncio.shield(self._tokens[key])
 
     async def _new_token(self, connection: Connection, scheme: Scheme) -> str:
-        home = next(own.url for own in self._logins if own.connection is connection)
+        home = next(service.url for service in self._logins if service.connection is connection)
         if scheme.token_url:
             url = http_url(connection.extra.get("token_url") or scheme.token_url)
             # Or a description could have the secret sent to any other allowed host.
@@ -185,6 +189,8 @@ async def _content(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
         raise BusyError(f"it answered {response.status} {response.reason}.", retry_after(response.headers))
     if not 200 <= response.status < 300:
         raise QuadflowError(f"it answered {response.status} {response.reason}.")
+    if response.status == 206 or "next" in response.links:
+        raise DataError("its answer is only a part or a page of the whole.")
     content = bytearray()
     async for chunk in response.content.iter_any():
         content += chunk

@@ -13,10 +13,10 @@ from quadflow.core.text import InputFile, suffix_of
 from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
 from quadflow.federation.planner.graph import Triple
+from quadflow.federation.things.json_ld import Node, listed, segment
 from quadflow.federation.things.library import Library
-from quadflow.federation.things.registrations import registered_thing
+from quadflow.federation.things.registrations import registered_thing, registrations_in
 from quadflow.federation.things.thing_descriptions import described_thing, is_thing_description
-from quadflow.federation.things.values import Node, listed, segment
 from quadflow.federation.things.vocabulary import HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.trees import repeated_key
@@ -25,14 +25,16 @@ MOST_FILE_BYTES = 64 << 20
 
 
 class DescriptionError(DataError):
-    """Its message may name any thing, so it is only for those who can read the project's files."""
+    """A description cannot be read. The message may name any thing, so only the project's authors may see it."""
 
 
 def open_library(project: Path, patterns: list[str]) -> Library:
-    """Files are read again only after an edit."""
+    """The descriptions in the files that match. A process reads them again only after an edit."""
     names = sorted({name for pattern in patterns for name in matching_files(project, pattern)})
     statuses = ((project / name).stat() for name in names)
-    return _library(project, tuple(names), tuple((own.st_ino, own.st_ctime_ns, own.st_size) for own in statuses))
+    return _library(
+        project, tuple(names), tuple((status.st_ino, status.st_ctime_ns, status.st_size) for status in statuses)
+    )
 
 
 def matching_files(project: Path, pattern: str) -> list[str]:
@@ -45,13 +47,13 @@ def matching_files(project: Path, pattern: str) -> list[str]:
 def _library(project: Path, names: tuple[str, ...], edits: object) -> Library:
     try:
         ids: dict[str, str] = {}
-        return Library([own for name in names for own in read_descriptions(InputFile(name, project / name), ids)])
+        return Library([triple for name in names for triple in read_descriptions(InputFile(name, project / name), ids)])
     except DataError as error:
         raise DescriptionError(str(error)) from None
 
 
 def read_descriptions(file: InputFile, ids: dict[str, str]) -> list[Triple]:
-    """`ids` gathers the file of each thing that JSON describes, since a second description would be merged into it."""
+    """One file's triples. `ids` gathers the file of each thing that JSON describes, to refuse a second description."""
     suffix = suffix_of(file.name)
     if suffix not in RDF_FORMATS and suffix not in ("json", "json-ld"):
         raise DataError(f"{file.name} is not a description. Its name must end in json, {', '.join(RDF_FORMATS)}.")
@@ -89,14 +91,13 @@ def _as_json_ld(content: str | bytes, name: str, ids: dict[str, str]) -> str:
     value = json.loads(content)
     if (key := repeated_key(content)) is not None:
         raise DataError(f"an object has {key!r} twice.")
-    items = listed(value.get("thing-descriptions", value) if isinstance(value, dict) else value)
+    items = listed(registrations_in(value))
     stem = segment(PurePosixPath(name).name.removesuffix(PurePosixPath(name).suffix).removesuffix(".td"))
     nodes: list[Node] = []
     for number, item in enumerate(items, 1):
         if is_thing_description(item):
-            thing = described_thing(item, f"urn:quadflow:thing:{stem}" + f":{number}" * (len(items) > 1))
-        elif isinstance(item, dict) and "securityDefinitions" in item:
-            raise DataError("its `@context` must name Thing Description 1.0 or 1.1.")
+            default_name = f"{stem}:{number}" if len(items) > 1 else stem
+            thing = described_thing(item, f"urn:quadflow:thing:{default_name}")
         elif isinstance(item, dict) and item.keys() & {"@context", "@id", "@graph"}:
             nodes.append(item)
             continue

@@ -9,7 +9,7 @@ from quadflow.federation.planner.analysis import Analysis
 from quadflow.federation.planner.facts import Condition, Facts, Pattern, is_variable
 from quadflow.federation.planner.graph import QueryGraph, Triple, ntriples
 from quadflow.federation.things import vocabulary as v
-from quadflow.federation.things.library import View
+from quadflow.federation.things.library import ThingsView
 from quadflow.federation.things.pruning import needs_of
 from quadflow.rdf.vocabulary import RDF_TYPE, RDFS, XSD
 
@@ -21,8 +21,8 @@ def document(triples: list[Triple], syntax: RdfFormat) -> bytes:
     return serialize(parsed, format=syntax, prefixes=v.PREFIXES | {"agora": AGORA}) or b""
 
 
-def ted(analysis: Analysis, view: View) -> list[Triple]:
-    """The descriptions of the things that the query concerns. Its answer over these is that over all."""
+def ted(analysis: Analysis, view: ThingsView) -> list[Triple]:
+    """The descriptions of the things that a query concerns. They give the same answer as all descriptions do."""
     things = _relevant(analysis, view)
     return [
         ("_:ted", RDF_TYPE, f"<{v.CORE}ThingEcosystemDescription>"),
@@ -33,8 +33,8 @@ def ted(analysis: Analysis, view: View) -> list[Triple]:
     ]
 
 
-def resource(iri: str, view: View) -> list[Triple]:
-    """A thing's whole description; of any other node, its statements and those of its blank nodes."""
+def resource(iri: str, view: ThingsView) -> list[Triple]:
+    """The whole description of a thing, or the statements of any other node and of its blank nodes."""
     if (node := f"<{iri}>") in view.things:
         return view.triples([node])
     statements: dict[str, list[Triple]] = {}
@@ -42,17 +42,18 @@ def resource(iri: str, view: View) -> list[Triple]:
         statements.setdefault(triple[0], []).append(triple)
     found = statements.pop(node, [])
     for _, _, target in found:
-        found += statements.pop(target, []) if target.startswith("_:") else []
+        if target.startswith("_:"):
+            found += statements.pop(target, [])
     return found
 
 
-def plan(analysis: Analysis, view: View) -> list[Triple]:
+def plan(analysis: Analysis, view: ThingsView) -> list[Triple]:
     """A search space for each group of joined patterns, and a tree of steps from each pattern that starts a chain."""
     seeds = _relevant(analysis, view)
-    return list(_Plan(seeds).triples(analysis)) if seeds else []
+    return list(_AgoraPlan(seeds).triples(analysis)) if seeds else []
 
 
-def _relevant(analysis: Analysis, view: View) -> list[str]:
+def _relevant(analysis: Analysis, view: ThingsView) -> list[str]:
     graph = QueryGraph()
     graph.add(view.triples(), analysis.predicates)
     return needs_of(analysis.scopes, view, graph, has_unmapped=False).things
@@ -62,7 +63,7 @@ def _agora(name: str) -> str:
     return f"<{AGORA}{name}>"
 
 
-class _Plan:
+class _AgoraPlan:
     def __init__(self, seeds: list[str]) -> None:
         self._seeds = seeds
         self._labels = (f"_:n{number}" for number in count())
@@ -86,7 +87,7 @@ class _Plan:
                 tree, size = next(self._labels), len(left)
                 yield from [
                     (tree, RDF_TYPE, _agora("SearchTree")),
-                    *((tree, _agora("hasSeed"), own) for own in self._seeds),
+                    *((tree, _agora("hasSeed"), seed) for seed in self._seeds),
                 ]
                 yield from ((tree, _agora("fromType"), cls) for cls in _classes(start, scope.patterns))
                 yield from self._steps(tree, start, left, scope.patterns)
@@ -95,10 +96,10 @@ class _Plan:
     def _steps(
         self, node: str, start: str, left: dict[Pattern, str], patterns: tuple[Pattern, ...]
     ) -> Iterator[Triple]:
-        for pattern, answered in [(own, left.pop(own)) for own in list(left) if own.subject == start]:
+        for pattern, answered in [(first, left.pop(first)) for first in list(left) if first.subject == start]:
             step = next(self._labels)
             yield from [(node, _agora("next"), step), (step, _agora("byPattern"), answered)]
-            yield from ((step, _agora("onProperty"), own) for own in sorted(pattern.predicates or ()))
+            yield from ((step, _agora("onProperty"), predicate) for predicate in sorted(pattern.predicates or ()))
             yield from ((step, _agora("expectedType"), cls) for cls in _classes(start, patterns))
             yield from self._steps(step, pattern.object, left, patterns)
 
@@ -106,15 +107,15 @@ class _Plan:
         if term.startswith("<"):
             yield node, role, term
             return
-        own = next(self._labels)
-        yield node, role, own
+        blank = next(self._labels)
+        yield node, role, blank
         if is_variable(term):
-            yield from [(own, RDF_TYPE, _agora("Variable")), (own, f"<{RDFS}label>", str(Literal(term)))]
+            yield from [(blank, RDF_TYPE, _agora("Variable")), (blank, f"<{RDFS}label>", str(Literal(term)))]
         elif term.startswith("("):
-            yield own, f"<{RDFS}label>", str(Literal(term))
+            yield blank, f"<{RDFS}label>", str(Literal(term))
         else:
             (value,) = QueryGraph().values("?value", _constant(term))
-            yield from [(own, RDF_TYPE, _agora("Literal")), (own, _agora("value"), value)]
+            yield from [(blank, RDF_TYPE, _agora("Literal")), (blank, _agora("value"), value)]
 
 
 def _constant(term: str) -> Facts:
@@ -122,4 +123,8 @@ def _constant(term: str) -> Facts:
 
 
 def _classes(term: str, patterns: tuple[Pattern, ...]) -> list[str]:
-    return [own.object for own in patterns if (own.subject, own.path, own.object[0]) == (term, RDF_TYPE, "<")]
+    return [
+        pattern.object
+        for pattern in patterns
+        if (pattern.subject, pattern.path, pattern.object[0]) == (term, RDF_TYPE, "<")
+    ]

@@ -9,13 +9,16 @@ from urllib.parse import unquote
 from quadflow.errors import DataError
 from quadflow.federation.planner.graph import Triple
 from quadflow.federation.things import vocabulary as v
-from quadflow.federation.things.readings import Descriptions, Offer, Reading, Statements, offers
+from quadflow.federation.things.readings import AccessMappings, Offer, Reading, Statements
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import RDF_TYPE
 
 
 class Library:
-    """A thing owns itself, its parts and their descriptions. Other nodes, such as a room, belong to nobody."""
+    """The descriptions of all things, and which thing each node belongs to.
+
+    A thing owns itself, its parts and their descriptions. Other nodes, such as a room, belong to nobody.
+    """
 
     def __init__(self, triples: Iterable[Triple]) -> None:
         self.statements: Statements = {}
@@ -41,10 +44,10 @@ class Library:
             if self.statements.get(node, {}).keys() & {v.HREF, v.FROM}
         }
 
-    def seen_by(self, *neighbourhoods: Collection[str] | None) -> "View":
+    def seen_by(self, *neighbourhoods: Collection[str] | None) -> "ThingsView":
         """The things that are in each of these sets of ids. None stands for all things."""
-        allowed = [{self.ids.get(own) for own in ids} for ids in neighbourhoods if ids is not None]
-        return View(self, [thing for thing in self.things if all(thing in own for own in allowed)])
+        allowed = [{self.ids.get(name) for name in ids} for ids in neighbourhoods if ids is not None]
+        return ThingsView(self, [thing for thing in self.things if all(thing in permitted for permitted in allowed)])
 
     def _find_things(self) -> None:
         for node, stated in list(self.statements.items()):
@@ -55,25 +58,26 @@ class Library:
                 continue
             if v.PROVIDES in stated or v.THING_CLASSES.intersection(classes):
                 self.things[node] = None
-            for described in (own for predicate in v.DESCRIBES for own in stated.get(predicate, ())):
+            for described in (target for predicate in v.DESCRIBES for target in stated.get(predicate, ())):
                 self._descriptions[described][node] = None
-            for description in (own for predicate in v.DESCRIBED_BY for own in stated.get(predicate, ())):
+            for description in (target for predicate in v.DESCRIBED_BY for target in stated.get(predicate, ())):
                 self._descriptions[node][description] = None
 
     def _adopt_strays(self) -> None:
         """A described resource that is no part of a thing is a thing itself, unless it only shapes nested values."""
-        nested = {own for stated in self.statements.values() for own in stated.get(v.TRANSFORMED_BY, ())}
+        nested = {target for stated in self.statements.values() for target in stated.get(v.TRANSFORMED_BY, ())}
         for node, descriptions in list(self._descriptions.items()):
             if node not in self.owners and descriptions.keys() - nested:
                 self.things[node] = None
                 self.readings[node] = self._readings(node, self._claim(node))
 
     def _claim(self, thing: str) -> list[str]:
+        """Record the thing as the owner of all its parts, and return those."""
         parts, seen = [thing], {thing}
         for node in parts:
             self.owners.setdefault(node, []).append(thing)
             stated = self.statements.get(node, {})
-            following = [own for predicate in v.PARTS.intersection(stated) for own in stated[predicate]]
+            following = [target for predicate in v.PARTS.intersection(stated) for target in stated[predicate]]
             for part in [*following, *self._descriptions.get(node, ())]:
                 if part not in seen and part not in self.things and not part.startswith('"'):
                     seen.add(part)
@@ -81,23 +85,23 @@ class Library:
         return parts
 
     def _readings(self, thing: str, parts: list[str]) -> list[Reading]:
-        descriptions = Descriptions(self.statements)
-        pairs = ((node, own) for node in parts for own in self._descriptions.get(node, ()))
+        access = AccessMappings(self.statements)
+        pairs = ((node, description) for node in parts for description in self._descriptions.get(node, ()))
         try:
-            return [reading for node, description in pairs for reading in descriptions.readings(node, description)]
+            return [reading for node, description in pairs for reading in access.readings(node, description)]
         except DataError as error:
             raise DataError(f"The description of {text_of(thing)}: {error}") from None
 
     def _ids(self) -> dict[str, str]:
-        """A thing is known by its IRI, and by any identifier that no other has.
+        """The thing for each id. A thing is known by its IRI, and by any identifier that no other thing has.
 
-        The IRI's last part is one, its oid, if the IRI is VICINITY's or the thing's links say so.
+        The IRI's last segment counts as an identifier, the oid, if the IRI is VICINITY's or the thing's links say so.
         """
         by_oid = defaultdict(set)
         for thing in self.things:
             iri = text_of(thing)
             oid = unquote(re.split("[/#:]", iri)[-1])
-            if iri.startswith(v.THINGS) or any(own.link.oid == oid for own in self.readings[thing]):
+            if iri.startswith(v.THINGS) or any(reading.link.oid == oid for reading in self.readings[thing]):
                 by_oid[oid].add(thing)
             for stated in self.statements.get(thing, {}).get(v.IDENTIFIER, ()):
                 by_oid[text_of(stated)].add(thing)
@@ -105,8 +109,8 @@ class Library:
         return oids | {text_of(thing): thing for thing in self.things}
 
 
-class View:
-    """Some things, and all that they lead to short of a thing that is not among them. Links to those are left out."""
+class ThingsView:
+    """The things that one user sees, and all that they lead to. Other things and the links to them are hidden."""
 
     def __init__(self, library: Library, things: list[str]) -> None:
         self._library = library
@@ -129,7 +133,7 @@ class View:
 
     @cached_property
     def offers(self) -> frozenset[Offer]:
-        return frozenset[Offer]().union(*{offers(reading.mappings) for reading in self.readings})
+        return frozenset[Offer]().union(*{reading.offers for reading in self.readings})
 
     @cached_property
     def _everything(self) -> list[tuple[str, Triple]]:
@@ -144,26 +148,31 @@ class View:
         return [triple for _, triple in (self._everything if things is None else self._walk(list(things)))]
 
     def without_hidden(self, triples: list[Triple]) -> list[Triple]:
-        """A reply may speak of other things too. What it says of a hidden one goes, and of the nodes next to it."""
-        gone = {own for s, _, o in triples for own in (s, o) if own in self.hidden}
+        """The triples of replies, without what they say of hidden things and of the nodes next to those."""
+        gone = {end for s, _, o in triples for end in (s, o) if end in self.hidden}
         blanks = {
-            own for s, _, o in triples for own in (s, o) if own.startswith("_:") and own not in self._library.owners
+            end for s, _, o in triples for end in (s, o) if end.startswith("_:") and end not in self._library.owners
         }
         while more := {b for s, _, o in triples for a, b in ((s, o), (o, s)) if a in gone and b in blanks} - gone:
             gone |= more
         touching = {b for s, _, o in triples for a, b in ((s, o), (o, s)) if a in gone} - self._library.owners.keys()
-        return [own for own in triples if own[0] not in gone and own[0] not in touching and own[2] not in gone]
+        return [
+            triple
+            for triple in triples
+            if triple[0] not in gone and triple[0] not in touching and triple[2] not in gone
+        ]
 
     def name_of(self, reading: Reading) -> str:
-        """The thing, and the property if the value belongs to one."""
+        """The name of a live value in messages: its thing, and its property if it has one."""
         library, thing = self._library, self.readings[reading]
         holders = (
-            own for own in [reading.subject, *library.mentions.get(reading.subject, ())] if own not in self.hidden
+            node for node in [reading.subject, *library.mentions.get(reading.subject, ())] if node not in self.hidden
         )
-        names = [name for own in holders for name in library.statements.get(own, {}).get(v.NAME, ())]
+        names = [name for holder in holders for name in library.statements.get(holder, {}).get(v.NAME, ())]
         return text_of(thing) + (f" ({text_of(names[0])})" if names else "")
 
     def _walk(self, things: list[str]) -> Iterator[tuple[str, Triple]]:
+        """The visible statements around these things, each with the thing that leads to it."""
         library, wanted = self._library, set(things)
         parts = {node: thing for node, owners in library.owners.items() for thing in owners if thing in wanted}
         reached = {node: thing for node, thing in parts.items() if node not in self.hidden}
@@ -174,17 +183,20 @@ class View:
                 continue
             stated = [(node, p, o) for p, objects in library.statements.get(node, {}).items() for o in objects]
             if self._touches_hidden(node):
-                yield from ((thing, own) for own in stated if own[2] in library.owners and own[2] not in self.hidden)
+                yield from (
+                    (thing, triple) for triple in stated if triple[2] in library.owners and triple[2] not in self.hidden
+                )
             else:
                 reached[node] = thing
                 yield from self._spread([node], reached)
 
     def _touches_hidden(self, node: str) -> bool:
-        """Then what it says may be about the hidden thing, unless a thing in view points at it, as at its room."""
-        objects = (own for targets in self._library.statements.get(node, {}).values() for own in targets)
+        """Whether a node has a link to or from a hidden one, so that its statements may be about that one."""
+        objects = (target for targets in self._library.statements.get(node, {}).values() for target in targets)
         return not self.hidden.isdisjoint([*objects, *self._library.mentions.get(node, ())])
 
     def _spread(self, queue: list[str], reached: dict[str, str]) -> Iterator[tuple[str, Triple]]:
+        """The statements of the queued nodes and of the ownerless nodes behind them, which are added to `reached`."""
         library = self._library
         for node in queue:
             for predicate, objects in library.statements.get(node, {}).items():

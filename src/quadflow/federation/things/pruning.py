@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from quadflow.federation.planner.facts import Facts, Pattern, Scope, is_variable
 from quadflow.federation.planner.graph import QueryGraph
-from quadflow.federation.things.library import View
-from quadflow.federation.things.readings import Offer, Reading, offers
+from quadflow.federation.things.library import ThingsView
+from quadflow.federation.things.readings import Offer, Reading
 
 
 @dataclass
@@ -25,10 +25,11 @@ def can_match(pattern: Pattern, offered: Iterable[Offer]) -> list[Offer]:
 
 
 def needs_of(
-    scopes: Sequence[Scope], view: View, graph: QueryGraph, unsettled: Collection[int] = (), *, has_unmapped: bool
+    scopes: Sequence[Scope], view: ThingsView, graph: QueryGraph, unsettled: Collection[int] = (), *, has_unmapped: bool
 ) -> Needs:
-    """`unsettled` numbers the patterns that other sources may still match.
+    """The live values that can change a query's answer, and the things that it concerns.
 
+    `unsettled` numbers the patterns that other sources may still match.
     The graph has the descriptions. Unless it also has what their links to RDF answer, those may match any pattern.
     """
     live = view.offers
@@ -39,31 +40,42 @@ def needs_of(
     readings: set[Reading] = set()
     subjects: set[str] = set()
     for scope in scopes:
-        settled = _settled(scope.facts.only(lambda own: own.number not in unsettled), live)
+        settled = _settled(scope.facts.only(lambda pattern: pattern.number not in unsettled), live)
         if not all(map(graph.holds, settled.islands())):
             continue
         matcher = _Matcher(scope.facts, settled, graph)
         for pattern in scope.patterns:
             if can_match(pattern, live):
-                readings.update(own for own in view.readings if own not in readings and matcher.may_give(own, pattern))
+                readings.update(
+                    reading
+                    for reading in view.readings
+                    if reading not in readings and matcher.may_give(reading, pattern)
+                )
             if pattern.predicates is None or pattern.predicates & described:
                 subjects |= matcher.subjects(pattern)
-    things = {view.thing_of.get(own) for own in subjects} | {view.readings[own] for own in [*readings, *unmapped]}
-    return Needs([own for own in view.readings if own in readings], [own for own in view.things if own in things])
+    things = {view.thing_of.get(subject) for subject in subjects} | {
+        view.readings[reading] for reading in [*readings, *unmapped]
+    }
+    return Needs(
+        [reading for reading in view.readings if reading in readings],
+        [thing for thing in view.things if thing in things],
+    )
 
 
-def live_patterns(scopes: Sequence[Scope], view: View) -> set[int]:
-    """The numbers of those that a value which is not yet read may match."""
+def live_patterns(scopes: Sequence[Scope], view: ThingsView) -> set[int]:
+    """The numbers of the patterns that a value which is not yet read may match."""
     found: set[int] = set()
     for scope in scopes:
         settled = _settled(scope.facts, view.offers).patterns
-        found.update(own.number for own in scope.patterns if own not in settled and can_match(own, view.offers))
+        found.update(
+            pattern.number for pattern in scope.patterns if pattern not in settled and can_match(pattern, view.offers)
+        )
     return found
 
 
 def _settled(facts: Facts, live: frozenset[Offer]) -> Facts:
-    """Those whose matches are all in the graph already, so that they can rule a reading out."""
-    known = facts.only(lambda own: not can_match(own, live)).variables
+    """The facts whose matches are all in the graph already, so that they can rule a reading out."""
+    known = facts.only(lambda pattern: not can_match(pattern, live)).variables
 
     def is_settled(pattern: Pattern) -> bool:
         is_old = pattern.is_step and (pattern.subject in known or not is_variable(pattern.subject))
@@ -81,18 +93,20 @@ class _Matcher:
         self._values: dict[str, set[str]] = {}
 
     def may_give(self, reading: Reading, pattern: Pattern, within: tuple[Pattern, ...] = ()) -> bool:
-        about = {offer.about for offer in can_match(pattern, offers(reading.mappings))}
+        about = {offer.about for offer in can_match(pattern, reading.offers)}
         if not about or not pattern.is_step or "any" in about:
             return bool(about)
         subject = pattern.subject
         if not is_variable(subject) or subject in self._bound:
             return "resource" in about and reading.subject in self._candidates(subject)
         # A new node is the object only of statements from the same reply.
-        leads = (own for own in self._facts.patterns if own.is_step and own.object == subject and own not in within)
-        return "resource" in about or all(self.may_give(reading, own, (*within, own)) for own in leads)
+        leads = (
+            lead for lead in self._facts.patterns if lead.is_step and lead.object == subject and lead not in within
+        )
+        return "resource" in about or all(self.may_give(reading, lead, (*within, lead)) for lead in leads)
 
     def subjects(self, pattern: Pattern) -> set[str]:
-        """Those of the statements at hand that it may match."""
+        """The subjects of those statements in the graph that the pattern may match."""
         if not pattern.is_step:
             steps = "|".join(sorted(pattern.predicates)) if pattern.predicates else "?p"
             return self._graph.values("?s", Facts((Pattern(-1, "?s", steps, "?o", pattern.predicates),)))

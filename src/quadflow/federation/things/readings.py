@@ -1,9 +1,10 @@
 """Access mappings: where a thing's values are read, and which statements they can become."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -40,11 +41,13 @@ class Link:
     @property
     def oid(self) -> str | None:
         """The thing that a gateway would pass this call on to."""
-        found = re.search(r"(?:^|/)objects/([^/]+)/properties/", self.href)
+        path = posixpath.normpath(re.sub("%2e", ".", urlsplit(self.href).path, flags=re.IGNORECASE))
+        found = re.search(r"(?:^|/)objects/([^/]+)/properties/", path)
         return unquote(found[1]) if found else None
 
     @property
     def obstacle(self) -> str | None:
+        """Why quadflow cannot read this link, if so."""
         if (scheme := urlsplit(self.href).scheme) not in ("http", "https", ""):
             return f"it is reached by {scheme}, not by HTTP"
         if "{" in self.href or self.href.startswith("$"):
@@ -54,6 +57,8 @@ class Link:
 
 @dataclass(frozen=True)
 class ValueMapping:
+    """A `map:Mapping`: which values of a reply become objects of which predicates."""
+
     predicates: tuple[str, ...]
     path: FieldPath | None
     key: str | None
@@ -73,30 +78,37 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reading:
+    """A live value: the link at which it is read, and how the reply becomes statements about `subject`."""
+
     subject: str
-    nodes: frozenset[str]  # Those that state it. Who may not see them all may not read it.
+    nodes: frozenset[str]  # The nodes that describe it. Only who may see them all may read it.
     link: Link
     mappings: tuple[ValueMapping, ...]
 
     @property
     def syntax(self) -> RdfFormat | None:
-        """That of a reply which is RDF already, and so may state anything."""
+        """The RDF syntax of the reply, if it is merged as it is and so may state anything."""
         is_plain = self.link.media_type in ("application/json", "text/plain")
         return None if self.mappings or is_plain else RdfFormat.from_media_type(self.link.media_type)
 
+    @cached_property
+    def offers(self) -> frozenset[Offer]:
+        return _offers(self.mappings)
 
-@cache
-def offers(mappings: tuple[ValueMapping, ...], about: Literal["resource", "new"] = "resource") -> frozenset[Offer]:
-    found = {Offer(about, predicate) for own in mappings for predicate in own.predicates}
-    for own in mappings:
-        if own.nested is not None:
-            found |= offers(own.nested, "new")
-        if own.cls:
-            found.add(Offer("any" if own.nested is None else "new", RDF_TYPE, own.cls))
+
+def _offers(mappings: tuple[ValueMapping, ...], about: Literal["resource", "new"] = "resource") -> frozenset[Offer]:
+    found = {Offer(about, predicate) for mapping in mappings for predicate in mapping.predicates}
+    for mapping in mappings:
+        if mapping.nested is not None:
+            found |= _offers(mapping.nested, "new")
+        if mapping.cls:
+            found.add(Offer("any" if mapping.nested is None else "new", RDF_TYPE, mapping.cls))
     return frozenset(found)
 
 
-class Descriptions:
+class AccessMappings:
+    """Reads `map:AccessMapping`s out of the statements of descriptions. Raises `DataError` for a bad one."""
+
     def __init__(self, statements: Statements) -> None:
         self._statements = statements
 
@@ -139,23 +151,29 @@ class Descriptions:
 
     def _mapping(self, node: str, depth: int) -> ValueMapping:
         predicates = self._all(node, f"<{v.MAP}predicate>")
-        if not predicates or not all(own.startswith("<") for own in predicates):
+        if not predicates or not all(predicate.startswith("<") for predicate in predicates):
             raise DataError("a mapping needs an IRI as its map:predicate.")
         path, key, datatype, cls = (
             self._text(node, f"<{v.MAP}{name}>") for name in ("jsonPath", "key", "targetDatatype", "targetClass")
         )
-        accesses = [access for own in self._all(node, v.TRANSFORMED_BY) for access in self._all(own, v.HAS_ACCESS)]
+        accesses = [
+            access
+            for description in self._all(node, v.TRANSFORMED_BY)
+            for access in self._all(description, v.HAS_ACCESS)
+        ]
         if self._all(node, v.TRANSFORMED_BY) and not accesses:
             raise DataError("map:valuesTransformedBy names a description without a map:hasAccessMapping.")
-        nested = tuple(own for access in accesses for own in self._mappings(access, depth + 1)) if accesses else None
+        nested = (
+            tuple(inner for access in accesses for inner in self._mappings(access, depth + 1)) if accesses else None
+        )
         is_iri = f"<{v.MAP}ObjectPropertyMapping>" in self._all(node, RDF_TYPE)
         try:
             steps = json_path(path) if path else None
         except ValueError as error:
             raise DataError(f"{error}.") from None
-        own_class = f"<{cls}>" if cls and (is_iri or accesses) else None
+        target_class = f"<{cls}>" if cls and (is_iri or accesses) else None
         return ValueMapping(
-            tuple(predicates), steps, None if key == "None" else key, datatype, is_iri, own_class, nested
+            tuple(predicates), steps, None if key == "None" else key, datatype, is_iri, target_class, nested
         )
 
     def _all(self, subject: str, predicate: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from quadflow.errors import DataError
-from quadflow.federation.things.values import (
+from quadflow.federation.things.json_ld import (
     DATATYPES,
     Node,
     listed,
@@ -21,15 +21,26 @@ from quadflow.rdf.terms import iri_fault
 _MARKS = {"core:value": "core:literalValue", "core:timestamp": "core:timeStamp"}
 
 
+def registrations_in(document: Any) -> Any:
+    """What a gateway's list of objects or an adapter's `thing-descriptions` holds. Any other document is as it is."""
+    if not isinstance(document, dict):
+        return document
+    if "error" in document and isinstance(document.get("message"), list):
+        return [
+            member(member(entry, "id", dict, "an object"), "info", dict, "its `id`") for entry in document["message"]
+        ]
+    return document.get("thing-descriptions", document)
+
+
 def registered_thing(thing: Any) -> list[Node]:
     oid = member(thing, "oid", str, "a thing")
     if not oid:
         raise DataError("a thing has an empty `oid`.")
     iri, place = THINGS + segment(oid), f"the thing {oid!r}"
-    patterns = [_property(own, oid, place) for own in member(thing, "properties", list, place, [])]
+    patterns = [_property(stated, oid, place) for stated in member(thing, "properties", list, place, [])]
     for kind, plural, key in [("wot:Action", "actions", "aid"), ("wot:Event", "events", "eid")]:
-        for own in member(thing, plural, list, place, []):
-            name = member(own, key, str, f"{place}: one of its {plural}")
+        for stated in member(thing, plural, list, place, []):
+            name = member(stated, key, str, f"{place}: one of its {plural}")
             patterns.append({"@id": f"{iri}/{plural}/{segment(name)}", "@type": kind, "wot:interactionName": name})
     node = {
         "@id": iri,
@@ -42,8 +53,9 @@ def registered_thing(thing: Any) -> list[Node]:
 
 def _terms(names: Any) -> list[str]:
     terms = [str(name) if ":" in str(name) else ADAPTERS + segment(str(name)) for name in listed(names)]
-    for term in filter(iri_fault, terms):  # JSON-LD would drop it without a word.
-        raise DataError(f"{term!r} is not the name of a class.")
+    for term in terms:
+        if iri_fault(term):
+            raise DataError(f"{term!r} is not the name of a class.")
     return terms
 
 
@@ -62,17 +74,17 @@ def _property(stated: Any, oid: str, place: str) -> Node:
     # The `href` of a registration is the adapter's own. Everyone else reads through the gateway.
     link = {"@type": "wot:Link", "wot:href": f"/objects/{path}", "wot:hasMediaType": "application/json"}
     marked = list(_marked(fields, "$", place))
-    if not any(own["map:predicate"]["@id"] == "core:literalValue" for own in marked):
-        named = [own for own in fields if own["name"] == "value"]
-        marked += [mapping("core:literalValue", "value", _datatype(own, place)) for own in named[:1]]
+    if not any(found["map:predicate"]["@id"] == "core:literalValue" for found in marked):
+        named = [field for field in fields if field["name"] == "value"]
+        marked += [mapping("core:literalValue", "value", _datatype(field, place)) for field in named[:1]]
     mappings = [*marked, *_members(fields, place)] or [mapping("core:literalValue", "value")]
     return node | {"core:hasValue": live_value(f"{THINGS}{path}/value", DESCRIPTIONS + path, link, mappings)}
 
 
 def _fields(schema: Node, place: str) -> list[Node]:
     fields: list[Node] = member(member(schema, "item", dict, place, schema), "field", list, place, [])
-    for own in fields:
-        member(own, "name", str, f"{place}: a field")
+    for field in fields:
+        member(field, "name", str, f"{place}: a field")
     return fields
 
 
@@ -86,13 +98,18 @@ def _datatype(field: Node, place: str) -> str | None:
 
 
 def _marked(fields: list[Node], path: str, place: str) -> Iterator[Node]:
-    for own in fields:
-        if predicate := _MARKS.get(member(own, "predicate", str, place, "")):
-            yield mapping(predicate, own["name"], _datatype(own, place), path)
-        inner = _inner(own, place)
-        each = "[*]" * (own.get("schema", {}).get("type") == "array") if inner else ""
-        yield from _marked(inner, f"{path}[{json.dumps(own['name'])}]{each}", place)
+    for field in fields:
+        if predicate := _MARKS.get(member(field, "predicate", str, place, "")):
+            yield mapping(predicate, field["name"], _datatype(field, place), path)
+        inner = _inner(field, place)
+        inner_path = f"{path}[{json.dumps(field['name'])}]"
+        if inner and field["schema"].get("type") == "array":
+            inner_path += "[*]"
+        yield from _marked(inner, inner_path, place)
 
 
 def _members(fields: list[Node], place: str) -> list[Node]:
-    return [member_mapping(own["name"], _datatype(own, place), _members(_inner(own, place), place)) for own in fields]
+    return [
+        member_mapping(field["name"], _datatype(field, place), _members(_inner(field, place), place))
+        for field in fields
+    ]

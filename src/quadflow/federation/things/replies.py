@@ -48,7 +48,7 @@ _RULE = model.Rule(
 
 
 def json_of(content: bytes) -> Any:
-    """Numbers stay as they were written."""
+    """A reply as JSON, with its numbers as they were written."""
 
     def refuse(name: str) -> None:
         raise ValueError(name)
@@ -75,54 +75,66 @@ def messages_of(reply: Any) -> list[Any] | None:
 @dataclass
 class Replies:
     triples: dict[Reading, list[Triple]] = field(default_factory=dict)
-    faults: dict[Reading, QuadflowError] = field(default_factory=dict)
-    notes: dict[Reading, str] = field(default_factory=dict)
+    failures: dict[Reading, QuadflowError] = field(default_factory=dict)
 
 
 def map_replies(contents: dict[Reading, bytes]) -> Replies:
     table = _Values()
     for reading, content in contents.items():
         try:
-            table.add(reading, _document(content, reading, table.replies))
+            for document in _documents(content, reading):
+                table.add(reading, document)
         except QuadflowError as error:
-            table.replies.faults[reading] = detached(error)
+            table.replies.failures[reading] = detached(error)
     return table.mapped()
 
 
-def _document(content: bytes, reading: Reading, replies: Replies) -> Any:
+def _documents(content: bytes, reading: Reading) -> list[Any]:
+    """What mappings apply to: the reply itself, or each message in the gateway's envelope."""
     media_type = reading.link.media_type
     if media_type.startswith("text/"):
         try:
-            return content.decode()
+            return [content.decode()]
         except UnicodeDecodeError:
             raise DataError("its answer is not UTF-8 text.") from None
     if "json" not in media_type:
-        return content
+        return [content]
     reply = json_of(content)
     if (messages := messages_of(reply)) is None:
-        return reply
+        return [reply]
     if not messages:
         raise DataError("the gateway's envelope is empty.")
-    if messages[1:]:
-        replies.notes[reading] = f"only the first of the gateway's {len(messages):,} messages is read."
-    is_asked = any(own.key == "data" or (own.path and own.path.steps[:1] == ("data",)) for own in reading.mappings)
-    return messages[0].get("data", messages[0]) if isinstance(messages[0], dict) and not is_asked else messages[0]
+    paths = [mapping.path.steps for mapping in reading.mappings if mapping.path]
+    if any(mapping.key == "data" for mapping in reading.mappings) or any(steps[:1] == ("data",) for steps in paths):
+        return messages
+    return [message.get("data", message) if isinstance(message, dict) else message for message in messages]
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a value was found, and what it is a value of."""
+
+    reading: Reading
+    subject: str
+    mapping: ValueMapping
 
 
 class _Values:
     def __init__(self) -> None:
         self.replies = Replies()
         self._records: list[bytes] = []
-        self._places: list[tuple[Reading, str, ValueMapping]] = []
+        self._places: list[_Place] = []
 
     def add(self, reading: Reading, document: Any) -> None:
-        self.replies.triples[reading] = []
-        if self._flatten(reading, reading.subject, reading.mappings, document) or document in ([], None):
+        self.replies.triples.setdefault(reading, [])
+        if self._flatten(reading, reading.subject, reading.mappings, document) or document in ([], {}, None):
             return
         if isinstance(document, dict) and document.get("error"):
             raise DataError(f"it answered with an error: {excerpt(_json_text(document['error']), 200)}.")
-        names = dict.fromkeys(own.key or (own.path.text if own.path else "$") for own in reading.mappings)
-        self.replies.notes[reading] = f"its answer has nothing under {listing(map(repr, names))}."
+        names = dict.fromkeys(
+            mapping.key or (mapping.path.text if mapping.path else "$") for mapping in reading.mappings
+        )
+        raise DataError(f"its answer has nothing under {listing(map(repr, names))}.")
 
     def mapped(self) -> Replies:
         replies = self.replies
@@ -134,14 +146,18 @@ class _Values:
             batch = Tree("the answer", self._records, pl.int_range(len(self._records), eager=True))
             made = map_batch(Import("", "", conventions), batch, 0, [Assignment(_RULE, "")], {})
             for row, term in made.quads.select("s", "o").iter_rows():
-                reading, subject, mapping = self._places[int(row[len("<urn:row:") : -1])]
-                self._state(reading, subject, mapping, term)
+                place = self._places[int(row[len("<urn:row:") : -1])]
+                self._state(place.reading, place.subject, place.mapping, term)
             for row, _, value, reason, _ in made.rejects.iter_rows():
-                reading, _, mapping = self._places[row]
-                place = f" under {mapping.key!r}" if mapping.key else ""
-                fault = reason.partition(". ")[0].partition("; ")[0]
-                replies.faults[reading] = DataError(f"{excerpt(value) if value else 'the value'}{place} {fault}.")
-        replies.triples = {own: triples for own, triples in replies.triples.items() if own not in replies.faults}
+                place = self._places[row]
+                found = excerpt(value) if value else "the value"
+                under = f" under {place.mapping.key!r}" if place.mapping.key else ""
+                # The rest of the reason is advice about keys of a mapping, which descriptions do not have.
+                cause = reason.partition(". ")[0].partition("; ")[0]
+                replies.failures[place.reading] = DataError(f"{found}{under} {cause}.")
+        replies.triples = {
+            reading: triples for reading, triples in replies.triples.items() if reading not in replies.failures
+        }
         return replies
 
     def _state(self, reading: Reading, subject: str, mapping: ValueMapping, term: str) -> None:
@@ -184,7 +200,7 @@ class _Values:
         else:
             record = {"typed": value, "datatype": mapping.datatype}
         self._records.append(_json_text(record).encode())
-        self._places.append((reading, subject, mapping))
+        self._places.append(_Place(reading, subject, mapping))
 
 
 def _json_text(value: Any) -> str:
@@ -211,10 +227,14 @@ def _at(document: Any, path: FieldPath | None) -> list[Any]:
     found = [document]
     for step in path.steps if path else ():
         if isinstance(step, Children):
-            holders = (own.values() if isinstance(own, dict) else own for own in found if isinstance(own, dict | list))
-            found = [child for own in holders for child in own]
+            holders = (
+                value.values() if isinstance(value, dict) else value
+                for value in found
+                if isinstance(value, dict | list)
+            )
+            found = [child for holder in holders for child in holder]
         elif isinstance(step, int):
-            found = [own[step] for own in found if isinstance(own, list) and -len(own) <= step < len(own)]
+            found = [value[step] for value in found if isinstance(value, list) and -len(value) <= step < len(value)]
         else:
-            found = [own[step] for own in found if isinstance(own, dict) and step in own]
+            found = [value[step] for value in found if isinstance(value, dict) and step in value]
     return found

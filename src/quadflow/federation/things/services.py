@@ -9,47 +9,57 @@ from pyoxigraph import RdfFormat
 from quadflow.errors import DataError, QuadflowError
 from quadflow.federation.planner.facts import Facts, Pattern, Scope
 from quadflow.federation.planner.graph import QueryGraph
-from quadflow.federation.report import Call, Run, failed
+from quadflow.federation.report import Call, Inquiry, failed
 from quadflow.federation.things.addresses import Service, shown
 from quadflow.federation.things.fetching import Fetcher, Request
 from quadflow.federation.things.files import MOST_FILE_BYTES, read_rdf
 from quadflow.federation.things.library import Library
 from quadflow.federation.things.replies import json_of, messages_of
+from quadflow.federation.things.vocabulary import ECOSYSTEM_CLASSES
 
 T = TypeVar("T")
 
 
-def neighbours(gateway: Service, run: Run) -> set[str]:
+def neighbours(gateway: Service, inquiry: Inquiry) -> set[str]:
     def read(content: bytes) -> set[str]:
         reply = json_of(content)
         messages = messages_of(reply)
         try:
             holders = [reply] if messages is None else messages
-            oids = [thing["oid"] for own in holders for thing in own.get("objects", [own])]
+            oids = [thing["oid"] for holder in holders for thing in holder.get("objects", [holder])]
         except (AttributeError, KeyError, TypeError):
             raise DataError("its answer is not a list of objects, each with an `oid`.") from None
-        return {oid for oid in oids if isinstance(oid, str)}
+        if not all(isinstance(oid, str) for oid in oids):
+            raise DataError("its answer has an `oid` that is not a text.")
+        return set(oids)
 
-    return _ask("the gateway's list of neighbours", gateway, Request(gateway.below("objects")), read, run)
+    return _ask("the gateway's list of neighbours", gateway, Request(gateway.below("objects")), read, inquiry)
 
 
-def discover(service: Service, query: str, ids: Collection[str] | None, run: Run) -> Library:
+def discover(service: Service, query: str, ids: Collection[str] | None, inquiry: Inquiry) -> Library:
     def read(content: bytes) -> Library:
+        if not content:
+            return Library([])
         try:
-            return Library(read_rdf(content, RdfFormat.JSON_LD) if content else [])
+            triples = read_rdf(content, RdfFormat.JSON_LD)
+            library = Library(triples)
         except DataError:  # The cause may name a thing that is not the caller's.
             raise DataError("its answer is not a TED that can be read.") from None
+        # Any JSON object is valid JSON-LD, and so is a service's error report.
+        if not library.things and ECOSYSTEM_CLASSES.isdisjoint(cls for _, _, cls in triples):
+            raise DataError("its answer is not a TED: it describes neither an ecosystem nor a thing.")
+        return library
 
     url = service.below("discovery")
     if ids is not None:
         url = service.below("advanced-discovery").with_query(neighbors=",".join(sorted(ids)))
     headers = (("Content-Type", "application/sparql-query"), ("Accept", "application/ld+json"))
     request = Request(url, "POST", (), headers, query.encode(), MOST_FILE_BYTES)
-    return _ask("the discovery service", service, request, read, run)
+    return _ask("the discovery service", service, request, read, inquiry)
 
 
 def discovery_query(scopes: Sequence[Scope], graph: QueryGraph, unsettled: Collection[int]) -> str:
-    """The service knows nothing of this side's datasets and generators, so what those may match is only optional."""
+    """The query to send. What this side's datasets and generators may match is optional, as the service lacks it."""
 
     def is_remote(pattern: Pattern) -> bool:
         steps = "|".join(sorted(pattern.predicates)) if pattern.predicates else "?p"
@@ -59,16 +69,16 @@ def discovery_query(scopes: Sequence[Scope], graph: QueryGraph, unsettled: Colle
     branches = []
     for scope in scopes:
         remote = scope.facts.only(is_remote)
-        optional = [f"OPTIONAL {{ {own} }}" for own in scope.patterns if own not in remote.patterns]
+        optional = [f"OPTIONAL {{ {pattern} }}" for pattern in scope.patterns if pattern not in remote.patterns]
         branches.append("\n".join(["{", *remote.lines(), *optional, "}"]))
     return "SELECT * WHERE {\n" + "\nUNION\n".join(branches) + "\n}"
 
 
-def _ask(name: str, service: Service, request: Request, read: Callable[[bytes], T], run: Run) -> T:
-    """No answer is possible without these, so their failure is never passed over."""
+def _ask(name: str, service: Service, request: Request, read: Callable[[bytes], T], inquiry: Inquiry) -> T:
+    """Call a gateway or a discovery service. No answer is possible without them, so `partial` does not apply."""
     call = Call("service", name, shown(request.url))
-    run.report.calls.append(call)
-    reply = Fetcher(run, {(service.url.host, service.url.port)}, [service]).fetch({request: call})[request]
+    inquiry.report.calls.append(call)
+    reply = Fetcher(inquiry, {(service.url.host, service.url.port)}, [service]).fetch({request: call})[request]
     try:
         if isinstance(reply, QuadflowError):
             raise reply

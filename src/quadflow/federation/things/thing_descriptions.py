@@ -1,12 +1,13 @@
 """W3C Thing Descriptions 1.0 and 1.1. They are read as JSON, so no context is ever fetched."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from quadflow.core.messages import suggest
 from quadflow.errors import DataError
-from quadflow.federation.things.values import (
+from quadflow.federation.things.json_ld import (
     DATATYPES,
     Node,
     listed,
@@ -20,6 +21,7 @@ from quadflow.federation.things.vocabulary import CONTEXT, IDENTIFIER, TD
 from quadflow.rdf.terms import iri_fault
 
 CONTEXTS = ("https://www.w3.org/2019/wot/td/v1", "https://www.w3.org/2022/wot/td/v1.1")
+_DRAFT_CONTEXT = "https://www.w3.org/ns/wot-next/td"
 _SCHEMES = {
     "basic": "Basic",
     "digest": "Digest",
@@ -32,17 +34,29 @@ _SCHEMES = {
 
 
 def is_thing_description(value: Any) -> bool:
-    return isinstance(value, dict) and any(own in CONTEXTS for own in listed(value.get("@context")))
+    """Raises `DataError` for a Thing Description of a version that is not read."""
+    if not isinstance(value, dict):
+        return False
+    contexts = listed(value.get("@context"))
+    if any(context in CONTEXTS for context in contexts):
+        return True
+    if _DRAFT_CONTEXT in contexts:
+        raise DataError("it is a Thing Description 2.0, which is a draft. Only 1.0 and 1.1 are read.")
+    if "securityDefinitions" in value:
+        raise DataError("its `@context` must name Thing Description 1.0 or 1.1.")
+    return False
 
 
 def described_thing(thing: Node, default_id: str) -> list[Node]:
-    """In VICINITY's terms as well as W3C's, so that one query spans things of both kinds."""
+    """A thing as JSON-LD in VICINITY's terms as well as W3C's, so that one query spans things of both kinds."""
     if "tm:ThingModel" in listed(thing.get("@type")):
         raise DataError("it is a Thing Model: a template, not a thing that can be reached.")
-    inline = [own for own in listed(thing["@context"]) if isinstance(own, dict)]
+    inline = [context for context in listed(thing["@context"]) if isinstance(context, dict)]
     stated_id = member(thing, "id", str, "the thing", default_id)
     prefix, _, rest = stated_id.partition(":")
-    namespaces = [own[prefix] for own in inline if isinstance(own.get(prefix), str) and not rest.startswith("//")]
+    namespaces = [
+        context[prefix] for context in inline if isinstance(context.get(prefix), str) and not rest.startswith("//")
+    ]
     iri = namespaces[-1] + rest if namespaces else stated_id
     if fault := iri_fault(iri):
         raise DataError(f"the thing's id {iri!r} is not an IRI: {fault}.")
@@ -57,32 +71,32 @@ def described_thing(thing: Node, default_id: str) -> list[Node]:
         "td:title": title,
         "wot:thingName": title,
         "td:description": member(thing, "description", str, "the thing", "") or None,
-        "td:hasLink": [_link(own, base) for own in member(thing, "links", list, "the thing", [])],
+        "td:hasLink": [_link(link, base) for link in member(thing, "links", list, "the thing", [])],
         "wot:providesInteractionPattern": [],
     }
     annotations = [_annotations(iri, thing)]
     for kind, plural in [("Property", "properties"), ("Action", "actions"), ("Event", "events")]:
         for name, stated in member(thing, plural, dict, "the thing", {}).items():
-            place, own = f"the {kind.lower()} {name!r}", f"{iri}/{plural}/{segment(name)}"
+            place, affordance = f"the {kind.lower()} {name!r}", f"{iri}/{plural}/{segment(name)}"
             pattern = {
-                "@id": own,
+                "@id": affordance,
                 "@type": [f"td:{kind}Affordance", f"wot:{kind}"],
                 "td:name": name,
                 "wot:interactionName": name,
                 "td:title": member(stated, "title", str, place, "") or None,
                 "td:description": member(stated, "description", str, place, "") or None,
                 "schema:unitCode": member(stated, "unit", str, place, "") or None,
-                "core:hasValue": _value(own, stated, thing, place) if kind == "Property" else None,
+                "core:hasValue": _value(affordance, stated, thing, place) if kind == "Property" else None,
             }
             node["wot:providesInteractionPattern"].append(pattern)
-            node.setdefault(f"td:has{kind}Affordance", []).append({"@id": own})
-            annotations.append(_annotations(own, stated))
+            node.setdefault(f"td:has{kind}Affordance", []).append({"@id": affordance})
+            annotations.append(_annotations(affordance, stated))
     context = [{"@vocab": TD, "td": TD}, *inline]
     return [{"@context": CONTEXT, **node}, {"@context": context, "@graph": annotations}]
 
 
 def _annotations(iri: str, stated: Node) -> Node:
-    """Its types, and the members that come from other vocabularies."""
+    """The types of a thing or affordance, and its members that come from other vocabularies."""
     return {"@id": iri, **{key: value for key, value in stated.items() if ":" in key or key == "@type"}}
 
 
@@ -98,12 +112,22 @@ def _link(link: Any, base: str) -> Node:
     return {"hctl:hasTarget": target if iri_fault(target) else {"@id": target}, "hctl:hasRelationType": relation}
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    link: Node
+    is_http: bool
+    is_json: bool
+
+
 def _value(iri: str, stated: Node, thing: Node, place: str) -> Node | None:
+    """A property's live value, read by the first of its forms that has plain HTTP and JSON, or else by the best."""
     variables = member(thing, "uriVariables", dict, place, {}) | member(stated, "uriVariables", dict, place, {})
-    links: list[tuple[bool, bool, int, Node]] = []
+    links: list[_Candidate] = []
     for form in member(stated, "forms", list, place):
         href = _expanded(member(form, "href", str, f"{place}: a form"), variables)
-        if "readproperty" not in (listed(form.get("op")) or ["readproperty"] * (not stated.get("writeOnly"))):
+        operations = listed(form.get("op"))
+        is_readable = "readproperty" in operations if operations else not stated.get("writeOnly")
+        if not is_readable:
             continue
         media_type = member(form, "contentType", str, place, "application/json")
         link = {
@@ -116,10 +140,10 @@ def _value(iri: str, stated: Node, thing: Node, place: str) -> Node | None:
             "td:hasSecurityConfiguration": _security(form.get("security") or thing["security"], thing, ()),
         }
         is_foreign = urlsplit(link["wot:href"]).scheme not in ("http", "https", "") or "subprotocol" in form
-        links.append((is_foreign, "json" not in link["wot:hasMediaType"], len(links), link))
+        links.append(_Candidate(link, not is_foreign, "json" in link["wot:hasMediaType"]))
     if not links:
         return None
-    link = min(links)[-1]
+    link = max(links, key=lambda candidate: (candidate.is_http, candidate.is_json)).link
     members = _members(stated, place) if "json" in link["wot:hasMediaType"] else []
     whole = mapping("core:literalValue", None, DATATYPES.get(str(stated.get("type"))))
     if members and stated.get("type") == "array":
@@ -141,9 +165,11 @@ def _members(schema: Any, place: str) -> list[Node]:
 
 def _expanded(href: str, variables: Node) -> str:
     """An RFC 6570 template with its variables' defaults. A path that lacks one keeps its braces, and is not read."""
-    schemas = {name: own for name, own in variables.items() if isinstance(own, dict)}
-    values = {name: own[key] for name, own in schemas.items() for key in ("default", "const") if key in own}
-    texts = {name: quote(str(own).lower() if isinstance(own, bool) else str(own), "") for name, own in values.items()}
+    schemas = {name: schema for name, schema in variables.items() if isinstance(schema, dict)}
+    values = {name: schema[key] for name, schema in schemas.items() for key in ("default", "const") if key in schema}
+    texts = {
+        name: quote(str(value).lower() if isinstance(value, bool) else str(value), "") for name, value in values.items()
+    }
 
     def expand(found: re.Match[str]) -> str:
         operator, names = found[1], found[2].split(",")
@@ -165,8 +191,8 @@ def _security(names: Any, thing: Node, within: tuple[str, ...]) -> list[Node]:
         scheme = member(stated, "scheme", str, place)
         if scheme == "combo":
             found += _security(stated.get("allOf"), thing, (*within, name))
-            options = [_security(own, thing, (*within, name)) for own in listed(stated.get("oneOf"))]
-            found += min(options or [[]], key=lambda own: len(own))
+            options = [_security(option, thing, (*within, name)) for option in listed(stated.get("oneOf"))]
+            found += min(options or [[]], key=len)
         elif scheme != "nosec":
             details = {f"wotsec:{key}": stated.get(key) for key in ("in", "name", "flow", "token", "scopes")}
             found.append({"@type": f"wotsec:{_SCHEMES.get(scheme, segment(scheme))}SecurityScheme", **details})

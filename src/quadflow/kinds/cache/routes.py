@@ -81,7 +81,7 @@ def run_spec(parameters: Parameters, visitor: VisitorDep) -> _Json:
 
 @router.post("/utility/fdc/getFdcCacheSpecList")
 def list_specs(visitor: VisitorDep) -> _Json:
-    return table_success(["specId"], [[own] for own in sorted({spec.id for spec in enabled_specs(visitor)})])
+    return table_success(["specId"], [[spec_id] for spec_id in sorted({spec.id for spec in enabled_specs(visitor)})])
 
 
 @router.post("/utility/fdc/deleteFdcCacheSpec")

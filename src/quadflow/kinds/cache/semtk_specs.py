@@ -24,8 +24,8 @@ def read_specs(root: Path, file: str, generators: Mapping[str, StepGenerator]) -
         if spec.text("id") in specs:
             raise DataError(f"{file}: two specs have the id {spec.text('id')!r}.")
         retrievals = [steps[number].child("retrieval") for number in sorted(steps)]
-        specs[spec.text("id")] = [_step(own, generators) for own in retrievals]
-        addresses |= {own.text("serviceURL") for own in retrievals}
+        specs[spec.text("id")] = [_step(retrieval, generators) for retrieval in retrievals]
+        addresses |= {retrieval.text("serviceURL") for retrieval in retrievals}
     if not specs:
         raise DataError(f"{file} has no FdcCacheSpec. If it is an ontology, move it to include/ontologies/.")
     for address in generators.keys() - addresses:

@@ -28,14 +28,14 @@ def _classes(spec: FederationSpec, root: Path) -> Iterator[Fault]:
     except QuadflowError as error:
         yield ("fdc",), str(error)
         return
-    for own in classes:
-        place = ("classes", own.iri) if own.iri in spec.classes else ("generators",)
+    for cls in classes:
+        place = ("classes", cls.iri) if cls.iri in spec.classes else ("generators",)
         try:
-            if own.generator.python:
-                load_function(own.generator.python, root)
+            if cls.generator.python:
+                load_function(cls.generator.python, root)
         except QuadflowError as error:
             yield place, str(error)
-        looked_up = {name for ingest in own.ingest for name in ingest.datasets}
+        looked_up = {name for ingest in cls.ingest for name in ingest.datasets}
         if spec.datasets is not None and (unread := looked_up - set(spec.datasets)):
             yield place, f"a lookup names {listing(sorted(unread))}, which is not under `datasets`."
 

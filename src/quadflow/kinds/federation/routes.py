@@ -68,7 +68,7 @@ async def query(visitor: VisitorDep, spec: SpecDep, parameters: ParametersDep) -
     def answer() -> Response:
         served = _ask(visitor, spec, Query(parameters["query"][0], {}, _RESULTS, "application/n-triples"), parameters)
         report, has_rows = asdict(served.report), served.media_type == _RESULTS
-        report["notes"] = report.pop("unlinked") + report["notes"]
+        report["notes"] = report.pop("rejects") + report["notes"]
         report["answer"] = json.loads(served.content) if has_rows else None
         report["triples"] = served.content.decode() if served.media_type and not has_rows else None
         return JSONResponse(report, headers=data_headers(visitor))
@@ -184,7 +184,7 @@ def endpoint_answer(request: Request, visitor: Visitor, spec: FederationSpec, pa
     """The endpoint's answer to `?federation=NAME`. The result formats have no room for warnings, so headers do."""
     served = _ask(visitor, spec, query_of(request, parameters, {}), parameters)
     report, headers = served.report, data_headers(visitor)
-    for name, lines in [("Missing", report.missing), ("Notes", report.unlinked + report.notes)]:
+    for name, lines in [("Missing", report.missing), ("Notes", report.rejects + report.notes)]:
         if lines:
             headers[f"Quadflow-{name}"] = _header(lines)
     if served.media_type is None:

@@ -78,8 +78,6 @@ def _answer(context: Context[FederationSpec], sources: Sequence[Quads]) -> tuple
     spec = context.spec.model
     question = Question(Query(spec.query or "", spec.query_prefixes({})), spec.user, explain=context.dry_run)
     answer, report = Federation(spec, context.settings.project, context.connections, sources).ask(question)
-    if report.unlinked:
-        raise QuadflowError("\n".join(report.unlinked))
     for line in [report.explanation(), *report.warnings]:
         context.progress.note(line)
     return answer, report

@@ -10,10 +10,10 @@ from pyoxigraph import RdfFormat
 from quadflow.core.connections import Connection, undefined
 from quadflow.errors import DataError
 from quadflow.federation.answering import Federation, Question, analysed
-from quadflow.federation.report import Report, Run
+from quadflow.federation.report import Inquiry, Report
 from quadflow.federation.things import interfaces
 from quadflow.federation.things.files import DescriptionError
-from quadflow.federation.things.library import View
+from quadflow.federation.things.library import ThingsView
 from quadflow.query.evaluation import Query, write_answer
 
 
@@ -61,10 +61,10 @@ def resource(federation: Federation, user: str | None, iri: str) -> bytes | None
     return interfaces.document(triples, RdfFormat.JSON_LD) if triples else None
 
 
-def _view(federation: Federation, user: str | None, query: Query, only: list[str] | None = None) -> View:
+def _view(federation: Federation, user: str | None, query: Query, only: list[str] | None = None) -> ThingsView:
     prologue = "".join(f"PREFIX {prefix}: <{namespace}>\n" for prefix, namespace in query.prefixes.items())
     with _discreetly():
-        return federation.things(user, Run(federation.spec.deadline)).view(prologue + query.text, only)
+        return federation.things(user, Inquiry(federation.spec.deadline)).view(prologue + query.text, only)
 
 
 @contextmanager

@@ -27,7 +27,7 @@ def member(holder: Any, key: str, kind: type, place: str, default: Any = None) -
     if not isinstance(holder, dict):
         raise DataError(f"{place} must be an object, not {excerpt(holder)}.")
     if (value := holder.get(key)) is None:
-        if alike := [own for own in holder if own != key and _folded(own) == _folded(key)]:
+        if alike := [name for name in holder if name != key and _folded(name) == _folded(key)]:
             raise DataError(f"{place} has `{alike[0]}`. Write it as `{key}`.")
         if default is None:
             raise DataError(f"{place} has no `{key}`.")
@@ -53,8 +53,8 @@ def mapping(predicate: str, key: str | None, datatype: str | None = None, path: 
 
 def member_mapping(key: str, datatype: str | None, nested: list[Node]) -> Node:
     """A member under the predicate `key:NAME`. One with members of its own is a node, or one for each item."""
-    own = mapping(KEY + quote(key, safe=""), key, None if nested else datatype)
-    return own | {"map:valuesTransformedBy": _description(nested, None)} if nested else own
+    mapped = mapping(KEY + quote(key, safe=""), key, None if nested else datatype)
+    return mapped | {"map:valuesTransformedBy": _description(nested, None)} if nested else mapped
 
 
 def live_value(iri: str, description: str, link: Node, mappings: list[Node]) -> Node:
