@@ -110,15 +110,16 @@ def test_generators_get_only_the_rows_that_the_query_admits(project, where, expe
     assert not found.report.warnings
 
 
-def test_a_missing_link_is_reported_and_fails_the_dag(project):
+def test_a_missing_link_is_refused_unless_the_answer_may_be_partial(project):
     text = "SELECT ?x { ?s ex:left ex:k1 ; ex:total ?x }"
-    found = ask(sums(project, query=text), text)
+    found = ask(sums(project, query=text), text, partial=True)
     assert found.rows == []
     assert found.report.warnings == [
-        "No ex:Sum was generated for ?s: the query lacks the link to an input, `?s ex:right ...`."
+        "No ex:Sum can be generated for ?s: the query lacks the link to an input, `?s ex:right ...`."
     ]
     with pytest.raises(QuadflowError, match="lacks the link"):
         project.run("live")
+    assert "lacks the link" in project.cli("query", "--federation", "live", text, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -131,9 +132,9 @@ def test_a_missing_link_is_reported_and_fails_the_dag(project):
         "ex:some ex:left ex:k1 ; ex:right ex:k1",
     ],
 )
-def test_a_class_that_cannot_be_generated_as_asked_is_reported(project, where):
-    (warning,) = ask(sums(project), f"SELECT * {{ {where} }}").report.warnings
-    assert warning.startswith("No ex:Sum was generated.")
+def test_a_class_that_cannot_be_generated_as_asked_is_refused(project, where):
+    with pytest.raises(UsageError, match=r"No ex:Sum can be generated\."):
+        ask(sums(project), f"SELECT * {{ {where} }}")
 
 
 def test_a_dataset_that_uses_the_links_too_does_not_hide_the_class(project):

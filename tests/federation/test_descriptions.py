@@ -81,8 +81,12 @@ def test_a_reply_becomes_typed_rdf(project, http, mapping, reply, expected):
         ("a map:Mapping", '{"c": "\\ud800"}', "broken text"),
         ("a map:Mapping", "[" * 5000, "its answer is not JSON"),
         ("a map:Mapping", envelope({"c": 1}, 408), "the gateway answered 408"),
+        ("a map:Mapping", {"C": 1}, "its answer has nothing under 'c'"),
+        ("a map:Mapping", (206, {}, [{"c": 1}]), "only a part or a page"),
+        ("a map:Mapping", (200, {"Link": '<?page=2>; rel="next last"'}, [{"c": 1}]), "only a part or a page"),
+        ("a map:Mapping", (200, {"Content-Length": 99}, "12"), "broke off"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_bad_reply_fails_its_own_source(project, http, mapping, reply, message):
     bad = value("t1", mappings=f'[ {mapping} ; map:key "c" ; map:predicate core:literalValue ]')
@@ -94,12 +98,10 @@ def test_a_bad_reply_fails_its_own_source(project, http, mapping, reply, message
     assert ask(project, VALUES, partial=True).rows == [("<t2>", '"2"^^<integer>')]
 
 
-def test_a_reply_without_the_mapped_member_is_noted(project, http):
+def test_each_message_of_an_envelope_is_read(project, http):
     federate(project, value("t1"), gateway=http.url)
-    serve(http, "t1", {"Value": 1})
-    assert ask(project, VALUES).report.warnings == [
-        "http://example.org/t1 (temp): its answer has nothing under 'value'."
-    ]
+    serve(http, "t1", envelope(None) | {"message": [{"value": "a"}, {"data": {"value": "b"}}, {"took": 3}]})
+    assert ask(project, VALUES).rows == [("<t1>", '"a"'), ("<t1>", '"b"')]
 
 
 def test_the_other_spellings_of_the_vocabulary(project, http):
@@ -144,26 +146,28 @@ def test_a_thing_description(project, http):
         "/lamp/state": lambda _: {"on": True, "None": 3},
     }
     start = "?t a ex:Lamp, td:Thing ; ex:room ex:hall ; td:hasPropertyAffordance [ td:name ?n ; core:hasValue ?v ]"
-    found = ask(project, f"SELECT ?n ?x {{ {start} . ?v core:literalValue|key:on|key:None ?x }}")
+    found = ask(project, f"SELECT ?n ?x {{ {start} . ?v core:literalValue|key:on|key:None ?x }}", partial=True)
     assert found.rows == [
         ('"axes"', f'"[0,0,9.8]"^^<{JSON}>'),
         ('"level"', '"20"^^<double>'),
         ('"state"', '"3"^^<integer>'),
         ('"state"', '"true"^^<boolean>'),
     ]
-    assert found.report.warnings == ["urn:lamp (radio) is not read: it is reached by mqtt, not by HTTP."]
+    assert found.report.missing == ["urn:lamp (radio): it is reached by mqtt, not by HTTP."]
     assert ask(project, "SELECT ?id { [] key:item [ key:id ?id ; key:v 2 ] }").rows == [('"b"',)]
 
 
 def test_an_id_with_a_prefix_and_a_base_of_another_protocol(project, http):
     stated = thing({"p": {"forms": [{"href": "p"}]}}, id="ex:lamp", base="coap://lamp/")
     describe(project, http, stated, gateway=http.url, prefixes={}, neighbourhoods={"ann": "ex:lamp"})
-    found = ask(project, VALUES)
-    assert found.report.warnings == ["http://example.org/lamp (p) is not read: it is reached by coap, not by HTTP."]
+    failed = project.cli("query", "--federation", "live", "--as", "ann", VALUES, status=1)
+    assert "http://example.org/lamp (p): it is reached by coap, not by HTTP." in failed.stderr
+    assert ask(project, "SELECT ?title { [ a td:Thing ] td:title ?title }").rows == [('"Lamp"',)]
     assert not http.requests
 
 
-def test_a_registration(project, http):
+@pytest.mark.parametrize("is_from_gateway", [False, True])
+def test_a_registration(project, http, is_from_gateway):
     fields = [
         {
             "name": "now",
@@ -180,7 +184,8 @@ def test_a_registration(project, http):
         "type": "adapters:Thermometer",
         "properties": [{"pid": "temp", "monitors": "Heat", "read_link": read_link}],
     }
-    describe(project, http, [stated], gateway=http.url, neighbourhoods={"ann": ["t1"]})
+    listed = {"error": False, "message": [{"id": {"info": stated}, "oid": "t1"}]} if is_from_gateway else [stated]
+    describe(project, http, listed, gateway=http.url, neighbourhoods={"ann": ["t1"]})
     serve(http, "t1", envelope({"now": {"c": 3}, "at": "noon"}))
     text = """SELECT ?x ?at { [ a adp:Thermometer ] wot:providesInteractionPattern [ sosa:observes adp:Heat ;
         core:hasValue [ core:literalValue ?x ; core:timeStamp ?at ; key:now/key:c ?x ] ] }"""
@@ -217,8 +222,9 @@ def test_a_registration(project, http):
         ("a.json", {"oid": "a", "Properties": []}, "has `Properties`. Write it as `properties`"),
         ("a.json", {"oid": "a", "properties": [{"pid": "p", "readLink": {}}]}, "Write it as `read_link`"),
         ("a.ttl", HEADER + value("t1").replace("hasAccessM", "hasAccesM"), "Did you mean map:hasAccessMapping"),
+        ("a.json", {"@context": "https://www.w3.org/ns/wot-next/td"}, "Only 1.0 and 1.1 are read"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_bad_description_is_explained(project, http, file, content, message):
     text = content if isinstance(content, str) else json.dumps(content)

@@ -5,10 +5,11 @@ import sys
 import threading
 
 import pytest
+from pyoxigraph import RdfFormat, parse, serialize
 
 from quadflow.errors import QuadflowError, TransientError
 from support.servers import Stub, wait_for
-from support.things import VALUES, ask, federate, serve, value
+from support.things import HEADER, VALUES, ask, envelope, federate, serve, value
 
 BASIC = "Basic " + base64.b64encode(b"me:planted").decode()
 
@@ -149,3 +150,73 @@ def test_a_kill_leaves_nothing_behind(project, http, stall, tmp_path):
         process.kill()
     assert process.returncode == -signal.SIGKILL
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_connections_extra_headers_go_to_its_own_host_only(project, http, other):
+    project.connect("gw", conn_type="http", host=http.url, extra={"X-API-Key": "planted-key"})
+    federate(project, value("t1"), gateway="gw", allow_hosts=host(other))
+    serve(http, "t1", (302, {"Location": f"{other.url}/x"}, ""))
+    other.routes["/x"] = lambda _: {"value": 1}
+    assert len(ask(project, VALUES).rows) == 1
+    assert [stub.requests[0].headers["X-API-Key"] for stub in (http, other)] == ["planted-key", None]
+
+
+def test_a_connections_proxy_is_used(project, http, other):
+    project.connect("gw", conn_type="http", host=other.url, extra={"proxies": {"http": http.url}})
+    federate(project, value("t1"), gateway="gw")
+    serve(http, "t1", {"value": 1})
+    assert len(ask(project, VALUES).rows) == 1
+    assert not other.requests
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "x" * 50 + " planted-password",
+        {"error": "x" * 185 + " planted-password"},
+        envelope(None, 401) | {"statusCodeReason": "x" * 190 + " planted-password"},
+    ],
+)
+def test_a_secret_that_a_thing_quotes_is_in_no_message_or_kept_answer(project, http, reply):
+    project.connect("gw", host=http.url, password="planted-password")
+    federate(project, value("t1"), gateway="gw", datasets=[], query=VALUES, partial=True, **{"as": "ann"})
+    serve(http, "t1", reply)
+    assert "1 failed" in (done := project.cli("run", "live")).stderr + done.stdout
+    stored = b"".join(path.read_bytes() for path in (project.root / ".quadflow").rglob("*") if path.is_file())
+    assert "plant" not in done.stderr + done.stdout and b"plant" not in stored
+
+
+def test_a_description_cannot_have_the_gateways_password_passed_on_to_a_thing(project, http):
+    scheme = "td:hasSecurityConfiguration [ a s:APIKeySecurityScheme ; s:name 'k' ]"
+    project.connect("gw", host=http.url, login="me", password="planted")
+    federate(project, "@prefix s: <https://www.w3.org/2019/wot/security#> .", value("t1", link=scheme), gateway="gw")
+    serve(http, "t1", {"value": 1})
+    assert len(ask(project, VALUES).rows) == 1
+    assert (http.requests[0].query, http.requests[0].headers["Authorization"]) == ({}, BASIC)
+
+
+def test_a_link_with_dots_does_not_reach_a_hidden_thing(project, http):
+    detour = value("t1", href="/objects/t1/%2E%2E/t2/properties/temp")
+    federate(project, detour, value("t2"), gateway=http.url, neighbourhoods={"ann": "ex:t1"})
+    serve(http, "t2", {"value": 2})
+    assert ask(project, VALUES).rows == []
+    assert not http.requests
+
+
+def discovering(project, http, reply):
+    project.spec("live", kind="federation", discovery=http.url, gateway=http.url, neighbourhoods={"ann": "*"})
+    http.routes["/discovery"] = lambda _: reply
+
+
+def test_an_error_report_of_a_discovery_service_is_no_empty_ted(project, http):
+    discovering(project, http, {"message": "The repository is down."})
+    with pytest.raises(QuadflowError, match="its answer is not a TED"):
+        ask(project, VALUES)
+
+
+def test_a_discovery_service_cannot_have_an_action_invoked(project, http):
+    action = value("t1", href="/objects/t1/actions/open", link='<http://www.w3.org/2011/http#methodName> "POST"')
+    discovering(project, http, serialize(parse(HEADER + action, RdfFormat.TURTLE), format=RdfFormat.JSON_LD))
+    with pytest.raises(QuadflowError, match="may only ask for GET"):
+        ask(project, VALUES)
+    assert [request.path for request in http.requests] == ["/discovery"]

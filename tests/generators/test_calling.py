@@ -66,6 +66,8 @@ def test_the_request_is_the_one_that_semtk_sends(http, generator):
         ({"status": "success", "table": GOOD["table"]}, Failure, "not a success", 1),
         (GOOD | {"error": "half done"}, Failure, "half done", 1),
         (envelopes.success(), Failure, "no `table.@table`", 1),
+        ((206, {}, GOOD), DataError, "only a part or a page", 1),
+        ((200, {"Link": '<?page=2>; rel="next"'}, GOOD), DataError, "only a part or a page", 1),
         (with_table(rows=[[7]]), DataError, "not a table of texts", 1),
         (with_table(rows=[["7", "8"]]), DataError, "row 1 of a table has 2 cells", 1),
         (with_table(rows=[["7"]], row_count=2), DataError, "row_count", 1),

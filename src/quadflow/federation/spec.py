@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.federation.things.vocabulary import PREFIXES
-from quadflow.generators.spec import Generator, Ingest
+from quadflow.generators.spec import GeneratorAddress, Ingest
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
 
@@ -105,7 +105,7 @@ class InputSpec(Model):
 class ClassSpec(Model):
     """A class whose members a generator makes for each query."""
 
-    generator: Generator
+    generator: GeneratorAddress
     """An address or a function."""
     inputs: list[InputSpec] = Field(default_factory=list)
     """The generator's tables, in order."""
@@ -122,7 +122,7 @@ class LiveSourcesSpec(SpecModel):
     """Generator-backed classes."""
     fdc: OneOrMore[str] = Field(default_factory=list)
     """Files with SemTK's `FdcConfig`s, in OWL or SADL."""
-    generators: dict[str, Generator] = Field(default_factory=dict)
+    generators: dict[str, GeneratorAddress] = Field(default_factory=dict)
     """For a `serviceURL` in those files, the generator to call instead."""
     things: OneOrMore[Annotated[str, AfterValidator(_in_project)]] = Field(default_factory=list)
     """Files or patterns with descriptions: VICINITY's RDF or registrations, or W3C Thing Descriptions."""

@@ -1,1 +1,1 @@
-"""Services and functions that turn tables into a table, and the nodegroups that query and ingest around them."""
+"""Services and functions that turn tables into a table, with the queries before and the ingestion after them."""

@@ -14,13 +14,15 @@ import requests
 import urllib3
 
 from quadflow.core.connections import Connections
-from quadflow.core.messages import excerpt, listing, suggest
+from quadflow.core.messages import listing, suggest
+from quadflow.core.redaction import masked, remember_address
 from quadflow.core.user_code import load_function
-from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
+from quadflow.errors import DataError, TransientError, UsageError
 from quadflow.generators.functions import PythonGenerator
 from quadflow.generators.spec import GeneratorSpec
 from quadflow.records.tables import fold
 from quadflow.remote import http
+from quadflow.remote.retries import LONGEST_PAUSE_SECONDS, BusyError, RetryPolicy, status_error
 from quadflow.semtk import envelopes, protocol
 from quadflow.semtk.envelopes import Failure
 from quadflow.semtk.nodegroups.model import Nodegroup
@@ -52,14 +54,14 @@ class Pace:
 
 
 class Generator(ABC):
-    """Safe to call from several threads. Its errors name it."""
+    """A service or a function, ready to be called from several threads. Its errors name it."""
 
     def __init__(self, spec: GeneratorSpec, pace: Pace) -> None:
         self.spec = spec
         self._pace = pace
 
     def __call__(self, tables: Tables, columns: Collection[str] = ()) -> pl.DataFrame:
-        """`columns` are those that the answer must have, in any letter case, unless the spec lists them."""
+        """The generator's answer. It must have `columns`, in any letter case, or else those under `returns`."""
         try:
             table = self._generate(tables)
         except Failure as error:
@@ -100,6 +102,19 @@ def open_generator(spec: GeneratorSpec, project: Path, connections: Connections,
     return _Function(spec, pace or Pace(), project) if spec.python else _Service(spec, pace or Pace(), connections)
 
 
+def service_url(spec: GeneratorSpec, connections: Connections) -> str:
+    """The whole address of a generator that is a service."""
+    url = spec.url or ""
+    if not spec.connection:
+        return url
+    connection = connections(spec.connection)
+    if "://" not in url:
+        return f"{http.base_url(connection).rstrip('/')}/{url.lstrip('/')}"
+    if connection.host and _origin(http.base_url(connection)) != _origin(url):
+        raise UsageError(f"The connection {spec.connection!r} is for another host than {spec.label}.")
+    return url
+
+
 class _Function(Generator):
     def __init__(self, spec: GeneratorSpec, pace: Pace, project: Path) -> None:
         super().__init__(spec, pace)
@@ -117,16 +132,12 @@ class _Service(Generator):
     def __init__(self, spec: GeneratorSpec, pace: Pace, connections: Connections) -> None:
         super().__init__(spec, pace)
         self._connection = connections(spec.connection) if spec.connection else None
-        self._url = spec.url or ""
+        self._url = service_url(spec, connections)
         self._threads = threading.local()
-        if self._connection and "://" not in self._url:
-            self._url = f"{http.base_url(self._connection).rstrip('/')}/{self._url.lstrip('/')}"
-        elif (
-            self._connection
-            and self._connection.host
-            and _origin(http.base_url(self._connection)) != _origin(self._url)
-        ):
-            raise UsageError(f"The connection {spec.connection!r} is for another host than {spec.label}.")
+        self._timeout = spec.timeout
+        if "timeout" not in spec.model_fields_set:
+            self._timeout = http.HttpOptions.of(self._connection).timeout or spec.timeout
+        remember_address(self._url)  # It may come from one of SemTK's files, and not from the spec's text.
 
     def _generate(self, tables: Tables) -> pl.DataFrame:
         envelope = self._post(self._url, protocol.request_body(tables))
@@ -141,49 +152,44 @@ class _Service(Generator):
             return None
 
     def _post(self, url: str, body: dict[str, str], absent: tuple[int, ...] = ()) -> Any:
-        """Generators change nothing, so a call can be repeated."""
-        for attempt in range(self.spec.retries):
+        """The JSON that the service answers, or None for a status in `absent`."""
+
+        def attempt() -> Any:
             try:
                 return self._attempt(url, body, absent)
-            except http.BusyError as busy:
-                if busy.seconds > http.LONGEST_PAUSE_SECONDS:
-                    raise TransientError(f"{busy} It asks for a pause of {busy.seconds:,.0f} seconds.") from None
-                self._pace.hold(busy.seconds)
-            except TransientError:
-                time.sleep(min(http.BACKOFF_SECONDS * 2**attempt, http.LONGEST_PAUSE_SECONDS))
-        return self._attempt(url, body, absent)
+            except BusyError as busy:
+                if busy.seconds <= LONGEST_PAUSE_SECONDS:
+                    self._pace.hold(busy.seconds)
+                raise
+
+        # Generators change nothing, so a call can be repeated.
+        return RetryPolicy(self.spec.retries).call(attempt, sleep=time.sleep)
 
     def _attempt(self, url: str, body: dict[str, str], absent: tuple[int, ...]) -> Any:
         if not hasattr(self._threads, "client"):
             self._threads.client = http.HttpClient(self._connection, retries=0)
         self._pace.wait()
-        call, deadline = f"POST {http.redact(url)}", time.monotonic() + self.spec.timeout
-        # Envelopes come with any status, so all of them are read.
+        call, deadline = f"POST {http.redact(url)}", time.monotonic() + self._timeout
+        # Every status is read here, so that an error page is held to the deadline too.
         response = self._threads.client.request(
-            "POST", url, json=body, timeout=self.spec.timeout, stream=True, allow=tuple(range(300, 600))
+            "POST", url, json=body, timeout=self._timeout, stream=True, allow=tuple(range(300, 600))
         )
         with response:
             content = _content(response, call, deadline)
         status = response.status_code
         if status in absent:
             return None
-        if status >= 300 or b'"success"' not in content:
-            content = self._threads.client.masked(content, response)
+        if status >= 300:
+            message = f"{call} answered {status} {masked(response.reason or '')}. {http.quoted_page(content)}"
+            raise status_error(message.strip(), status, response.headers)
+        if status == 206 or any("next" in relation.split() for relation in response.links):
+            raise DataError("it is only a part or a page of the whole. Send fewer rows in one call, as `row_wise` does")
         try:
-            answer = json.loads(content)
+            return json.loads(content)
         except (ValueError, RecursionError):
-            answer = None
-        if status < 300 and answer is not None:
-            return answer
-        shown = excerpt(" ".join(content[:2000].decode(errors="replace").split()), 300)
-        if status < 300:
-            raise TransientError(f"{call} answered with something that is not JSON: {shown}.")
-        message = f"{call} answered {status} {response.reason}: {shown}."
-        if status not in http.TRANSIENT_STATUSES:
-            raise QuadflowError(message)
-        raise (
-            http.BusyError(message, pause) if (pause := http.retry_after(response.headers)) else TransientError(message)
-        )
+            raise TransientError(
+                f"{call} answered with something that is not JSON: {http.quoted_page(content)}"
+            ) from None
 
 
 def _origin(url: str) -> tuple[str, str | None, int]:
@@ -192,7 +198,7 @@ def _origin(url: str) -> tuple[str, str | None, int]:
 
 
 def _content(response: requests.Response, call: str, deadline: float) -> bytes:
-    """A service that trickles its answer is held to the deadline too."""
+    """A response's body. The timeout of requests is for each read, and would let a service trickle for ever."""
     content = bytearray()
     try:
         while chunk := response.raw.read1(1 << 20, decode_content=True):

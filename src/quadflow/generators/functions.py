@@ -31,7 +31,7 @@ class PythonGenerator:
     module: ModuleType
 
     def generate(self, tables: Tables) -> pl.DataFrame:
-        """Raises `Failure` for whatever the function raises, unless that is a `TransientError`."""
+        """Call the function. Whatever it raises becomes a `Failure`, but for a `TransientError`."""
         import pandas as pd  # Slow to import, and only functions need it.
 
         parameters = inspect.signature(self.function).parameters.values()

@@ -38,7 +38,8 @@ class GeneratorSpec(Model):
         self.require_one("url", "python")
         if self.python and self.connection:
             raise ValueError("a `connection` belongs to a `url`.")
-        if self.url and not re.match(r"https?://[^/]" if "://" in self.url or not self.connection else "", self.url):
+        is_path = self.connection and "://" not in (self.url or "")
+        if self.url and not is_path and not re.match(r"https?://[^/]", self.url):
             raise ValueError(f"{self.url!r} is not an http address. Write it in full, or name a `connection`.")
         return self
 
@@ -74,9 +75,9 @@ class IngestSpec(Model):
 
     @property
     def datasets(self) -> list[str]:
-        """Those that its lookups name."""
+        """The datasets that its lookups name."""
         return [name for transformation in self.transformations or () for name in transformation.datasets]
 
 
-Generator = Annotated[GeneratorSpec, shorthand(generator_at, GeneratorSpec)]
+GeneratorAddress = Annotated[GeneratorSpec, shorthand(generator_at, GeneratorSpec)]
 Ingest = Annotated[IngestSpec, shorthand(lambda text: {"nodegroup": text}, IngestSpec)]

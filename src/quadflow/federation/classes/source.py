@@ -26,7 +26,7 @@ from quadflow.federation.planner.graph import QueryGraph
 from quadflow.federation.report import Call, Inquiry
 from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.generators.client import open_generator
-from quadflow.generators.ingestion import Ingestion
+from quadflow.generators.ingestion import CAUSE, Ingestion
 from quadflow.rdf.vocabulary import RDF_TYPE, shorten
 from quadflow.semtk.nodegroups.reading import NodegroupStore
 from quadflow.semtk.nodegroups.schema import Schema
@@ -140,8 +140,15 @@ class Classes:
             raise QuadflowError(f"it looks things up in {listing(unread)}, which this query does not read.")
         table = generator(tables, [column for ingestion in ingestions for column in ingestion.columns])
         made: list[pl.DataFrame] = []
+        rejects = self._inquiry.report.rejects
         for number, ingestion in enumerate(ingestions):
-            made.append(ingestion.apply(table, "its answer", f"{cls.iri} {number}", self._sources, made).quads)
+            ingested = ingestion.apply(table, "its answer", f"{cls.iri} {number}", self._sources, made)
+            made.append(ingested.quads)
+            if ingested.skipped.height:
+                rows = count(ingested.skipped.height, "row")
+                rejects.append(
+                    f"{self._short(cls.iri)}: bad values were skipped in {rows}. {ingested.skipped[CAUSE][0]}"
+                )
         quads = _of_class(pl.concat(made), self._schema.subclasses(cls.iri), tables.values())
         if table.height and quads.is_empty():
             raise DataError("its ingestion makes no member of the class from its answer.")

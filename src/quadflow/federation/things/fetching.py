@@ -6,22 +6,26 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
 from yarl import URL
 
 from quadflow.core.connections import Connection
+from quadflow.core.redaction import masked, remember, remember_address
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.federation.report import Call, Inquiry
 from quadflow.federation.things.addresses import Service, http_url
 from quadflow.federation.things.credentials import Credentials, basic, credentials
 from quadflow.federation.things.readings import Scheme
-from quadflow.remote.http import TRANSIENT_STATUSES, BusyError, retry_after
+from quadflow.remote.http import HttpOptions
+from quadflow.remote.retries import RetryPolicy, status_error
 
 MOST_REPLY_BYTES = 16 << 20
 _MOST_REDIRECTS = 5
-_PAUSES = (0.1, 0.4)
+_RETRIES = 2
+_FIRST_PAUSE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Request:
 
 
 class Fetcher:
+    """Sends requests to the allowed hosts only, each with the login that belongs to its address."""
+
     def __init__(
         self,
         inquiry: Inquiry,
@@ -48,9 +54,10 @@ class Fetcher:
         self._logins = logins
         self._concurrency = concurrency
         self._tokens: dict[tuple[str, Scheme], asyncio.Task[str]] = {}
+        self._transports: dict[tuple[str, URL], dict[str, Any]] = {}
 
     def check(self, request: Request) -> None:
-        """Raises what can be known without a call."""
+        """Refuse a request whose host is not allowed, or for which there is no login."""
         url = request.url
         if (url.host, url.port) not in self._hosts:
             raise QuadflowError(f"{url.host}:{url.port} is not under `allow_hosts`.")
@@ -58,7 +65,10 @@ class Fetcher:
             raise QuadflowError(f"it needs a login, and no connection under `connections` is for {url.origin()}.")
 
     def fetch(self, calls: dict[Request, Call]) -> dict[Request, bytes | QuadflowError]:
-        """Unless the answer may be partial, the first failure ends all calls, and those cut short have no entry."""
+        """The reply to each request, or its error.
+
+        Unless the answer may be partial, the first failure ends all calls, and those cut short have no entry.
+        """
         # `asyncio.run` would wait past the deadline for a name lookup that hangs.
         with closing(asyncio.new_event_loop()) as loop:
             return loop.run_until_complete(self._fetch_all(calls))
@@ -101,15 +111,8 @@ class Fetcher:
         return results if errors else {request: results.get(request, self._inquiry.late()) for request in calls}
 
     async def _persist(self, request: Request) -> bytes:
-        for pause in _PAUSES:
-            try:
-                return await self._follow(request)
-            except TransientError as error:
-                seconds = max(pause, error.seconds if isinstance(error, BusyError) else 0)
-                if seconds >= self._inquiry.seconds_left():
-                    raise
-                await asyncio.sleep(seconds)
-        return await self._follow(request)
+        policy = RetryPolicy(_RETRIES, _FIRST_PAUSE_SECONDS, time.monotonic() + self._inquiry.seconds_left())
+        return await policy.call_async(lambda: self._follow(request))
 
     async def _follow(self, request: Request) -> bytes:
         """Each step of a redirect is checked, and gets only the credentials that belong to its own address."""
@@ -124,16 +127,22 @@ class Fetcher:
         raise QuadflowError(f"it redirects more than {_MOST_REDIRECTS} times.")
 
     async def _send(self, request: Request) -> bytes | URL:
-        connection = self._login(request.url) if request.logs_in else None
-        login = await credentials(connection, request.security, self._token) if connection else Credentials()
+        """The reply's body, or the address to which it redirects."""
+        remember_address(str(request.url))
+        connection = self._login(request.url)
+        login = Credentials()
+        if connection and request.logs_in:
+            login = await credentials(connection, request.security, self._token)
+        extra_headers = connection.headers if connection else {}
         try:
             async with self._session.request(
                 request.method,
                 request.url.extend_query(login.query),
                 data=request.body,
-                headers=dict(request.headers) | login.headers,
+                headers=extra_headers | dict(request.headers) | login.headers,
                 middlewares=login.middlewares,
                 allow_redirects=False,
+                **self._transport(connection, request.url),
             ) as response:
                 if response.status in (301, 302, 303, 307, 308) and request.method == "GET":
                     target = http_url(str(request.url.join(URL(response.headers.get("Location", "")))))
@@ -147,13 +156,22 @@ class Fetcher:
         except (aiohttp.ClientError, OSError):
             raise TransientError("the connection was refused or broke off.") from None
 
+    def _transport(self, connection: Connection | None, url: URL) -> dict[str, Any]:
+        """The certificates and the proxy that a connection's extras name."""
+        if not connection:
+            return {}
+        key = (connection.conn_id, url.origin())
+        if key not in self._transports:
+            self._transports[key] = HttpOptions.of(connection).for_aiohttp(str(url))
+        return self._transports[key]
+
     def _login(self, url: URL) -> Connection | None:
         return next(
             (service.connection for service in self._logins if service.connection and service.covers(url)), None
         )
 
     async def _token(self, connection: Connection, scheme: Scheme) -> str:
-        """One for all calls of this query."""
+        """An access token, which is fetched once for all calls of this query."""
         if (key := (connection.conn_id, scheme)) not in self._tokens:
             self._tokens[key] = asyncio.create_task(self._new_token(connection, scheme))
         return await asyncio.shield(self._tokens[key])
@@ -176,20 +194,22 @@ class Fetcher:
             headers = {"Content-Type": "application/json"}
         try:
             reply = await self._persist(Request(url, "POST", (), tuple(headers.items()), body.encode(), logs_in=False))
-            return str(json.loads(reply)["access_token"])
+            token = str(json.loads(reply)["access_token"])
         except (ValueError, TypeError, KeyError):
             raise DataError("the answer to its login has no `access_token`.") from None
         except QuadflowError as error:
             raise type(error)(f"its login failed: {error}") from None
+        remember(token)
+        return token
 
 
 async def _content(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
-    """The body of a refusal is not shown, since a gateway may say anything there about any thing."""
-    if response.status in TRANSIENT_STATUSES:
-        raise BusyError(f"it answered {response.status} {response.reason}.", retry_after(response.headers))
+    """The body of a whole, successful reply."""
     if not 200 <= response.status < 300:
-        raise QuadflowError(f"it answered {response.status} {response.reason}.")
-    if response.status == 206 or "next" in response.links:
+        # The error page is not shown, since a gateway may say anything there about any thing.
+        message = f"it answered {response.status} {masked(response.reason or '')}."
+        raise status_error(message, response.status, response.headers)
+    if response.status == 206 or any("next" in str(relation).split() for relation in response.links):
         raise DataError("its answer is only a part or a page of the whole.")
     content = bytearray()
     async for chunk in response.content.iter_any():

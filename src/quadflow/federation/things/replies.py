@@ -24,7 +24,8 @@ from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import ROW, Children, FieldPath, field_path
 from quadflow.records.trees import Tree
-from quadflow.remote.http import TRANSIENT_STATUSES
+from quadflow.remote.http import quoted_page
+from quadflow.remote.retries import TRANSIENT_STATUSES
 
 JSON = f"{RDF}JSON"
 
@@ -56,7 +57,7 @@ def json_of(content: bytes) -> Any:
     try:
         return json.loads(content, parse_int=Raw, parse_float=Raw, parse_constant=refuse)
     except (ValueError, RecursionError):
-        raise DataError(f"its answer is not JSON: {excerpt(content[:100].decode(errors='replace'))}.") from None
+        raise DataError(f"its answer is not JSON: {excerpt(quoted_page(content))}.") from None
 
 
 def messages_of(reply: Any) -> list[Any] | None:
@@ -82,8 +83,7 @@ def map_replies(contents: dict[Reading, bytes]) -> Replies:
     table = _Values()
     for reading, content in contents.items():
         try:
-            for document in _documents(content, reading):
-                table.add(reading, document)
+            table.add(reading, _documents(content, reading))
         except QuadflowError as error:
             table.replies.failures[reading] = detached(error)
     return table.mapped()
@@ -125,12 +125,14 @@ class _Values:
         self._records: list[bytes] = []
         self._places: list[_Place] = []
 
-    def add(self, reading: Reading, document: Any) -> None:
-        self.replies.triples.setdefault(reading, [])
-        if self._flatten(reading, reading.subject, reading.mappings, document) or document in ([], {}, None):
+    def add(self, reading: Reading, documents: list[Any]) -> None:
+        self.replies.triples[reading] = []
+        have_members = [self._flatten(reading, reading.subject, reading.mappings, document) for document in documents]
+        first = documents[0]
+        if any(have_members) or first in ([], {}, None):
             return
-        if isinstance(document, dict) and document.get("error"):
-            raise DataError(f"it answered with an error: {excerpt(_json_text(document['error']), 200)}.")
+        if isinstance(first, dict) and first.get("error"):
+            raise DataError(f"it answered with an error: {excerpt(_json_text(first['error']), 200)}.")
         names = dict.fromkeys(
             mapping.key or (mapping.path.text if mapping.path else "$") for mapping in reading.mappings
         )
