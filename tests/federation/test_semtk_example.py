@@ -58,12 +58,14 @@ def samples(tmp_path_factory):
 @pytest.mark.parametrize("form", ["nodegroup", "its SPARQL", "written"])
 @pytest.mark.parametrize("case", WRITTEN)
 def test_the_queries_of_semtk(samples, case, form):
-    own, text, classes = federation(samples, "sadl" if form == "written" else "owl"), WRITTEN[case], {}
+    live, text, classes = federation(samples, "sadl" if form == "written" else "owl"), WRITTEN[case], {}
     if form != "written":
         nodegroup = NodegroupStore(samples.root).get(f"include/fdc/fdc_sample_{case}.json")
         text = select_query(nodegroup, Schema([samples.catalog.read("ontologies")]))
         classes = {node.variable: node.cls for node in nodegroup.nodes if form == "nodegroup"}
-    answer, report = own.ask(Question(Query(text, own.spec.query_prefixes({})), classes=classes))
+    answer, report = live.ask(
+        Question(Query(text, live.spec.query_prefixes({})), partial=case == "distance_one_loc", classes=classes)
+    )
     rows = list(csv.DictReader(io.StringIO(answer.serialize(format=RESULT_FORMATS["text/csv"]).decode())))
     sizes = [call.detail.partition(" for")[0] for call in report.calls]
     if case == "location_select":
@@ -86,7 +88,7 @@ def test_nodegroups_from_the_command_line(samples):
         return samples.cli("query", "--federation", "sadl", "--nodegroup", nodegroup, "--format", "csv", *options)
 
     assert "BDL" in query("distance_select").stdout.splitlines()[1]
-    unlinked = query("distance_one_loc")
+    unlinked = query("distance_one_loc", "--partial")
     assert len(unlinked.stdout.splitlines()) == 1
     assert "the query lacks the link to an input, `?Distance s:location1 ...`" in unlinked.stderr
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from quadflow.core.messages import count
+from quadflow.core.redaction import masked
 from quadflow.errors import QuadflowError, TransientError
 
 _FAILURES_SHOWN = 10
@@ -69,12 +70,12 @@ class Inquiry:
     def fail(self, failures: list[tuple[Call, QuadflowError]]) -> None:
         """Raises an error that names the sources, unless the answer may go without them."""
         for call, error in failures:
-            call.status, call.detail = "failed", str(error)
+            call.status, call.detail = "failed", masked(str(error))
         if self.only_explains:
             return
         if failures and not self.allows_partial:
             raise failed(failures)
-        self.report.missing += (f"{call.source}: {error}" for call, error in failures)
+        self.report.missing += (f"{call.source}: {call.detail}" for call, _ in failures)
 
 
 def detached(error: QuadflowError) -> QuadflowError:
@@ -84,7 +85,7 @@ def detached(error: QuadflowError) -> QuadflowError:
 
 def failed(failures: list[tuple[Call, QuadflowError]]) -> QuadflowError:
     """One error for all sources that failed. It is transient only if each of theirs is."""
-    lines = [f"{call.source}: {error}" for call, error in failures[:_FAILURES_SHOWN]]
+    lines = [masked(f"{call.source}: {error}") for call, error in failures[:_FAILURES_SHOWN]]
     if len(failures) > len(lines):
         lines.append(f"and {len(failures) - len(lines):,} more.")
     kind = TransientError if all(isinstance(error, TransientError) for _, error in failures) else SourceError

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyoxigraph import RdfFormat
 
@@ -19,14 +19,14 @@ from quadflow.query.evaluation import Query, write_answer
 
 @dataclass(frozen=True)
 class KnownConnections:
-    """Those that the web server has looked up, since a worker cannot reach Airflow's."""
+    """The connections that the web server has looked up, since a worker cannot reach Airflow's."""
 
     by_id: dict[str, Connection]
 
     def __call__(self, conn_id: str) -> Connection:
         if conn_id not in self.by_id:
             raise undefined(conn_id)
-        return self.by_id[conn_id]
+        return replace(self.by_id[conn_id])  # Unpickling does not have its secrets masked, as making one does.
 
 
 @dataclass(frozen=True)
