@@ -124,6 +124,19 @@ def test_a_link_to_rdf_is_merged_before_the_rest_is_pruned(project, http):
     assert len(http.requests) == 2
 
 
+def test_json_ld_gets_its_base_and_its_remote_context_from_the_spec(project, http):
+    project.write("include/context.json", {"@context": {"Thing": "https://www.w3.org/2019/wot/td#Thing"}})
+    stated = {"@context": f"{http.url}/context", "@id": "t1", "@type": "Thing"}
+    describe(
+        project, http, stated, base="http://example.org/", contexts={f"{http.url}/context": "include/context.json"}
+    )
+    printed = project.cli(
+        "query", "--federation", "live", "--as", "ann", "--format", "csv", "SELECT * { ?t a td:Thing }"
+    )
+    assert printed.stdout.split() == ["t", "http://example.org/t1"]
+    assert not http.requests
+
+
 def test_a_thing_description(project, http):
     def at(href, **schema):
         return {"forms": [{"href": "mqtt://broker/x"}, {"href": "w", "op": "writeproperty"}, {"href": href}], **schema}
@@ -207,7 +220,10 @@ def test_a_registration(project, http, is_from_gateway):
         ("a.json", thing({}, id="no iri"), "is not an IRI"),
         ("a.json", [thing({}), thing({})], "urn:lamp is described twice"),
         ("a.json", "[" * 5000, "nested too deeply"),
-        ("a.jsonld", {"@context": "http://127.0.0.1:PORT/context", "@id": "urn:a"}, "not valid JSON-LD"),
+        ("a.jsonld", {"@context": "http://127.0.0.1:PORT/context", "@id": "urn:a"}, "none is fetched.*`contexts"),
+        ("a.jsonld", {"@id": "t1", "@type": "https://www.w3.org/2019/wot/td#Thing"}, "'t1' is a relative IRI"),
+        ("a.jsonld", {"@id": "urn:a", "room": "hall"}, "'room' is a key that states nothing"),
+        ("a.json", thing({}, **{"ex:room": {"@id": "hall"}}), "'hall' is a relative IRI"),
         ("a.ttl", "<urn:a> <urn:b> <urn:c> .", "describes no thing"),
         ("a.ttl", HEADER + value("t1", mappings="[ map:key 'c' ]"), "t1: a mapping needs an IRI as its map:predicate"),
         ("a.ttl", HEADER + value("t1", mappings="[ map:jsonPath '$..c' ; map:predicate ex:p ]"), "goes beyond names"),
@@ -224,7 +240,7 @@ def test_a_registration(project, http, is_from_gateway):
         ("a.ttl", HEADER + value("t1").replace("hasAccessM", "hasAccesM"), "Did you mean map:hasAccessMapping"),
         ("a.json", {"@context": "https://www.w3.org/ns/wot-next/td"}, "Only 1.0 and 1.1 are read"),
     ],
-    ids=range(20),
+    ids=range(23),
 )
 def test_a_bad_description_is_explained(project, http, file, content, message):
     text = content if isinstance(content, str) else json.dumps(content)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.federation.things.vocabulary import PREFIXES
 from quadflow.generators.spec import GeneratorAddress, Ingest
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
 
@@ -15,9 +16,10 @@ ALL_THINGS = "*"
 
 
 def _host(text: str) -> str:
-    if not re.fullmatch(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?", text):
-        raise ValueError(f"{text!r} is not a host. Write it as gw.example.org or gw.example.org:8181.")
-    return text.lower()
+    if not re.fullmatch(r"(?:(?:\*\.)?[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?", text):
+        raise ValueError(f"{text!r} is not a host. Write it as gw.example.org, gw.example.org:8181 or *.example.org.")
+    AllowedHosts([text])
+    return text
 
 
 def _http(text: str) -> str:
@@ -126,6 +128,10 @@ class LiveSourcesSpec(SpecModel):
     """For a `serviceURL` in those files, the generator to call instead."""
     things: OneOrMore[Annotated[str, AfterValidator(_in_project)]] = Field(default_factory=list)
     """Files or patterns with descriptions: VICINITY's RDF or registrations, or W3C Thing Descriptions."""
+    base: Iri | None = None
+    """What relative IRIs in those files start from."""
+    contexts: dict[str, str] = Field(default_factory=dict)
+    """For JSON-LD in descriptions and replies: the project's file with each remote context, by its address."""
     discovery: ServiceAddress | None = None
     """A discovery service that describes the things, instead of `things`."""
     gateway: ServiceAddress | None = None

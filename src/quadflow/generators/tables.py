@@ -8,13 +8,13 @@ from pyoxigraph import QueryResultsFormat, QuerySolutions
 
 from quadflow.core.columns import content_sum
 from quadflow.core.progress import Progress
-from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.text import InputFile
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
 from quadflow.query.local import answer
-from quadflow.records.options import RECORD_FORMATS, ReadOptions
+from quadflow.records.options import ReadOptions
 from quadflow.records.paths import field_path
-from quadflow.records.reading import Expectations, read_records
+from quadflow.records.reading import Expectations, only_content, read_records
 from quadflow.records.tables import column_path
 from quadflow.semtk.nodegroups.model import Nodegroup
 from quadflow.semtk.nodegroups.schema import Schema
@@ -56,13 +56,11 @@ def select(
 
 
 def read_file(file: InputFile, expected: Collection[str] = (), options: ReadOptions | None = None) -> pl.DataFrame:
-    """A CSV, Excel, Parquet or flat JSON file. `expected` names columns by which a header is recognised."""
+    """A file of flat records as a table of texts. `expected` names columns by which a header is recognised."""
     options = options or ReadOptions.model_construct()
-    form = RECORD_FORMATS.get(options.format or suffix_of(file.name))
-    if not form:
-        raise DataError(f"{file.name} is not a table. Its name must end in one of {', '.join(RECORD_FORMATS)}.")
+    content = only_content(replace(file, encoding=options.encoding), options)
     pieces = []
-    for batch in read_records(replace(file, encoding=options.encoding), form, options, Expectations(expected)):
+    for batch in read_records(content.file, content.format, options, Expectations(expected)):
         paths = {name: field_path(column_path(name) if batch.has_header else name) for name in batch.field_names()}
         cells = batch.cells(None, list(paths.values()))
         if len(cells.item) > len(batch):

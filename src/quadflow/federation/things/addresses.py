@@ -8,6 +8,7 @@ from yarl import URL
 from quadflow.core.connections import Connection, Connections
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.federation.spec import LiveSourcesSpec, ServiceSpec
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import base_url
 
 
@@ -74,9 +75,9 @@ class Addresses:
         return sorted([self.gateway, *named] if self.gateway else named, key=lambda service: -len(service.url.path))
 
     @cached_property
-    def hosts(self) -> set[tuple[str | None, int | None]]:
-        urls = [URL(f"{scheme}://{host}") for host in self.spec.allow_hosts for scheme in ("http", "https")]
-        return {(url.host, url.port) for url in [*urls, *([self.gateway.url] if self.gateway else [])]}
+    def hosts(self) -> AllowedHosts:
+        gateways = [str(self.gateway.url)] if self.gateway else []
+        return AllowedHosts([*self.spec.allow_hosts, *gateways])
 
     def resolve(self, href: str) -> URL:
         if starts := [start for start in self.spec.addresses if href.startswith(start)]:

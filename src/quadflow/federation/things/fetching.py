@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,6 +19,7 @@ from quadflow.federation.report import Call, Inquiry
 from quadflow.federation.things.addresses import Service, http_url
 from quadflow.federation.things.credentials import Credentials, basic, credentials
 from quadflow.federation.things.readings import Scheme
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import HttpOptions
 from quadflow.remote.retries import RetryPolicy, status_error
 
@@ -45,7 +46,7 @@ class Fetcher:
     def __init__(
         self,
         inquiry: Inquiry,
-        hosts: Collection[tuple[str | None, int | None]],
+        hosts: AllowedHosts,
         logins: Sequence[Service],
         concurrency: int = 1,
     ) -> None:
@@ -59,8 +60,7 @@ class Fetcher:
     def check(self, request: Request) -> None:
         """Refuse a request whose host is not allowed, or for which there is no login."""
         url = request.url
-        if (url.host, url.port) not in self._hosts:
-            raise QuadflowError(f"{url.host}:{url.port} is not under `allow_hosts`.")
+        self._hosts.check(str(url))
         if request.security and not self._login(url):
             raise QuadflowError(f"it needs a login, and no connection under `connections` is for {url.origin()}.")
 
@@ -121,7 +121,7 @@ class Fetcher:
             reply = await self._send(request)
             if isinstance(reply, bytes):
                 return reply
-            if (reply.host, reply.port) not in self._hosts:
+            if not self._hosts.allows(str(reply)):
                 raise QuadflowError(f"it redirects to {reply.host}:{reply.port}, which is not under `allow_hosts`.")
             request = replace(request, url=reply)
         raise QuadflowError(f"it redirects more than {_MOST_REDIRECTS} times.")

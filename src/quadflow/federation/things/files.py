@@ -1,24 +1,28 @@
 """Descriptions of things, in any of their forms, as triples."""
 
 import json
+import secrets
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from pyoxigraph import RdfFormat, parse, serialize
+from pyoxigraph import RdfFormat, serialize
 
 from quadflow.core.files import nearby
 from quadflow.core.patterns import local_files
 from quadflow.core.text import InputFile, suffix_of
-from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
 from quadflow.federation.planner.graph import Triple
+from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.federation.things.json_ld import Node, listed, segment
 from quadflow.federation.things.library import Library
 from quadflow.federation.things.registrations import registered_thing, registrations_in
 from quadflow.federation.things.thing_descriptions import described_thing, is_thing_description
 from quadflow.federation.things.vocabulary import HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
+from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.parser import RdfFile
 from quadflow.records.trees import repeated_key
 
 MOST_FILE_BYTES = 64 << 20
@@ -28,13 +32,24 @@ class DescriptionError(DataError):
     """A description cannot be read. The message may name any thing, so only the project's authors may see it."""
 
 
-def open_library(project: Path, patterns: list[str]) -> Library:
-    """The descriptions in the files that match. A process reads them again only after an edit."""
-    names = sorted({name for pattern in patterns for name in matching_files(project, pattern)})
-    statuses = ((project / name).stat() for name in names)
-    return _library(
-        project, tuple(names), tuple((status.st_ino, status.st_ctime_ns, status.st_size) for status in statuses)
-    )
+@dataclass(frozen=True)
+class _Files:
+    """All that a library is made from. `edits` changes whenever one of the files does."""
+
+    project: Path
+    names: tuple[str, ...]
+    base: str | None
+    contexts: tuple[tuple[str, str], ...]
+    edits: tuple[object, ...]
+
+
+def open_library(spec: LiveSourcesSpec, project: Path) -> Library:
+    """The descriptions in the spec's `things`. A process reads them again only after an edit."""
+    names = sorted({name for pattern in spec.things for name in matching_files(project, pattern)})
+    paths = [project / name for name in [*names, *spec.contexts.values()]]
+    statuses = [path.stat() for path in paths if path.is_file()]
+    edits = tuple((status.st_ino, status.st_ctime_ns, status.st_size) for status in statuses)
+    return _library(_Files(project, tuple(names), spec.base, tuple(spec.contexts.items()), edits))
 
 
 def matching_files(project: Path, pattern: str) -> list[str]:
@@ -43,32 +58,31 @@ def matching_files(project: Path, pattern: str) -> list[str]:
     return names
 
 
-@lru_cache(maxsize=4)
-def _library(project: Path, names: tuple[str, ...], edits: object) -> Library:
+@lru_cache(maxsize=4)  # The web server's workers answer many queries, and get nothing but plain data with each.
+def _library(files: _Files) -> Library:
+    contexts = Contexts(files.project, dict(files.contexts))
+    ids: dict[str, str] = {}
+    triples: list[Triple] = []
     try:
-        ids: dict[str, str] = {}
-        return Library([triple for name in names for triple in read_descriptions(InputFile(name, project / name), ids)])
+        for name in files.names:
+            triples += read_descriptions(InputFile(name, files.project / name), files.base, contexts, ids)
+        return Library(triples)
     except DataError as error:
         raise DescriptionError(str(error)) from None
 
 
-def read_descriptions(file: InputFile, ids: dict[str, str]) -> list[Triple]:
+def read_descriptions(file: InputFile, base: str | None, contexts: Contexts, ids: dict[str, str]) -> list[Triple]:
     """One file's triples. `ids` gathers the file of each thing that JSON describes, to refuse a second description."""
     suffix = suffix_of(file.name)
-    if suffix not in RDF_FORMATS and suffix not in ("json", "json-ld"):
+    is_json = suffix in ("json", "json-ld", "jsonld")
+    if suffix not in RDF_FORMATS and not is_json:
         raise DataError(f"{file.name} is not a description. Its name must end in json, {', '.join(RDF_FORMATS)}.")
     if file.path.stat().st_size > MOST_FILE_BYTES:
         raise DataError(f"{file.name} is larger than {MOST_FILE_BYTES >> 20} MB, the limit for descriptions.")
-    syntax = RDF_FORMATS.get(suffix, RdfFormat.JSON_LD)
-    content = xml_bytes(parse_xml(file)) if syntax == RdfFormat.RDF_XML else file.text()
-    try:
-        triples = read_rdf(_as_json_ld(content, file.name, ids) if syntax == RdfFormat.JSON_LD else content, syntax)
-    except json.JSONDecodeError as error:
-        raise DataError(f"{file.name}, line {error.lineno}: not valid JSON: {error.msg}.") from None
-    except RecursionError:
-        raise DataError(f"{file.name} is nested too deeply.") from None
-    except (DataError, ValueError) as error:
-        raise DataError(f"{file.name}: {error}") from None
+    if is_json:
+        triples = read_rdf(RdfFile(_as_json_ld(file, ids), "jsonld", base, contexts))
+    else:
+        triples = read_rdf(RdfFile(file, None, base, contexts))
     for name in sorted({p[len(MAP) + 1 : -1] for _, p, _ in triples if p.startswith(f"<{MAP}")}):
         if name not in MAPPING_PROPERTIES and (meant := get_close_matches(name, MAPPING_PROPERTIES, 1, 0.85)):
             raise DataError(f"{file.name}: map:{name} maps nothing. Did you mean map:{meant[0]}?")
@@ -77,17 +91,36 @@ def read_descriptions(file: InputFile, ids: dict[str, str]) -> list[Triple]:
     return triples
 
 
-def read_rdf(content: str | bytes, syntax: RdfFormat, base: str | None = None) -> list[Triple]:
-    """Blank nodes get labels that no other document has. A remote JSON-LD context is an error."""
+def read_rdf(source: RdfFile) -> list[Triple]:
+    """A document's triples, from all its graphs. Its blank nodes get labels that no other document has."""
+    [text] = source.read(lambda quads: [serialize((quad.triple for quad in quads), format=RdfFormat.N_TRIPLES) or b""])
+    source.refuse_triple_terms(text)
+    prefix = f"_:d{secrets.token_hex(8)}"
+
+    def scoped(term: str) -> str:
+        return prefix + term[2:] if term.startswith("_:") else term
+
+    terms = (line.removesuffix(" .").split(" ", 2) for line in text.decode().split("\n") if line)
+    return [(scoped(s), p, scoped(o)) for s, p, o in terms]
+
+
+def _as_json_ld(file: InputFile, ids: dict[str, str]) -> InputFile:
+    """A copy of a JSON file in which Thing Descriptions and registrations have become JSON-LD."""
+    content = file.text()
     try:
-        quads = parse(content, syntax, base_iri=base, rename_blank_nodes=True)
-        document = serialize((quad.triple for quad in quads), format=RdfFormat.N_TRIPLES) or b""
-    except SyntaxError as error:
-        raise DataError(f"not valid {syntax.name}: {error.msg}.") from None
-    return [(s, p, o) for s, p, o in (line[:-2].split(" ", 2) for line in document.decode().split("\n") if line)]
+        nodes = _nodes(content, file.name, ids)
+        if nodes == listed(json.loads(content)):  # The parser's messages then count the file's real lines.
+            return file
+        return InputFile.in_memory(file.name.removesuffix(".gz"), json.dumps(nodes).encode())
+    except json.JSONDecodeError as error:
+        raise DataError(f"{file.name}, line {error.lineno}: not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise DataError(f"{file.name} is nested too deeply.") from None
+    except (DataError, ValueError) as error:
+        raise DataError(f"{file.name}: {error}") from None
 
 
-def _as_json_ld(content: str | bytes, name: str, ids: dict[str, str]) -> str:
+def _nodes(content: str, name: str, ids: dict[str, str]) -> list[Node]:
     value = json.loads(content)
     if (key := repeated_key(content)) is not None:
         raise DataError(f"an object has {key!r} twice.")
@@ -107,4 +140,4 @@ def _as_json_ld(content: str | bytes, name: str, ids: dict[str, str]) -> str:
             raise DataError(f"{iri} is described twice. It is in {ids[iri]} already.")
         ids[iri] = name
         nodes += thing
-    return json.dumps(nodes)
+    return nodes

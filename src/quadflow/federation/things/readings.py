@@ -85,11 +85,14 @@ class Reading:
     link: Link
     mappings: tuple[ValueMapping, ...]
 
-    @property
-    def syntax(self) -> RdfFormat | None:
+    @cached_property
+    def syntax(self) -> str | None:
         """The RDF syntax of the reply, if it is merged as it is and so may state anything."""
         is_plain = self.link.media_type in ("application/json", "text/plain")
-        return None if self.mappings or is_plain else RdfFormat.from_media_type(self.link.media_type)
+        syntax = None if self.mappings or is_plain else RdfFormat.from_media_type(self.link.media_type)
+        if syntax == RdfFormat.N3:  # Servers label Turtle so.
+            return "ttl"
+        return syntax.file_extension if syntax else None
 
     @cached_property
     def offers(self) -> frozenset[Offer]:

@@ -22,7 +22,7 @@ from quadflow.mapping.engine.scope import Import
 from quadflow.mapping.engine.statements import Assignment, map_batch
 from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD
 from quadflow.records.options import ReadOptions
-from quadflow.records.paths import ROW, Children, FieldPath, field_path
+from quadflow.records.paths import ROW, field_path, values_at
 from quadflow.records.trees import Tree
 from quadflow.remote.http import quoted_page
 from quadflow.remote.retries import TRANSIENT_STATUSES
@@ -175,7 +175,8 @@ class _Values:
             for value in _selected(document, mapping):
                 has_any = True
                 is_whole = mapping.nested is None and not mapping.is_iri and mapping.datatype in (None, JSON)
-                for item in [value] if is_whole else _items(value):
+                items = [value] if is_whole else _items(value)
+                for item in items:
                     if item is None:
                         continue
                     if mapping.nested is None:
@@ -217,26 +218,13 @@ def _items(value: Any) -> list[Any]:
 
 
 def _selected(document: Any, mapping: ValueMapping) -> Iterator[Any]:
-    for found in _at(document, mapping.path):
-        for item in [found] if mapping.key is None and mapping.datatype == JSON else _items(found):
+    """The values of a document that a mapping's path and key select."""
+    at_path = values_at(document, mapping.path) if mapping.path else [document]
+    keeps_lists = mapping.key is None and mapping.datatype == JSON
+    for found in at_path:
+        items = [found] if keeps_lists else _items(found)
+        for item in items:
             if mapping.key is None:
                 yield item
             elif isinstance(item, dict) and mapping.key in item:
                 yield item[mapping.key]
-
-
-def _at(document: Any, path: FieldPath | None) -> list[Any]:
-    found = [document]
-    for step in path.steps if path else ():
-        if isinstance(step, Children):
-            holders = (
-                value.values() if isinstance(value, dict) else value
-                for value in found
-                if isinstance(value, dict | list)
-            )
-            found = [child for holder in holders for child in holder]
-        elif isinstance(step, int):
-            found = [value[step] for value in found if isinstance(value, list) and -len(value) <= step < len(value)]
-        else:
-            found = [value[step] for value in found if isinstance(value, dict) and step in value]
-    return found

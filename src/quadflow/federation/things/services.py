@@ -4,8 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from pyoxigraph import RdfFormat
-
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError, QuadflowError
 from quadflow.federation.planner.facts import Facts, Pattern, Scope
 from quadflow.federation.planner.graph import QueryGraph
@@ -16,6 +15,9 @@ from quadflow.federation.things.files import MOST_FILE_BYTES, read_rdf
 from quadflow.federation.things.library import Library
 from quadflow.federation.things.replies import json_of, messages_of
 from quadflow.federation.things.vocabulary import ECOSYSTEM_CLASSES
+from quadflow.rdf.contexts import Contexts
+from quadflow.rdf.parser import RdfFile
+from quadflow.remote.hosts import AllowedHosts
 
 T = TypeVar("T")
 
@@ -36,12 +38,14 @@ def neighbours(gateway: Service, inquiry: Inquiry) -> set[str]:
     return _ask("the gateway's list of neighbours", gateway, Request(gateway.below("objects")), read, inquiry)
 
 
-def discover(service: Service, query: str, ids: Collection[str] | None, inquiry: Inquiry) -> Library:
+def discover(
+    service: Service, query: str, ids: Collection[str] | None, contexts: Contexts, inquiry: Inquiry
+) -> Library:
     def read(content: bytes) -> Library:
         if not content:
             return Library([])
         try:
-            triples = read_rdf(content, RdfFormat.JSON_LD)
+            triples = read_rdf(RdfFile(InputFile.in_memory("the TED", content), "jsonld", contexts=contexts))
             library = Library(triples)
         except DataError:  # The cause may name a thing that is not the caller's.
             raise DataError("its answer is not a TED that can be read.") from None
@@ -78,7 +82,7 @@ def _ask(name: str, service: Service, request: Request, read: Callable[[bytes], 
     """Call a gateway or a discovery service. No answer is possible without them, so `partial` does not apply."""
     call = Call("service", name, shown(request.url))
     inquiry.report.calls.append(call)
-    reply = Fetcher(inquiry, {(service.url.host, service.url.port)}, [service]).fetch({request: call})[request]
+    reply = Fetcher(inquiry, AllowedHosts([str(service.url)]), [service]).fetch({request: call})[request]
     try:
         if isinstance(reply, QuadflowError):
             raise reply

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from quadflow.core.connections import Connections
 from quadflow.core.messages import count
+from quadflow.core.text import InputFile
 from quadflow.errors import QuadflowError
 from quadflow.federation.planner.analysis import Analysis
 from quadflow.federation.planner.graph import QueryGraph, Triple
@@ -19,6 +20,8 @@ from quadflow.federation.things.library import Library, ThingsView
 from quadflow.federation.things.pruning import needs_of
 from quadflow.federation.things.readings import Link, Reading
 from quadflow.federation.things.replies import map_replies
+from quadflow.rdf.contexts import Contexts
+from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.terms import text_of
 from quadflow.specs.values import expand
 
@@ -41,6 +44,7 @@ class Things:
         self._connections = connections
         self._neighbourhood = None if user is None else spec.neighbourhoods.get(user)
         self._addresses = Addresses(spec, connections, self._neighbourhood.gateway if self._neighbourhood else None)
+        self._contexts = Contexts(project, spec.contexts)
         self._inquiry = inquiry
 
     def view(self, query: str, only: Collection[str] | None = None) -> ThingsView:
@@ -49,9 +53,10 @@ class Things:
         if ids is not None and not ids:
             return Library([]).seen_by(None)
         if self._spec.discovery:
-            library = services.discover(Service.of(self._spec.discovery, self._connections), query, ids, self._inquiry)
+            service = Service.of(self._spec.discovery, self._connections)
+            library = services.discover(service, query, ids, self._contexts, self._inquiry)
         else:
-            library = open_library(self._project, self._spec.things)
+            library = open_library(self._spec, self._project)
         return library.seen_by(ids, only)
 
     def describe(self, analysis: Analysis, unsettled: Collection[int], graph: QueryGraph) -> ThingsView:
@@ -108,10 +113,12 @@ class Things:
         replies = map_replies({reading: content for reading, content in contents.items() if not reading.syntax})
         for reading, content in contents.items():
             if reading.syntax:
+                base = shown(requests[reading].url)
+                source = RdfFile(InputFile.in_memory("its answer", content), reading.syntax, base, self._contexts)
                 try:
-                    replies.triples[reading] = read_rdf(content, reading.syntax, shown(requests[reading].url))
-                except QuadflowError:
-                    replies.failures[reading] = QuadflowError(f"its answer is not valid {reading.syntax.name}.")
+                    replies.triples[reading] = read_rdf(source)
+                except QuadflowError:  # The cause may name a thing that is not the caller's.
+                    replies.failures[reading] = QuadflowError(f"its answer is not valid {reading.link.media_type}.")
         inquiry.fail([(calls[requests[reading]], error) for reading, error in replies.failures.items()])
         return view.without_hidden([triple for triples in replies.triples.values() for triple in triples])
 

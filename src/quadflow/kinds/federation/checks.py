@@ -13,6 +13,7 @@ from quadflow.federation.things.files import matching_files, open_library, read_
 from quadflow.federation.things.source import spellings
 from quadflow.kinds.federation.spec import FederationSpec
 from quadflow.query.checks import check_query
+from quadflow.rdf.contexts import Contexts
 from quadflow.specs.document import Document, Location
 
 Fault = tuple[Location, str]
@@ -44,7 +45,7 @@ def _things(spec: FederationSpec, root: Path) -> Iterator[Fault]:
     if not spec.things:
         return
     try:
-        library = open_library(root, spec.things)
+        library = open_library(spec, root)
     except QuadflowError as error:
         yield from list(_each_file(spec, root)) or [(("things",), str(error))]
         return
@@ -63,7 +64,7 @@ def _each_file(spec: FederationSpec, root: Path) -> Iterator[Fault]:
             continue
         for name in names:
             try:
-                read_descriptions(InputFile(name, root / name), {})
+                read_descriptions(InputFile(name, root / name), spec.base, Contexts(root, spec.contexts), {})
             except QuadflowError as error:
                 yield ("things", number), str(error)
 

@@ -28,7 +28,7 @@ _PART = "answer"
 
 def check(context: Context[FederationSpec]) -> Outcome:
     spec, project = context.spec.model, context.settings.project
-    things, classes = open_library(project, spec.things).things, live_classes(spec, project)
+    things, classes = open_library(spec, project).things, live_classes(spec, project)
     described = "a discovery service" if spec.discovery else count(len(things), "thing")
     sources = f"{described} and {count(len(classes), 'generator')}"
     return Outcome(status=Status.UNCHANGED, summary=f"{sources} wait for queries")
