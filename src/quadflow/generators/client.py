@@ -66,7 +66,7 @@ class Generator(ABC):
             table = self._generate(tables)
         except Failure as error:
             raise Failure(
-                f"The generator {self.spec.label} failed: {str(error).removesuffix('.')}."
+                f"The generator {self.spec.label} failed: {masked(str(error)).removesuffix('.')}."
             ) from error.__cause__
         except DataError as error:
             raise DataError(f"The generator {self.spec.label} gave a bad answer: {error}.") from None

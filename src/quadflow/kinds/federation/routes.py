@@ -138,7 +138,7 @@ def _ted(visitor: Visitor, spec: FederationSpec, text: str, only: list[str] | No
 
 
 def _user_of(visitor: Visitor) -> str | None:
-    return visitor.user.get_name() if visitor.user else None
+    return visitor.user.get_name() if visitor.user and visitor.is_logged_in else None
 
 
 def _prefixes_for(visitor: Visitor, spec: FederationSpec) -> dict[str, str]:
