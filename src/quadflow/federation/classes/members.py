@@ -50,7 +50,9 @@ class Members:
                 outer.patterns.update(member.patterns)
             elif not member.unlinked:
                 complete.append(member)
-        lacking = [member for member in members if member.unlinked and not any(_completes(other, member) for other in complete)]
+        lacking = [
+            member for member in members if member.unlinked and not any(_completes(other, member) for other in complete)
+        ]
         return complete, list({(member.variable, member.cls): member for member in reversed(lacking)}.values())
 
     def overlooked(self, scopes: Sequence[Scope], members: Sequence[Member]) -> list[LiveClass]:
