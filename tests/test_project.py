@@ -115,7 +115,7 @@ def test_held_parts_are_reported(opened, project, caplog):
     ("call", "message"),
     [
         (lambda own: own.run("thing"), "Did you mean 'things'"),
-        (lambda own: own.run("things", {"allow_shrunk": True}), "no parameter 'allow_shrunk'"),
+        (lambda own: own.run("things", {"allow_shrunk": True}), "a parameter 'allow_shrunk'"),
         (lambda own: own.run("a_file", {"resend": "perhaps"}), "valid boolean"),
         (lambda own: own.history("a_file"), "no dataset 'a_file'"),
         (lambda own: own.query("ASK {}"), "Give it to `ask`"),

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from quadflow.airflow.local_connections import local_connections
 from quadflow.core.files import replacing
 from quadflow.core.messages import suggest
@@ -16,9 +14,11 @@ from quadflow.core.settings import LOCAL_FOLDER, Settings
 from quadflow.core.text import suffix_of
 from quadflow.errors import Problem, SpecError, UsageError
 from quadflow.rdf.formats import SYNTAXES, Syntax
-from quadflow.runtime.steps import run_plan
+from quadflow.runtime import ownership
+from quadflow.runtime.batch import run_specs
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.plan import Status
+from quadflow.specs.spec import Spec, SpecModel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,10 +59,10 @@ class Project:
 
     def check(self, *names: str) -> list[Problem]:
         """Everything that is wrong with these specs, or with all. It works offline."""
-        project, problems = self._open().specs, []
-        for name in names or project.names:
+        specs, problems = self._open().specs, []
+        for name in names or specs.names:
             try:
-                project.compile(name)
+                specs.compile(name)
             except SpecError as error:
                 problems += error.problems
         return problems
@@ -72,21 +72,14 @@ class Project:
     ) -> Result:
         """Run one spec in this process. The parameters are those of its trigger form. A failure is raised."""
         workspace = self._open()
-        spec = workspace.specs.compile(name)
-        values = _checked(parameters or {}, spec.plan.defaults()) | ({"approved": True} if approve else {})
-        outcome = run_plan(workspace.context(spec, values, dry_run=dry_run))
-        held = tuple(outcome.get("held", ()))
-        for line in held:
-            workspace.warn(f"{name}: held: {line}")
-        return Result(Status(outcome["status"]), outcome["summary"], outcome.get("version"), held)
+        return _run(workspace, [workspace.specs.compile(name)], parameters, dry_run=dry_run, approve=approve)[name]
 
     def run_all(self) -> dict[str, Result]:
         """Run every spec that writes nothing remote, in dependency order, until one fails."""
         if problems := self.check():
             raise SpecError(problems)
-        project = self._open().specs
-        local = [spec.name for spec in project.valid.values() if not spec.plan.writes_remote]
-        return {name: self.run(name) for name in project.in_order(local)}
+        workspace = self._open()
+        return _run(workspace, [spec for spec in workspace.specs.valid.values() if not spec.plan.writes_remote])
 
     def export(
         self, datasets: Names, file: str | os.PathLike[str], format: Syntax | None = None, version: int | None = None
@@ -132,6 +125,14 @@ class Project:
         workspace = self._open()
         return list(workspace.catalog.dataset(workspace.dataset_name(dataset)).history())
 
+    def rename(self, old: str, new: str) -> None:
+        """Give a spec's stored state to its new name. The spec's file is yours to rename."""
+        ownership.rename(self._open().catalog, old, new)
+
+    def drop(self, name: str) -> None:
+        """Remove a spec's stored state for good."""
+        ownership.drop(self._open().catalog, name)
+
     def _answer(self, sparql: str, datasets: Names | None) -> "Answer":
         from quadflow.query.local import answer
 
@@ -166,13 +167,20 @@ def _listed(names: Names) -> list[str]:
     raise UsageError("Name at least one dataset.")
 
 
-def _checked(parameters: Mapping[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    values = {}
-    for key, value in parameters.items():
-        if key not in defaults:
-            raise UsageError(f"The spec has no parameter {key!r}.{suggest(key, defaults)}")
-        try:
-            values[key] = TypeAdapter(type(defaults[key])).validate_python(value)
-        except ValidationError as error:
-            raise UsageError(f"The parameter {key!r}: {error.errors()[0]['msg']}.") from None
-    return values
+def _run(
+    workspace: Workspace,
+    specs: list[Spec[SpecModel]],
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    dry_run: bool = False,
+    approve: bool = False,
+) -> dict[str, Result]:
+    results = {}
+    for name, ending in run_specs(workspace, specs, parameters, dry_run=dry_run, approve=approve):
+        if isinstance(ending, Exception):
+            raise ending
+        held = tuple(ending.get("held", ()))
+        for line in held:
+            workspace.warn(f"{name}: held: {line}")
+        results[name] = Result(Status(ending["status"]), ending["summary"], ending.get("version"), held)
+    return results

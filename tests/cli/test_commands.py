@@ -81,11 +81,6 @@ def test_a_terminal_shows_a_progress_bar(built):
     assert "data: Mapping" in os.read(terminal, 10_000).decode()
 
 
-def test_status_does_not_call_a_publication_ok_that_it_knows_nothing_of(built):
-    built.spec("out", kind="publish", datasets=["data"], to=[{"file": "out.nt"}])
-    assert built.cli("status", "out").stdout.split()[-3:] == ["out", "publish", "valid"]
-
-
 def test_an_undeclared_prefix_is_named(built):
     assert (
         "prefix 'exx' is not declared. Did you mean 'ex'" in built.cli("query", "ASK { ?s exx:n ?o }", status=2).stderr

@@ -7,8 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from quadflow.datasets.version import FORMAT
 from quadflow.errors import QuadflowError
 from quadflow.runtime import cleanup
+from quadflow.runtime.context import START_KEY
 from quadflow.runtime.steps import run_step
 from support.runs import Run
 from support.scenarios import NAME
@@ -37,8 +39,8 @@ def of_dead_runs(project):
         *version.parts["attachments"].explode(),
         *(f"_state/{version.token}.{end}" for end in ("json", "parquet")),
     }
-    own = {name for name in stored(project) if name.startswith((f"staging/{NAME}/", f"datasets/{NAME}/"))}
-    return {name for name in own if "_delta_log" not in name and name.removeprefix(f"datasets/{NAME}/") not in live}
+    mine = {name for name in stored(project) if name.startswith((f"staging/{NAME}/", f"datasets/{NAME}/"))}
+    return {name for name in mine if "_delta_log" not in name and name.removeprefix(f"datasets/{NAME}/") not in live}
 
 
 def kill_when_it_has_left_files(scenario):
@@ -92,11 +94,32 @@ def test_a_run_that_outlasts_the_days_kept_commits_nothing(project):
     assert project.quads() == {"<s> <p> <old>"}
 
 
+def test_a_long_run_that_is_still_at_work_keeps_what_it_staged(project):
+    hold(project, ":s :p :old .")
+    project.write("data.trig", "<urn:s> <urn:p> <urn:new> .")
+    context = project.context()
+    read, map_shard, commit = context.spec.plan.steps
+    planned = run_step(read, context)
+    let_pass(project, 8)
+    planned[START_KEY]["time"] = (datetime.now(UTC) - timedelta(days=8)).isoformat()
+    context = replace(context, results={"read": planned}, shard=0)
+    run_step(map_shard, context)
+    hold(project, "", "other")
+    run_step(commit, context)
+    assert project.quads() == {"<urn:s> <urn:p> <urn:new>"}
+
+
+def test_a_damaged_record_of_the_last_clean_up_stops_nothing(project):
+    project.write(".quadflow/cleaned.json", "")
+    hold(project, ":s :p :o .")
+    assert project.quads() == {"<s> <p> <o>"}
+
+
 def test_it_leaves_other_files_and_goes_on_past_a_dataset_that_it_cannot_read(project, caplog, monkeypatch):
     for name in ("a", "b"):
         hold(project, ":s :p :o .", name)
     manifest = next((project.root / ".quadflow/datasets/a/_state").glob("*.json"))
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 2'))
+    manifest.write_text(manifest.read_text().replace(f'"format": {FORMAT}', f'"format": {FORMAT + 1}'))
     for name in (
         "datasets/mine/x.parquet",
         "staging/mine/notes/x.txt",

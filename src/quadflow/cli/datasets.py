@@ -110,7 +110,7 @@ def rename(
     """Give a spec's stored state to its new name: its dataset with all versions, verdicts, archives and records."""
     workspace = TerminalWorkspace()
     folders = ownership.rename(workspace.catalog, old, new)
-    show(f"{new}: has taken over the {' and '.join(folders)} of {old}")
+    show(f"{new}: has taken over the {ownership.describe_state(folders)} of {old}")
     if old in workspace.specs.files:
         tell(f"Now rename {workspace.specs.files[old][0]} too, and change the name in the specs that read it.")
 
@@ -121,7 +121,7 @@ def drop(
 ) -> None:
     """Remove a spec's stored state for good: its dataset with all versions, verdicts, archives and records."""
     workspace = TerminalWorkspace()
-    what = " and ".join(ownership.state_of(workspace.catalog, name))
+    what = ownership.describe_state(ownership.state_of(workspace.catalog, name))
     if sys.stdin.isatty() and not yes:
         typer.confirm(f"Remove the {what} of {name} for good?", abort=True, err=True)
     ownership.drop(workspace.catalog, name)

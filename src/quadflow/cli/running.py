@@ -2,19 +2,16 @@
 
 import signal
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
 from quadflow.cli.project import Names
 from quadflow.cli.terminal import BAD_CALL, FAILED, HELD, exit_status, show, tell
 from quadflow.cli.workspace import TerminalWorkspace
-from quadflow.core.messages import suggest
-from quadflow.errors import QuadflowError, SpecError, UsageError
-from quadflow.runtime.steps import run_plan
-from quadflow.specs.plan import Status
-from quadflow.specs.spec import Spec, SpecModel
+from quadflow.errors import SpecError
+from quadflow.runtime.batch import NotRunError, run_specs
+from quadflow.specs.plan import ALLOW_SHRINK, Outcome, Status
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -30,59 +27,38 @@ def run(
 ) -> None:
     """Run specs here and now. With no name: all that write nothing remote, in dependency order."""
     workspace = TerminalWorkspace()
-    specs: dict[str, Spec[SpecModel]] = {}
-    statuses: dict[str, int] = {}
+    specs, broken = [], []
     for name in names or workspace.specs.names:
         try:
             spec = workspace.specs.compile(name)
         except SpecError as error:
             tell(str(error))
-            statuses[name] = BAD_CALL
+            broken.append(name)
             continue
         if names or not spec.plan.writes_remote:
-            specs[name] = spec
+            specs.append(spec)
         else:
             tell(f"{name}: left out, because it writes to a remote target. Name it to run it.")
-    assignments = [*(assignments or []), *["allow_shrink=true"] * allow_shrink]
-    parameters = _parameters(assignments, list(specs.values())) if specs else {}
-    for name in workspace.specs.in_order(specs):
-        if failed := [source for source in specs[name].plan.reads if statuses.get(source) in (FAILED, BAD_CALL)]:
-            tell(f"{name}: not run, because {failed[0]} failed.")
-            statuses[name] = FAILED
-        else:
-            own = {key: value for key, value in parameters.items() if key in specs[name].plan.defaults()}
-            # An approval is in no plan's parameters, or the trigger form would offer a way around the question.
-            statuses[name] = _run_one(workspace, specs[name], own | ({"approved": True} if approve else {}), dry_run)
-    raise typer.Exit(next((status for status in (BAD_CALL, FAILED, HELD) if status in statuses.values()), 0))
+    parameters = dict(assignment.partition("=")[::2] for assignment in assignments or ())
+    if allow_shrink:
+        parameters[ALLOW_SHRINK.name] = "true"
+    statuses = {BAD_CALL} if broken else set()
+    if specs:
+        endings = run_specs(workspace, specs, parameters, dry_run=dry_run, approve=approve, broken=broken)
+        statuses.update(_report(name, ending) for name, ending in endings)
+    raise typer.Exit(next((status for status in (BAD_CALL, FAILED, HELD) if status in statuses), 0))
 
 
-def _run_one(workspace: TerminalWorkspace, spec: Spec[SpecModel], parameters: dict[str, Any], dry_run: bool) -> int:
-    try:
-        outcome = run_plan(workspace.context(spec, parameters, dry_run=dry_run))
-    except (QuadflowError, OSError) as error:
-        tell(f"{spec.name}: failed\n{error}")
-        return exit_status(error)
-    is_held = outcome["status"] == Status.HELD
-    show(f"{spec.name}: {'parts are held' if is_held else outcome['status']} ({outcome['summary']})")
-    for line in outcome.get("held", ()):
+def _report(name: str, ending: Outcome | Exception) -> int:
+    """Say how a run ended, and return the exit status for that."""
+    if isinstance(ending, Exception):
+        tell(f"{name}: {ending}" if isinstance(ending, NotRunError) else f"{name}: failed\n{ending}")
+        return exit_status(ending)
+    is_held = ending["status"] == Status.HELD
+    show(f"{name}: {'parts are held' if is_held else ending['status']} ({ending['summary']})")
+    for line in ending.get("held", ()):
         tell(f"  {line}")
     return HELD if is_held else 0
-
-
-def _parameters(assignments: list[str], specs: list[Spec[SpecModel]]) -> dict[str, Any]:
-    defaults = {key: value for spec in specs for key, value in spec.plan.defaults().items()}
-    parameters = {}
-    for assignment in assignments:
-        key, _, text = assignment.partition("=")
-        if key not in defaults:
-            raise UsageError(f"No spec of this run has a parameter {key!r}.{suggest(key, defaults)}")
-        try:
-            adapter = TypeAdapter(type(defaults[key]))
-            is_json = isinstance(defaults[key], list | dict)
-            parameters[key] = adapter.validate_json(text) if is_json else adapter.validate_python(text)
-        except ValidationError as error:
-            raise UsageError(f"--set {assignment}: {error.errors()[0]['msg']}.") from None
-    return parameters
 
 
 def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 8080) -> None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from obstore.exceptions import BaseError, PermissionDeniedError, Unauthenticated
 from obstore.store import LocalStore, S3Store
 
 from quadflow.core.connections import Connection, Connections
+from quadflow.core.s3 import S3Access
 from quadflow.core.settings import Settings
 from quadflow.errors import DamagedError, QuadflowError, TransientError, UsageError
 
@@ -40,13 +41,13 @@ class StoredFile:
 @dataclass(frozen=True)
 class Storage:
     uri: str
-    options: dict[str, str] = field(default_factory=dict, repr=False)
+    s3: S3Access | None = field(default=None, repr=False)
 
     @classmethod
     def at(cls, address: str, connection: Connection | None = None) -> "Storage":
         """A folder, a `file://` URI or an `s3://` address, the last with an optional connection of type `aws`."""
         if address.startswith("s3://"):
-            return cls(address.rstrip("/"), _s3_options(connection or Connection("")))
+            return cls(address.rstrip("/"), S3Access.of(connection))
         if address.startswith("file://"):
             return cls(unquote(urlsplit(address).path))
         if "://" in address:
@@ -61,14 +62,23 @@ class Storage:
         return cls.at(settings.storage, connections(conn_id) if conn_id else None)
 
     def __truediv__(self, folder: str) -> "Storage":
-        return Storage(self.address(folder), self.options)
+        return Storage(self.address(folder), self.s3)
 
     def address(self, name: str) -> str:
         return f"{self.uri}/{name}"
 
     @property
     def is_local(self) -> bool:
-        return not self.uri.startswith("s3://")
+        return self.s3 is None
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The `storage_options` of Delta Lake and Polars. Ask for each use, since temporary keys expire."""
+        return self.s3.delta_options() if self.s3 else {}
+
+    def __reduce__(self) -> tuple[type["Storage"], tuple[str, S3Access | None]]:
+        """Another process gets the address and the access, and makes a client of its own."""
+        return Storage, (self.uri, self.s3)
 
     def put(self, name: str, content: bytes | Path | IO[bytes]) -> None:
         """Write a file; readers see all of it or none."""
@@ -196,15 +206,7 @@ class Storage:
 
     @cached_property
     def _store(self) -> LocalStore | S3Store:
-        if self.is_local:
-            return LocalStore(self.uri, mkdir=True, automatic_cleanup=True)
-        config: Any = {key: value for key, value in self.options.items() if key != "aws_allow_http"}
-        return S3Store.from_url(
-            self.uri,
-            config=config,
-            client_options={"allow_http": True, "timeout": timedelta(minutes=10), "user_agent": "quadflow"},
-            retry_config={"max_retries": 4, "retry_timeout": timedelta(minutes=1)},
-        )
+        return self.s3.store(self.uri) if self.s3 else LocalStore(self.uri, mkdir=True, automatic_cleanup=True)
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
@@ -214,15 +216,3 @@ class Storage:
             raise QuadflowError(f"Storage at {self.uri} refuses these credentials.") from error
         except BaseError as error:
             raise TransientError(f"Storage at {self.uri} failed: {str(error).splitlines()[0]}") from error
-
-
-def _s3_options(connection: Connection) -> dict[str, str]:
-    options = {
-        "aws_access_key_id": connection.login,
-        "aws_secret_access_key": connection.password,
-        "aws_session_token": connection.extra.get("aws_session_token"),
-        "aws_region": connection.extra.get("region_name"),
-        "aws_endpoint_url": connection.extra.get("endpoint_url"),
-        "aws_allow_http": "true",  # It matters only if the endpoint's address says http, here or in the environment.
-    }
-    return {key: value for key, value in options.items() if value}

@@ -60,13 +60,16 @@ def merged_parts(base: Version, staged: Staged, removed: Collection[str]) -> pl.
 
 
 def without_damaged(version: Version) -> Version:
-    """The version to build on when files are damaged: the parts that had rows in them have none, and no fingerprint.
+    """The version to build on when files are damaged: the parts that had rows in them have none, and are held.
 
     The rows that those parts have in sound files are taken out here, since no later commit would know of them.
     """
     is_lost = pl.col("files").list.eval(pl.element().is_in(list(version.damaged_files))).list.any()
     emptied = version.parts.filter(is_lost).with_columns(
-        fingerprint=pl.lit(None, pl.String), quads=pl.lit(0, pl.Int64), files=pl.lit([], pl.List(pl.String))
+        held=pl.lit("lost its quads with a damaged file, and has not been built since"),
+        fingerprint=pl.lit(None, pl.String),
+        quads=pl.lit(0, pl.Int64),
+        files=pl.lit([], pl.List(pl.String)),
     )
     parts, files = _repack(version, pl.concat([version.parts.filter(~is_lost), emptied]).sort("part"), version.files)
     return replace(version, files=files, known_parts=parts, data_id="", repairs=version.repairs + 1)

@@ -4,14 +4,16 @@ The table holds only quads. Each commit carries a token, as a Delta application 
 under `_state/` with that version's private state. So state and data change together, and both outlive log clean-up.
 """
 
+import atexit
 import json
 import re
 import secrets
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +28,20 @@ from deltalake.transaction import (
     create_table_with_add_actions,
 )
 
+from quadflow.core.scratch import scratch_folder
 from quadflow.core.storage import Storage
-from quadflow.datasets.version import ROW_SCHEMA, Version, commit_file, manifest_file
+from quadflow.datasets.version import ROW_SCHEMA, Version, commit_file, manifest_file, readable_state
 from quadflow.errors import ConflictError, DamagedError, QuadflowError, TransientError, UsageError
 
 _APPLICATION = "quadflow"
 _DISPLACED = "_pins/.displaced"
 _COMMIT_FILE = re.compile(r"_delta_log/([0-9]{20})\.json")
+_PERCENT_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _SCHEMA = Schema([Field(column, PrimitiveType("string"), nullable=column == "g") for column in ROW_SCHEMA])
 # Delta's own clean-up would remove versions that are pinned.
 _PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
+_aliases = ExitStack()
+atexit.register(_aliases.close)
 
 
 @dataclass(frozen=True)
@@ -58,13 +64,8 @@ class Dataset:
         table = self._table()
         if table is None:
             return Version(self.name, self.storage)
-        try:
+        with readable_state(self.name, self.storage, table.version()):
             version = self._load(table)
-        except (UsageError, DamagedError) as error:
-            raise DamagedError(
-                f"The state of version {table.version()} in {self.storage.address('_state')} is missing or damaged. "
-                f"Go back to an earlier one with `quadflow restore`, or start anew with `quadflow drop {self.name}`."
-            ) from error
         if _paths(table) != version.files.keys():
             raise QuadflowError(
                 f"Another program has written to the dataset {self.name!r}. "
@@ -161,7 +162,8 @@ class Dataset:
         versions = []
         for number in self.storage.get_json(_DISPLACED) or ():
             with suppress(UsageError, DamagedError):  # Damage is one reason to restore.
-                versions.append(self.at(number))
+                version = self.at(number)
+                versions.append(version.with_parts(version.parts))
         return versions
 
     def drop_displaced(self) -> None:
@@ -207,7 +209,13 @@ class Dataset:
 
     @property
     def _uri(self) -> str:
-        return Path(self.storage.uri).as_uri() if self.storage.is_local else self.storage.uri
+        if not self.storage.is_local:
+            return self.storage.uri
+        folder = Path(self.storage.uri).resolve()
+        if _PERCENT_ESCAPE.search(str(folder)):
+            (folder / "_delta_log").mkdir(parents=True, exist_ok=True)
+            return _alias(folder).as_uri()
+        return folder.as_uri()
 
     def _table(self, number: int | None = None) -> DeltaTable | None:
         if self.storage.is_local and not Path(self.storage.uri, "_delta_log").is_dir():
@@ -230,6 +238,17 @@ class Dataset:
 
     def _no_version(self, number: int) -> UsageError:
         return UsageError(f"The dataset {self.name!r} has no version {number}. `quadflow history` lists those kept.")
+
+
+@cache
+def _alias(folder: Path) -> Path:
+    """Another folder with the same log, for a path with something like %20 in it, which Delta would decode.
+
+    A link to the whole folder would not do, because Delta resolves that first.
+    """
+    alias = _aliases.enter_context(scratch_folder())
+    (alias / "_delta_log").symlink_to(folder / "_delta_log")
+    return alias
 
 
 def _paths(table: DeltaTable) -> set[str]:

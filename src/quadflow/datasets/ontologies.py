@@ -6,17 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from quadflow.core.files import digest_of
-from quadflow.core.hashing import fingerprint
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.text import InputFile, suffix_of
+from quadflow.datasets.ontology_files import OTHER_OWL_SYNTAXES, SADL, fingerprint_of, ontology_files
 from quadflow.datasets.version import ROW_SCHEMA, FileReaders
-from quadflow.rdf.files import blank_prefix, read_quads, split_lines
-from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.rdf.sadl import read_sadl
-
-# Raise it with every mend that changes the quads that the files give.
-_ENGINE = 1
+from quadflow.rdf.files import quad_frames, sadl_quads
+from quadflow.rdf.parser import RdfFile
 
 
 class Ontologies:
@@ -25,16 +20,12 @@ class Ontologies:
     name = ONTOLOGIES
 
     def __init__(self, project: Path) -> None:
-        self.files = [
-            InputFile(path.relative_to(project).as_posix(), path)
-            for path in sorted((project / "include" / ONTOLOGIES).rglob("*"))
-            if path.is_file() and suffix_of(path.name) in [*RDF_FORMATS, "sadl"] and not path.name.startswith(".")
-        ]
+        self.files = ontology_files(project)
         self._project = project
 
     @cached_property
     def data_id(self) -> str:
-        return fingerprint(_ENGINE, [(file.name, digest_of(file.path)) for file in self.files])
+        return fingerprint_of(self.files)
 
     @property
     def size(self) -> int:
@@ -64,8 +55,9 @@ class Ontologies:
         return pl.concat([pl.DataFrame(schema=ROW_SCHEMA), *pieces])
 
     def _read(self, file: InputFile, scope: str) -> Iterator[pl.DataFrame]:
-        if suffix_of(file.name) != "sadl":
-            yield from read_quads(file, scope, base="urn:quadflow:ontologies")
+        suffix = suffix_of(file.name)
+        if suffix != SADL:
+            syntax = "owl" if suffix in OTHER_OWL_SYNTAXES else None
+            yield from quad_frames(RdfFile(file, syntax, base="urn:quadflow:ontologies"), scope)
         elif not any(other.path.name == f"{file.path.stem}.owl" for other in self.files):  # Generated from it.
-            quads = split_lines(pl.Series([f"{triple} ." for triple in read_sadl(file, self._project)]))
-            yield quads.with_columns(pl.col("s", "o").str.replace(r"\A_:", blank_prefix(scope)))
+            yield sadl_quads(file, scope, self._project)

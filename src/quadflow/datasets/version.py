@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
@@ -11,7 +12,7 @@ import polars as pl
 
 from quadflow.core.storage import Storage
 from quadflow.datasets import format1
-from quadflow.errors import DamagedError, QuadflowError
+from quadflow.errors import DamagedError, QuadflowError, UsageError
 from quadflow.rdf.spelling import QUAD_SCHEMA
 
 FORMAT = 2
@@ -157,7 +158,10 @@ class Version:
     def parts(self) -> pl.DataFrame:
         if self.known_parts is not None:
             return self.known_parts
-        return self.storage.get_frame(parts_file(self.token)) if self.exists else pl.DataFrame(schema=PART_SCHEMA)
+        if not self.exists:
+            return pl.DataFrame(schema=PART_SCHEMA)
+        with readable_state(self.name, self.storage, self.number):
+            return self.storage.get_frame(parts_file(self.token))
 
     def with_parts(self, parts: pl.DataFrame) -> "Version":
         return replace(self, known_parts=parts)
@@ -223,6 +227,18 @@ class Version:
 
     def _damaged(self, fact: str) -> DamagedError:
         return DamagedError(f"{fact}. Delete it, and `quadflow run {self.name}` builds the dataset again.")
+
+
+@contextmanager
+def readable_state(name: str, storage: Storage, number: int) -> Iterator[None]:
+    """Around reading the state of a version that has to be there."""
+    try:
+        yield
+    except (FileNotFoundError, UsageError, DamagedError) as error:
+        raise DamagedError(
+            f"The state of version {number} in {storage.address('_state')} is missing or damaged. "
+            f"Go back to an earlier one with `quadflow restore`, or start anew with `quadflow drop {name}`."
+        ) from error
 
 
 def _may_hold(file: DataFile, predicates: Collection[str]) -> bool:

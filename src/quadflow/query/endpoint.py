@@ -143,5 +143,5 @@ class Endpoint:
 def _portable(source: Quads) -> Quads:
     """Without its open store and cached parts, which need not travel to a worker."""
     if isinstance(source, Version):
-        return replace(source, storage=Storage(source.storage.uri, source.storage.options))
+        return replace(source, storage=Storage(source.storage.uri, source.storage.s3))
     return source

@@ -46,10 +46,14 @@ def orphans(storage: Storage, spec_names: Collection[str]) -> dict[str, list[str
     return found
 
 
+def describe_state(folders: list[str]) -> str:
+    return f"stored state ({', '.join(folders)})"
+
+
 def describe_orphan(name: str, folders: list[str]) -> str:
     return (
-        f"{name}: no spec has this name, but storage holds its {' and '.join(folders)}. Give them to a renamed spec "
-        f"with `quadflow rename {name} NEW`, or remove them with `quadflow drop {name}`."
+        f"{name}: no spec has this name, but it has {describe_state(folders)}. Give that to a renamed spec "
+        f"with `quadflow rename {name} NEW`, or remove it with `quadflow drop {name}`."
     )
 
 
@@ -86,7 +90,7 @@ def refuse_if_renamed(catalog: "Catalog", spec: Spec[SpecModel]) -> None:
         if _may_be_renamed(catalog, spec, name, folders) and not catalog.dataset(spec.name).current().exists:
             raise QuadflowError(
                 f"{spec.name} looks like the spec {name} under a new name, and would start without its "
-                f"{' and '.join(folders)}. Take them over with `quadflow rename {name} {spec.name}`, or remove them "
+                f"{describe_state(folders)}. Take that over with `quadflow rename {name} {spec.name}`, or remove it "
                 f"with `quadflow drop {name}`."
             )
 
@@ -114,7 +118,7 @@ def rename(catalog: "Catalog", old: str, new: str) -> list[str]:
         if not _folders_with_state(storage, old):
             raise _no_state(catalog, old)
         if taken := _folders_with_state(storage, new):
-            raise UsageError(f"{new} already has its own {' and '.join(taken)}. `quadflow drop {new}` removes them.")
+            raise UsageError(f"{new} already has {describe_state(taken)}. `quadflow drop {new}` removes it.")
         storage.put_json(f"{_RENAMING}/{old}", new)
     # A spec without the record of a run looks for unfinished renames. So that record is the last to arrive.
     record = [file.name for file in storage.files(f"{RUNS_FOLDER}/{old}")]
@@ -145,7 +149,7 @@ def state_of(catalog: "Catalog", name: str) -> list[str]:
 
 def drop(catalog: "Catalog", name: str) -> None:
     """Remove all of a spec's state. What it published elsewhere stays."""
-    _require_spec_name(name)
+    state_of(catalog, name)
     storage = catalog.storage
     # The log goes first and from its start, so that a drop that is cut short leaves no version that opens.
     storage.delete(sorted(file.name for file in storage.files(f"datasets/{name}/_delta_log")))

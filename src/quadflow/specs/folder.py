@@ -53,6 +53,12 @@ def naming_problem(name: str) -> str | None:
     return None
 
 
+def _refuse_unreadable(error: OSError) -> None:
+    """Passing over a folder would make its specs vanish, and their state look abandoned."""
+    if not isinstance(error, FileNotFoundError):
+        raise UsageError(f"The specs in {error.filename} cannot be read: {error.strerror}.") from error
+
+
 class SpecFolder:
     def __init__(self, root: Path, dialects: Dialects) -> None:
         self.root = root
@@ -65,7 +71,7 @@ class SpecFolder:
         if not (self.root / SPECS_FOLDER).is_dir():
             raise UsageError(f"{self.root} has no {SPECS_FOLDER}/. Go to a project, or make one with `quadflow init`.")
         found = defaultdict(list)
-        for folder, subfolders, names in os.walk(self.root / SPECS_FOLDER):
+        for folder, subfolders, names in os.walk(self.root / SPECS_FOLDER, onerror=_refuse_unreadable):
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             relative = Path(folder).relative_to(self.root).as_posix()
             for file in names:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ValidationInfo
 from quadflow.core.messages import suggest
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.rdf.terms import SCHEME, iri_fault
-from quadflow.rdf.vocabulary import XSD
+from quadflow.rdf.vocabulary import XSD, expand_prefix
 from quadflow.rdf.xsd import NAMES as XSD_NAMES
 
 # Schemes written without `//`. Any other word before a colon is taken for a prefix, so that a typo is caught.
@@ -20,9 +20,9 @@ def expand(text: str, prefixes: dict[str, str]) -> str:
     """Spell out a leading prefix, or drop the angle brackets around a full IRI."""
     if text.startswith("<") and text.endswith(">"):
         return text[1:-1]
+    if iri := expand_prefix(text, prefixes):
+        return iri
     prefix, colon, rest = text.partition(":")
-    if colon and prefix in prefixes and not rest.startswith("//"):
-        return prefixes[prefix] + rest
     if rest.startswith("//") or prefix in _BARE_SCHEMES:
         return text
     if colon and SCHEME.fullmatch(f"{prefix}:"):

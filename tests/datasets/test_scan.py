@@ -1,0 +1,44 @@
+import random
+from collections import Counter
+
+import polars as pl
+import pytest
+
+from quadflow.datasets import writer
+from quadflow.datasets.commit import commit
+from quadflow.datasets.version import ROW_SCHEMA
+from quadflow.datasets.writer import Part, PartWriter
+
+PREDICATES = [f"<http://example.org/{'long/' * 20}{number}>" for number in range(6)]
+
+
+def commit_rows(dataset, part, rows):
+    staging = PartWriter(dataset.storage)
+    staging.add_rows(pl.DataFrame(rows, schema=ROW_SCHEMA, orient="row"))
+    base = dataset.current()
+    return commit(dataset, base, f"run {base.number}", staging.finish([Part(part, str(base.number))]))
+
+
+@pytest.mark.parametrize("is_on_s3", [False, True])
+def test_a_scan_gives_what_a_filter_of_all_rows_gives(project, monkeypatch, request, is_on_s3):
+    if is_on_s3:
+        project.store_on(request.getfixturevalue("s3"))
+    monkeypatch.setattr(writer, "FILE_ROWS", 40)
+    chance, parts = random.Random(1), {}
+    for _ in range(4 if is_on_s3 else 15):
+        part, used = chance.choice("abcde"), chance.sample(PREDICATES, 3)
+        parts[part] = [(part, None, f"<urn:{n}>", chance.choice(used), '"o"') for n in range(chance.randrange(1, 60))]
+        version = commit_rows(project.dataset(), part, parts[part])
+        rows = [row for rows in parts.values() for row in rows]
+        assert version.predicates == Counter(row[3] for row in rows)
+        wanted = chance.sample([*PREDICATES, "<urn:unused>"], chance.randrange(4))
+        assert Counter(version.scan(wanted).collect().rows()) == Counter(row for row in rows if row[3] in wanted)
+        assert all(frame["p"].is_sorted() for frame in version.frames())
+
+
+def test_a_file_without_the_predicate_is_not_opened(project):
+    for part, predicate in zip("ab", PREDICATES, strict=False):
+        version = commit_rows(project.dataset(), part, [(part, None, "<urn:s>", predicate, '"o"')])
+    other = next(path for path, file in version.files.items() if PREDICATES[1] in file.predicates)
+    version.storage.put(other, bytes(version.files[other].size))
+    assert version.scan(PREDICATES[:1]).collect()["part"].to_list() == ["a"]
