@@ -20,7 +20,7 @@ def data_files(project, name="data"):
 
 SPECS = {
     "map": {"sources": ["a.ttl"]},
-    "sync": {"repository": "source"},
+    "sync": {"repository": "source", "graph": "ex:g/{stem}"},
     "derive": {"datasets": "other", "query": "CONSTRUCT WHERE { ?s ?p ?o }"},
     "link": {"source": {"file": "a.ttl"}, "target": {"file": "b.ttl"}, "rule": {"metric": "equality", "path": "ex:p"}},
 }

@@ -35,7 +35,7 @@ def test_a_renamed_inbox_stops_until_it_has_its_archive(project):
     assert project.build("new") == ALL_THREE
     assert project.quads("new", 0) == {'<p/0> <name> "x"'}
     assert "old" not in project.cli("status").stdout
-    assert not [path for path in (project.root / ".quadflow").rglob("*old*")]
+    assert not list((project.root / ".quadflow").rglob("*old*"))
 
 
 def test_a_renamed_link_spec_keeps_its_verdicts(project):

@@ -152,6 +152,9 @@ class Storage:
 
     def clear(self, folder: str = "") -> None:
         self.delete(file.name for file in self.files(folder))
+        if self.is_local:
+            with suppress(OSError):
+                Path(self.uri, folder).rmdir()
 
     def put_json(self, name: str, value: Any) -> None:
         """The value may be, or hold, msgspec Structs."""

@@ -153,6 +153,7 @@ def drop(catalog: "Catalog", name: str) -> None:
     storage = catalog.storage
     # The log goes first and from its start, so that a drop that is cut short leaves no version that opens.
     storage.delete(sorted(file.name for file in storage.files(f"datasets/{name}/_delta_log")))
+    storage.clear(f"staging/{name}")
     for folder in spec_folders():
         storage.delete(_files_of(storage, folder, name))
     for dataset in _datasets(catalog):
