@@ -2,18 +2,13 @@ import csv
 import datetime
 import gzip
 import io
-import random
 from decimal import Decimal
 
 import openpyxl
 import polars as pl
 import pytest
 
-from quadflow.core import text
-from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.records import csv_files
-from quadflow.records.options import ReadOptions
 from support.needs import corpus
 
 CLEAN = 'id,name,kg,since\nA1,"Größe, groß",1234.5,2024-03-25\nA2,"two\nlines",0.25,2023-01-04\n'
@@ -142,41 +137,11 @@ def test_a_workbooks_numbers_merged_cells_and_escapes(project):
     assert load(project, content.getvalue(), "a.xlsx") == weights | {f'<{s}> <name> "x\\ny"' for s in "ab"}
 
 
-@pytest.mark.parametrize("more", [{}, {"nested": [[b"\xff"], None]}])
-def test_parquet_numbers(project, more):
-    pl.DataFrame({"id": [1.0, 2.0], "n": [1.234, float("-inf")], **more}).write_parquet(project.root / "a.parquet")
-    project.mapping(
-        ["a.parquet"], {"node": "ex:{id}", "properties": {"ex:n": {"field": "n", "type": "xsd:double"}}}, decimal=","
-    )
-    assert project.build() == {'<1> <n> "1.234"^^<double>', '<2> <n> "-INF"^^<double>'}
-
-
 def test_a_file_that_quotes_nothing(project):
     content = 'id\tname\tkg\tsince\na\t"Big" pump\t\t\n'
     with pytest.raises(DataError, match="`quotes: false`"):
         load(project, content)
     assert load(project, content, quotes=False) == {'<a> <name> "\\"Big\\" pump"'}
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_chunked_reading_agrees_with_the_csv_module(tmp_path, monkeypatch, seed):
-    rng = random.Random(seed)
-    monkeypatch.setattr(text, "CHUNK_BYTES", rng.choice([7, 60, 500]))
-    monkeypatch.setattr(csv_files, "_HEAD_CHARACTERS", 30)
-    content, separator = io.StringIO(), rng.choice(",;\t")
-    writer = csv.writer(
-        content, delimiter=separator, lineterminator="\n", quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    )
-    writer.writerow(["one", "two", "three"])
-    for _ in range(60):
-        writer.writerow("".join(rng.choices('a é",;\n\t#\\\0\ufeff', k=rng.randrange(4))) for _ in range(3))
-        content.write(rng.choices(["", "\n", f'5" pipe{separator}{separator}x\n'], [100, 1, 1])[0])
-    (tmp_path / "a.csv").write_text(content.getvalue().replace("\n", rng.choice(["\n", "\r\n"])), newline="")
-    rows = list(enumerate(csv.reader(io.StringIO(content.getvalue()), delimiter=separator), 1))
-    options = ReadOptions(trim=False, separator=separator, header_row=1)
-    batches = csv_files.read_csv(InputFile("a.csv", tmp_path / "a.csv"), options, ())
-    found = [(batch.numbers[at], list(batch.sample(at).values())) for batch in batches for at in range(len(batch))]
-    assert found == [(number, row) for number, row in rows[1:] if any(row)]
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,26 @@ _NOT_TEXT = {
 }
 
 
+class FileError(DataError):
+    """A file that cannot be parsed. The line and the reason are kept apart for callers that report them their way."""
+
+    def __init__(self, file: str, line: int | None, reason: str) -> None:
+        super().__init__(f"{file}, line {line}: {reason}" if line else f"{file}: {reason}")
+        self.line = line
+        self.reason = reason
+
+
+class EncodingError(DataError):
+    """Text in another encoding than the stated one. `finding` says so without advice, for where no spec states it."""
+
+    def __init__(self, finding: str) -> None:
+        super().__init__(
+            f"{finding} Name its encoding in the spec, such as `encoding: windows-1252` for a file from Excel in "
+            "Western Europe or the Americas."
+        )
+        self.finding = finding
+
+
 def suffix_of(name: str) -> str:
     """The extension that tells a file's format, such as "csv" for `Assets.CSV.gz`."""
     return PurePosixPath(name.lower().removesuffix(".gz")).suffix.removeprefix(".")
@@ -93,10 +113,8 @@ class InputFile:
             yield from webencodings.iter_decode(self._bytes_of_text(), encoding, errors="strict")[0]
         except UnicodeDecodeError as error:
             near = error.object[max(error.start - 25, 0) : error.end + 15].decode("ascii", "backslashreplace")
-            raise DataError(
-                f"{self.name} is not {error.encoding} text: see '{' '.join(near.split())}'. Name its encoding in the "
-                "spec, such as `encoding: windows-1252` for a file from Excel in Western Europe or the Americas."
-            ) from error
+            finding = f"{self.name} is not {error.encoding} text: see '{' '.join(near.split())}'."
+            raise EncodingError(finding) from error
 
     def content(self) -> bytes:
         return b"".join(self.byte_chunks())

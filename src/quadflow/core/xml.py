@@ -6,8 +6,7 @@ from dataclasses import replace
 from lxml import etree
 
 from quadflow.core.progress import unwatched
-from quadflow.core.text import InputFile
-from quadflow.errors import DataError
+from quadflow.core.text import FileError, InputFile
 
 _DECLARES_ENCODING = re.compile(rb"<\?xml[^>]*\sencoding\s*=")
 
@@ -28,10 +27,10 @@ def parse_xml(file: InputFile) -> etree._Element:
             parser.feed(chunk)
         return parser.close()
     except etree.XMLSyntaxError as error:
-        message = f"{file.name}, line {error.lineno or 1}: not well-formed XML: {error.msg}."
+        reason = f"not well-formed XML: {error.msg}."
         if error.code == etree.ErrorTypes.ERR_INVALID_ENCODING:  # type: ignore[attr-defined]
-            message += " Correct the encoding that its first line declares."
-        raise DataError(message) from error
+            reason += " Correct the encoding that its first line declares."
+        raise FileError(file.name, error.lineno or 1, reason) from error
 
 
 def xml_bytes(element: etree._Element) -> bytes:

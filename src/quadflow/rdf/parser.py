@@ -14,7 +14,7 @@ from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple
 
 from quadflow.core.messages import excerpt
 from quadflow.core.progress import unwatched
-from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.text import FileError, InputFile, suffix_of
 from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
 from quadflow.rdf.contexts import Contexts, with_local_contexts
@@ -37,13 +37,8 @@ _STARTS_AS_XML = re.compile(r"\s*<(?:\?xml|!DOCTYPE|rdf:RDF|html)", re.IGNORECAS
 _HEAD_BYTES = 64 << 10
 
 
-class RdfError(DataError):
-    """A file that is not valid RDF. The place and the reason are kept apart for those that report it their own way."""
-
-    def __init__(self, file: str, line: int | None, reason: str) -> None:
-        super().__init__(f"{file}, line {line}: {reason}" if line else f"{file}: {reason}")
-        self.line = line
-        self.reason = reason
+class RdfError(FileError):
+    """A file that is not valid RDF."""
 
 
 @dataclass(frozen=True)

@@ -49,10 +49,11 @@ class Batch(ABC):
     """Consecutive records of one import."""
 
     numbers: pl.Series  # Where each record stands in its file.
-    keys: pl.Series | None = None  # Their keys, if they are the members of an object.
+    keys: pl.Series | None = None  # The records' keys, if they are the members of an object.
     unit = "record"
     field_word = "field"
-    has_header = False  # Then a name that is not in it is a mistake, and names ignore letter case.
+    has_header = False  # With a header, a name that it lacks is a mistake, and names ignore letter case.
+    separator: str | None = None  # Between the cells of a CSV file. A semicolon suggests decimal commas.
     pairs_fields = True  # Whether `cells` keeps the values of one list's item together.
 
     def __len__(self) -> int:
@@ -70,14 +71,14 @@ class Batch(ABC):
 
     @abstractmethod
     def shapes(self, options: ShapeOptions) -> tuple[pl.Series, list[frozenset[Leaf]]]:
-        """The distinct shapes, and for each record the position of its own among them."""
+        """The distinct record shapes, and for each record the position of its shape among them."""
 
     @abstractmethod
     def sample(self, position: int) -> Any:
         """A row's cells by column, or else the record's text."""
 
     def scope_for(self, subject: Sequence[FieldPath], paths: Sequence[FieldPath]) -> FieldPath | None:
-        """What a rule without `each` applies to, given its subject's paths and all of them. None is the record."""
+        """The list that a rule without `each` applies to, or None for the record. `subject` is among the `paths`."""
         return None
 
     def unpaired(self, each: FieldPath | None, first: FieldPath, second: FieldPath) -> pl.Series | None:

@@ -3,48 +3,60 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import polars as pl
 
+from quadflow.core.messages import excerpt
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
+from quadflow.records.headers import Header, Row, check_header, find_header, no_header, rows_to_search
 from quadflow.records.options import ReadOptions
-from quadflow.records.tables import (
-    HEADER_WITHIN_ROWS,
-    Header,
-    Row,
-    Table,
-    find_header,
-    frame_schema,
-    frames_of,
-    no_header,
-    tables,
-)
+from quadflow.records.tables import Table, frame_schema, frames_of, tables
 
 LONGEST_ROW = 32 << 20
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
+# What database dumps write after a backslash, and what `csv` needs in its place. `\N` is their null.
+_ESCAPES = {"n": "\\\n", "r": "\\\r", "t": "\\\t", "N": ""}
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The header that a file's first rows have under one separator."""
+
+    separator: str
+    header: Header
+    rows: Sequence[Row]
+
+    @property
+    def fitting_rows(self) -> int:
+        """How many rows are as long as the header."""
+        width = max(map(len, self.header.rows), default=len(self.header.names))
+        return sum(1 for row in self.rows if len(row) == width) if width > 1 else 0
 
 
 def read_csv(file: InputFile, options: ReadOptions, wanted: Collection[str]) -> Iterator[Table]:
     csv.field_size_limit(LONGEST_ROW)
     chunks = _whole_lines(file)
+    if options.escapes:
+        chunks = map(_with_plain_escapes, chunks)
     head = ""
     while len(head) < _HEAD_CHARACTERS and (chunk := next(chunks, "")):
         head += chunk
     if "\0" in head[:4]:
         raise DataError(f"{file.name} looks like UTF-16 without a byte order mark. Set `encoding: utf-16-le` or `-be`.")
-    separator, header = _layout(file.name, head, options, wanted)
+    layout = _find_layout(file.name, head, options, wanted)
+    separator, header = layout.separator, layout.header
+    check_header(file.name, layout.rows, header, wanted, options)
     lines = io.StringIO(head)
-    for _ in islice(_reader(lines, separator, options), header.position + 1):
+    for _ in islice(_reader(lines, separator, options), header.end):
         pass
     frames = _frames(file.name, chain([lines.read()], chunks), separator, header, options)
-    return tables(file.name, header, frames, options)
+    return tables(file.name, header, frames, options, separator)
 
 
 def _whole_lines(file: InputFile) -> Iterator[str]:
@@ -63,30 +75,44 @@ def _whole_lines(file: InputFile) -> Iterator[str]:
         yield rest.removesuffix("\n") + "\n"
 
 
-def _layout(file: str, head: str, options: ReadOptions, wanted: Collection[str]) -> tuple[str, Header]:
+def _with_plain_escapes(text: str) -> str:
+    """Text for `csv`, to which a backslash only says that the next character is data. One before a letter stays."""
+    return re.sub(
+        r"(?s)\\(.)", lambda pair: _ESCAPES.get(pair[1], "\\" + pair[0] if pair[1].isalnum() else pair[0]), text
+    )
+
+
+def _find_layout(file: str, head: str, options: ReadOptions, wanted: Collection[str]) -> _Layout:
     """The separator under which the header has the most wanted names and the most rows are equally long."""
     stated = re.match(r'"?sep=([,;\t| ])"?\n', head)
-    candidates = []
+    layouts = []
     for separator in options.separator or (stated[1] if stated else _SEPARATORS):
         rows: list[Row] = []
         reader = _reader(io.StringIO(head[:_HEAD_CHARACTERS]), separator, options)
         with suppress(csv.Error):
-            rows.extend(islice(reader, max(HEADER_WITHIN_ROWS, options.header_row or 0)))
-        if header := find_header([[], *rows[1:]] if stated else rows, wanted, options):
-            width = len(rows[header.position])
-            fitting = Counter(map(len, rows))[width] if width > 1 else 0
-            candidates.append(((header.known, fitting, width), separator, header))
-    if not candidates:
+            rows.extend(islice(reader, rows_to_search(options)))
+        if stated:
+            rows[0] = []
+        if header := find_header(rows, wanted, options):
+            layouts.append(_Layout(separator, header, rows))
+    if not layouts:
         raise no_header(file, options)
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
+    if layouts[0].header.rows and not options.columns:
+        return max(layouts, key=lambda one: (one.header.count_known(wanted), one.fitting_rows, len(one.header.names)))
+    # No names help here, and `1;2,5` splits evenly both ways. Cells hardly ever hold tabs.
+    best = max(layouts, key=lambda layout: (layout.fitting_rows, layout.separator == "\t"))
+    rivals = [layout.separator for layout in layouts if layout.fitting_rows == best.fitting_rows > 0]
+    if len(rivals) > 1 and best.separator != "\t":
+        raise DataError(f"{file}: its cells could be separated by {rivals[0]!r} or by {rivals[1]!r}. Set `separator`.")
+    return best
 
 
 def _frames(
     file: str, chunks: Iterator[str], separator: str, header: Header, options: ReadOptions
 ) -> Iterator[pl.DataFrame]:
-    width, number = len(header.names), header.position + 2
+    width, number = len(header.names), header.end + 1
     mark = f"\\x{ord(separator):02X}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)' if options.quotes is not False else rf'[^"\n{mark}]*'
+    cell = rf'[^"\n{mark}]*' if options.quotes is False else rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
     regular = rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z"
     text = ""
     for chunk in chunks:
@@ -97,14 +123,39 @@ def _frames(
             not end
             or not 1 < width <= 500
             or text[0] == "\ufeff"
+            or (options.escapes and "\\" in text)
             or not pl.Series([text[:end]]).str.contains(regular)[0]
         ):
             break
         schema = dict(islice(frame_schema(width).items(), width))
         rows = pl.read_csv(text[:end].encode(), has_header=False, separator=separator, schema=schema)
-        yield rows.with_columns(number=pl.int_range(number, number + rows.height), cells=pl.lit(width, pl.Int64))
+        rows = rows.with_columns(number=pl.int_range(number, number + rows.height), cells=pl.lit(width, pl.Int64))
+        if text.count("\n", 0, end) > rows.height:
+            _refuse_swallowed_rows(file, rows, separator, options)
+        yield rows
         number, text = number + rows.height, text[end:]
-    yield from frames_of(_any_rows(file, chain([text], chunks), separator, number, options), width, number)
+    for rows in frames_of(_any_rows(file, chain([text], chunks), separator, number, options), width, number):
+        _refuse_swallowed_rows(file, rows, separator, options)
+        yield rows
+
+
+def _refuse_swallowed_rows(file: str, rows: pl.DataFrame, separator: str, options: ReadOptions) -> None:
+    """Two stray quotes, as in `"Big valve` and `Hose 5"`, make one valid cell of all the rows between them."""
+    columns = rows.select(pl.col(pl.String))
+    if options.quotes is not None or columns.width < 2:
+        return
+    mark = f"\\x{ord(separator):02X}"
+    # In prose a space follows a comma or semicolon; between cells it seldom does.
+    gap = rf"{mark}+[^ \n{mark}]" if separator in ",;" else mark
+    for position, cells in enumerate(columns):
+        after = columns.width - 1 - position
+        for row in (cells.str.contains("\n", literal=True) & cells.str.contains(gap)).arg_true():
+            first, *middle, last = (line.count(separator) for line in cells[row].replace("\n\n", "\n").split("\n"))
+            if first == after and last >= position and all(marks == columns.width - 1 for marks in middle):
+                raise DataError(
+                    f"{file}, row {rows['number'][row]}: the quoted cell {excerpt(cells[row])} seems to hold whole "
+                    "rows. Set `quotes: false` if quotes are plain text, or `quotes: true` if they are not."
+                )
 
 
 def _end_of_rows(text: str) -> int:
@@ -117,37 +168,37 @@ def _end_of_rows(text: str) -> int:
 
 
 def _reader(lines: Iterable[str], separator: str, options: ReadOptions, *, strict: bool = False) -> Iterator[Row]:
-    quoting: Any = csv.QUOTE_MINIMAL if options.quotes is not False else csv.QUOTE_NONE
-    skips_spaces = options.trim and separator != " "
-    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=skips_spaces, strict=strict)
+    return csv.reader(
+        lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL,
+        escapechar="\\" if options.escapes else None,
+        skipinitialspace=options.trim and separator != " ",
+        strict=strict,
+    )
 
 
 def _any_rows(file: str, chunks: Iterable[str], separator: str, number: int, options: ReadOptions) -> Iterator[Row]:
     mark = re.escape(separator)
     cell = re.compile(rf'(?: *("(?:[^"]|"")*") *|((?! *")[^{mark}\n]*))([{mark}\n])')
     whole_row = re.compile(rf"(?:{cell.pattern})+")
-    started = number - 1
+    may_be_padded = options.quotes is not False and separator != " " and not options.escapes
+    row_lines: list[str] = []  # The lines of the row that is being read.
 
     def lines() -> Iterator[str]:
-        """Without spaces after a closing quote, which `csv` would refuse."""
-        nonlocal started
+        """The lines without spaces after a closing quote, which `csv` would refuse."""
         for line in chain.from_iterable(map(io.StringIO, chunks)):
-            is_padded = (
-                started != number
-                and options.quotes is not False
-                and separator != " "
-                and '" ' in line
-                and whole_row.fullmatch(line)
-            )
-            started = number
+            is_padded = may_be_padded and not row_lines and '" ' in line and whole_row.fullmatch(line)
+            row_lines.append(line)
             yield cell.sub(r"\1\2\3", line) if is_padded else line
 
     try:
         for row in _reader(lines(), separator, options, strict=True):
             yield row
             number += 1
+            row_lines.clear()
     except csv.Error as error:
-        raise DataError(
-            f"{file}, row {number}: a quoted cell does not end where it should ({error}). "
-            'Inside quotes, write a quote twice, as in "5"" pipe". If this file quotes nothing, set `quotes: false`.'
-        ) from error
+        fix = 'Inside quotes, write a quote twice, as in "5"" pipe". If this file quotes nothing, set `quotes: false`.'
+        if not options.escapes and '\\"' in "".join(row_lines[:2]):
+            fix = "It has a backslash before a quote. If that is how this file writes quotes, set `escapes: backslash`."
+        raise DataError(f"{file}, row {number}: a quoted cell does not end where it should ({error}). {fix}") from error

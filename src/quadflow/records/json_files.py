@@ -4,7 +4,6 @@ import mmap
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import count
 from typing import Any
 
 import msgspec
@@ -43,21 +42,25 @@ def read_json(file: InputFile, path: FieldPath | None, *, by_key: bool) -> Itera
     else:
         value = parse(file.name, document)
         records = find_records(file.name, value, path) if path else _top_level(file.name, value, by_key=by_key)
-    for batch in _batches(file.name, zip(count(1), records, strict=False)):
+    for batch in _batches(file.name, enumerate(records, 1)):
         document.madvise(mmap.MADV_DONTNEED)  # Keeps memory from growing with the file.
         yield batch
 
 
 def read_json_lines(file: InputFile, path: FieldPath | None) -> Iterator[Tree]:
-    def records() -> Iterator[tuple[int, Record]]:
+    """A record is known by its line, or by its count where the path may find several on one line."""
+
+    def lines() -> Iterator[tuple[int, Raw]]:
         with file.as_utf8() as copy:
             for number, line in enumerate(copy, 1):
                 if not line.isspace():
-                    value = parse(file.name, line, number)
-                    for record in find_records(file.name, value, path) if path else [(None, value)]:
-                        yield number, record
+                    yield number, parse(file.name, line, number)
 
-    for batch in _batches(file.name, records()):
+    if path:
+        found = (record for _, value in lines() for record in find_records(file.name, value, path))
+        yield from _batches(file.name, enumerate(found, 1))
+        return
+    for batch in _batches(file.name, ((number, (None, value)) for number, value in lines())):
         batch.unit = "line"
         yield batch
 
@@ -74,7 +77,7 @@ def parse(file: str, document: Any, first_line: int = 1) -> Raw:
         line = first_line + sum(document[n : min(n + BATCH_BYTES, at)].count(b"\n") for n in range(0, at, BATCH_BYTES))
         near = excerpt(document[max(at - 20, 0) : at + 20].decode(errors="ignore"))
         cause = str(error).removeprefix("JSON is malformed: ").replace(offset[0] if offset else "\0", "")
-        fix = " If each line is a record, set `format: jsonl`." if cause == "trailing characters" else ""
+        fix = " If each line is a record, set `format: jsonl`." if _has_several_documents(document) else ""
         raise DataError(f"{file}, line {line}: not valid JSON: {cause}, near {near}.{fix}") from error
 
 
@@ -95,8 +98,19 @@ def find_records(file: str, document: Raw, path: FieldPath) -> list[Record]:
             found = [(key, item) for key, items in lists for item in items]
         else:
             arrays = [(key, _ARRAY.decode(value)) for key, value in found if _starts(value) == "["]
+            if not arrays and any(_starts(value) != "n" for _, value in found):
+                raise DataError(f"{file} has no list where the path {path.text!r} takes item {step}.")
             found = [(key, items[step]) for key, items in arrays if -len(items) <= step < len(items)]
     return found
+
+
+def _has_several_documents(document: Any) -> bool:
+    """Whether the first line is valid JSON by itself, although the whole is not."""
+    try:
+        _VALUE.decode(document[: max(document.find(b"\n"), 0)])
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
 
 
 def _picks_items(path: FieldPath) -> bool:
@@ -104,7 +118,7 @@ def _picks_items(path: FieldPath) -> bool:
 
 
 def _items(file: str, document: mmap.mmap, opening: re.Match[bytes]) -> Iterator[Raw]:
-    """Those of a list that is the whole document, a stretch at a time.
+    """The items of a list that is the whole document, parsed a stretch at a time.
 
     Text that starts at an item and parses as items has ended at one too, so a comma can be guessed and then tried.
     """
@@ -122,7 +136,7 @@ def _items(file: str, document: mmap.mmap, opening: re.Match[bytes]) -> Iterator
     try:
         yield from _ARRAY.decode(b"[" + document[start:])
     except (msgspec.DecodeError, RecursionError):
-        parse(file, document)  # It says where the fault is.
+        parse(file, document)  # This raises an error that names the line.
         raise
 
 

@@ -1,10 +1,13 @@
-"""Parquet files."""
+"""Parquet files. Polars reads the rows, and Arrow's reader tells the types that Polars does not know."""
 
+import io
 import json
 from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
+from arro3.core import DataType
+from arro3.io import read_parquet as open_parquet
 
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
@@ -12,44 +15,114 @@ from quadflow.records.batch import TYPE, Batch, composed
 from quadflow.records.tables import BATCH_ROWS, Table
 from quadflow.records.trees import Tree
 
+_UUID_GROUPS = r"\A(.{8})(.{4})(.{4})(.{4})(.{12})\z"
+# JSON has no infinity, and Polars would write null. So nested floats travel as text behind this mark.
+_FLOAT_MARK = "\ufdd0"
+
 
 def read_parquet(file: InputFile) -> Iterator[Batch]:
+    source = file.path if file.is_plain else file.content()
     try:
-        source = file.path if file.is_plain else file.content()
+        arrow_types = _arrow_types(file.name, source)
         scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-        first = 1
+        present, read = scan.select(pl.len()).collect().item(), 0
         for frame in scan.collect_batches(chunk_size=BATCH_ROWS):
-            yield _batch(file.name, frame, first)
-            first += frame.height
-    except pl.exceptions.PolarsError as error:
-        raise DataError(f"{file.name} is not a readable Parquet file: {error}") from error
+            yield _batch(file.name, frame, arrow_types, read + 1)
+            read += frame.height
+    except BaseException as error:
+        # Each library written in Rust has a class of its own for a panic, and none of them is an `Exception`.
+        if isinstance(error, pl.exceptions.PolarsError | OSError) or type(error).__name__ == "PanicException":
+            raise DataError(f"{file.name} is not a readable Parquet file, or was cut off: {error}") from error
+        raise
+    if read != present:  # When a thread of Polars panics, the batches just end.
+        raise DataError(f"{file.name} has {present:,} rows, but only {read:,} could be read. It may be damaged.")
+    if not present:  # The columns are checked even so.
+        yield _batch(file.name, scan.collect(), arrow_types, 1)
 
 
-def _batch(file: str, frame: pl.DataFrame, first: int) -> Batch:
+def _arrow_types(file: str, source: Any) -> dict[str, DataType]:
+    """The columns' types by Arrow's reader, where they may say more. Each library panics at some of the other's."""
+    has_arrow_schema = "ARROW:schema" in pl.read_parquet_metadata(source)
+    if has_arrow_schema and not any(map(_holds_bytes, pl.read_parquet_schema(source).values())):
+        return {}
+    fields = list(open_parquet(io.BytesIO(source) if isinstance(source, bytes) else str(source)).schema)
+    for field in fields:
+        if name := _unreadable_type(field.type):
+            raise DataError(
+                f"{file}: its column {field.name!r} holds {name}, which cannot be read. "
+                "Export the file again without that column, or with it cast to text."
+            )
+    return {field.name: field.type for field in fields}
+
+
+def _holds_bytes(dtype: Any) -> bool:
+    if isinstance(dtype, pl.BaseExtension):
+        return _holds_bytes(dtype.ext_storage())
+    if dtype == pl.Struct:
+        return any(_holds_bytes(field.dtype) for field in dtype.fields)
+    return _holds_bytes(dtype.inner) if dtype in (pl.List, pl.Array) else bool(dtype == pl.Binary)
+
+
+def _unreadable_type(arrow: DataType) -> str | None:
+    if DataType.is_interval(arrow):
+        return "intervals"
+    if DataType.is_decimal256(arrow):
+        return "decimals of more than 38 digits"
+    return next(filter(None, map(_unreadable_type, _inner_types(arrow))), None)
+
+
+def _inner_types(arrow: DataType) -> list[DataType]:
+    """The types of a struct's fields, or that of a list's items."""
+    if DataType.is_struct(arrow):
+        return [field.type for field in arrow.fields]
+    return [arrow.value_type] if DataType.is_nested(arrow) and arrow.value_type else []
+
+
+def _batch(file: str, frame: pl.DataFrame, arrow_types: dict[str, DataType], first: int) -> Batch:
     numbers = pl.int_range(first, first + frame.height, eager=True)
-    plain = frame.select(_plain(pl.nth(n), dtype).alias(name) for n, (name, dtype) in enumerate(frame.schema.items()))
-    if any(dtype.is_nested() for dtype in frame.dtypes):
-        members = (_member(column, frame.schema[column.name]) for column in plain)
-        records = pl.select("{" + pl.concat_str(members, separator=",") + "}").to_series()
+    columns = enumerate(frame.schema.items())
+    plain = frame.select(_plain(pl.nth(n), dtype, arrow_types.get(name)).alias(name) for n, (name, dtype) in columns)
+    if any(dtype.is_nested() for dtype in plain.dtypes):
+        records = pl.select("{" + pl.concat_str(map(_member, plain), separator=",") + "}").to_series()
         return Tree(file, records.cast(pl.Binary).to_list(), numbers)
     types = [
-        pl.repeat("number" if own.is_numeric() else "string", frame.height, dtype=TYPE, eager=True)
-        for own in frame.dtypes
+        pl.repeat("number" if dtype.is_numeric() else "string", frame.height, dtype=TYPE, eager=True)
+        for dtype in frame.dtypes
     ]
     return Table(file, frame.columns, [composed(_text(column)) for column in plain], numbers, types)
 
 
-def _plain(values: pl.Expr, dtype: Any) -> pl.Expr:
-    """With what JSON has no type for as text in XML Schema's spelling, at any depth."""
-    if dtype == pl.List:
-        return values.list.eval(_plain(pl.element(), dtype.inner))
+def _plain(values: pl.Expr, dtype: Any, arrow: DataType | None, *, is_inner: bool = False) -> pl.Expr:
+    """The values, with those that JSON has no type for as text in XML Schema's spelling, at any depth."""
+    if isinstance(dtype, pl.BaseExtension):
+        return _plain(values.ext.storage(), dtype.ext_storage(), arrow, is_inner=is_inner)
+    inner: list[DataType | None] = [*_inner_types(arrow)] if arrow else []
+    if dtype in (pl.List, pl.Array):
+        item = _plain(pl.element(), dtype.inner, inner[0] if inner else None, is_inner=True)
+        return values.cast(pl.List(dtype.inner)).list.eval(item)
     if dtype == pl.Struct:
-        return values.struct.with_fields(_plain(pl.field(own.name), own.dtype).alias(own.name) for own in dtype.fields)
+        members = zip(dtype.fields, inner or [None] * len(dtype.fields), strict=True)
+        return values.struct.with_fields(
+            _plain(pl.field(field.name), field.dtype, type, is_inner=True).alias(field.name) for field, type in members
+        )
     if dtype == pl.Datetime:
-        return values.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(dtype.time_zone))
+        return values.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z" if dtype.time_zone else "%Y-%m-%dT%H:%M:%S%.f")
     if dtype in (pl.Time, pl.Duration):
         return values.dt.to_string("%H:%M:%S%.f" if dtype == pl.Time else "iso")
-    return values.bin.encode("base64") if dtype == pl.Binary else values
+    if dtype == pl.Binary:
+        return _binary_text(values, arrow)
+    if dtype.is_float() and is_inner:
+        return _FLOAT_MARK + values.cast(pl.String).str.replace("inf", "INF")
+    return values
+
+
+def _binary_text(values: pl.Expr, arrow: DataType | None) -> pl.Expr:
+    """Polars gives JSON, enums and UUIDs as bytes too."""
+    if arrow and DataType.is_string(arrow):
+        return values.cast(pl.String)
+    if arrow == DataType.binary(16):
+        return values.bin.encode("hex").str.replace(_UUID_GROUPS, "$1-$2-$3-$4-$5")
+    return values.bin.encode("base64")
 
 
 def _text(column: pl.Series) -> pl.Series:
@@ -58,10 +131,13 @@ def _text(column: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0").str.replace("inf", "INF") if column.dtype.is_float() else text
 
 
-def _member(column: pl.Series, dtype: pl.DataType) -> pl.Expr:
+def _member(column: pl.Series) -> pl.Expr:
     """A column as a member of each record's JSON object. JSON has no infinity, so that becomes a string."""
-    if dtype.is_float() or dtype.is_decimal():
+    if column.dtype.is_float() or column.dtype.is_decimal():
         value = pl.lit(_text(column).str.replace(r"\A(-?INF|NaN)\z", '"$1"').fill_null("null"))
     else:
         value = pl.struct(v=column).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
+    if column.dtype.is_nested():
+        value = value.str.replace_all(rf'"{_FLOAT_MARK}(-?[0-9][0-9.e+-]*)"', "$1")
+        value = value.str.replace_all(rf'"{_FLOAT_MARK}(-?INF|NaN)"', '"$1"')
     return f"{json.dumps(column.name)}:" + value

@@ -77,7 +77,7 @@ def read_records(file: InputFile, format: str, options: ReadOptions, expected: E
 
         return read_csv(file, options, expected.names)
     if format == "xlsx":
-        from quadflow.records.workbooks import read_workbook
+        from quadflow.records.workbooks.reader import read_workbook
 
         return read_workbook(file, options, expected.names)
     if format == "parquet":

@@ -1,9 +1,7 @@
 """Records that are rows under a header, whether from CSV or a workbook."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
@@ -12,14 +10,14 @@ from quadflow.core.columns import positions, repeated
 from quadflow.core.messages import count, excerpt
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
+from quadflow.records.headers import HEADER_WITHIN_ROWS as HEADER_WITHIN_ROWS
+from quadflow.records.headers import Header, Row
+from quadflow.records.headers import fold as fold
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FieldPath, spell_key
 
-HEADER_WITHIN_ROWS = 100
 BATCH_ROWS = 50_000
 _TOTALS = r"(?i)\A(?:(?:grand |sub-?)?totals?|totale|sum|summe|gesamt|gesamtergebnis|totaal):?\z"
-
-Row = Sequence[str]
 
 
 class TypedCell(str):
@@ -34,11 +32,6 @@ class TypedCell(str):
         return cell
 
 
-def fold(name: str) -> str:
-    """A column's name without what people vary: letter case, spacing and the storage of accents."""
-    return " ".join(unicodedata.normalize("NFC", name).removeprefix("\ufeff").casefold().split())
-
-
 class Table(Batch):
     unit = "row"
     field_word = "column"
@@ -51,8 +44,12 @@ class Table(Batch):
         columns: Sequence[pl.Series],
         numbers: pl.Series,
         types: Sequence[pl.Series] | None = None,
+        short_names: Sequence[Collection[str]] = (),
+        separator: str | None = None,
     ) -> None:
         self.numbers = numbers
+        self.separator = separator
+        self._short_names = short_names
         self._file = file
         self._names = names
         self._columns = columns
@@ -99,58 +96,23 @@ class Table(Batch):
         return repeated(None, len(self)) if position is None else self._columns[position]
 
     def _find(self, name: str) -> int | None:
-        found = [position for position, own in enumerate(self._names) if own == name] or [
-            position for position, own in enumerate(self._names) if fold(own) == fold(name)
-        ]
-        if len(found) > 1:
-            raise DataError(f"{self._file}: columns {found[0] + 1} and {found[1] + 1} are both {name!r}. Rename one.")
-        return found[0] if found else None
+        """The position of the column with this name: as written, or else folded, or else in one row of its header."""
+        folded = fold(name)
+        found = (
+            [position for position, full in enumerate(self._names) if full == name]
+            or [position for position, full in enumerate(self._names) if fold(full) == folded]
+            or [position for position, short in enumerate(self._short_names) if folded in map(fold, short)]
+        )
+        if len(found) < 2:
+            return found[0] if found else None
+        first, second = (self._names[position] for position in found[:2])
+        fix = "Rename one." if fold(first) == fold(second) else f"Write {first!r} or {second!r}."
+        raise DataError(f"{self._file}: columns {found[0] + 1} and {found[1] + 1} are both {name!r}. {fix}")
 
 
 def column_path(name: str) -> str:
     """A column's name as a field in a spec."""
     return spell_key(name).removeprefix(".")
-
-
-@dataclass(frozen=True)
-class Header:
-    position: int  # Among the file's rows, from 0.
-    names: list[str]
-    known: int  # How many of the mapping's columns it has.
-
-
-def find_header(rows: Sequence[Row], wanted: Collection[str], options: ReadOptions) -> Header | None:
-    """The row with the most wanted names, or else the first that is about as full as any. None if all are empty."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    folded = set(map(fold, wanted))
-    known = [len(folded.intersection(map(fold, row))) for row in rows]
-    if options.header_row:
-        position = options.header_row - 1
-        if position >= len(rows) or not filled[position]:
-            return None
-    elif not any(filled):
-        return None
-    else:
-        # A spreadsheet's top left cell is often left empty, so it counts as filled.
-        fullness = [number + (number > 0 and not row[0].strip()) for number, row in zip(filled, rows, strict=True)]
-        usual = sorted(number for number in filled if number)[sum(map(bool, filled)) // 2]
-        first_full = next(position for position, number in enumerate(fullness) if number > 0.75 * usual)
-        position = max(range(len(rows)), key=lambda at: (known[at], at == first_full, filled[at], -at))
-        # An earlier row of the same names is the header of an earlier export, whose records are no title.
-        same = {*map(fold, rows[position]), ""}
-        position = next(
-            (at for at in range(position - 1) if filled[at] > 1 and same.issuperset(map(fold, rows[at]))), position
-        )
-    names = [unicodedata.normalize("NFC", cell.strip()) for cell in rows[position]]
-    while not names[-1]:
-        names.pop()
-    return Header(position, [name or f"column {n}" for n, name in enumerate(names, 1)], known[position])
-
-
-def no_header(file: str, options: ReadOptions) -> DataError:
-    if options.header_row:
-        return DataError(f"{file}: row {options.header_row}, the `header_row`, is empty.")
-    return DataError(f"{file} is empty: it has no header.")
 
 
 def frame_schema(width: int) -> dict[str, pl.DataType]:
@@ -177,7 +139,9 @@ def frames_of(rows: Iterable[Row], width: int, first_number: int, *, typed: bool
         yield frame
 
 
-def tables(file: str, header: Header, frames: Iterable[pl.DataFrame], options: ReadOptions) -> Iterator[Table]:
+def tables(
+    file: str, header: Header, frames: Iterable[pl.DataFrame], options: ReadOptions, separator: str | None = None
+) -> Iterator[Table]:
     """The records among the rows below a header: always at least one batch, so that the header is seen."""
     width, footer = len(header.names), options.footer_rows or 0
     last = pl.DataFrame(schema=frame_schema(width))
@@ -186,11 +150,11 @@ def tables(file: str, header: Header, frames: Iterable[pl.DataFrame], options: R
         if options.footer_rows is None:
             _refuse_totals(file, rows)
         if rows.height > footer and not last.is_empty():
-            yield _table(file, header, last, options)
+            yield _table(file, header, last, options, separator)
             last = rows
         else:
             last = pl.concat([last, rows], how="diagonal")
-    yield _table(file, header, last.head(max(last.height - footer, 0)), options)
+    yield _table(file, header, last.head(max(last.height - footer, 0)), options, separator)
 
 
 def _records(file: str, frame: pl.DataFrame, header: Header, options: ReadOptions) -> pl.DataFrame:
@@ -199,22 +163,25 @@ def _records(file: str, frame: pl.DataFrame, header: Header, options: ReadOption
         frame = frame.with_columns(cells.str.strip_chars())
     frame = frame.with_columns(pl.when(cells != "").then(cells))
     is_blank = pl.all_horizontal(cells.is_null()) & (pl.col("cells") <= len(header.names))
-    is_skipped = pl.col("number") <= header.position + 1 + options.skip_rows
-    return frame.filter(~(is_blank | is_skipped | pl.col("number").is_in(_repeated_headers(file, frame, header))))
+    is_skipped = pl.col("number") <= header.end + options.skip_rows
+    repeats = [number for row in header.rows for number in _repeats_of(file, frame, row, len(header.names))]
+    return frame.filter(~(is_blank | is_skipped | pl.col("number").is_in(repeats)))
 
 
-def _repeated_headers(file: str, frame: pl.DataFrame, header: Header) -> list[int]:
-    """Exports that were joined into one file have their header again, perhaps with a byte order mark before it."""
-    names = list(map(fold, header.names))
-    if len(names) < 2:
+def _repeats_of(file: str, frame: pl.DataFrame, header_row: Row, width: int) -> list[int]:
+    """The rows that repeat one of the header, as in exports that were joined, perhaps with a byte order mark."""
+    written = [cell.strip() for cell in [*header_row, *[""] * width][:width]]
+    probe = next((position for position in range(1, width) if written[position]), None)
+    if probe is None:
         return []
-    any_name = "|".join(pl.escape_regex(name).replace(" ", r"\s+") for name in header.names)
+    names = list(map(fold, written))
+    any_name = "|".join(pl.escape_regex(name).replace(" ", r"\s+") for name in written if name)
     repeats = []
-    for row in frame.filter(pl.col("1").str.contains(rf"(?i)\A\s*(?:{any_name})\s*\z")).iter_rows(named=True):
-        own = [fold(row[str(n)] or f"column {n + 1}").strip('"') for n in range(len(names))]
-        if own == names and row["cells"] <= len(names):
+    for row in frame.filter(pl.nth(probe).str.contains(rf"(?i)\A\s*(?:{any_name})\s*\z")).iter_rows(named=True):
+        cells = [fold(row[str(position)] or "").strip('"') for position in range(width)]
+        if cells == names and row["cells"] <= width:
             repeats.append(row["number"])
-        elif own[0] != own[1] and own[0] in names:
+        elif cells[0] and cells[0] != cells[probe] and cells[0] in names:
             raise DataError(f"{file}, row {row['number']}: a second header with other columns. Give it its own file.")
     return repeats
 
@@ -229,16 +196,26 @@ def _refuse_totals(file: str, rows: pl.DataFrame) -> None:
             )
 
 
-def _table(file: str, header: Header, rows: pl.DataFrame, options: ReadOptions) -> Table:
+def _table(file: str, header: Header, rows: pl.DataFrame, options: ReadOptions, separator: str | None) -> Table:
     width = len(header.names)
     misfits = rows.filter(pl.col("cells") > width if options.short_rows == "pad" else pl.col("cells") != width)
     if not misfits.is_empty():
         number, cells = misfits.select("number", "cells").row(0)
-        fix = (
-            "Put quotes around cells that hold the separator, or set `separator` or `header_row`."
-            if cells > width
-            else "Mend the row, or set `short_rows: pad` if its last cells are empty, or `footer_rows` if it is a note."
+        usual = f"under a header of {width}" if header.rows else f"in a table of {count(width, 'column')}"
+        fix = _fix_for_misfit(cells > width, header, separator)
+        raise DataError(f"{file}, row {number}: {count(cells, 'cell')} {usual}. {fix}")
+    columns = [composed(rows[str(position)]) for position in range(width)]
+    types = [rows["types"].list.get(position) for position in range(width)] if "types" in rows.columns else None
+    return Table(file, header.names, columns, rows["number"], types, header.short_names, separator)
+
+
+def _fix_for_misfit(is_long: bool, header: Header, separator: str | None) -> str:
+    if not is_long:
+        return (
+            "If the file was cut off, copy it again. Otherwise mend the row, or set `short_rows: pad` if its last "
+            "cells are empty, or `footer_rows` if it is a note."
         )
-        raise DataError(f"{file}, row {number}: {count(cells, 'cell')} under a header of {width}. {fix}")
-    types = [rows["types"].list.get(n) for n in range(width)] if "types" in rows.columns else None
-    return Table(file, header.names, [composed(rows[str(n)]) for n in range(width)], rows["number"], types)
+    keys = "`header_row` or `header_rows`" if header.rows else "`columns`"
+    if separator:
+        return f"Put quotes around cells that hold the separator, or set `separator`, or {keys}."
+    return f"Give each filled column a name or clear it, or set {keys}."

@@ -22,7 +22,7 @@ _ARRAYS = msgspec.json.Decoder(list[list[msgspec.Raw]])
 
 
 class Tree(Batch):
-    """A node's id is its row in `_nodes`. The records come first, then each deeper level."""
+    """JSON records. A node's id is its row in `_nodes`. The records come first, then each deeper level."""
 
     def __init__(
         self, file: str, records: Sequence[msgspec.Raw | bytes], numbers: pl.Series, keys: pl.Series | None = None
@@ -123,11 +123,8 @@ class Tree(Batch):
             objects = _OBJECTS.decode(document)
             sizes, values = list(map(len, objects)), b"\0".join(chain.from_iterable(map(dict.values, objects)))
             keys = list(chain.from_iterable(objects))
-            for record, text in (
-                parents["record", "raw"].iter_rows() if has_lost_members(document, keys, values) else ()
-            ):
-                if (key := repeated_key(text)) is not None:
-                    raise DataError(f"{self._file}, {self.unit} {self.numbers[record]}: an object has {key!r} twice.")
+            if has_lost_members(document, keys, values):
+                self._refuse_repeated_keys(parents)
         else:
             arrays = _ARRAYS.decode(document)
             sizes, values = list(map(len, arrays)), b"\0".join(chain.from_iterable(arrays))
@@ -140,6 +137,11 @@ class Tree(Batch):
                 "key": repeated(None, len(owners)) if keys is None else pl.Series(keys, dtype=pl.String),
             }
         )
+
+    def _refuse_repeated_keys(self, objects: pl.DataFrame) -> None:
+        for record, text in objects["record", "raw"].iter_rows():
+            if (key := repeated_key(text)) is not None:
+                raise DataError(f"{self._file}, {self.unit} {self.numbers[record]}: an object has {key!r} twice.")
 
     def _scope(self, each: FieldPath | None) -> pl.DataFrame:
         """A row for each item, with the id of every node on the way to it, in columns named by their steps."""
@@ -236,7 +238,11 @@ def repeated_key(text: str | bytes) -> str | None:
 
 
 def has_lost_members(document: bytes, keys: Sequence[str], values: bytes) -> bool:
-    """Each colon of some objects is in a key, in a value, or between the two. Escaped ones give false alarms."""
+    """A quick test of whether parsing some objects may have dropped a repeated key.
+
+    Each colon is in a key, in a value, or between the two, so one that is left over belonged to a dropped member.
+    Escaped colons give false alarms.
+    """
     return document.count(b":") != len(keys) + "".join(keys).count(":") + values.count(b":")
 
 

@@ -1,5 +1,7 @@
 """YAML as plain values that remember their lines."""
 
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,13 +13,17 @@ MOST_VALUES = 500_000
 MOST_DEPTH = 64
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+# Spaces that YAML takes for text. They come along when a spec is copied from a web page, a chat or a word processor.
+_ODD_SPACE = "[\u00a0\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]"
+_ODD_SPACE_IN_LAYOUT = re.compile(rf"(?m)^[ -]*(?:[\w:.-]+: *)?({_ODD_SPACE})")
+_ODD_SPACE_AROUND_TEXT = re.compile(rf"\A(?:-|[\w:.-]+:)?({_ODD_SPACE})|({_ODD_SPACE})\Z")
 
 Location = tuple[str | int, ...]
 
 
 @dataclass
 class Document:
-    """Scalars stay as written: YAML's own typing would turn `no` into false and `00501` into 321."""
+    """A parsed YAML file. Scalars stay as written: YAML's own typing would make `no` false and `00501` 321."""
 
     file: str
     value: Any = None
@@ -25,7 +31,7 @@ class Document:
     problems: list[Problem] = field(default_factory=list)
 
     def problem(self, location: Location, message: str) -> Problem:
-        """Steps of the location that a shorthand left out of the file are passed over."""
+        """A problem at a location. Steps that a shorthand left out of the file are passed over."""
         found: Location = ()
         for step in location:
             if (*found, step) in self.lines:
@@ -52,6 +58,8 @@ def parse_yaml(text: str, file: str) -> Document:
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if space := _ODD_SPACE_IN_LAYOUT.search("\n".join(text.removeprefix("\ufeff").split("\n")[:line])):
+            raise _odd_space(file, text.count("\n", 0, space.start(1)) + 1, space[1], space[0][:-1]) from error
         cause = " ".join(filter(None, [error.problem, error.context]))
         hint = "Indent with spaces, and put quotes around a value that holds any of { } [ ] , # * @ or ': '."
         raise SpecError([Problem(file, line, "", f"not valid YAML: {cause}. {hint}")]) from error
@@ -60,8 +68,15 @@ def parse_yaml(text: str, file: str) -> Document:
     return builder.document
 
 
+def _odd_space(file: str, line: int, space: str, before: str) -> SpecError:
+    place = f" after {before.strip()!r}" if before.strip() else ""
+    character = f"{unicodedata.name(space).lower()} (U+{ord(space):04X})"
+    fix = "Replace it with a plain space, or put quotes around a value that really holds it."
+    return SpecError([Problem(file, line, "", f"a {character}{place} is text to YAML, not a space. {fix}")])
+
+
 class _Builder:
-    """Works from the parser's events, without recursion, so that no file can crash the DAG processor."""
+    """Builds a document from the parser's events, without recursion, so that no file can crash the DAG processor."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -72,6 +87,9 @@ class _Builder:
     def take(self, event: Any) -> None:
         self._line = event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style and (space := _ODD_SPACE_AROUND_TEXT.search(event.value)):
+                character = space[1] or space[2]
+                raise _odd_space(self.document.file, self._line, character, event.value[: space.end() - 1])
             if self._expects_key:
                 self._start_entry(event.value)
             else:
@@ -79,7 +97,7 @@ class _Builder:
                 self._add(None if not event.style and event.value in _NULLS else event.value, 1, event.anchor)
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self._open) >= MOST_DEPTH:
-                raise self._refusal(f"nested more than {MOST_DEPTH} levels deep.")
+                raise self._error(f"nested more than {MOST_DEPTH} levels deep.")
             value: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
             self._open.append(_Open(value, self._locate(), event.anchor))
         elif isinstance(event, yaml.CollectionEndEvent):
@@ -87,11 +105,11 @@ class _Builder:
             self._add(_merged(closed.value), closed.size, closed.anchor)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._refusal(f"no anchor &{event.anchor} comes before this. Quote a value that starts with *.")
+                raise self._error(f"no anchor &{event.anchor} comes before this. Quote a value that starts with *.")
             self._locate()
             self._add(*self._anchors[event.anchor], None)
         elif isinstance(event, yaml.DocumentStartEvent) and self.document.lines:
-            raise self._refusal("a second YAML document starts here. Give each spec its own file.")
+            raise self._error("a second YAML document starts here. Give each spec its own file.")
 
     @property
     def _expects_key(self) -> bool:
@@ -107,7 +125,7 @@ class _Builder:
 
     def _locate(self) -> Location:
         if self._expects_key:
-            raise self._refusal("a key must be text. Put quotes around a value that starts with {.")
+            raise self._error("a key must be text. Put quotes around a value that starts with {.")
         parent = self._open[-1] if self._open else None
         location = (*parent.location, len(parent.value) if parent.key is None else parent.key) if parent else ()
         self.document.lines.setdefault(location, self._line)
@@ -122,13 +140,13 @@ class _Builder:
         parent = self._open[-1]
         parent.size += size
         if parent.size > MOST_VALUES:
-            raise self._refusal(f"more than {MOST_VALUES:,} values, once aliases are expanded.")
+            raise self._error(f"more than {MOST_VALUES:,} values, once aliases are expanded.")
         if parent.key is None:
             parent.value.append(value)
         else:
             parent.value[parent.key], parent.key = value, None
 
-    def _refusal(self, message: str) -> SpecError:
+    def _error(self, message: str) -> SpecError:
         return SpecError([Problem(self.document.file, self._line, "", message)])
 
 

@@ -1,0 +1,114 @@
+import random
+
+import pytest
+from lxml import etree
+
+from quadflow.core.text import InputFile
+from quadflow.errors import DataError
+from quadflow.records import xml_files
+from quadflow.records.paths import field_path
+from support.files import mapped
+
+CAFE = "<r><t><id>a</id><name>Café</name></t></r>"
+DECLARATION = '<?xml version="1.0" encoding="{}"?>'
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        (CAFE.encode("cp1252"), "windows-1252"),
+        (f'<?xml version="1.0"?>{CAFE}'.encode("cp1252"), "windows-1252"),
+        ((DECLARATION.format("UTF-8") + CAFE).encode(), "windows-1252"),
+        ((DECLARATION.format("ISO-8859-1") + CAFE).encode("latin-1"), "utf-8"),
+        ((DECLARATION.format("UTF-16") + CAFE).encode("utf-16"), "utf-8"),
+        (CAFE.encode("utf-8-sig"), "windows-1252"),
+    ],
+    ids=range(6),
+)
+def test_the_spec_names_the_encoding_where_the_file_does_not(project, content, encoding):
+    assert mapped(project, "a.xml", content, encoding=encoding) == {'<a> <name> "Café"'}
+
+
+@pytest.mark.parametrize(
+    ("head", "message"), [("", "`encoding: windows-1252`"), (DECLARATION.format("UTF-8"), "its first line declares")]
+)
+def test_bytes_in_another_encoding(project, head, message):
+    with pytest.raises(DataError, match=message):
+        mapped(project, "a.xml", (head + CAFE).encode("cp1252"))
+
+
+def test_records_on_one_line_have_different_rows(project):
+    content = "<r><t><name>Alder</name></t><t><name>Birch</name></t></r>"
+    assert mapped(project, "a.xml", content, node="ex:{$row}") == {'<1> <name> "Alder"', '<2> <name> "Birch"'}
+
+
+SHARED = [
+    "../title",
+    "../title/text()",
+    "../title/@lang",
+    "../../g/title[1]",
+    "parent::g/title",
+    "ancestor::*/title",
+    "/r/g/title",
+    "//title[@lang='1']",
+    "count(../x)",
+    "concat(../title, '-', id)",
+    "concat('../title', ../title/@lang, /r/g/title)",
+    "../title | id",
+    "id = ../title or ../title = '2'",
+]
+OTHERS = [
+    "..",
+    "../@n",
+    "id/../id",
+    "id[. = ../../title]",
+    "../x[id = ../title]/id",
+    "../x[id[. = ../../title]]/id",
+    "(../x)[1]/id",
+    "(id | ../title)/../title",
+    "../title/../x/id",
+    ".//id",
+    "../*[1]",
+    "../node()[1]",
+    "../child::title",
+    "count(../x) * 2 - count(id)",
+    "self::x /id",
+    "preceding-sibling::title[1]",
+    "ancestor::*[1]/title",
+]
+
+
+@pytest.mark.parametrize("xpath", SHARED + OTHERS)
+def test_sharing_a_path_between_records_changes_no_value(xpath):
+    chance = random.Random(xpath)
+    children = ['<title lang="{0}">{0}</title>', "<x><id>{0}</id></x>", "<x><id>{0}</id><x><id>7</id></x></x>"]
+    groups = ("".join(chance.choice(children).format(chance.randrange(3)) for _ in range(6)) for _ in range(5))
+    text = "<r>" + "".join(f'<g n="{n}">{group}</g>' for n, group in enumerate(groups)) + "</r>"
+    [batch] = xml_files.read_xml(InputFile.in_memory("a.xml", text.encode()), "//x", {})
+    cells = batch.cells(None, [path := field_path(xpath)])
+    expected = []
+    for item, element in enumerate(etree.fromstring(text).iter("x")):
+        found = element.xpath(xpath)
+        values = found if isinstance(found, list) else [found]
+        expected += [(item, xml_files._text(value)) for value in values] or [(item, None)]
+    assert list(zip(cells.item, cells.text[path], strict=True)) == expected
+
+
+@pytest.mark.parametrize("xpath", SHARED)
+def test_the_siblings_are_searched_once_however_many_records_there_are(project, monkeypatch, xpath):
+    searches, compiled = [], etree.XPath
+
+    def counting(path, **options):
+        evaluate = compiled(path, **options)
+
+        def run(element, **variables):
+            if "/title" in path.replace("'../title'", "") or "/x" in path:
+                searches.append(path)
+            return evaluate(element, **variables)
+
+        return run
+
+    monkeypatch.setattr(etree, "XPath", counting)
+    content = '<r><g><title lang="1">t</title>' + "".join(f"<x><id>{n}</id></x>" for n in range(50)) + "</g></r>"
+    assert len(mapped(project, "a.xml", content, {"ex:v": xpath}, records="/r/g/x")) >= 50
+    assert len(searches) <= 3
