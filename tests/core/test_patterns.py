@@ -1,9 +1,17 @@
+import os
 import random
+import tempfile
+from pathlib import Path
 
 import polars as pl
 import pytest
 
-from quadflow.core.patterns import fits, local_files, translated
+import quadflow
+from quadflow.core.patterns import ends_like, fits, local_files, translated
+from quadflow.errors import DataError
+from support.projects import Project
+
+NOBODY = 65534
 
 FILES = [
     "a.csv",
@@ -53,3 +61,64 @@ def test_the_disk_a_listing_and_polars_agree(root):
         listed = [name for name in visible if fits(name, pattern)]
         by_polars = pl.Series(visible).filter(pl.Series(visible).str.contains(rf"\A{translated(pattern)}\z"))
         assert sorted(local_files(root, pattern)) == sorted(listed) == sorted(by_polars), pattern
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [("A.CSV", True), ("*.{csv,tsv}", True), ("e/*", True), ("d/*.csv", False), ("d/**", True), ("/a.csv", False)],
+)
+def test_a_pattern_for_the_end_of_a_name(pattern, matches):
+    assert ends_like("d/e/a.csv", [pattern]) == matches
+
+
+def test_a_link_that_leads_back_is_walked_once_and_a_broken_one_is_named(root):
+    (root / "d" / "e" / "up").symlink_to(root / "d")
+    assert local_files(root, "d/**/*.csv") == ["d/a.csv", "d/e/a.csv"]
+    (root / "d" / "b.csv").symlink_to("/unmounted/b.csv")
+    with pytest.raises(DataError, match="d/b.csv is a link to /unmounted/b.csv, which is not there"):
+        local_files(root, "d")
+
+
+@pytest.fixture
+def project():
+    """One outside pytest's folder, which other users cannot enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project(Path(folder))
+        for name in ("data/open/a.nt", "data/closed/b.nt"):
+            project.write(name, "<a:a> <a:p> <a:o> .\n")
+        yield project
+
+
+def run_as_user(project, pattern, closed, mode):
+    """Permissions do not bind root, so root runs it as another user, after a first run has imported all it needs."""
+    project.spec("data", kind="map", sources=[pattern])
+    public = quadflow.Project(project.root)
+    public.run("data")
+    user = os.geteuid()
+    if user == 0:
+        for path in (project.root, *project.root.rglob("*")):
+            os.chown(path, NOBODY, NOBODY)
+    (project.root / closed).chmod(mode)
+    os.seteuid(user or NOBODY)
+    try:
+        return public.run("data")
+    finally:
+        os.seteuid(user)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "closed", "mode"),
+    [
+        ("data", "data/closed", 0o000),
+        ("data/*/*.nt", "data/closed", 0o444),
+        ("data/closed/*.nt", "data/closed", 0o000),
+        ("data/**/*.nt", "data/closed/b.nt", 0o000),
+    ],
+)
+def test_what_cannot_be_read_is_named_and_not_passed_over(project, pattern, closed, mode):
+    with pytest.raises(DataError, match=f"{closed} cannot be read: its permissions are"):
+        run_as_user(project, pattern, closed, mode)
+
+
+def test_a_closed_folder_that_the_pattern_cannot_reach_does_not_matter(project):
+    assert run_as_user(project, "data/o*/*.nt", "data/closed", 0).status == "unchanged"

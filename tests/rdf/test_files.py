@@ -1,12 +1,15 @@
 import gzip
+import random
 import re
 
 import pyoxigraph
 import pytest
 
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.rdf import files
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.parser import RdfFile
 
 TURTLE = """@prefix : <http://example.org/> .
 :a :n "01"^^<http://www.w3.org/2001/XMLSchema#int>, "Grüße"@de ; :has [ :n "inner" ] .
@@ -77,3 +80,26 @@ def test_rdf_xml_states_its_own_encoding_and_entities(project):
     project.write("a.owl", text.encode("latin-1"))
     project.spec("data", kind="map", sources=["a.owl"])
     assert project.build() == {'<a> <n> "é"'}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_file_gets_the_same_labels_alone_in_batches_and_among_others(monkeypatch, seed):
+    chance = random.Random(seed)
+    nodes = ["_:x", "_:y", "[]", "[ <a:q> _:x ]", "<a:n>", "<a:n[0]>"]
+    buffer, expected = files.QuadBuffer(), []
+    monkeypatch.setattr(files, "BATCH_QUADS", chance.choice([1, 3, 100]))
+    for part in "abc":
+        text = "".join("{} <a:p> {} .\n".format(*chance.choices(nodes, k=2)) for _ in range(chance.randrange(8)))
+        source = RdfFile(InputFile.in_memory("a.ttl", text.encode()))
+        numbers, rows = {}, []
+        for quad in source.statements():
+            terms = [
+                f"{files.blank_prefix(part)}n{numbers.setdefault(term, len(numbers))}" if term[0] == "_" else term
+                for term in map(str, quad.triple)
+            ]
+            rows.append((None, *terms))
+        assert [row for frame in files.quad_frames(source, part) for row in frame.rows()] == rows
+        buffer.add(source, part, part, "<a:g>")
+        expected += [(part, "<a:g>", *row[1:]) for row in rows]
+    assert buffer.take().rows() == expected
+    assert buffer.take().is_empty()

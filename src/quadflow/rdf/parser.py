@@ -26,6 +26,9 @@ T = TypeVar("T")
 
 # What the grammars of Turtle and N-Triples keep out of an IRI. RFC 3987 is stricter, and refuses many a DOI.
 _NOT_IN_IRI = re.compile(r'[\x00-\x20<>"{}|^`\\]')
+_IRI = r'<[A-Za-z][A-Za-z0-9+.-]*+:[^\x00-\x20<>"{}|^`\\]*+>'
+# Most statements are plainly valid. One with < or > in a literal is not among them, lest a bad IRI pass for one.
+_PLAINLY_VALID = re.compile(rf'(?:{_IRI}|_:\w++) {_IRI} (?:{_IRI}|_:\w++|"[^"<>]*+"(?:@[a-z]{{2}}|\^\^{_IRI})?)')
 _COMMENTS = r"(?:\s|#[^\n]*+)*+"
 _STARTS_AS_TURTLE = re.compile(rf"{_COMMENTS}(?:@prefix|@base|(?i:prefix|base)\s|_:|<[a-z]+:(?://|\w+:)[^\s<>]*>)")
 _OTHER_OWL_SYNTAXES = {
@@ -63,7 +66,7 @@ class RdfFile:
     final_base: str | None = field(default=None, init=False)  # Once it is read: `base`, or the one that it states.
 
     def statements(self) -> list[Quad]:
-        """The whole file, for small ones. Blank nodes have the file's labels, or random ones where it gives none."""
+        """The whole file, for small ones. Blank nodes have the file's labels or random ones."""
         [quads] = self.read(lambda quads: [list(quads)])
         return quads
 
@@ -94,6 +97,9 @@ class RdfFile:
                 except SyntaxError as error:
                     objection = error
                 stream.seek(0)
+            if syntax != RdfFormat.RDF_XML and _STARTS_AS_XML.match(self._head()):
+                fix = "If it is RDF/XML, end its name in .rdf"
+                raise RdfError(self.file.name, 1, f"not valid {syntax.name}: it is XML or a web page. {fix}.")
             yield from islice(batched(self._checked(stream, syntax, objection)), done, None)
 
     def refuse_triple_terms(self, nquads: bytes) -> None:
@@ -134,14 +140,18 @@ class RdfFile:
 
     def _checked(self, stream: IO[bytes], syntax: RdfFormat, objection: SyntaxError | None) -> Iterator[Quad]:
         """The statements whose terms are valid. The strict parser's objection stands until a term explains it."""
-        parser = pyoxigraph.parse(stream, syntax, base_iri=self.base, lenient=True)
+        # In JSON-LD any text can label a blank node.
+        renames = syntax == RdfFormat.JSON_LD
+        parser = pyoxigraph.parse(stream, syntax, base_iri=self.base, lenient=True, rename_blank_nodes=renames)
         try:
             for number, quad in enumerate(parser, 1):
+                if not objection and _PLAINLY_VALID.fullmatch(str(quad)):
+                    yield quad
+                    continue
                 invalid = _invalid_term(quad, number, syntax)
                 if invalid and not self.skips_invalid:
-                    line = objection.lineno if objection and syntax != RdfFormat.RDF_XML else None
                     reason = f"not valid {syntax.name}: {excerpt(invalid.value, 200)} {invalid.reason}."
-                    raise RdfError(self.file.name, line or _line_of(invalid.value, stream, syntax), reason)
+                    raise RdfError(self.file.name, _line(objection, invalid.value, stream, syntax), reason)
                 if objection and (invalid or any(map(iri_fault, _iris(quad)))):
                     objection = None
                 if invalid:
@@ -151,16 +161,9 @@ class RdfFile:
         except SyntaxError as error:
             objection = objection or error
         if objection:
-            raise self._syntax_error(objection, syntax) from objection
+            reason = f"not valid {syntax.name}: {objection.msg}."
+            raise RdfError(self.file.name, _line(objection, "", stream, syntax), reason) from objection
         self.final_base = parser.base_iri
-
-    def _syntax_error(self, error: SyntaxError, syntax: RdfFormat) -> RdfError:
-        reason = f"not valid {syntax.name}: {error.msg}."
-        if syntax == RdfFormat.RDF_XML:  # The parser saw a copy, whose lines are not the file's.
-            return RdfError(self.file.name, None, reason)
-        if _STARTS_AS_XML.match(self._head()):
-            reason += " It starts as XML or a web page does. If it is RDF/XML, end its name in .rdf."
-        return RdfError(self.file.name, error.lineno, reason)
 
     def _not_rdf(self, syntax: str) -> RdfError:
         return RdfError(self.file.name, None, f"it is in {syntax}, which is not RDF. Save it as RDF/XML or Turtle.")
@@ -199,10 +202,12 @@ def _is_language(tag: str) -> bool:
     return True
 
 
-def _line_of(value: str, stream: IO[bytes], syntax: RdfFormat) -> int | None:
-    """The first line that holds the value as a whole term. RDF/XML is parsed from a copy with other lines."""
-    if syntax == RdfFormat.RDF_XML:
+def _line(error: SyntaxError | None, value: str, stream: IO[bytes], syntax: RdfFormat) -> int | None:
+    """The line that the parser's error names, or else the first that holds the value as a whole term."""
+    if syntax == RdfFormat.RDF_XML:  # It is parsed from a copy, whose lines are not the file's.
         return None
+    if error:
+        return error.lineno
     term = re.compile(rb'[<"]' + re.escape(value.encode()) + rb'[>"]')
     stream.seek(0)
     return next((number for number, line in enumerate(stream, 1) if term.search(line)), None)
