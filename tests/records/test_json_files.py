@@ -7,6 +7,7 @@ import pytest
 
 from quadflow.errors import DataError
 from quadflow.records import json_files
+from support.files import mapped
 from support.projects import EX
 
 TEXTS = ["", "x", "},{", '"},{"', "}]", "[{", "\\", "é"]
@@ -33,7 +34,9 @@ def test_no_record_is_lost_or_made_up(project, seed):
     rng = random.Random(seed)
     records = [{"rest": anything(rng, 3), "id": n, "n": rng.choice(TEXTS[1:])} for n in range(60)]
     project.write("a.json", json.dumps(records, indent=rng.choice([None, 0, 2])))
-    assert project.build() == {f"<{own['id']}> <n> {json.dumps(own['n'], ensure_ascii=False)}" for own in records}
+    assert project.build() == {
+        f"<{record['id']}> <n> {json.dumps(record['n'], ensure_ascii=False)}" for record in records
+    }
 
 
 @pytest.mark.parametrize(
@@ -46,3 +49,9 @@ def test_a_fault_far_into_the_list_is_placed_and_nothing_is_committed(project, f
     with pytest.raises(DataError, match=f"a.json, line {line}: not valid JSON"):
         project.run()
     assert not project.dataset().current().exists
+
+
+def test_records_that_share_a_line_have_different_rows(project):
+    content = '{"items": [{"name": "Alder"}, {"name": "Birch"}]}\n'
+    found = mapped(project, "a.jsonl", content, node="ex:{$row}", records="items")
+    assert found == {'<1> <name> "Alder"', '<2> <name> "Birch"'}

@@ -8,6 +8,7 @@ from quadflow.errors import DataError
 from quadflow.records import xml_files
 from quadflow.records.paths import field_path
 from support.files import mapped
+from support.projects import EX
 
 CAFE = "<r><t><id>a</id><name>Café</name></t></r>"
 DECLARATION = '<?xml version="1.0" encoding="{}"?>'
@@ -40,6 +41,15 @@ def test_bytes_in_another_encoding(project, head, message):
 def test_records_on_one_line_have_different_rows(project):
     content = "<r><t><name>Alder</name></t><t><name>Birch</name></t></r>"
     assert mapped(project, "a.xml", content, node="ex:{$row}") == {'<1> <name> "Alder"', '<2> <name> "Birch"'}
+
+
+def test_a_prefix_that_stands_for_two_namespaces(project):
+    records = (f'<t><id>{n}</id><q:name xmlns:q="urn:v{n}">Oak</q:name></t>' for n in (1, 2))
+    content = f"<r>{''.join(records)}</r>"
+    with pytest.raises(DataError, match="uses the prefix 'q' for several namespaces"):
+        mapped(project, "a.xml", content, {"ex:name": "q:name"})
+    prefixes = {"ex": EX, "old": "urn:v1", "new": "urn:v2"}
+    assert len(mapped(project, "a.xml", content, {"ex:name": "old:name | new:name"}, prefixes=prefixes)) == 2
 
 
 SHARED = [

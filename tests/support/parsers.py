@@ -143,8 +143,8 @@ if __name__ == "__main__":
         for number, seed in enumerate(parser.seeds):
             Path(corpus, str(number)).write_text(seed, encoding="utf-8")
         for module in [module for name, module in sys.modules.items() if name.startswith("quadflow.")]:
-            owners = [module, *(own for own in vars(module).values() if isinstance(own, type))]
-            for function in [own for owner in owners for own in vars(owner).values() if isfunction(own)]:
+            owners = [module, *(value for value in vars(module).values() if isinstance(value, type))]
+            for function in [value for owner in owners for value in vars(owner).values() if isfunction(value)]:
                 if function.__module__ == module.__name__:
                     atheris.instrument_func(function)
         atheris.Setup(

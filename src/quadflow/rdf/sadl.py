@@ -43,7 +43,7 @@ class _Token(NamedTuple):
 
 @dataclass
 class _Names:
-    """What a file defines. An OWL file may leave its alias unsaid."""
+    """The names that a file defines. An OWL file may leave its alias unsaid."""
 
     uri: str = ""
     alias: str | None = None
@@ -55,7 +55,7 @@ _Node = _Token | NamedNode | BlankNode | Literal  # A token is a name that is st
 
 
 def read_sadl(file: InputFile, project: Path) -> list[Triple]:
-    """An import is SemTK's own, or a SADL or OWL file beside this one or in `include/ontologies/`."""
+    """A SADL file's triples. It may import SemTK's vocabularies, and files beside it or in `include/ontologies/`."""
     parsed = _Parser(file)
     known, missing = [parsed.defined], []
     for importer in known:

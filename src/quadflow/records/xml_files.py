@@ -35,13 +35,16 @@ def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> 
     """The elements that `records` selects. By default the root's children if all have one name, or else the root."""
     root = parse_xml(file)
     declared: dict[str, str] = {}
+    rebound: set[str] = set()
     for element in root.iter(etree.Element):
         if element.prefix:
-            declared[element.prefix] = element.nsmap[element.prefix]
+            namespace = element.nsmap[element.prefix]
+            if declared.setdefault(element.prefix, namespace) != namespace:
+                rebound.add(element.prefix)
         else:  # XPath 1.0 has no default namespace, so plain names must be made to match.
             element.tag = etree.QName(element).localname
     namespaces = {key: value for key, value in [*prefixes.items(), *root.nsmap.items(), *declared.items()] if key}
-    finder = _Finder(file.name, namespaces)
+    finder = _Finder(file.name, namespaces, rebound)
     if records:
         elements = finder.elements(root, records)
         if not elements and len(root):
@@ -55,9 +58,10 @@ def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> 
 class _Finder:
     """Evaluates XPath. A path that leads out of a record, such as `../title`, is followed once for all its siblings."""
 
-    def __init__(self, file: str, namespaces: dict[str, str]) -> None:
+    def __init__(self, file: str, namespaces: dict[str, str], rebound: set[str]) -> None:
         self._file = file
         self._namespaces = namespaces
+        self._rebound = rebound  # Prefixes that stand for several namespaces in this document.
         self._compiled: dict[str, etree.XPath] = {}
         self._shared: dict[tuple[Any, ...], list[Any]] = {}
 
@@ -87,6 +91,11 @@ class _Finder:
 
     def _evaluate(self, element: Any, xpath: str, variables: dict[str, Any]) -> list[Any]:
         if xpath not in self._compiled:
+            if unclear := self._rebound.intersection(re.findall(r"([\w.-]+):(?!:)", re.sub(_QUOTED, "", xpath))):
+                raise DataError(
+                    f"{self._file} uses the prefix {min(unclear)!r} for several namespaces, so a path with it would "
+                    "miss some elements. Give the namespace that you mean another prefix under `prefixes`."
+                )
             self._compiled[xpath] = etree.XPath(xpath, namespaces=self._namespaces, smart_strings=False)
         found = self._compiled[xpath](element, **variables)
         return found if isinstance(found, list) else [found]

@@ -26,6 +26,8 @@ _SHOWS_TIME = re.compile("[0-9]:[0-9]")
 
 
 def ods_sheets(file: str, content_xml: bytes) -> list[Sheet]:
+    if not content_xml.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
+        raise DataError(f"{file} is protected by a password. Save it without one.")
     root: Any = parse_xml(InputFile.in_memory(file, content_xml))
     hidden_styles = {
         properties.getparent().get(f"{_STYLE}name")
