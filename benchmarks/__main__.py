@@ -36,10 +36,10 @@ def main() -> int:
             print(f"| {row.measure} | {row.result} | {row.target}{'' if row.is_met else ' **MISSED**'} |", flush=True)
             all_met &= row.is_met
     print("\n| Job | Size | At that size | At ten times it | Time | Memory |\n|---|---|---|---|---|---|")
-    for own in sorted(growths, key=lambda own: -max(own.ratios)):
-        time, memory = own.ratios
-        size = f"{own.size:,} {own.unit}"
-        print(f"| {own.measure} | {size} | {own.smaller} | {own.larger} | {time:.1f}× | {memory:.1f}× |")
+    for growth in sorted(growths, key=lambda growth: -max(growth.ratios)):
+        time, memory = growth.ratios
+        size = f"{growth.size:,} {growth.unit}"
+        print(f"| {growth.measure} | {size} | {growth.smaller} | {growth.larger} | {time:.1f}× | {memory:.1f}× |")
     return 0 if all_met else 1
 
 

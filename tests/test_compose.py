@@ -32,9 +32,9 @@ def test_only_airflow_has_a_port_and_that_on_loopback(services):
 
 
 def test_whatever_keeps_running_has_a_health_check_and_a_volume(services):
-    lasting = {name: own for name, own in services.items() if own.get("restart") == "unless-stopped"}
+    lasting = {name: service for name, service in services.items() if service.get("restart") == "unless-stopped"}
     assert services.keys() - lasting.keys() == {"bucket", "migrate"}
-    assert all(own["healthcheck"]["test"] and own["volumes"] for own in lasting.values())
+    assert all(service["healthcheck"]["test"] and service["volumes"] for service in lasting.values())
 
 
 def prepare_bucket(url):

@@ -57,7 +57,7 @@ def test_links_lead_somewhere(page):
         assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-").lower() for own in headings], anchor
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings], anchor
 
 
 def test_the_reference_is_that_of_the_models():

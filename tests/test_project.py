@@ -114,14 +114,14 @@ def test_held_parts_are_reported(opened, project, caplog):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda own: own.run("thing"), "Did you mean 'things'"),
-        (lambda own: own.run("things", {"allow_shrunk": True}), "a parameter 'allow_shrunk'"),
-        (lambda own: own.run("a_file", {"resend": "perhaps"}), "valid boolean"),
-        (lambda own: own.history("a_file"), "no dataset 'a_file'"),
-        (lambda own: own.query("ASK {}"), "Give it to `ask`"),
-        (lambda own: own.ask("SELECT * {}"), "not an ASK"),
-        (lambda own: own.query("SELECT * {}", []), "at least one"),
-        (lambda own: own.export("things", "unwritten", "turtel"), "Did you mean 'turtle'"),
+        (lambda api: api.run("thing"), "Did you mean 'things'"),
+        (lambda api: api.run("things", {"allow_shrunk": True}), "a parameter 'allow_shrunk'"),
+        (lambda api: api.run("a_file", {"resend": "perhaps"}), "valid boolean"),
+        (lambda api: api.history("a_file"), "no dataset 'a_file'"),
+        (lambda api: api.query("ASK {}"), "Give it to `ask`"),
+        (lambda api: api.ask("SELECT * {}"), "not an ASK"),
+        (lambda api: api.query("SELECT * {}", []), "at least one"),
+        (lambda api: api.export("things", "unwritten", "turtel"), "Did you mean 'turtle'"),
     ],
 )
 def test_wrong_calls_name_their_cause(opened, call, message):
@@ -136,7 +136,7 @@ def test_a_failed_export_leaves_the_file_as_it_was(opened, project, tmp_path):
         data.unlink()
     with pytest.raises((OSError, quadflow.QuadflowError)):
         opened.export("things", file)
-    assert [own.read_text() for own in file.parent.iterdir()] == ["as it was"]
+    assert [path.read_text() for path in file.parent.iterdir()] == ["as it was"]
 
 
 def test_arguments_outrank_the_environment(opened, project, tmp_path, monkeypatch):

@@ -65,7 +65,7 @@ class Meter:
 
 def has_ended(airflow: LocalAirflow, dag_id: str) -> bool:
     runs = (airflow.api("GET", f"dags/{dag_id}/dagRuns?limit=100") or {}).get("dag_runs")
-    return bool(runs) and all(own["end_date"] for own in runs)
+    return bool(runs) and all(run["end_date"] for run in runs)
 
 
 def until(condition: Callable[[], object], pause: float) -> None:
@@ -104,6 +104,6 @@ class WatchedAirflow(LocalAirflow):
 def airflow_for(
     project: Path, connections: dict[str, dict] | None = None, kind: type[WatchedAirflow] = WatchedAirflow
 ) -> Iterator[WatchedAirflow]:
-    variables = {f"AIRFLOW_CONN_{name.upper()}": json.dumps(own) for name, own in (connections or {}).items()}
+    variables = {f"AIRFLOW_CONN_{name.upper()}": json.dumps(fields) for name, fields in (connections or {}).items()}
     with patch.dict(os.environ, variables), kind(Settings(project, str(project / ".quadflow")), free_port()) as airflow:
         yield airflow

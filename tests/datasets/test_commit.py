@@ -33,7 +33,7 @@ def stage(dataset, contents, held=()):
         rows = [(None, f"<s:{number % 7}>", "<p:p>", f'"{number}"') for number in numbers]
         staging.add(part, pl.DataFrame(rows, schema=QUAD_SCHEMA, orient="row"))
     return staging.finish(
-        [*(Part(part, repr(own)) for part, own in contents.items()), *(Part(p, held="no") for p in held)]
+        [*(Part(part, repr(content)) for part, content in contents.items()), *(Part(p, held="no") for p in held)]
     )
 
 

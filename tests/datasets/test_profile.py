@@ -23,15 +23,15 @@ def test_shares_add_up_to_the_counts_of_the_whole(project, monkeypatch, seed, si
         return rng.choice(nodes[:20]), p, rng.choice(nodes[:3] if p == RDF_TYPE else [*nodes, '"a"', '"<urn:n1>"'])
 
     stated = [statement() for _ in range(size)]
-    for name, own in [("a.nt", stated[: size // 3 * 2]), ("b.nt", stated[size // 3 :])]:
-        project.write(name, "# Made up.\n" + "".join(f"{s} {p} {o} .\n" for s, p, o in own))
+    for name, triples in [("a.nt", stated[: size // 3 * 2]), ("b.nt", stated[size // 3 :])]:
+        project.write(name, "# Made up.\n" + "".join(f"{s} {p} {o} .\n" for s, p, o in triples))
     project.spec("data", kind="map", sources=["*.nt"])
     project.run()
     found, triples = profile.profile(project.dataset().current()), set(stated)
     classes = {node: [o for s, p, o in triples if (s, p) == (node, RDF_TYPE)] for node in nodes}
     assert found.triples == len(triples)
     assert counted(found.properties) == Counter((p,) for _, p, _ in triples)
-    assert counted(found.classes) == Counter((own,) for node in nodes for own in classes[node])
+    assert counted(found.classes) == Counter((term,) for node in nodes for term in classes[node])
     assert counted(found.links) == Counter(
         (source, p, target)
         for s, p, o in triples

@@ -110,7 +110,7 @@ def test_a_full_disk(scenario, chance):
     assert failures
 
 
-@pytest.mark.parametrize("kind", [kind for kind, own in SCENARIOS.items() if own.calls_a_service])
+@pytest.mark.parametrize("kind", [kind for kind, scenario in SCENARIOS.items() if scenario.calls_a_service])
 def test_a_service_goes_away(scenario, relays, chance):
     run(scenario).succeed()
     scenario.advance()
@@ -187,4 +187,4 @@ def test_a_step_is_cleared_and_run_again(scenario):
 
 
 def _before(steps, step, results):
-    return {own.name: results[own.name] for own in steps[: steps.index(step)] if not own.fan_out}
+    return {earlier.name: results[earlier.name] for earlier in steps[: steps.index(step)] if not earlier.fan_out}

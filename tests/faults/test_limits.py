@@ -40,7 +40,7 @@ def mapped(project, name, content):
 
 
 def linked(project, rule, values=("x",), **options):
-    project.write("l.nt", "".join(f'<{EX}a> <{EX}v> "{own}" .\n' for own in values))
+    project.write("l.nt", "".join(f'<{EX}a> <{EX}v> "{value}" .\n' for value in values))
     sources = [rdf_file(side, "../../l.nt") for side in ("left", "right")]
     project.write("include/specs/data.xml", silk(interlink(rule, **options), sources=sources))
 

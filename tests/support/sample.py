@@ -30,7 +30,7 @@ def open_sample(root, http, changes):
 
     def measure(request):
         ids = protocol.read_request(json.loads(request.body))[1]["id"]
-        return envelopes.table_success(["id", "n"], [[own, str(len(own))] for own in ids])
+        return envelopes.table_success(["id", "n"], [[key, str(len(key))] for key in ids])
 
     project = Project(root)
     project.settings = replace(project.settings, storage=str(root / "storage"))

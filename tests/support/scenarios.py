@@ -28,7 +28,7 @@ def ids(edition):
 
 
 def facts(edition, names=None, predicate="n"):
-    return "".join(f'<{EX}{own}> <{EX}{predicate}> "e{edition}" .\n' for own in names or ids(edition))
+    return "".join(f'<{EX}{key}> <{EX}{predicate}> "e{edition}" .\n' for key in names or ids(edition))
 
 
 def lines(text):
@@ -98,8 +98,8 @@ class Map(Scenario):
     def supply(self, edition):
         *filed, served = ids(edition)
         (self.project.root / f"k{edition - 1}.csv").unlink(missing_ok=True)
-        for own in filed:
-            self.project.write(f"{own}.csv", f"id,n\n{own},e{edition}\n")
+        for key in filed:
+            self.project.write(f"{key}.csv", f"id,n\n{key},e{edition}\n")
         self.http.routes["/rows.json"] = lambda _: [{"id": served, "n": f"e{edition}"}]
 
 
@@ -114,7 +114,7 @@ class Sync(Scenario):
 
     def supply(self, edition):
         gone = {f"k{edition - 1}.nt": None} if edition else {}
-        self.repository.commit(gone | {f"{own}.nt": facts(edition, [own]) for own in ids(edition)})
+        self.repository.commit(gone | {f"{key}.nt": facts(edition, [key]) for key in ids(edition)})
 
 
 class Derive(Scenario):
@@ -172,11 +172,11 @@ class Link(Scenario):
         return silk(interlink(compare("equality", "?a/ex:n", "?b/ex:n"), "A"), sources=sources)
 
     def supply(self, edition):
-        put_graph(self.store, f"{self.graph}/left", facts(0, [f"e{edition}/{own}" for own in ids(edition)]))
+        put_graph(self.store, f"{self.graph}/left", facts(0, [f"e{edition}/{key}" for key in ids(edition)]))
         put_graph(self.store, f"{self.graph}/right", facts(0, ["x", "y"]))
 
     def expected(self, edition):
-        return {f"<e{edition}/{own}> {SAME} <{other}>" for own in ids(edition) for other in "xy"}
+        return {f"<e{edition}/{key}> {SAME} <{other}>" for key in ids(edition) for other in "xy"}
 
 
 class Latc(Link):
@@ -223,7 +223,7 @@ class Cache(Scenario):
         )
 
     def supply(self, edition):
-        self.project.write("include/first.csv", "id,n\n" + "".join(f"{own},e{edition}\n" for own in ids(edition)))
+        self.project.write("include/first.csv", "id,n\n" + "".join(f"{key},e{edition}\n" for key in ids(edition)))
 
     def expected(self, edition):
         return {f"{line} <g>" for line in lines(facts(edition, predicate="a") + facts(edition, predicate="b"))}
@@ -242,4 +242,6 @@ class Federation(Scenario):
         return lines(facts(edition, ["t1", "t2"]))
 
 
-SCENARIOS = {own.__name__.lower(): own for own in (Map, Sync, Derive, Publish, Link, Latc, Cache, Federation)}
+SCENARIOS = {
+    scenario.__name__.lower(): scenario for scenario in (Map, Sync, Derive, Publish, Link, Latc, Cache, Federation)
+}

@@ -36,11 +36,11 @@ def profile(dataset: Quads) -> Profile:
             facts.add(hashes)
             spelled.update(names.iter_rows())
         classes, properties = [], []
-        for own in ordered_map(lambda share: _Subjects.of(facts[share]), shares):
-            types.add(own.types)
-            ends.add(own.ends)
-            classes.append(own.types.group_by(term="class").len("count"))
-            properties.append(own.properties)
+        for subjects in ordered_map(lambda share: _Subjects.of(facts[share]), shares):
+            types.add(subjects.types)
+            ends.add(subjects.ends)
+            classes.append(subjects.types.group_by(term="class").len("count"))
+            properties.append(subjects.properties)
         links = list(ordered_map(lambda share: _links(ends[share], types[share]), shares))
     counted = _ranked(properties, spelled)
     return Profile(int(counted["count"].sum()), _ranked(classes, spelled), counted, _ranked(links, spelled))
@@ -58,9 +58,9 @@ class _Shares:
 
     def add(self, rows: pl.DataFrame) -> None:
         placed = rows.select(self._columns).cast(pl.UInt64).with_columns(share=pl.first() // 2 % len(self._files))
-        for (share,), own in placed.partition_by("share", as_dict=True, include_key=False).items():
+        for (share,), numbers in placed.partition_by("share", as_dict=True, include_key=False).items():
             with self._files[share].open("ab") as file:
-                file.write(own.to_numpy(order="c").data)
+                file.write(numbers.to_numpy(order="c").data)
 
     def __getitem__(self, share: int) -> pl.DataFrame:
         numbers = np.fromfile(self._files[share], np.uint64).reshape(-1, len(self._columns))

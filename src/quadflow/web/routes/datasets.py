@@ -40,7 +40,7 @@ def profile(visitor: VisitorDep, name: str) -> dict[str, Any]:
 
     def listed(table: Any, most: int) -> list[dict[str, Any]]:
         rows = table.head(most).iter_rows(named=True)
-        return [{key: own if key == "count" else shown(own, prefixes) for key, own in row.items()} for row in rows]
+        return [{key: cell if key == "count" else shown(cell, prefixes) for key, cell in row.items()} for row in rows]
 
     return {
         "triples": found.triples,
@@ -55,7 +55,7 @@ def profile(visitor: VisitorDep, name: str) -> dict[str, Any]:
 def search(visitor: VisitorDep, name: str, text: Annotated[str, Query(min_length=1, max_length=500)]) -> list[Any]:
     version, prefixes = current(visitor, name), visitor.prefixes()
     found = browser_of(version).search(version, lengthen(text, prefixes), 10)
-    return [shown(node, prefixes, {node: own}) for node, own in found.iter_rows()]
+    return [shown(node, prefixes, {node: label}) for node, label in found.iter_rows()]
 
 
 @router.get("/resource")

@@ -36,7 +36,7 @@ function Page({
 }) {
   if (section === "query") return html`<${QueryPage} project=${project} />`;
   if (!section) return html`<${Overview} project=${project} />`;
-  const spec = project.specs.find((own) => (section === "dag" ? own.dag_id : own.name) === name);
+  const spec = project.specs.find((entry) => (section === "dag" ? entry.dag_id : entry.name) === name);
   if (spec) return html`<${SpecPage} key=${spec.name} ...${{ project, spec, tab, query }} />`;
   return html`<${Empty}>${section === "dag" ? "This DAG does not come from a quadflow spec." : `There is no spec “${name}”.`}<//>`;
 }

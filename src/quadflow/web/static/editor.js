@@ -23,7 +23,7 @@ export function Editor({ name, report, data, mayEdit, save }) {
   return html`
     ${["class", "property"].map(
       (role) => html`
-      <datalist id=${role}>${data.terms.filter((own) => own.roles.includes(role)).map((own) => html`<option value=${own.term}>${own.labels.join(", ")}</option>`)}</datalist>`,
+      <datalist id=${role}>${data.terms.filter((entry) => entry.roles.includes(role)).map((entry) => html`<option value=${entry.term}>${entry.labels.join(", ")}</option>`)}</datalist>`,
     )}
     <datalist id="nodes">${nodes.map((node) => html`<option value=${node} />`)}</datalist>
     <div class="heading">
@@ -38,7 +38,7 @@ export function Editor({ name, report, data, mayEdit, save }) {
       <div>
         ${forms.map(
           (form, place) => html`
-          <${Transformation} form=${form} fields=${report.fields} onChange=${(own) => setForms(replaced(forms, place, own))} />`,
+          <${Transformation} form=${form} fields=${report.fields} onChange=${(edited) => setForms(replaced(forms, place, edited))} />`,
         )}
         <div class="row">
           <button onClick=${() => add({ node: nodes[0] ?? "" })}>Add a node</button>
@@ -93,7 +93,7 @@ function Transformation({ form, fields, onChange }) {
   const identify = (event) =>
     event.target.value && onChange({ ...form, node: form.node.split("{")[0] + hole(event.target.value) });
   const section = (key, Row, fresh, action) => html`
-    ${form[key].map((row, place) => html`<${Row} ...${{ row, fields }} onChange=${(own) => onChange({ ...form, [key]: replaced(form[key], place, own) })} />`)}
+    ${form[key].map((row, place) => html`<${Row} ...${{ row, fields }} onChange=${(edited) => onChange({ ...form, [key]: replaced(form[key], place, edited) })} />`)}
     <button class="quiet" onClick=${() => onChange({ ...form, [key]: [...form[key], { field: fields[0], ...fresh }] })}>+ ${action}</button>`;
   return html`
     <${Card} title=${form.isEdge ? "Edge" : "Node"} aside=${remove("transformation")}>

@@ -12,7 +12,7 @@ export async function askFederation(name, query, onlyPlan, prefixes) {
 }
 
 export const FederatedCalls = ({ plan, calls, missing, notes }) => html`
-  ${[...missing.map((own) => `The answer lacks ${own}`), ...notes].map((note) => html`<p class="notice warn">${note}</p>`)}
+  ${[...missing.map((source) => `The answer lacks ${source}`), ...notes].map((note) => html`<p class="notice warn">${note}</p>`)}
   <div class="columns">
     <${Card} title="Plan"><pre>${plan.map((step, place) => `${place + 1}. ${step}`).join("\n")}</pre><//>
     <${Card} title="Sources called (${calls.length})">

@@ -47,7 +47,7 @@ export function formOf(transformation) {
 
 export function transformationOf(form) {
   const properties = {};
-  for (const row of form.rows.filter((own) => own.term && own.field)) {
+  for (const row of form.rows.filter((entry) => entry.term && entry.field)) {
     properties[row.term] = row.term in properties ? [properties[row.term], valueOf(row)].flat() : valueOf(row);
   }
   const stated = {

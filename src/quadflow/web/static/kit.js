@@ -98,7 +98,7 @@ export const Card = ({ title, aside, children }) => html`
 // A heading that starts with # is that of a column of numbers.
 export const Table = ({ columns, children }) => html`
   <div class="scroll"><table>
-    <thead><tr>${columns.map((own) => html`<th class=${own[0] === "#" ? "number" : ""}>${own.replace("#", "")}</th>`)}</tr></thead>
+    <thead><tr>${columns.map((title) => html`<th class=${title[0] === "#" ? "number" : ""}>${title.replace("#", "")}</th>`)}</tr></thead>
     <tbody>${children}</tbody>
   </table></div>`;
 
@@ -127,7 +127,7 @@ export function Ago({ time }) {
       ["day", 86400],
       ["hour", 3600],
       ["minute", 60],
-    ].find(([, own]) => -seconds >= own) ?? [];
+    ].find(([, length]) => -seconds >= length) ?? [];
   const text = unit ? new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / size), unit) : "just now";
   return html`<time datetime=${time} title=${new Date(time).toLocaleString()}>${text}</time>`;
 }

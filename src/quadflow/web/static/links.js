@@ -95,16 +95,16 @@ function Pairs({ name, version, report: { link, verify }, mayEdit, prefixes, onV
         pairs.length
           ? html`
         <div class="short"><${Table} columns=${["Source", "Target", "#Score"]}>${pairs.map(
-          (own, at) => html`
-          <tr aria-selected=${own === pair} onClick=${() => setPlace(at)}>
-            <td>${own.source_label}</td>
-            <td>${own.target_label} ${own.verdict && html`<${Badge}>by hand<//>`}</td>
-            <td class="number">${score(own.score)}</td>
+          (row, at) => html`
+          <tr aria-selected=${row === pair} onClick=${() => setPlace(at)}>
+            <td>${row.source_label}</td>
+            <td>${row.target_label} ${row.verdict && html`<${Badge}>by hand<//>`}</td>
+            <td class="number">${score(row.score)}</td>
           </tr>`,
         )}<//></div>`
           : html`<${Empty}>${band === "verify" ? "Nothing is left to verify." : `No pair is ${band}.`}<//>`}
       <//>
-      <${Pager} offset=${offset} total=${page.data?.total} onChange=${(own) => show(band, own)} />
+      <${Pager} offset=${offset} total=${page.data?.total} onChange=${(start) => show(band, start)} />
     <//>
     ${
       pair &&

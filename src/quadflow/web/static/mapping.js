@@ -38,7 +38,7 @@ export function Mapping({ name, version, status, query, refresh }) {
   const toggle = useAction((mapping, enabled) => save("PATCH", { mapping, enabled }));
   const mayEdit = status.may_edit;
   return html`<${Loaded} state=${state}>${(data) => {
-    const chosen = data.shapes.find((own) => own.shape.name === query.shape && own.draft);
+    const chosen = data.shapes.find((entry) => entry.shape.name === query.shape && entry.draft);
     if (chosen)
       return html`<${Editor} key=${query.shape} report=${chosen} ...${{ name, data, mayEdit }} save=${(mapping) => save("POST", { mapping })} />`;
     return html`
@@ -74,10 +74,10 @@ const Waiting = ({ name, data, mayEdit, toggle }) => html`
           ${
             mayEdit &&
             data.sources[0].mappings
-              .filter((own) => mappings.includes(own.name) && !own.enabled && data.own_mappings.includes(own.name))
+              .filter((entry) => mappings.includes(entry.name) && !entry.enabled && data.own_mappings.includes(entry.name))
               .map(
-                (own) =>
-                  html`<button class="primary" onClick=${() => toggle.run(own.name, true)}>Enable ${own.name}</button>`,
+                (entry) =>
+                  html`<button class="primary" onClick=${() => toggle.run(entry.name, true)}>Enable ${entry.name}</button>`,
               )
           }
         </td>

@@ -63,8 +63,8 @@ function useEditor(prefixes, onRun) {
 
 export function QueryPage({ project: { specs, prefixes }, spec }) {
   const [over, setOver] = useState(spec?.name ?? "");
-  const sources = specs.filter((own) => own.has_dataset || own.kind === "federation");
-  const isFederation = sources.find((own) => own.name === over)?.kind === "federation";
+  const sources = specs.filter((spec) => spec.has_dataset || spec.kind === "federation");
+  const isFederation = sources.find((spec) => spec.name === over)?.kind === "federation";
   const asking = useAction(async (onlyPlan = false) => {
     const [query, start] = [editor.read(), performance.now()];
     const body = new URLSearchParams({ query, ...(over && { [isFederation ? "federation" : "dataset"]: over }) });
@@ -83,7 +83,7 @@ export function QueryPage({ project: { specs, prefixes }, spec }) {
     <div class="heading">
       <select aria-label="Data to ask" onChange=${(event) => setOver(event.target.value)}>
         <option value="">All datasets</option>
-        ${sources.map((own) => html`<option value=${own.name} selected=${own.name === over}>${own.name}${own.kind === "federation" && " (federation)"}</option>`)}
+        ${sources.map((spec) => html`<option value=${spec.name} selected=${spec.name === over}>${spec.name}${spec.kind === "federation" && " (federation)"}</option>`)}
       </select>
       <select aria-label="Examples" onChange=${choose}><option hidden>Examples</option>${Object.keys(EXAMPLES).map((title) => html`<option>${title}</option>`)}</select>
       <small class="grow">Ctrl-Enter asks. Ctrl-Space completes.</small>
