@@ -12,6 +12,7 @@ import pyoxigraph
 
 from quadflow.core import messages
 from quadflow.errors import UsageError
+from quadflow.rdf.terms import SCHEME
 from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD, shorten
 from quadflow.sparql.algebra import (
     Aggregate,
@@ -55,6 +56,7 @@ from quadflow.sparql.tokens import Cursor, Token, TokenType, UnknownFunctionErro
 
 T = TypeVar("T")
 
+NOT_IN_IRI = r'[<>"{}|^`\\\x00-\x20]'
 MOST_NESTING = 100
 MOST_OPERATORS = 2_000
 # A chain of operators or OPTIONALs is a tree as deep as it is long, and each level takes a few calls to evaluate.
@@ -86,17 +88,21 @@ def parse_pattern(text: str, prefixes: Mapping[str, str] | None = None) -> Patte
 
 
 def resolve(reference: str, base: str | None) -> Term:
-    """The term of an IRI that may be relative. Raises `ValueError` if it is none."""
-    try:
-        return str(pyoxigraph.NamedNode(reference))
-    except ValueError:
-        if base is None or re.search(r"[>\\]", reference):
-            raise
+    """The term of an IRI that may be relative. Raises `ValueError` if it is none.
+
+    It asks no more than the grammar does, as datasets hold IRIs that RFC 3987 would refuse.
+    """
+    if found := re.search(NOT_IN_IRI, reference):
+        raise ValueError(f"it has the character {found[0]!r}")
+    if SCHEME.match(reference):
+        return f"<{reference}>"
+    if base is None:
+        raise ValueError("it is relative. Write it in full, or declare a BASE")
     try:  # Python's `urljoin` resolves only against the schemes that it knows.
-        statements = pyoxigraph.parse(f"<{reference}> a <a:> .", pyoxigraph.RdfFormat.TURTLE, base_iri=base)
-        return str(next(statements).subject)
+        turtle = f"<{reference}> a <a:> ."
+        return str(next(pyoxigraph.parse(turtle, pyoxigraph.RdfFormat.TURTLE, base_iri=base)).subject)
     except SyntaxError as error:
-        raise ValueError("it has a character that no IRI may have") from error
+        raise ValueError(f"it cannot be resolved against <{base}>") from error
 
 
 @dataclass(frozen=True)
@@ -193,8 +199,7 @@ class _TermParser(Cursor):
         try:
             term = resolve(reference, self.base)
         except ValueError as error:
-            fix = "" if ":" in reference or self.base else " Write it in full, or declare a BASE."
-            raise self.error(f"{messages.excerpt(reference)} is not an IRI: {error}.{fix}") from None
+            raise self.error(f"{messages.excerpt(reference)} is not an IRI: {error}.") from None
         self.take()
         return term
 

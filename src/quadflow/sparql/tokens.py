@@ -145,7 +145,7 @@ class Cursor:
         written = re.split(r"[\s;,{}]", self.text[token.start : token.start + 200])[0]
         if token.type == TokenType.END:
             return self._unclosed_bracket()
-        if token.text in "\"'":
+        if token.text in ("'", '"'):
             return "A string is not closed on its line."
         if token.text in "“”‘’„":
             return "Use straight quotes."

@@ -1,0 +1,145 @@
+"""Keeping the statements of data files in memory as integer ids, for a process that answers many queries."""
+
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import polars as pl
+
+from quadflow.sparql.engine.sources import Source
+from quadflow.sparql.keys import distinct
+
+_ROW_BYTES = 32  # Four ids in its file's rows, and four in a table.
+_TERM_BYTES = 48  # Beside its text, in the dictionary.
+_EXPECTED_BYTES_PER_ROW = 72
+_QUICK_ROWS = 50_000
+
+
+class _DataFile(Protocol):
+    @property
+    def predicates(self) -> Mapping[str, int]: ...
+
+
+@runtime_checkable
+class FileSource(Source, Protocol):
+    """A source whose files never change, and whose paths are never used again for other rows."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def data_id(self) -> str: ...
+
+    @property
+    def files(self) -> Mapping[str, _DataFile]: ...
+
+    def scan_file(self, path: str, predicates: Collection[str] | None = None) -> pl.LazyFrame: ...
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """The rows of one predicate in one file."""
+
+    dataset: str
+    path: str
+    predicate: str
+
+
+@dataclass(frozen=True)
+class _View:
+    """One predicate in some datasets, as triples or with the names of their graphs."""
+
+    datasets: tuple[str, ...]
+    predicate: str
+    has_graphs: bool
+
+
+@dataclass
+class _Table:
+    data_ids: list[str]
+    pieces: list[_Piece]
+    rows: pl.DataFrame
+
+
+class Cache:
+    """Turning terms into ids takes longer than most queries do, so a large file is taken in only by the second query
+    that reads it. The first answer after a start or a commit is therefore as quick as with no cache.
+    """
+
+    def __init__(self, megabytes: int = 1024) -> None:
+        self._capacity = megabytes << 20
+        self._lock = threading.Lock()
+        self._clear()
+
+    def _clear(self) -> None:
+        self._ids = pl.Categorical(pl.Categories.random())  # The dictionary lasts as long as any column uses it.
+        self._terms = self._size = 0
+        self._pieces: dict[_Piece, pl.DataFrame] = {}
+        self._tables: dict[_View, _Table] = {}
+        self._first_readers: dict[_Piece, object] = {}
+
+    def tables(
+        self, sources: Sequence[FileSource], predicates: Sequence[str], has_graphs: bool, reader: object
+    ) -> list[pl.DataFrame] | None:
+        """The distinct statements of each predicate, or None if this query, the `reader`, should scan the files."""
+        datasets, data_ids = tuple(source.name for source in sources), [source.data_id for source in sources]
+        views = [_View(datasets, predicate, has_graphs) for predicate in predicates]
+        with self._lock:
+            stale = [view for view in views if view not in self._tables or self._tables[view].data_ids != data_ids]
+            if stale:
+                pieces = _pieces_of(sources, {view.predicate for view in stale})
+                if not self._take_in(sources, pieces, reader):
+                    return None
+                by_predicate: dict[str, list[_Piece]] = {}
+                for piece in pieces:
+                    by_predicate.setdefault(piece.predicate, []).append(piece)
+                for view in stale:
+                    self._refresh(view, data_ids, by_predicate[view.predicate])
+            return [self._tables[view].rows for view in views]
+
+    def _take_in(self, sources: Sequence[FileSource], pieces: dict[_Piece, int], reader: object) -> bool:
+        missing = {piece: rows for piece, rows in pieces.items() if piece not in self._pieces}
+        unseen = [rows for piece, rows in missing.items() if self._first_readers.setdefault(piece, reader) is reader]
+        if sum(unseen) > _QUICK_ROWS:
+            return False
+        if self._size + sum(missing.values()) * _EXPECTED_BYTES_PER_ROW > self._capacity:
+            files = {source.name: source.files for source in sources}
+            if any(piece.dataset in files and piece.path not in files[piece.dataset] for piece in self._pieces):
+                self._clear()  # Only a new dictionary frees the terms of replaced files.
+            return False
+        for source in sources:
+            for path, file in source.files.items():
+                if wanted := [name for name in file.predicates if _Piece(source.name, path, name) in missing]:
+                    if self._size > self._capacity:  # The terms are longer than was expected.
+                        return False
+                    self._load(source, path, wanted)
+        return True
+
+    def _load(self, source: FileSource, path: str, predicates: list[str]) -> None:
+        quads = source.scan_file(path, predicates).select("g", "s", "p", "o").collect()
+        ids = quads.cast(self._ids)
+        terms = max(self._terms, 1 + ids.select(pl.max_horizontal(pl.all().to_physical().max())).item())
+        term_bytes = _TERM_BYTES + int(quads["s", "o"].estimated_size()) // (2 * quads.height)
+        self._size += quads.height * _ROW_BYTES + (terms - self._terms) * term_bytes
+        self._terms = terms
+        for (predicate,), rows in ids.partition_by("p", as_dict=True).items():
+            self._pieces[_Piece(source.name, path, str(predicate))] = rows
+
+    def _refresh(self, view: _View, data_ids: list[str], pieces: list[_Piece]) -> None:
+        if view in self._tables and self._tables[view].pieces == pieces:
+            self._tables[view].data_ids = data_ids
+            return
+        rows = pl.concat([self._pieces[piece] for piece in pieces], rechunk=True)
+        rows = rows.drop_nulls("g") if view.has_graphs else rows.drop("g")
+        self._tables[view] = _Table(data_ids, pieces, distinct(rows))
+
+
+def _pieces_of(sources: Sequence[FileSource], predicates: Collection[str]) -> dict[_Piece, int]:
+    return {
+        _Piece(source.name, path, predicate): rows
+        for source in sources
+        for path, file in source.files.items()
+        for predicate, rows in file.predicates.items()
+        if predicate in predicates
+    }

@@ -1,0 +1,34 @@
+"""Where quads come from."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Protocol
+
+import polars as pl
+
+
+class Source(Protocol):
+    """Quads in N-Triples spelling, such as a version of a dataset."""
+
+    @property
+    def predicates(self) -> Mapping[str, int]:
+        """How many rows each predicate has."""
+
+    def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        """The rows with these predicates, as g, s, p and o. The default graph is null, and rows may repeat."""
+
+
+class FrameSource:
+    """Quads in memory. A frame without the column g is all in the default graph."""
+
+    def __init__(self, quads: pl.DataFrame) -> None:
+        graph = pl.col("g") if "g" in quads.columns else pl.lit(None).alias("g")
+        self._quads = quads.with_columns(graph).select(pl.col("g", "s", "p", "o").cast(pl.String))
+
+    @cached_property
+    def predicates(self) -> Mapping[str, int]:
+        return dict(self._quads["p"].value_counts().iter_rows())
+
+    def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        quads = self._quads.lazy()
+        return quads if predicates is None else quads.filter(pl.col("p").is_in(list(predicates)))

@@ -1,0 +1,98 @@
+"""Finding equal rows quickly and exactly.
+
+Rows are compared by one integer each: the id of a cached term, or else a hash. Whatever a hash finds is checked
+against the rows themselves, so a collision costs time and never changes a result.
+"""
+
+from dataclasses import dataclass
+from itertools import count
+
+import polars as pl
+
+from quadflow.core.columns import positions
+
+# A table with a slot for each id is quicker than hashing, unless it is this many times longer than the rows.
+_MOST_SLOTS_PER_ROW = 64
+
+
+def has_ids(column: pl.Series) -> bool:
+    """Whether the column holds terms as ids of a cache's dictionary."""
+    return isinstance(column.dtype, pl.Categorical)
+
+
+def row_keys(rows: pl.DataFrame, seed: int = 0) -> pl.Series:
+    """An integer for each row. Equal rows get equal keys, and if `is_exact`, only they do."""
+    if rows.width > 1:
+        return rows.select(pl.all().to_physical()).hash_rows(seed)
+    column = rows.to_series()
+    return column.to_physical() if has_ids(column) else column.hash(seed)
+
+
+def is_exact(keys: pl.Series) -> bool:
+    return keys.dtype == pl.UInt32
+
+
+def is_unique(keys: pl.Series) -> bool:
+    start = keys.head(1024)  # Repeats mostly show early.
+    return start.n_unique() == len(start) and keys.n_unique() == len(keys)
+
+
+def find(wanted: pl.Series, keys: pl.Series) -> pl.Series:
+    """For each wanted key, its position among the unique `keys`, or null."""
+    if len(wanted) == len(keys) and wanted.equals(keys):  # As when two properties of the same subjects meet.
+        return positions(len(keys))
+    if is_exact(keys) and not keys.has_nulls() and not wanted.has_nulls() and len(keys) and len(wanted):
+        slots = max(int(keys.max()), int(wanted.max())) + 1  # type: ignore[arg-type]
+        if slots < _MOST_SLOTS_PER_ROW * (len(keys) + len(wanted)):
+            return scattered(slots, keys, positions(len(keys))).gather(wanted)
+    left = wanted.to_frame("key").lazy().with_row_index("wanted")
+    right = keys.to_frame("key").lazy().with_row_index("found")
+    pairs = left.join(right, on="key", nulls_equal=True).select("wanted", "found").collect()
+    return scattered(len(wanted), pairs["wanted"], pairs["found"])
+
+
+def same_rows(left: pl.DataFrame, right: pl.DataFrame) -> pl.Series:
+    """Whether each row of one frame equals the row beside it. Null equals null."""
+    pairs = zip(left, right, strict=True)
+    return pl.select(pl.all_horizontal(a.to_physical().eq_missing(b.to_physical()) for a, b in pairs)).to_series()
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """The distinct rows of a frame, numbered in the order in which they first appear."""
+
+    firsts: pl.Series  # For each number, the position of its first row.
+    numbers: pl.Series  # For each row, its number.
+
+
+def numbered(rows: pl.DataFrame) -> Numbering:
+    if not rows.width:
+        return Numbering(positions(min(rows.height, 1)), pl.zeros(rows.height, pl.UInt32, eager=True))
+    for seed in count():
+        keys = row_keys(rows, seed)
+        if is_unique(keys):
+            return Numbering(positions(rows.height), positions(rows.height))
+        firsts = keys.arg_unique()
+        numbers = find(keys, keys.gather(firsts))
+        if is_exact(keys) or same_rows(rows, rows.gather(firsts).gather(numbers)).all():
+            break
+    return Numbering(firsts, numbers)
+
+
+def distinct(rows: pl.DataFrame) -> pl.DataFrame:
+    """The first of each set of equal rows, in their order."""
+    if rows.height < 2 or not rows.width:
+        return rows.head(1)
+    keys = row_keys(rows)
+    if is_unique(keys):
+        return rows
+    is_first = keys.is_first_distinct()
+    kept = rows.filter(is_first)
+    if is_exact(keys):
+        return kept
+    originals = kept.gather(find(keys.filter(~is_first), keys.filter(is_first)))
+    return kept if same_rows(rows.filter(~is_first), originals).all() else rows.unique(maintain_order=True)
+
+
+def scattered(length: int, places: pl.Series, values: pl.Series) -> pl.Series:
+    return pl.Series(dtype=values.dtype).clear(length).scatter(places, values)
