@@ -64,7 +64,6 @@ def airflow(tmp_path_factory):
     )
     project.write("dags/by_hand.py", HAND_WRITTEN.format(path=str(project.root / "other")))
     project.environment["QUADFLOW_SHARD_BYTES"] = str(32 << 10)
-    project.environment["AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT"] = "60"  # A busy machine must not lose tasks.
     with Scheduler(project) as scheduler:
         scheduler.repositories = repositories | {"turtle": turtle}
         # The watcher starts the first load by itself.

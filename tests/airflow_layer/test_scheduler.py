@@ -1,11 +1,15 @@
 """End to end, on a real scheduler."""
 
+from importlib.resources import files
+from urllib.parse import quote
+
 import psutil
 import pytest
 
 from support.projects import Project
+from support.repositories import Repository
 from support.scheduler import Scheduler
-from support.servers import Stub
+from support.servers import Stub, wait_for
 from support.things import HEADER, federate, serve, value
 
 pytestmark = pytest.mark.slow
@@ -28,6 +32,47 @@ def die_first(self, *arguments):
 
 StepOperator._announce = die_first
 """
+# In the DAGs named early_*, the process that pauses a task ends only once the task has been woken, and the process
+# that resumes it waits for the scheduler to see that end. A busy machine brings about this order by chance.
+END_LATE = """
+import os, pathlib, time
+from airflow.listeners import hookimpl
+from airflow.plugins_manager import AirflowPlugin
+
+class Late:
+    woken = None
+
+    @hookimpl
+    def on_task_instance_running(self, previous_state, task_instance):
+        name = task_instance.dag_id
+        if name.startswith("early_") and task_instance.task_id in ("approve", "wait") and task_instance.try_number == 1:
+            paused = pathlib.Path(os.environ["QUADFLOW_PROJECT"], f"{name}.paused")
+            woken = paused.with_suffix(".woken")
+            if paused.exists():
+                woken.touch()
+                time.sleep(5)
+            else:
+                paused.touch()
+                self.woken = woken
+
+    @hookimpl
+    def before_stopping(self, component):
+        while self.woken and not self.woken.exists():
+            time.sleep(0.1)
+
+class Plugin(AirflowPlugin):
+    name = "late"
+    listeners = [Late()]
+"""
+SENSING = """
+from airflow.sdk import DAG, Asset
+from quadflow.airflow.git import BranchSensor
+
+for name, outlets in [("early_push", []), ("early_event", [Asset("pushed")])]:
+    with DAG(name):
+        BranchSensor(task_id="wait", repository={path!r}, poke_interval=1, outlets=outlets, retry_delay=1)
+"""
+ONTOLOGY = "<http://example.org/{}> a <http://www.w3.org/2002/07/owl#Class> ."
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +104,18 @@ def airflow(tmp_path_factory, oxigraph, gateway):
     project.spec("floors", kind="map", sources="floors.ttl")
     project.connect("gateway", conn_type="http", host=gateway.url, password="planted")
     federate(project, value("t1"), value("t2"), gateway="gateway", datasets="floors", query=READINGS, **{"as": "ann"})
+    project.write("plugins/late.py", END_LATE)
+    project.write("dags/quadflow_dags.py", (files("quadflow") / "starter/dags/quadflow_dags.py").read_text())
+    project.write("dags/sensing.py", SENSING.format(path=str(project.root / "repository")))
+    project.write("approved.ttl", "<urn:a> <urn:b> <urn:c> .")
+    project.spec("approved", kind="map", sources="approved.ttl")
+    asks = {"datasets": ["approved"], "to": [{"file": "out/approved.nt"}], "approval": True}
+    project.spec("early_answer", kind="publish", schedule="manual", **asks)
+    project.write("include/ontologies/a.ttl", ONTOLOGY.format("First"))
+    project.spec("classes", kind="derive", datasets=["ontologies"], query="CONSTRUCT WHERE { ?s ?p ?o }")
     with Scheduler(project) as scheduler:
+        scheduler.repository = Repository(project.root / "repository")
+        scheduler.repository.commit({"a.txt": "a"})
         saved = {
             "connection_id": "saved",
             "conn_type": "http",
@@ -143,8 +199,10 @@ def test_enabling_a_draft_loads_the_waiting_import(airflow):
     spec = project.root / "include/specs/inbox.yaml"
     spec.write_text(spec.read_text().replace("enabled: false", "enabled: true"))
     # The draft's own arrival is an edit too, and may start a run that still waits.
-    runs = (airflow.finished("inbox", number) for number in (2, 3))
-    loaded = next(run for run in runs if run["state"] == "success")
+    succeeded = wait_for(
+        lambda: [run for run in airflow.runs("inbox") if run["state"] == "success"], "the load", pause=1
+    )
+    loaded = succeeded[0]
     assert loaded["dag_run_id"].startswith("edited__")
     assert '<pump/p1> <rpm> "900"^^<integer>' in project.quads("inbox")
 
@@ -158,4 +216,38 @@ def test_a_federation_follows_its_dataset_and_keeps_the_answer(airflow, gateway)
     assert len(airflow.events("live")) == 1
     assert "/objects/t2/" in log and "planted" not in log
     assert airflow.project.quads("live") == {'<t2> <reads> "7"^^<integer>'}
-    assert [own.headers["Authorization"] for own in gateway.requests] == ["Bearer planted"]
+    assert [request.headers["Authorization"] for request in gateway.requests] == ["Bearer planted"]
+
+
+def test_editing_an_ontology_wakes_its_readers_and_the_first_start_does_not(airflow):
+    project = airflow.project
+    airflow.dag("classes")
+    assert airflow.task(airflow.finished("quadflow_edits", 1), "ontologies")["state"] == "skipped"
+    assert not airflow.runs("classes")
+    project.write("new.ttl", ONTOLOGY.format("Second")).replace(project.root / "include/ontologies/a.ttl")
+    run = airflow.finished("classes", 1)
+    assert (run["run_type"], run["state"]) == ("asset_triggered", "success")
+    assert {quad.split()[0] for quad in project.quads("classes")} == {"<Second>"}
+
+
+def test_an_approval_that_comes_before_the_asking_process_has_ended_counts(airflow):
+    airflow.project.run("approved")
+    run = airflow.begin("early_answer")
+    airflow.wait_for_state(run, "approve", "awaiting_input")
+    question = f"dags/early_answer/dagRuns/{quote(run['dag_run_id'])}/taskInstances/approve/-1/hitlDetails"
+    airflow.api("PATCH", question, {"chosen_options": ["Approve"]})
+    assert airflow.finished("early_answer", 1)["state"] == "success"
+    print("TRIES", airflow.task(run, "approve")["try_number"])
+    assert (airflow.project.root / "out/approved.nt").exists()
+
+
+def test_a_push_that_comes_before_the_sensors_process_has_ended_counts(airflow):
+    runs = [airflow.begin(dag_id) for dag_id in ("early_push", "early_event")]
+    for run in runs:
+        airflow.wait_for_state(run, "wait", "deferred")
+    tip = airflow.repository.commit({"a.txt": "b"})
+    ends = [airflow.finished(run["dag_id"], 1)["state"] for run in runs]
+    airflow.project.write("early_push.woken", "")
+    assert (ends, [airflow.returned(run, "wait") for run in runs]) == (["success"] * 2, [tip] * 2)
+    print("TRIES", airflow.task(runs[1], "wait")["try_number"])
+    assert (airflow.task(runs[0], "wait")["try_number"], len(airflow.events("early_event"))) == (1, 1)

@@ -44,7 +44,7 @@ def test_up_prints_a_working_login_and_leaves_nothing_behind(project):
         wait_for(lambda: not all(map(is_running, family)), "the first service to end", pause=0.01)
         up.send_signal(signal.SIGTERM)  # A second interruption must not break off the stopping.
     assert up.returncode == 0
-    wait_for(lambda: not any(map(is_running, family)), "all processes to end", 5)
+    wait_for(lambda: not any(map(is_running, family)), "all processes to end", 60)
     assert (project.root / ".quadflow/airflow").stat().st_mode & 0o077 == 0
 
 

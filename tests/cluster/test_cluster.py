@@ -120,8 +120,9 @@ def test_an_edit_loads_the_waiting_import_though_it_reaches_the_workers_late(clu
     (project.root / "include/inbox/pumps.json").unlink()
     pump = {"node": "ex:pump/{id}", "properties": {"rdf:value": {"field": "rpm", "type": "xsd:integer"}}}
     project.mapping(["include/inbox/*.json"], pump, name="inbox", missing="keep")
+    before = len(cluster.runs("quadflow_edits"))
     cluster.deploy(*(name for name in MACHINES if name not in WORKERS))
-    assert cluster.finished("quadflow_edits", 1)["state"] == "success"
+    assert cluster.finished("quadflow_edits", before + 1)["state"] == "success"
     cluster.deploy(*WORKERS)
 
     loaded = cluster.finished("inbox", 2)

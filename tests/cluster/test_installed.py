@@ -27,7 +27,7 @@ from quadflow.airflow.tasks import DatasetSensor, SparqlCheckOperator, SparqlOpe
 with DAG("failing", default_args={"retries": 2}):
     SparqlCheckOperator(task_id="untrue", query="ASK { ?planet ex:moons -1 }")
     SparqlOperator(task_id="too_many", query="SELECT * { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i VALUES ?n { 1 2 } }")
-    DatasetSensor(task_id="never", dataset="planets", after=99, timeout=1, poke_interval=1)
+    DatasetSensor(task_id="never", dataset="planets", after=99, timeout=0)
 """
 
 
@@ -138,9 +138,9 @@ class ExistingAirflow(Scheduler):
         read_only.swap(self.link, read_only.check_out(self.project.root, self.link.with_name(uuid.uuid4().hex)))
 
     def environment(self):
-        own = {f"AIRFLOW__CORE__{name.upper()}_FOLDER": str(self.link / name) for name in ("dags", "plugins")}
+        folders = {f"AIRFLOW__CORE__{name.upper()}_FOLDER": str(self.link / name) for name in ("dags", "plugins")}
         unset = ("QUADFLOW_PROJECT", "QUADFLOW_CACHE")
-        return {name: value for name, value in super().environment().items() if name not in unset} | own
+        return {name: value for name, value in super().environment().items() if name not in unset} | folders
 
     def _start(self, name):
         return launch(self, name, [self.programs / "airflow", *self._arguments(name)], self.environment(), self.home)

@@ -18,9 +18,10 @@ from support.scheduler import Scheduler
 
 WORKERS = ("worker-1", "worker-2")
 MACHINES = ("api-server", "scheduler", "dag-processor", "triggerer", *WORKERS)
-_QUICKER = {
+_ON_ONE_MACHINE = {
     "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.2",
     "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": "1",
+    "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "60",  # Here all machines share a few cores.
 }
 
 
@@ -117,16 +118,16 @@ class Cluster(Scheduler):
     def _service(self, name):
         """Its definition, with this machine's addresses and folders in place of the containers'."""
         text = json.dumps(self._services["worker" if name in WORKERS else name])
-        for address, own in self._addresses.items():
-            text = text.replace(address, own)
-        for folder, own in {"/project": "project", "/data": "data", "/dev/shm": "tmp"}.items():
-            text = text.replace(f'"{folder}', f'"{self.home / name / own}')
+        for address, local in self._addresses.items():
+            text = text.replace(address, local)
+        for folder, local in {"/project": "project", "/data": "data", "/dev/shm": "tmp"}.items():
+            text = text.replace(f'"{folder}', f'"{self.home / name / local}')
         return json.loads(text)
 
     def _environment(self, name):
         home = self.home / name
         return {
-            **_QUICKER,
+            **_ON_ONE_MACHINE,
             **self.project.environment,
             **self._service(name).get("environment", {}),
             **dict.fromkeys(["HOME", "AIRFLOW_HOME"], str(home)),

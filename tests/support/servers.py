@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -82,14 +83,51 @@ class Request:
     query: dict
     headers: dict
     body: bytes
+    query_text: str = ""
+
+
+def certificate(folder):
+    """A PEM file with a self-signed certificate for loopback, and its key."""
+    pem = folder / "loopback.pem"
+    subject = ["-subj", "/CN=loopback", "-addext", "subjectAltName=IP:127.0.0.1"]
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", pem]
+    subprocess.run(["openssl", "req", "-x509", *key, *subject, "-out", pem], check=True, capture_output=True)
+    return pem
+
+
+def forwarding(url):
+    """A stub's routes that hand every request on to another server."""
+
+    def forward(request):
+        address = f"{url}{request.path}?{request.query_text}"
+        answer = requests.request(request.method, address, headers=dict(request.headers), data=request.body, timeout=60)
+        return answer.status_code, dict(answer.headers), answer.content
+
+    return _Everywhere(forward)
+
+
+@dataclass
+class _Everywhere:
+    route: object
+
+    def get(self, path, default):
+        return self.route
 
 
 class Stub(ThreadingHTTPServer):
-    """A route is a function of a `Request`. It returns a body (text, bytes or JSON), or (status, headers, body)."""
+    """A route is a function of a `Request`. It returns a body (text, bytes or JSON), or (status, headers, body).
 
-    def __init__(self):
+    The status may be a pair of code and reason. With a `certificate` file, the server speaks HTTPS.
+    """
+
+    def __init__(self, certificate=None, asks_for_certificate=False):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
+        if certificate:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+            context.load_cert_chain(certificate)
+            context.verify_mode = ssl.CERT_REQUIRED if asks_for_certificate else ssl.CERT_NONE
+            self.socket = context.wrap_socket(self.socket, server_side=True)
         self.routes = {}
         self.requests = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -103,13 +141,13 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self):
         address = urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, address.path, dict(parse_qsl(address.query)), self.headers, body)
+        request = Request(self.command, address.path, dict(parse_qsl(address.query)), self.headers, body, address.query)
         self.server.requests.append(request)
         reply = self.server.routes.get(address.path, lambda _: (404, {}, ""))(request)
         status, headers, body = reply if isinstance(reply, tuple) else (200, {}, reply)
         body = body if isinstance(body, str | bytes) else json.dumps(body)
         body = body.encode() if isinstance(body, str) else body
-        self.send_response(status)
+        self.send_response(*status if isinstance(status, tuple) else [status])
         for name, value in ({"Content-Length": len(body)} | headers).items():
             self.send_header(name, str(value))
         self.end_headers()

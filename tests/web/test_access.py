@@ -25,6 +25,26 @@ def test_an_edit_needs_permission_on_the_dag(web, user, name, status):
     assert web.ask(f"probe/edit/{name}", "POST", user).status_code == status
 
 
+def test_a_visitor_without_a_login_has_the_public_roles_permissions(web):
+    def ask(path, role, method="GET"):
+        return web.ask(path, method, None, {"x-public-role": role})
+
+    assert "plain" in [spec["name"] for spec in ask("api/specs", "viewer").json()["specs"]]
+    assert [ask("probe/edit/plain", role, "POST").status_code for role in ("user", "viewer")] == [200, 401]
+    ontologies = "sparql?dataset=ontologies&query=ASK{}"
+    assert ask(ontologies, "none").status_code == 401 != ask(ontologies, "viewer").status_code
+
+
+def test_a_server_without_the_project_says_what_to_set(web):
+    specs = web.project.root / "include/specs"
+    away = specs.rename(specs.with_name("away"))
+    try:
+        answer = web.ask("api/specs")
+    finally:
+        away.rename(specs)
+    assert answer.status_code == 503 and "QUADFLOW_PROJECT" in answer.text
+
+
 def test_a_change_is_taken_only_from_airflows_own_pages(web):
     def status(**headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}

@@ -35,6 +35,10 @@ _TUNING = {
     "DAG_PROCESSOR__REFRESH_INTERVAL": "5",
     "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10",
     "DAG_PROCESSOR__PARSING_PROCESSES": "1",
+    # All services share this machine with the tasks, and Airflow's limits would fail tasks whenever it is busy.
+    "WORKERS__EXECUTION_API_TIMEOUT": "60",
+    "CORE__DAGBAG_IMPORT_TIMEOUT": "120",
+    "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "180",
 }
 _START_SECONDS = 300
 _STOP_SECONDS = 15

@@ -26,7 +26,9 @@ _LOGIN = re.compile(r"(?<=://)[^/\s@]+(?=@)")
 _ADDRESS = re.compile(r"""(?:://|\b(?:url|generator|endpoint)["']?\s*:\s*["']?)[^\s"']*""")
 _QUERY_VALUE = re.compile(r"(?P<key>[?&](?P<name>[^?&=]*)=)(?P<value>(?:[^&{},<>]|,(?=.))+)")
 _NAMED_SECRET = re.compile(
-    r"(?P<key>(?<![a-z0-9])(?:password|passwd|secret|token|api[-_]?key[\w-]{0,50})[\"']?\s*[:=]\s*)[^\n&]+", re.I
+    r"(?P<key>(?<![a-z0-9])(?:password|passwd|secret|token|api[-_]?key[\w-]{0,50})[\"']?\s*[:=]\s*+)"
+    r"(?!\*{3}[,}\s])[^\n&]+",
+    re.IGNORECASE,
 )
 _IN_TAG = r"""(?:[^<>"']|"[^"]*"|'[^']*')*?"""
 _SILK_SECRET = re.compile(

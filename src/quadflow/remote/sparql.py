@@ -7,6 +7,7 @@ import ssl
 import time
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http.client import HTTPException, InvalidURL
 from typing import Any
@@ -203,10 +204,11 @@ def _refusal(call: str, error: Exception) -> QuadflowError:
     """For some statuses SPARQLWrapper raises its own error in place of urllib's, and quotes the page in it."""
     answer = error if isinstance(error, HTTPError) else error.__context__
     assert isinstance(answer, HTTPError)
-    answer.close()
-    headers = CaseInsensitiveDict(answer.headers.items())
-    page = "" if "Content-Encoding" in headers else str(error).partition("Response:\n")[2]
-    message = f"{call} answered {answer.code} {masked(answer.reason)}. {quoted_page(page.encode())}"
+    headers, page = CaseInsensitiveDict(answer.headers.items()), b""
+    with answer, suppress(OSError, HTTPException):
+        if "Content-Encoding" not in headers:
+            page = answer.read() if answer is error else str(error).partition("Response:\n")[2].encode()
+    message = f"{call} answered {answer.code} {masked(answer.reason)}. {quoted_page(page)}"
     return status_error(message.strip(), answer.code, headers)
 
 
