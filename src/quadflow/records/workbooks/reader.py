@@ -36,6 +36,8 @@ def read_workbook(file: InputFile, options: ReadOptions, wanted: Collection[str]
 
 def _sheets(file: str, content: bytes) -> list[Sheet]:
     """The content tells the format, since programs name what they export .xls whatever it is."""
+    if not content:
+        raise DataError(f"{file} is empty.")
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         return xls_sheets(file, content)
     if not content.startswith(b"PK"):
