@@ -8,9 +8,11 @@ from quadflow.linking.engine.conditions import ALWAYS
 from quadflow.linking.engine.planner import SearchPlan
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.search import PairSearch
+from quadflow.linking.engine.twins import Twins
 
 findings = Review(TerminalWorkspace().catalog, sys.argv[1]).findings()
 sources, targets = findings.sides
-search = PairSearch(Scorer(findings.record.rule, findings.sides), SearchPlan(ALWAYS, None, 0, ""))
+scorer = Scorer(findings.state.rule, findings.sides)
+search = PairSearch(scorer, SearchPlan(ALWAYS, None, 0, "", Twins.none(scorer.sizes)))
 for i, j, _ in search.run(range(len(sources))).pairs.iter_rows():
-    print(f"<{sources.iris[i]}> <{findings.record.selection.predicate}> <{targets.iris[j]}> .")
+    print(f"<{sources.iris[i]}> <{findings.state.selection.predicate}> <{targets.iris[j]}> .")

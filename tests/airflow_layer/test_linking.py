@@ -32,7 +32,7 @@ def platform():
 
 
 @pytest.fixture(scope="module")
-def airflow(tmp_path_factory, platform):
+def airflow(tmp_path_factory, platform, oxigraph):
     project = Project(tmp_path_factory.mktemp("linking"))
     project.environment["QUADFLOW_SHARD_BYTES"] = "3"
     project.write("plugins/faults.py", LOSE_ONE_SPEC)
@@ -41,7 +41,7 @@ def airflow(tmp_path_factory, platform):
     sides = {"source": {"file": "l.nt"}, "target": {"file": "r.nt"}}
     project.spec("links", kind="link", **sides, rule={"metric": "num", "path": "ex:n"})
     project.write("runtime.conf", platform.config)
-    project.spec("runtime", kind="latc", config="runtime.conf", wait_seconds=120)
+    project.spec("runtime", kind="latc", config="runtime.conf", wait_seconds=120, allow_hosts=oxigraph)
     with Scheduler(project) as scheduler:
         yield scheduler
 

@@ -60,7 +60,7 @@ def test_everything_opens(project):
     assert list(project.dataset("inbox").current().held) == ["inbox/strange.csv"]
     assert [upload.name for upload in Uploads(project.catalog.storage, "inbox").all()] == ["sent.csv"]
     assert list(caches_in(project.dataset("sizes").current())) == [f"{EX}sizes"]
-    assert Review(project.catalog, "links").reports()[0]["accepted"] == 1
+    assert Review(project.catalog, "links").reports()[0].accepted == 1
     project.environment["QUADFLOW_STORAGE"] = project.settings.storage
     assert "many" in project.cli("rejects", "inbox").stdout
 

@@ -32,7 +32,7 @@ def test_public_benchmarks(project, folder, files, gold, target):
     sides = [{"file": str(folder / name)} | (table and table | {"node": f"ex:{name}/{{id}}"}) for name in files]
     run(project, *sides)
     unseen = linked(project)
-    assert run(project, *sides, reference=str(folder / gold))["quality"]["f1"] >= target
+    assert run(project, *sides, reference=str(folder / gold)).quality.f1 >= target
     assert linked(project) == unseen
 
 
@@ -63,11 +63,11 @@ def test_other_data_with_any_overlap_and_the_pinned_rule_gives_the_same(project,
     project.write("l.nt", triples({n: ship for n, ship in fleet.items() if n < 300}, "l"))
     project.write("r.nt", triples(theirs, "r"))
     sides = {"file": "l.nt"}, {"file": "r.nt"}
-    chosen = run(project, *sides)["rule"]
+    chosen = run(project, *sides).rule
     found = linked(project)
     assert 2 * sum(a == b for a, b in found) / (len(found) + shared) > 0.95
     assert (project.root / ".quadflow/outputs/links/rule.yaml").read_text() == chosen
-    assert run(project, *sides, **yaml.safe_load(chosen))["rule"] is None
+    assert run(project, *sides, **yaml.safe_load(chosen)).rule is None
     assert linked(project) == found
 
 

@@ -89,7 +89,7 @@ def random_operator(rng, dialect, depth):
     inputs = [path(f"?{variable}/ex:{name}") for variable in "ab"]
     if wrapping and metric in STRING_METRICS:
         extras = [[path(f"?{variable}/ex:t")] * (wrapping == "concat") for variable in "ab"]
-        inputs = [transform(wrapping, own, *extra, glue=" ") for own, extra in zip(inputs, extras, strict=True)]
+        inputs = [transform(wrapping, first, *extra, glue=" ") for first, extra in zip(inputs, extras, strict=True)]
     params = {"q": rng.choice([1, 2, 3, 4]), "precision": rng.choice([0, 0.1]), "unit": "km"}
     if dialect == "A" and metric in ("levenshteinDistance", "num", "date", "wgs84"):
         params |= dict.fromkeys(["maxDistance", "maxDays", "threshold"], reach * 4)

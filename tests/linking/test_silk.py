@@ -5,6 +5,7 @@ import re
 import pytest
 from lxml import etree
 
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError, SpecError
 from quadflow.kinds.link.review import Review
 from quadflow.linking.link_files import read_judged
@@ -134,7 +135,9 @@ def test_outputs_are_bands_and_stay_in_their_folder(towns):
     towns.run("links")
     assert linked(towns) == {("1", "f")}
     assert (towns.root / "out/sure.nt").read_text() == towns.export("links")
-    assert read_judged("v.xml", towns.root / "out/v.xml").rows() == [(f"{EX}l/2", None, f"{EX}r/h", "accept")]
+    assert read_judged(InputFile("v.xml", towns.root / "out/v.xml")).rows() == [
+        (f"{EX}l/2", None, f"{EX}r/h", "accept")
+    ]
     assert "0.857142857143</measure>" in (towns.root / "out/v.xml").read_text()
 
 
@@ -142,7 +145,7 @@ def test_each_interlink_is_a_part(towns):
     strict, loose = (interlink(NAMES, "A", id=f"t{n}", threshold=n / 10) for n in (9, 8))
     towns.write("in/spec.xml", silk(strict, loose.replace("owl:sameAs", "rdfs:seeAlso"), sources=FILES))
     assert len(towns.build("links")) == 3
-    assert Review(towns.catalog, "links").pairs("accepted", link="t8")["total"] == 2
+    assert Review(towns.catalog, "links").pairs("accepted", link="t8").total == 2
     towns.write("in/spec.xml", silk(strict, sources=FILES))
     assert len(towns.build("links")) == 1
 

@@ -10,10 +10,11 @@ from requests.auth import HTTPDigestAuth
 from quadflow.core.progress import Progress
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.link.review import Review
-from quadflow.linking.model import EndpointSource, LinkSide, RdfSource
+from quadflow.linking.model import EndpointSource, FileSource, LinkSide
 from quadflow.linking.readers.paths import parse_path
-from quadflow.linking.sources.sides import Sources
+from quadflow.linking.sources.sides import SideReader
 from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.records.options import ReadOptions
 from quadflow.remote.sparql import Endpoint
 from support.links import compare, endpoint, interlink, linked, rdf_file, silk, triples
 from support.projects import EX
@@ -71,7 +72,7 @@ def other_store(oxigraph):
 def test_paths_and_restrictions(place, request, tmp_path):
     if place == "file":
         (tmp_path / "towns.ttl").write_text(TOWNS)
-        source = RdfSource("towns.ttl", tmp_path / "towns.ttl", "ttl")
+        source = FileSource("towns.ttl", tmp_path / "towns.ttl", ReadOptions())
     else:
         url = (
             request.getfixturevalue("store") + "/sparql"
@@ -82,7 +83,7 @@ def test_paths_and_restrictions(place, request, tmp_path):
     side = LinkSide(
         "towns", source, "x", "{ ?x a ex:Town } UNION { ?x a ex:Village }. FILTER (?x != ex:c) # no last dot"
     )
-    reader = Sources(None, None, Progress()).reader(side, NAMES)
+    reader = SideReader(tmp_path, None, None, Progress()).reader(side, NAMES)
     entities = reader.read([parse_path(text, NAMES) for text in PATHS])
     assert entities.iris.to_list() == [f"{EX}a", f"{EX}b"]
     assert {text: set(entities.values[parse_path(text, NAMES)]["v"]) for text in PATHS} == PATHS
@@ -116,7 +117,7 @@ def test_a_large_endpoint_is_asked_only_for_keys(project, store, monkeypatch, lo
     project.spec("links", kind="link", source={"file": "left.nt"}, target=target, rule=rule)
     project.run("links")
     assert linked(project) == {(str(n), str(n)) for n in range(0, MANY, 50)}
-    assert Review(project.catalog, "links").reports()[0]["sides"][1]["entities"] == len(range(0, MANY, 50))
+    assert Review(project.catalog, "links").reports()[0].sides[1].entities == len(range(0, MANY, 50))
 
 
 def test_keys_with_a_language_and_rules_that_forbid_a_lookup(project, store):
@@ -187,6 +188,6 @@ def test_an_endpoint_that_shrinks_stops_the_run(project, oxigraph):
     fill(10)
     project.run("links")
     fill(4)
-    with pytest.raises(DataError, match="returned 4 entities, after 10"):
+    with pytest.raises(DataError, match="has shrunk from 10 entities to 4"):
         project.run("links")
     assert len(linked(project)) == 10 and len(project.build("links", allow_shrink=True)) == 4

@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 from lxml import etree
 
+from quadflow.kinds.link import review
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.model import Hop, ValuePath
 from quadflow.linking.readers.silk import read_silk
 from quadflow.linking.sources.entities import Entities
+from quadflow.runtime.workspace import Workspace
 from support.projects import EX
 
 
@@ -107,3 +109,27 @@ def linked(project, name="links"):
     """A dataset's links as pairs of local names."""
     terms = (line.split() for line in project.export(name).splitlines())
     return {(s[:-1].rpartition("/")[2], o[:-1].rpartition("/")[2]) for s, _, o, _ in terms}
+
+
+def notices(project, name="links"):
+    """What the link kind adds to `quadflow status`."""
+    workspace = Workspace(project.settings, project.connection)
+    return [notice.text for notice in review.notices(workspace, project.compile(name))]
+
+
+def link_values(project, rule, left, right, format="csv", options=None, **keys):
+    """Link two files with one value for each entity. The links are such as "a0b1", by the values' positions."""
+    sides = []
+    for name, values in [("a", left), ("b", right)]:
+        records = {f"{name}{n}": {"v": value} for n, value in enumerate(values)}
+        contents = {
+            "nt": triples(records, name),
+            "json": [{"id": key} | record for key, record in records.items()],
+            "csv": "id,v\n" + "".join(f'{key},"{record["v"]}"\n' for key, record in records.items()),
+        }
+        project.write(f"{name}.{format}", contents[format])
+        sides.append({"file": f"{name}.{format}"} | ({} if format == "nt" else {"node": "ex:{id}"}))
+    rule = {"path": "ex:v" if format == "nt" else "v"} | rule
+    project.spec("links", kind="link", source=sides[0] | (options or {}), target=sides[1], rule=rule, **keys)
+    project.run("links")
+    return {a + b for a, b in linked(project)}

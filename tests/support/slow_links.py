@@ -30,7 +30,7 @@ def jaro(one, other):
     def matched(first, second):
         free = list(second)
         for at, unit in enumerate(first):
-            if places := [n for n, own in enumerate(free) if own == unit and abs(n - at) <= window]:
+            if places := [n for n, other in enumerate(free) if other == unit and abs(n - at) <= window]:
                 free[places[0]] = None
                 yield unit
 
@@ -123,14 +123,18 @@ class SlowScorer:
             return [" ".join(parts) for parts in product(*inputs)]
         each = {
             "lowerCase": lambda v: [v.lower()],
-            "tokenize": lambda v: v.rstrip(" ").split(" ") * (v.strip() != "" or not v),
+            "tokenize": lambda v: v.rstrip(" ").split(" ") if v.strip() or not v else [],
         }
         return [result for value in inputs[0] for result in each[input.function](value)]
 
     def distance(self, compare, source, target):
-        ours, theirs = (set(self.values(*own)) for own in zip(compare.inputs, (source, target), strict=True))
+        ours, theirs = (set(self.values(*side)) for side in zip(compare.inputs, (source, target), strict=True))
         if not ours or not theirs:
             return None
+        if ours == theirs == {""}:
+            return math.inf if compare.metric == "levenshteinDistance" else 1
+        if compare.metric not in ("jaccard", "dice", "softjaccard"):
+            ours, theirs = ours - {""} or ours, theirs - {""} or theirs
         if compare.flipped:
             ours, theirs = theirs, ours
         settings = dict(compare.settings)
@@ -153,7 +157,7 @@ class SlowScorer:
                 holders = Counter(token for values in texts for token in trigrams(values))
                 a, b = trigrams(ours), trigrams(theirs)
                 shared, *whole = (
-                    sum(math.log((len(texts) + 1) / holders[t]) ** 2 for t in own) for own in (a & b, a, b)
+                    sum(math.log((len(texts) + 1) / holders[t]) ** 2 for t in tokens) for tokens in (a & b, a, b)
                 )
                 return round(1 - shared / math.sqrt(math.prod(whole)), 13) if shared else 1
         return min(value_distance(compare.metric, settings, self.rule.dialect, *pair) for pair in product(ours, theirs))
@@ -209,3 +213,19 @@ class SlowScorer:
                 return math.sqrt(sum(weight * score**2 for weight, score in used) / total)
         whole = math.prod(score**weight for weight, score in used)
         return -1 if whole < 0 and total > 1 else whole ** (1 / total)
+
+
+def slow_selection(scores, verdicts, threshold, selection, undirected):
+    """The pairs that become links. Entities with one position are one entity, on whichever side."""
+    if selection.no_self_links:
+        scores = {(i, j): score for (i, j), score in scores.items() if i != j}
+    links = [pair for pair in scores if verdicts.get(pair) == "accept"]
+    reaching = [pair for pair in scores if scores[pair] >= threshold and pair not in verdicts]
+    rivals = Counter(i for i, _ in links + reaching)
+    for i, j in sorted(reaching, key=lambda pair: (-scores[pair], pair)):
+        sources, targets = [a for a, _ in links], [b for _, b in links]
+        is_taken = i in sources or j in targets or (undirected and (i in targets or j in sources))
+        is_full = selection.limit and sources.count(i) >= selection.limit
+        if not ((selection.one_to_one and is_taken) or is_full or (selection.unambiguous and rivals[i] > 1)):
+            links.append((i, j))
+    return {tuple(sorted(pair)) if undirected else pair for pair in links}

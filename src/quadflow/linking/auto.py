@@ -35,7 +35,7 @@ from quadflow.linking.readers.restrictions import of_classes
 from quadflow.linking.readers.yaml_rules import spell_rule
 from quadflow.linking.sources.entities import Entities
 from quadflow.linking.sources.graphs import GraphReader
-from quadflow.linking.sources.sides import Sources
+from quadflow.linking.sources.sides import SideReader
 
 MOST_PATHS = 12
 SAMPLE = 4_000
@@ -51,7 +51,7 @@ _UNCONTESTED = 0.3
 Sides = tuple[Entities, Entities]
 
 
-def choose_rule(linkage: Linkage, sources: Sources) -> tuple[LinkRule, Sides, str]:
+def choose_rule(linkage: Linkage, sources: SideReader) -> tuple[LinkRule, Sides, str]:
     """The rule, the entities that it is for, and the keys of a spec that says the same."""
     read = [_read(linkage, sources, side) for side in SIDES[: 1 if linkage.selection.within else 2]]
     sides = read[0][0], read[-1][0]
@@ -67,8 +67,8 @@ def choose_rule(linkage: Linkage, sources: Sources) -> tuple[LinkRule, Sides, st
     return rule, sides, "".join(classes) + text
 
 
-def _read(linkage: Linkage, sources: Sources, number: int) -> tuple[Entities, list[str]]:
-    """With the paths that say most about an entity, and the classes that it was narrowed to."""
+def _read(linkage: Linkage, sources: SideReader, number: int) -> tuple[Entities, list[str]]:
+    """A side with the paths that say most about an entity, and the classes that it was narrowed to."""
     side = linkage.sides[number]
     reader = sources.reader(side, linkage.prefixes)
     classes = reader.main_classes() if isinstance(reader, GraphReader) and not side.restriction else []
@@ -134,7 +134,7 @@ class _Pairs:
         """The pairs that lead all others of both their entities: the half of them that leads by most."""
         frame = pl.DataFrame({"i": self.i, "j": self.j, "score": scores}).with_row_index()
         score = pl.col("score")
-        second = [score.top_k(2).min().over(end) * (pl.len().over(end) > 1) for end in "ij"]
+        second = [pl.when(pl.len().over(end) > 1).then(score.top_k(2).min().over(end)).otherwise(0) for end in "ij"]
         leads = frame.with_columns(lead=score - pl.max_horizontal(second)).filter(pl.col("lead") > 0)
         return leads.filter(pl.col("lead") >= pl.col("lead").median())["index"].to_numpy()
 
@@ -186,7 +186,7 @@ def _weights(features: Array, pairs: _Pairs, examples: Array) -> Array:
 
 
 def _threshold(pairs: _Pairs, scores: Array, targets: int) -> float:
-    """The one with the best expected F1, where chance links are estimated from what linked sources could also get."""
+    """The threshold with the best expected F1. Chance links are estimated from what linked sources could also get."""
     order = np.lexsort((pairs.j, pairs.i, -scores))
     i, j, scores = pairs.i[order], pairs.j[order], scores[order]
     if not len(i):

@@ -1,73 +1,96 @@
 """What a run keeps of one linkage, so that pairs can be listed, explained and judged without reading a source."""
 
-from collections.abc import Collection
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from quadflow.core.storage import Storage
-from quadflow.linking.engine.arrays import Array
+from quadflow.datasets.version import Version
 from quadflow.linking.engine.scorer import Scorer
-from quadflow.linking.engine.selection import is_undirected, select
+from quadflow.linking.engine.selection import JUDGED_PAIRS, is_undirected, select
+from quadflow.linking.engine.twins import Twins
 from quadflow.linking.model import SIDES, LinkRule, Selection
-from quadflow.linking.sources.entities import Entities
+from quadflow.linking.reports import LinkReport
+from quadflow.linking.sources.entities import Entities, located
 from quadflow.linking.verdicts import Verdicts
 
-ENTITIES = ("source.parquet", "target.parquet")
-PAIRS = "pairs.parquet"  # Those that reach the threshold.
+ENTITY_FILES = ("source.parquet", "target.parquet")
+PAIRS_FILE = "pairs.parquet"  # The pairs that reach the threshold.
+TWINS_FILE = "twins.parquet"
+_FORMAT_1_TAGS = {
+    "Hop": "hop",
+    "HasLanguage": "language",
+    "HasValue": "value",
+    "Path": "path",
+    "Transform": "transform",
+    "Compare": "compare",
+    "Aggregate": "aggregate",
+}
 
 
-class Record(msgspec.Struct, frozen=True):
-    """The details of a linkage's part."""
+class LinkageState(msgspec.Struct, frozen=True):
+    """The details of a linkage's part of the dataset."""
 
     search: str  # The fingerprint of all that the pairs depend on.
-    sources: str  # That of where the sides are read from.
     rule: LinkRule
     selection: Selection
     prefixes: dict[str, str]
-    report: dict[str, Any]
-    folder: str = ""  # Of the files, in the dataset's storage.
+    report: LinkReport
+    asked: list[str] = []  # For each side, the fingerprint of what its source was asked for.
+    kept_each: int | None = None  # How many pairs the search kept for each source, if not all.
+    folder: str = ""  # In the dataset's storage: that of the entities, twins and pairs.
     links: str = ""  # The file with the pairs that were selected or rejected.
 
+    @property
+    def is_undirected(self) -> bool:
+        return is_undirected(self.rule, self.selection)
 
-@dataclass
+
+def upgrade_format_1(version: Version) -> Version:
+    """Format 1 tagged the pieces of a rule with the names of classes, and kept a filter's number as a float."""
+
+    def upgraded(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") in _FORMAT_1_TAGS:
+            node["type"] = _FORMAT_1_TAGS[node["type"]]
+            if isinstance(node.get("value"), float):
+                node |= {"value": f"{node['value']:.15g}", "is_number": True}
+        return node
+
+    details = [json.dumps(json.loads(text, object_hook=upgraded)) for text in version.parts["details"]]
+    return version.with_parts(version.parts.with_columns(details=pl.Series(details, dtype=pl.String)))
+
+
+@dataclass(frozen=True)
 class LinkFindings:
-    record: Record
-    storage: Storage  # The folder with the files.
+    state: LinkageState
+    storage: Storage  # The folder with the entities, twins and pairs.
 
     @cached_property
     def sides(self) -> tuple[Entities, Entities]:
-        source, target = (Entities.load(self.storage, ENTITIES[s], self.record.rule.paths(s)) for s in SIDES)
+        tables = map(self.storage.get_frame, ENTITY_FILES)
+        source, target = (
+            Entities.from_frame(table, self.state.rule, side) for side, table in zip(SIDES, tables, strict=True)
+        )
         return source, target
 
+    def twins(self) -> Twins:
+        source, target = self.sides
+        return Twins.from_frame(self.storage.get_frame(TWINS_FILE), (len(source), len(target)))
+
     def verdicts(self, verdicts: Verdicts) -> pl.DataFrame:
-        selection = self.record.selection
-        return verdicts.of(selection.predicate, undirected=is_undirected(self.record.rule, selection))
-
-    def located(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Those pairs of IRIs whose entities exist, with their positions as `i` and `j`."""
-        for column, position, side in zip(["source", "target"], "ij", self.sides, strict=True):
-            pairs = pairs.join(side.iris.to_frame(column).with_row_index(position), on=column, maintain_order="left")
-        return pairs
-
-    def scorer_for(self, i: Collection[int], j: Collection[int]) -> tuple[Scorer, Array, Array]:
-        """One that can score these pairs, and their positions in it."""
-        rule, wanted = self.record.rule, [np.array(list(side), np.int64) for side in (i, j)]
-        if any(compare.metric == "tfidf" for compare in rule.comparisons()):  # It weighs by all entities.
-            return Scorer(rule, self.sides), wanted[0], wanted[1]
-        (sources, a), (targets, b) = (np.unique(side, return_inverse=True) for side in wanted)
-        return Scorer(rule, (self.sides[0].only(sources.tolist()), self.sides[1].only(targets.tolist()))), a, b
+        return verdicts.of(self.state.selection.predicate, undirected=self.state.is_undirected)
 
     def links(self, pairs: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
-        """A pair with a verdict counts even if it no longer reaches the threshold."""
-        judged = self.located(verdicts).select("i", "j", "verdict")
-        others = judged.join(pairs, on=["i", "j"], how="anti")
-        if others.height:
-            scorer, i, j = self.scorer_for(others["i"], others["j"])
-            pairs = pl.concat([pairs, others.select("i", "j", score=pl.Series(scorer.scores(i, j)))])
-        pairs = pairs.join(judged, on=["i", "j"], how="left")
-        return select(pairs, self.record.rule, self.record.selection, (self.sides[0].iris, self.sides[1].iris))
+        """The selection from the search's pairs. One with a verdict counts even if it does not reach the threshold."""
+        rule, selection, (sources, targets) = self.state.rule, self.state.selection, self.sides
+        judged = located(verdicts, self.sides).select("i", "j", "verdict").join(pairs, on=["i", "j"], how="left")
+        scored, unscored = judged.drop_nulls("score"), judged.filter(pl.col("score").is_null())
+        if unscored.height:
+            scorer, i, j = Scorer.of_pairs(rule, self.sides, unscored["i"].to_numpy(), unscored["j"].to_numpy())
+            scored = pl.concat([scored, unscored.with_columns(score=pl.Series(scorer.scores(i, j)))])
+        twins = self.twins() if selection.matches_groups else None
+        return select(pairs, scored.select(JUDGED_PAIRS.names()), rule, selection, (sources.iris, targets.iris), twins)

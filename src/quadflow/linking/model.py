@@ -13,9 +13,21 @@ from quadflow.records.options import ReadOptions
 
 SAME_AS = f"{OWL}sameAs"
 SOURCE, TARGET = SIDES = (0, 1)
+SIDE_NAMES = ("source", "target")
 
 Setting = str | bool | int | float
 Settings = tuple[tuple[str, Setting], ...]
+QuantityKind = Literal["number", "date", "dateTime", "place"]
+
+_QUANTITY_KINDS: dict[str, QuantityKind] = {
+    "num": "number",
+    "numericEquality": "number",
+    "lowerThan": "number",
+    "greaterThan": "number",
+    "date": "date",
+    "dateTime": "dateTime",
+    "wgs84": "place",
+}
 
 
 class Dialect(StrEnum):
@@ -31,31 +43,32 @@ class Dialect(StrEnum):
         return self in (Dialect.SIMILARITY, Dialect.DISTANCE)
 
 
-class RuleNode(Struct, frozen=True, tag=True):
-    pass
+class RuleNode(Struct, frozen=True):
+    """A piece of a rule. Rules are stored with their datasets, so tags and field names are storage format."""
 
 
-class Hop(RuleNode, frozen=True):
+class Hop(RuleNode, frozen=True, tag="hop"):
     predicate: str  # An IRI, or the name of a column.
     backward: bool = False
 
 
-class HasLanguage(RuleNode, frozen=True):
+class HasLanguage(RuleNode, frozen=True, tag="language"):
     tag: str
     negated: bool = False
 
 
-class HasValue(RuleNode, frozen=True):
+class HasValue(RuleNode, frozen=True, tag="value"):
     predicate: str
     operator: str
-    value: str | float
+    value: str
+    is_number: bool = False  # Whether it compares numbers, whatever the datatype of the values.
 
 
-class ValuePath(RuleNode, frozen=True, tag="Path"):
+class ValuePath(RuleNode, frozen=True, tag="path"):
     steps: tuple[Hop | HasLanguage | HasValue, ...] = ()
 
 
-class TransformInput(RuleNode, frozen=True, tag="Transform"):
+class TransformInput(RuleNode, frozen=True, tag="transform"):
     function: str
     inputs: "tuple[ValuePath | TransformInput, ...]"
     settings: Settings = ()
@@ -64,7 +77,14 @@ class TransformInput(RuleNode, frozen=True, tag="Transform"):
 Input = ValuePath | TransformInput
 
 
-class ValueComparison(RuleNode, frozen=True, tag="Compare"):
+class Quantity(Struct, frozen=True):
+    """An input whose values are compared as numbers, times or places, and so may be spelled in several ways."""
+
+    input: Input
+    kind: QuantityKind
+
+
+class ValueComparison(RuleNode, frozen=True, tag="compare"):
     metric: str
     inputs: tuple[Input, Input]  # Of the source, and of the target.
     # With similarities, the distance that scores 0. With distances, the largest that still links.
@@ -77,11 +97,20 @@ class ValueComparison(RuleNode, frozen=True, tag="Compare"):
 
     @property
     def unscored(self) -> "ValueComparison":
-        """Only what the distance depends on."""
+        """The comparison with only those fields that the distance depends on."""
         return ValueComparison(self.metric, self.inputs, 0.0, self.settings, flipped=self.flipped)
 
+    @property
+    def has_constants(self) -> bool:
+        """Whether the rule itself supplies some of the values, so that an empty one is meant."""
+        return any(map(_has_constants, self.inputs))
 
-class Aggregation(RuleNode, frozen=True, tag="Aggregate"):
+    def quantity(self, side: int) -> Quantity | None:
+        kind = _QUANTITY_KINDS.get(self.metric)
+        return Quantity(self.inputs[side], kind) if kind else None
+
+
+class Aggregation(RuleNode, frozen=True, tag="aggregate"):
     function: str
     children: "tuple[ValueComparison | Aggregation, ...]"
     settings: Settings = ()
@@ -92,10 +121,11 @@ class Aggregation(RuleNode, frozen=True, tag="Aggregate"):
 Operator = ValueComparison | Aggregation
 
 
-class LinkRule(RuleNode, frozen=True, tag="Rule"):
+class LinkRule(Struct, frozen=True):
     root: Operator
     dialect: Dialect
-    # With one, scores are similarities from 0 to 1. Without, they go from -1 to 1, and 0 links.
+    # The threshold, if any. With one, scores are similarities from 0 to 1.
+    # Without, they go from -1 to 1, and 0 links.
     similarity: float | None = None
 
     @property
@@ -112,8 +142,11 @@ class LinkRule(RuleNode, frozen=True, tag="Rule"):
     def paths(self, side: int) -> list[ValuePath]:
         return list(dict.fromkeys(path for compare in self.comparisons() for path in paths_in(compare.inputs[side])))
 
+    def quantities(self, side: int) -> list[Quantity]:
+        return list(dict.fromkeys(filter(None, (compare.quantity(side) for compare in self.comparisons()))))
 
-class Selection(RuleNode, frozen=True):
+
+class Selection(Struct, frozen=True):
     """Which of the pairs at or above the threshold become links."""
 
     predicate: str = SAME_AS
@@ -125,6 +158,11 @@ class Selection(RuleNode, frozen=True):
     no_self_links: bool = False
     within: bool = False  # Both sides are the same entities.
 
+    @property
+    def matches_groups(self) -> bool:
+        """Whether links are handed out among groups of twins. An unambiguous source needs its pairs one by one."""
+        return self.one_to_one and not self.unambiguous
+
 
 def _comparisons(operator: Operator) -> Iterator[ValueComparison]:
     if isinstance(operator, ValueComparison):
@@ -132,6 +170,12 @@ def _comparisons(operator: Operator) -> Iterator[ValueComparison]:
     else:
         for child in operator.children:
             yield from _comparisons(child)
+
+
+def _has_constants(input: Input) -> bool:
+    if isinstance(input, ValuePath):
+        return False
+    return input.function in ("constant", "defaultValue") or any(map(_has_constants, input.inputs))
 
 
 def paths_in(input: Input) -> Iterator[ValuePath]:
@@ -146,29 +190,27 @@ def settings_of(node: TransformInput | ValueComparison | Aggregation) -> dict[st
     return dict(node.settings)
 
 
+def _no_options() -> ReadOptions:
+    return ReadOptions.model_validate({})
+
+
 @dataclass(frozen=True)
 class DatasetSource:
     name: str
     graph: str | None = None
+    options: ReadOptions = field(default_factory=_no_options)
 
 
 @dataclass(frozen=True)
-class RdfSource:
+class FileSource:
+    """An RDF file, a table, or an archive with one of them."""
+
     name: str
     file: Path
-    syntax: str
-    graph: str | None = None
-    encoding: str = "utf-8"
-
-
-@dataclass(frozen=True)
-class TableSource:
-    name: str
-    file: Path
-    format: str
-    node: str  # The template of a row's IRI. `{$index}` counts rows from 0.
     options: ReadOptions
-    columns: tuple[str, ...] = ()  # Only for a file without a header.
+    graph: str | None = None
+    base: str | None = None  # Of relative IRIs in RDF.
+    node: str | None = None  # For a table: the template of a row's IRI. `{$index}` counts rows from 0.
 
 
 @dataclass(frozen=True)
@@ -184,9 +226,19 @@ class EndpointSource:
     retry_seconds: float = 1
     entities: tuple[str, ...] = ()  # If given, only these.
     lookup: bool | None = None  # By default, if the endpoint is large and the rule allows it.
+    options: ReadOptions = field(default_factory=_no_options)
 
 
-Source = DatasetSource | RdfSource | TableSource | EndpointSource
+Source = DatasetSource | FileSource | EndpointSource
+
+
+@dataclass(frozen=True)
+class SourceChanges:
+    """What a YAML spec changes about a Silk file's source without replacing it."""
+
+    options: ReadOptions  # Only the keys that were set count.
+    graph: str | None = None
+    lookup: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -195,14 +247,39 @@ class LinkSide:
     source: Source
     variable: str = "entity"
     restriction: str = ""  # A piece of a WHERE clause that binds the variable.
+    classes: tuple[str, ...] = ()  # Those that a YAML spec lists. The restriction includes them.
+
+    @property
+    def counted_classes(self) -> tuple[str, ...]:
+        """The classes whose members need a count of their own, because the side's size would hide an empty one."""
+        return self.classes if len(self.classes) > 1 else ()
+
+    def definition(self) -> list[object]:
+        """What the source is asked for, as plain values for a fingerprint. Logins and pacing are no part of it."""
+        match source := self.source:
+            case DatasetSource():
+                place: list[object] = ["dataset", source.name]
+            case FileSource():
+                place = ["file", source.name, source.base, source.node]
+            case EndpointSource():
+                place = ["endpoint", source.url, source.connection, source.entities, source.lookup]
+        return [*place, source.graph, source.options, self.variable, self.restriction]
+
+    @property
+    def node(self) -> str | None:
+        """The template of the entities' IRIs, if the side is a table."""
+        return self.source.node if isinstance(self.source, FileSource) else None
 
 
 @dataclass(frozen=True)
-class Output:
+class LinkOutput:
+    """A file of the pairs that score at least `low` and less than `high`."""
+
     file: str
     format: Literal["ntriples", "alignment"]
     low: float | None = None
     high: float | None = None
+    band: str | None = None  # If given, it holds the pairs of this band whatever they score.
 
 
 @dataclass(frozen=True)
@@ -214,5 +291,6 @@ class Linkage:
     rule: LinkRule | None  # None asks for one to be chosen.
     selection: Selection
     prefixes: dict[str, str]
-    outputs: tuple[Output, ...] = ()
+    outputs: tuple[LinkOutput, ...] = ()
     notes: tuple[str, ...] = ()
+    on_error: Literal["fail", "skip"] | None = None  # For values that a metric cannot read.

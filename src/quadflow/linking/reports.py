@@ -1,133 +1,256 @@
-"""What a run says about itself: coverage, scores, quality, and why it found nothing."""
+"""What a run says about itself: coverage, scores, quality, and why it found nothing.
 
-from typing import Any
+A report is stored with its dataset, so its field names are storage format.
+"""
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
 
 from quadflow.core.messages import count, excerpt
 from quadflow.linking.engine.arrays import spread
 from quadflow.linking.engine.scorer import Scorer
-from quadflow.linking.engine.selection import ACCEPT, ACCEPTED, BANDS, REJECT, REJECTED, is_undirected
-from quadflow.linking.findings import LinkFindings
-from quadflow.linking.model import SIDES, Linkage, paths_in
-from quadflow.linking.readers.paths import spell_compare, spell_path
-from quadflow.linking.void import endpoint_of
+from quadflow.linking.engine.selection import ACCEPT, ACCEPTED, REJECT, REJECTED, VERIFY, is_undirected
+from quadflow.linking.model import (
+    SAME_AS,
+    SIDE_NAMES,
+    SIDES,
+    SOURCE,
+    TARGET,
+    EndpointSource,
+    Linkage,
+    LinkRule,
+    LinkSide,
+    Selection,
+    paths_in,
+)
+from quadflow.linking.readers.paths import spell_compare, spell_name, spell_path
+from quadflow.linking.sources.entities import Entities, located
+from quadflow.rdf.void import LinkedDataset, Linkset
 
 BINS = 20
 _SAMPLED_PAIRS = 250_000
-_NUMERIC = ("num", "numericEquality", "lowerThan", "greaterThan")
-_SIDES = ("source", "target")
 
 
-def coverage(linkage: Linkage, scorer: Scorer) -> dict[str, Any]:
+class PathCoverage(Struct, frozen=True):
+    path: str
+    entities: int
+    values: int
+
+
+class SideCoverage(Struct, frozen=True):
+    name: str
+    endpoint: str | None
+    entities: int
+    paths: list[PathCoverage]
+    classes: dict[str, int] = {}  # The members of each class, if the side lists several.
+
+
+class ScoreBin(Struct, frozen=True):
+    low: float
+    high: float
+    pairs: int
+
+
+class LinkQuality(Struct, frozen=True):
+    """The accepted links, held against the reference."""
+
+    precision: float
+    recall: float
+    f1: float
+    right: int
+    wrong: int
+    missed: int
+    unjudged: int
+    unusable: int  # Reference links that name an absent entity.
+
+
+class BestMiss(Struct, frozen=True):
+    """The best pair of a sample, for a run in which none reached the threshold."""
+
+    score: float
+    among: int
+    source: str
+    target: str
+
+
+class LinkReport(Struct, frozen=True):
+    link: str
+    sides: list[SideCoverage]
+    all_pairs: int
+    notes: list[str]
+    gaps: list[str] = []  # Those of the notes that tell of a side, class or path with nothing in it.
+    skipped: list[str] = []  # Those that tell of entities or values that took no part.
+    plan: str = ""
+    rule: str | None = None  # The YAML of a rule that was chosen.
+    # The rest is known once the links are selected.
+    candidates: int = 0
+    predicate: str = SAME_AS
+    threshold: float = 0
+    accept: float | None = None
+    histogram: list[ScoreBin] = []
+    accepted: int = 0
+    verify: int = 0
+    rejected: int = 0
+    quality: LinkQuality | None = None
+    best_missed: BestMiss | None = None
+
+    def remarks(self) -> list[str]:
+        """The notes, and why nothing is linked if nothing is."""
+        found = list(self.notes)
+        if best := self.best_missed:
+            found.append(
+                f"No pair reaches the threshold of {self.threshold:g}. The best of {count(best.among, 'pair')} "
+                f"tried is {best.score:.4g}, for <{best.source}> and <{best.target}>."
+            )
+        if self.verify and not self.accepted:
+            found.append(f"No pair scores {self.accept:g}, so all wait for a verdict.")
+        return found
+
+    def linkset(self) -> Linkset:
+        source, target = (LinkedDataset(side.name, side.endpoint) for side in self.sides)
+        return Linkset(source, target, self.predicate, self.accepted)
+
+
+def coverage(linkage: Linkage, scorer: Scorer) -> LinkReport:
     """The part of a report that is known before any pair is scored."""
-    sides, notes = [], list(linkage.notes)
-    for side, entities in enumerate(scorer.sides):
-        name, paths = f"the {_SIDES[side]}, {linkage.sides[side].name}", []
-        if not entities:
-            cause = ": nothing matches its class or restriction" if linkage.sides[side].restriction else ""
-            notes.append(f"There are no entities in {name}{cause}.")
-        if entities.unnamed:
-            notes.append(
-                f"Left out of {name}: {entities.unnamed:,} blank nodes or invalid IRIs, which no link can name."
-            )
-        if entities.repeated:
-            notes.append(
-                f"In {name}, the IRI of {count(entities.repeated, 'row')} is an earlier one's, so they are merged."
-            )
-        for path in scorer.rule.paths(side):
-            values, spelled = entities.values[path], spell_path(path, linkage.prefixes)
-            paths.append({"path": spelled, "entities": values["e"].n_unique(), "values": values.height})
-            if entities and values.is_empty():
-                notes.append(f"The path {spelled} has no values in {name}.")
-        for compare, measure in scorer.measures.items():
-            label = spell_compare(compare, linkage.prefixes)
-            has_input = all(entities.values[path].height for path in paths_in(compare.inputs[side]))
-            if entities and has_input and not len(measure.texts[side]):
-                notes.append(f"The transforms of {label} leave no values in {name}.")
-            if empty := int((measure.texts[side] == "").sum()):
-                notes.append(f"{label} gets {count(empty, 'empty value')} from {name}, and Silk takes those as equal.")
-            if compare.metric in _NUMERIC and measure.texts[side].str.contains(r"\A\s*[+-]?[0-9]{16}").any():
-                notes.append(f"{label} reads only 15 digits, but {name} has longer numbers. For ids, use equality.")
-            if len(bad := measure.unreadable(side)):
-                notes.append(f"{label} cannot read {count(len(bad), 'value')} in {name}, such as {excerpt(bad[0])}.")
-        own = linkage.sides[side]
-        sides.append({"name": own.name, "endpoint": endpoint_of(own), "entities": len(entities), "paths": paths})
-    return {"link": linkage.name, "sides": sides, "all_pairs": scorer.sizes[0] * scorer.sizes[1], "notes": notes}
+    skipped = [note for role in SIDES for note in _skipped(linkage, scorer, role)]
+    gaps = [note for role in SIDES for note in _gaps(linkage, scorer, role)]
+    merged = [
+        f"In {side_label(linkage, role)}, the IRI of {count(repeated, 'row')} is an earlier one's, so they are merged."
+        for role in SIDES
+        if (repeated := scorer.sides[role].repeated)
+    ]
+    return LinkReport(
+        link=linkage.name,
+        sides=[_side_coverage(linkage, scorer, role) for role in SIDES],
+        all_pairs=scorer.sizes[SOURCE] * scorer.sizes[TARGET],
+        notes=[*gaps, *skipped, *merged, *linkage.notes],
+        gaps=gaps,
+        skipped=skipped,
+        predicate=linkage.selection.predicate,
+    )
 
 
-def completed(findings: LinkFindings, links: pl.DataFrame, reference: pl.DataFrame | None) -> dict[str, Any]:
+def completed(
+    report: LinkReport,
+    rule: LinkRule,
+    selection: Selection,
+    sides: tuple[Entities, Entities],
+    links: pl.DataFrame,
+    reference: pl.DataFrame | None,
+) -> LinkReport:
     """The whole report, once the links are selected."""
-    record = findings.record
     scores = links.filter(pl.col("band") != REJECTED)["score"].clip(0, 1)
     bins = np.bincount(np.minimum((scores.to_numpy() * BINS + 1e-9).astype(np.int64), BINS - 1), minlength=BINS)
-    return record.report | {
-        "predicate": record.selection.predicate,
-        "threshold": record.rule.threshold,
-        "accept": record.selection.accept,
-        "histogram": [{"low": n / BINS, "high": (n + 1) / BINS, "pairs": int(bins[n])} for n in range(BINS)],
-        **{band: int((links["band"] == band).sum()) for band in BANDS},
-        "quality": None if reference is None else _quality(findings, links, reference),
-        "best_missed": _best_missed(findings) if links.is_empty() else None,
-    }
+    return replace(
+        report,
+        predicate=selection.predicate,
+        threshold=rule.threshold,
+        accept=selection.accept,
+        histogram=[ScoreBin(n / BINS, (n + 1) / BINS, int(bins[n])) for n in range(BINS)],
+        accepted=links.filter(band=ACCEPTED).height,
+        verify=links.filter(band=VERIFY).height,
+        rejected=links.filter(band=REJECTED).height,
+        quality=None if reference is None else _quality(rule, selection, sides, links, reference),
+        best_missed=_best_missed(rule, selection, sides) if links.is_empty() else None,
+    )
 
 
-def remarks(report: dict[str, Any]) -> list[str]:
-    """Its notes, and why nothing is linked if nothing is."""
-    found = list(report["notes"])
-    if best := report["best_missed"]:
-        found.append(
-            f"No pair reaches the threshold of {report['threshold']:g}. The best of {count(best['among'], 'pair')} "
-            f"tried is {best['score']:.4g}, for <{best['source']}> and <{best['target']}>."
-        )
-    if report["verify"] and not report["accepted"]:
-        found.append(f"No pair scores {report['accept']:g}, so all wait for a verdict.")
-    return found
+def side_label(linkage: Linkage, role: int) -> str:
+    """Such as "the source, people.csv"."""
+    return f"the {SIDE_NAMES[role]}, {linkage.sides[role].name}"
 
 
-def _best_missed(findings: LinkFindings) -> dict[str, Any] | None:
-    sizes = [len(side) for side in findings.sides]
-    targets = spread(sizes[1], _SAMPLED_PAIRS // 10)
-    sources = spread(sizes[0], _SAMPLED_PAIRS // max(len(targets), 1))
+def _side_coverage(linkage: Linkage, scorer: Scorer, role: int) -> SideCoverage:
+    side, entities = linkage.sides[role], scorer.sides[role]
+    paths = []
+    for path in scorer.rule.paths(role):
+        values = entities.values[path]
+        paths.append(PathCoverage(spell_path(path, linkage.prefixes), values["e"].n_unique(), values.height))
+    classes = {spell_name(name, linkage.prefixes): members for name, members in entities.classes.items()}
+    return SideCoverage(side.name, _public_endpoint(side), len(entities), paths, classes)
+
+
+def _public_endpoint(side: LinkSide) -> str | None:
+    """The address that a spec states, without secrets. That of a connection is not the spec's to publish."""
+    if not isinstance(side.source, EndpointSource) or not side.source.url:
+        return None
+    from quadflow.remote.http import redact  # Slow to import, and only endpoints need it.
+
+    return redact(side.source.url)
+
+
+def _gaps(linkage: Linkage, scorer: Scorer, role: int) -> list[str]:
+    """Notes on what a side lacks, which are the usual reasons why nothing is found."""
+    entities, name = scorer.sides[role], side_label(linkage, role)
+    if not entities:
+        cause = ": nothing matches its class or restriction" if linkage.sides[role].restriction else ""
+        return [f"There are no entities in {name}{cause}."]
+    empty = [path for path in scorer.rule.paths(role) if entities.values[path].is_empty()]
+    notes = [f"The path {spell_path(path, linkage.prefixes)} has no values in {name}." for path in empty]
+    absent = [spell_name(iri, linkage.prefixes) for iri, members in entities.classes.items() if not members]
+    notes += [f"The class {spelled} has no members in {name}." for spelled in absent]
+    for compare, measure in scorer.measures.items():
+        has_input = not any(path in empty for path in paths_in(compare.inputs[role]))
+        if has_input and (measure.texts[role] == "").all():
+            notes.append(f"The transforms of {spell_compare(compare, linkage.prefixes)} leave no values in {name}.")
+    return notes
+
+
+def _skipped(linkage: Linkage, scorer: Scorer, role: int) -> list[str]:
+    notes, name = [], side_label(linkage, role)
+    if unnamed := scorer.sides[role].unnamed:
+        notes.append(f"Left out of {name}: {unnamed:,} blank nodes or invalid IRIs, which no link can name.")
+    for compare, measure in scorer.measures.items():
+        if len(bad := measure.texts[role].gather(measure.unreadable(role))):
+            label = spell_compare(compare, linkage.prefixes)
+            notes.append(f"{label} cannot read {count(len(bad), 'value')} in {name}, such as {excerpt(bad[0])}.")
+    return notes
+
+
+def _best_missed(rule: LinkRule, selection: Selection, sides: tuple[Entities, Entities]) -> BestMiss | None:
+    source_iris, target_iris = sides[SOURCE].iris, sides[TARGET].iris
+    targets = spread(len(target_iris), _SAMPLED_PAIRS // 10)
+    sources = spread(len(source_iris), _SAMPLED_PAIRS // max(len(targets), 1))
     i, j = np.repeat(sources, len(targets)), np.tile(targets, len(sources))
-    if findings.record.selection.no_self_links:
-        differ = (findings.sides[0].iris.gather(i) != findings.sides[1].iris.gather(j)).to_numpy()
+    if selection.no_self_links:
+        differ = (source_iris.gather(i) != target_iris.gather(j)).to_numpy()
         i, j = i[differ], j[differ]
     if not len(i):
         return None
-    scorer, a, b = findings.scorer_for(i, j)
+    scorer, a, b = Scorer.of_pairs(rule, sides, i, j)
     scores = scorer.scores(a, b)
     best = int(scores.argmax())
-    if scores[best] >= scorer.rule.threshold:  # Then it was ambiguous.
+    if scores[best] >= rule.threshold:  # Then it was ambiguous.
         return None
-    ends = {_SIDES[side]: findings.sides[side].iris[int((i, j)[side][best])] for side in SIDES}
-    return {"score": float(scores[best]), "among": len(i), **ends}
+    return BestMiss(float(scores[best]), len(i), source_iris[int(i[best])], target_iris[int(j[best])])
 
 
-def _quality(findings: LinkFindings, links: pl.DataFrame, reference: pl.DataFrame) -> dict[str, Any]:
+def _quality(
+    rule: LinkRule, selection: Selection, sides: tuple[Entities, Entities], links: pl.DataFrame, reference: pl.DataFrame
+) -> LinkQuality:
     """A reference that lists wrong links is taken as a sample: links that it does not mention are not counted."""
-    record = findings.record
-    own = reference.filter(pl.col("predicate").fill_null(record.selection.predicate) == record.selection.predicate)
-    usable = findings.located(own)
-    unusable = own.height - usable.height
-    if is_undirected(record.rule, record.selection):
+    relevant = reference.filter(pl.col("predicate").fill_null(selection.predicate) == selection.predicate)
+    usable = located(relevant, sides)
+    if is_undirected(rule, selection):
         usable = usable.with_columns(i=pl.min_horizontal("i", "j"), j=pl.max_horizontal("i", "j"))
-    right, wrong = (usable.filter(pl.col("verdict") == v).unique(["i", "j"]) for v in (ACCEPT, REJECT))
-    accepted = links.filter(pl.col("band") == ACCEPTED)
+    right, wrong = (usable.filter(verdict=verdict).unique(["i", "j"]) for verdict in (ACCEPT, REJECT))
+    accepted = links.filter(band=ACCEPTED)
     true, false = (accepted.join(known, on=["i", "j"], how="semi").height for known in (right, wrong))
     if not wrong.height:
         # If an entity's partner in the reference is absent, the reference cannot say whether its link is right.
-        absent = own.join(usable, on=["source", "target"], how="anti")
+        absent = relevant.join(usable, on=SIDE_NAMES, how="anti")
         others = accepted.join(right, on=["i", "j"], how="anti")
         false = others.join(absent, on="source", how="anti").join(absent, on="target", how="anti").height
-    return {
-        "precision": true / max(true + false, 1),
-        "recall": true / max(right.height, 1),
-        "f1": 2 * true / max(true + false + right.height, 1),
-        "right": true,
-        "wrong": false,
-        "missed": right.height - true,
-        "unjudged": accepted.height - true - false,
-        "unusable": unusable,
-    }
+    return LinkQuality(
+        precision=true / max(true + false, 1),
+        recall=true / max(right.height, 1),
+        f1=2 * true / max(true + false + right.height, 1),
+        right=true,
+        wrong=false,
+        missed=right.height - true,
+        unjudged=accepted.height - true - false,
+        unusable=relevant.height - usable.height,
+    )

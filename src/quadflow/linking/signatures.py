@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,7 +33,7 @@ METRICS: dict[str, Signature] = {
     "dateTime": {},
     "wgs84": {"unit": "km"},
 }
-# Their distances have no upper end, so a similarity needs a scale. The values are Silk's names for it.
+# The distances of these metrics have no upper end, so a similarity needs a scale. The values are Silk's names for it.
 UNBOUNDED = {
     "levenshteinDistance": "maxDistance",
     "num": "maxDistance",
@@ -40,6 +41,7 @@ UNBOUNDED = {
     "dateTime": "maxSeconds",
     "wgs84": "threshold",
 }
+SET_METRICS = {"jaccard", "dice", "softjaccard"}  # They compare all of an entity's values at once.
 ASYMMETRIC = {"lowerThan", "greaterThan", "softjaccard"}
 METRES = {"km": 1000, "kilometer": 1000, "m": 1, "meter": 1}
 
@@ -102,9 +104,9 @@ def settings_for(kind: str, name: str, given: Mapping[str, str], *, strict: bool
     if name not in known:
         raise ValueError(f"there is no {kind} {name!r}.{suggest(name, known)}")
     signature = known[name]
-    for key in given if strict else ():
-        if key not in signature:
-            raise ValueError(f"{name} has no setting {key!r}.{suggest(key, signature)}")
+    unknown = [key for key in given if key not in signature]
+    if strict and unknown:
+        raise ValueError(f"{name} has no setting {unknown[0]!r}.{suggest(unknown[0], signature)}")
     settings: dict[str, Any] = {}
     for key, default in signature.items():
         if key in given:
@@ -153,7 +155,7 @@ def _setting(key: str, text: str, kind: type) -> Setting:
             "x".encode(codecs.lookup(text).name)
         except LookupError:
             raise ValueError(f"{text!r} is not a character set.") from None
-    return text
+    return unicodedata.normalize("NFC", text)  # As the values are that it is held against.
 
 
 def _check_patterns(name: str, settings: dict[str, Any]) -> None:

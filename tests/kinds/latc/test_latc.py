@@ -23,10 +23,10 @@ TEMPLATE = """@prefix void: <http://rdfs.org/ns/void#> . @prefix : <#> .
 
 
 @pytest.fixture
-def platform(project, http):
+def platform(project, http, oxigraph):
     platform = Platform(http)
     project.write("latc/runtime.conf", platform.config)
-    project.spec("runtime", kind="latc", config="latc/runtime.conf", load_seconds=2)
+    project.spec("runtime", kind="latc", config="latc/runtime.conf", load_seconds=2, allow_hosts=[http.url, oxigraph])
     return platform
 
 
@@ -190,3 +190,31 @@ def test_both_spellings_of_the_configuration(project):
     ]:
         assert fault in str(raised.value)
     assert "planted" not in str(raised.value)
+
+
+def test_a_console_reaches_only_the_hosts_that_the_project_allows(project, platform, oxigraph, http):
+    with Stub() as internal:
+        http.routes["/moved"] = lambda _: (302, {"Location": f"{internal.url}/admin"}, "")
+        platform.add("Named", towns_spec(oxigraph, f"{internal.url}/admin?do=x"))
+        platform.add("Redirected", towns_spec(oxigraph, f"{http.url}/moved"))
+        platform.add("Fetched elsewhere", (302, {"Location": f"{internal.url}/spec"}, ""))
+        service = f"?b ex:name ?n FILTER (ex:near(?n)) SERVICE &lt;{internal.url}/> {{ ?b ?p ?o }}"
+        platform.add("Service", towns_spec(oxigraph).replace("<RestrictTo>", f"<RestrictTo>?a ?p ?o . {service}"))
+        referring = platform.add("Allowed", towns_spec(oxigraph))
+        http.routes[f"{referring}/tripleset/positive"] = lambda _: (302, {"Location": f"{internal.url}/set"}, "")
+        assert project.run("runtime")["summary"].startswith("1 succeeded, 4 failed")
+        assert internal.requests == []
+    for title in ("Named", "Redirected", "Fetched elsewhere"):
+        assert "is not under `allow_hosts`" in platform.notifications[title][0]["message"]
+    assert "SERVICE" in platform.notifications["Service"][0]["message"]
+
+
+def test_by_default_no_host_is_allowed_but_those_under_sources(project, platform, oxigraph):
+    platform.add("Towns", towns_spec(oxigraph))
+    project.spec("runtime", kind="latc", config="latc/runtime.conf")
+    assert project.run("runtime")["summary"].startswith("1 failed")
+    project.spec("runtime", kind="latc", config="latc/runtime.conf", sources={f"{oxigraph}/query": {"lookup": False}})
+    assert project.run("runtime")["summary"].startswith("1 succeeded")
+    project.spec("runtime", kind="latc", config="latc/runtime.conf", allow_hosts="ftp://example.org")
+    with pytest.raises(SpecError, match="names no host"):
+        project.compile("runtime")

@@ -4,15 +4,17 @@ import csv
 import io
 from dataclasses import replace
 
+import msgspec
 import pytest
 from rdflib import VOID, Graph, Literal
 
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError, QuadflowError, SpecError, UsageError
 from quadflow.kinds.link import steps
-from quadflow.kinds.link.review import Review, attention
+from quadflow.kinds.link.review import Review
 from quadflow.linking.engine import search
-from quadflow.linking.sources.sides import Sources
-from support.links import linked, triples
+from quadflow.linking.sources.sides import SideReader
+from support.links import link_values, linked, notices, triples
 from support.projects import EX
 
 NEAR = {"metric": "num", "path": "ex:n", "scale": 10}
@@ -67,13 +69,13 @@ def test_verdicts_outlast_reruns_and_need_no_new_search(project, monkeypatch):
     numbers(project, {"a": 0, "b": 30}, {"x": 1, "y": 3, "z": 21}, accept=0.8, limit=1)
     assert result(project) == {"ax"}
     with monkeypatch.context() as patch:
-        patch.setattr(Sources, "read", None)
+        patch.setattr(SideReader, "read", None)
         assert project.run("links")["status"] == "unchanged"
         judge(project, "ax", "reject")
         assert Review(project.catalog, "links").pending() == 1
         assert result(project) == set()
-        waiting = Review(project.catalog, "links").pairs("verify")["pairs"]
-        assert [(pair["target"], pair["target_label"], pair["score"]) for pair in waiting] == [(f"{EX}r/y", "3", 0.7)]
+        waiting = Review(project.catalog, "links").pairs("verify").pairs
+        assert [(pair.target, pair.target_label, pair.score) for pair in waiting] == [(f"{EX}r/y", "3", 0.7)]
         judge(project, "ay", "accept")
         judge(project, "bz", "accept")
         assert result(project) == {"ay", "bz"}
@@ -100,7 +102,7 @@ def test_sharded_on_s3_equals_whole(project, s3):
     whole = result(project)
     project.store_on(s3)
     project.settings = replace(project.settings, shard_bytes=2)
-    assert len(steps.plan(project.context("links"))["shards"]) > 2
+    assert len(steps.plan(project.context("links")).shards) > 2
     assert result(project) == whole and len(whole) == 9
 
 
@@ -122,14 +124,14 @@ def test_too_many_links_are_refused(project, monkeypatch):
     [
         (0, {"source": {"file": "l.nt", "class": "ex:Other"}}, "no entities in the source, l.nt: nothing matches"),
         (0, {"rule": NEAR | {"path": "ex:m"}}, "The path ex:m has no values in the target"),
-        ("1,5", {}, "num(ex:n) cannot read 1 value in the source, l.nt, such as '1,5'"),
+        ("1,5", {"on_error": "skip"}, "num(ex:n) cannot read 1 value in the source, l.nt, such as '1,5'"),
         (0, {}, f"The best of 2 pairs tried is 0.3, for <{EX}l/a> and <{EX}r/x>"),
     ],
 )
 def test_the_report_says_why_nothing_was_found(project, left, keys, reason):
     numbers(project, {"a": left}, {"x": 7, "y": 9}, **keys)
     assert result(project) == set()
-    assert reason in "\n".join(report(project)["notes"])
+    assert reason in "\n".join(report(project).notes)
 
 
 def test_all_pairs_are_announced_before_they_are_compared(project, caplog):
@@ -143,7 +145,7 @@ def test_the_report_and_reference_links(project):
     project.write("gold.csv", f"source,target\n{EX}l/a,{EX}r/x\n{EX}l/c,{EX}r/z\n{EX}l/d,{EX}r/gone\n")
     numbers(project, {"a": 0, "b": 1, "c": [], "d": 20}, {"x": 0, "z": 20}, reference="gold.csv")
     project.run("links")
-    found = report(project)
+    found = msgspec.to_builtins(report(project))
     assert found["sides"][0]["entities"] == 4
     assert found["sides"][0]["paths"] == [{"path": "ex:n", "entities": 3, "values": 3}]
     described = Graph().parse(data=Review(project.catalog, "links").void())
@@ -222,7 +224,7 @@ def test_explaining_reads_no_source(project):
         "    target ex:absent: no value",
     ]
     review = Review(project.catalog, "links")
-    assert review.explain(f"{EX}l/a", f"{EX}r/y")["reason"] == "it scores under the threshold of 0.5"
+    assert review.explain(f"{EX}l/a", f"{EX}r/y").reason == "it scores under the threshold of 0.5"
     with pytest.raises(UsageError, match="name the source first"):
         review.explain(f"{EX}r/x", f"{EX}l/a")
     assert "Candidates: 2 of 2 pairs" in project.cli("explain", "links").stdout
@@ -243,20 +245,20 @@ def test_verdicts_go_through_a_spreadsheet_and_to_another_project(project):
     review = Review(project.catalog, "links")
     faulty = project.write("faulty.csv", exported.read_text().replace("reject", "maybe"))
     with pytest.raises(DataError, match="faulty.csv, row 4"):
-        review.import_verdicts("faulty.csv", faulty)
+        review.import_verdicts(InputFile("faulty.csv", faulty))
     with pytest.raises(DataError, match="no column verdict"):
-        review.import_verdicts("a.csv", project.write("a.csv", exported.read_text().replace("verdict", "verdikt")))
-    assert review.pending() == 0 and review.import_verdicts("verdicts.csv", exported) == 3
-    assert result(project) == {"ax", "ay"} and report(project)["rejected"] == 1
+        review.import_verdicts(InputFile.in_memory("a.csv", exported.read_bytes().replace(b"verdict", b"verdikt")))
+    assert review.pending() == 0 and review.import_verdicts(InputFile("verdicts.csv", exported)) == 3
+    assert result(project) == {"ax", "ay"} and report(project).rejected == 1
 
 
 def test_what_needs_attention(project):
     numbers(project, {"a": 0}, {"x": 4}, accept=0.9)
-    assert attention(project.catalog, "links") == []
+    assert notices(project) == []
     project.run("links")
-    assert attention(project.catalog, "links") == ["To verify: 1 pair. See `quadflow links links --band verify`."]
+    assert notices(project) == ["To verify: 1 pair. See `quadflow links links --band verify`."]
     judge(project, "ax", "accept")
-    assert attention(project.catalog, "links")[1] == "1 verdict will take effect at the next run."
+    assert notices(project)[1] == "1 verdict will take effect at the next run."
 
 
 def test_values_that_become_empty_are_no_values(project):
@@ -265,12 +267,12 @@ def test_values_that_become_empty_are_no_values(project):
     assert result(project) == {"by"}
 
 
-def test_repeated_ids_and_overlong_numbers_are_remarked_on(project):
+def test_repeated_ids_are_remarked_on(project):
     project.write("a.csv", "id,n\n1,12345678901234567891\n1,2\n2,3\n")
     project.spec("links", kind="link", source={"file": "a.csv", "node": "ex:{id}"}, rule={"metric": "num", "path": "n"})
     project.run("links")
-    notes = "\n".join(report(project)["notes"])
-    assert "the IRI of 1 row is an earlier one's" in notes and "reads only 15 digits" in notes
+    notes = "\n".join(report(project).notes)
+    assert "the IRI of 1 row is an earlier one's" in notes
 
 
 def test_verdicts_whose_sides_are_swapped_are_refused(project):
@@ -279,3 +281,25 @@ def test_verdicts_whose_sides_are_swapped_are_refused(project):
     project.write("swapped.csv", f"source,target,verdict\n{EX}r/x,{EX}l/a,reject\n")
     assert "Name the source first" in project.cli("verdicts", "links", "--import", "swapped.csv", status=1).stderr
     assert result(project) == {"ax"}
+
+
+@pytest.mark.parametrize("keys", [{"match": "one-to-one"}, {"limit": 1}], ids=str)
+def test_equal_names_are_scored_once(project, keys):
+    links = link_values(project, {"metric": "equality"}, ["unknown"] * 3000, ["unknown"] * 2000, **keys)
+    assert report(project).candidates == 1
+    assert len(links) == (3000 if "limit" in keys else 2000) and "a0b0" in links
+
+
+def test_groups_of_equal_names_in_shards(project):
+    project.settings = replace(project.settings, shard_bytes=1)
+    values = [str(n % 9) for n in range(45)]
+    links = link_values(project, {"metric": "num"}, values, values, match="one-to-one")
+    assert links == {f"a{n}b{n}" for n in range(45)}
+
+
+def test_no_entity_of_an_accepted_pair_gets_another_link(project):
+    numbers(project, {"a": 0, "b": 1}, {"x": 0, "y": 1}, match="one-to-one")
+    project.run("links")
+    judge(project, "ax", "accept")
+    judge(project, "ay", "accept")
+    assert result(project) == {"ax", "ay"}

@@ -1,4 +1,4 @@
-"""The LATC runtime."""
+"""`kind: latc` runs the link specs of a LATC console, and publishes their results."""
 
 from quadflow.runtime.kind import Kind
 
@@ -6,5 +6,5 @@ KIND = Kind(
     name="latc",
     model="quadflow.kinds.latc.spec:LatcSpec",
     engine=1,
-    folders=("outputs",),
+    check="quadflow.kinds.latc.config:check",
 )

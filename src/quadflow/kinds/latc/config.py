@@ -6,11 +6,13 @@ from pathlib import Path
 
 from quadflow.core.files import missing_file
 from quadflow.core.messages import suggest
+from quadflow.core.redaction import remember
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, Problem, SpecError
 from quadflow.kinds.latc.spec import LatcSpec
-from quadflow.linking.model import Source
+from quadflow.linking.readers.silk import Redirects
 from quadflow.linking.readers.yaml_sources import read_redirects
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.runtime.registry import open_specs
 from quadflow.specs.document import Document
 
@@ -23,7 +25,7 @@ LOG_FILE = "report.log"
 
 
 @dataclass(frozen=True)
-class Config:
+class LatcConfig:
     results: str  # A folder or an S3 address.
     results_url: str
     links_file: str
@@ -35,7 +37,8 @@ class Config:
     mds_key: str = field(repr=False)
     blacklist: frozenset[str]  # Of slugs in lower case.
     template: str | None
-    redirects: dict[str, Source]
+    redirects: Redirects
+    allowed_hosts: tuple[str, ...]  # Where the addresses in the console's specs may lead.
     unused: tuple[str, ...]
 
 
@@ -43,8 +46,16 @@ def slug_of(title: str) -> str:
     return "".join(title.split()).replace("->", "To")
 
 
-def load_config(spec: LatcSpec, document: Document, root: Path) -> Config:
-    """Raises `SpecError` with every fault."""
+def check(spec: LatcSpec, document: Document, root: Path) -> list[Problem]:
+    try:
+        load_config(spec, document, root)
+    except SpecError as error:
+        return error.problems
+    return []
+
+
+def load_config(spec: LatcSpec, document: Document, root: Path) -> LatcConfig:
+    """Raises `SpecError` with every problem."""
     reader = _ConfigReader(document, root)
     folder = Path(spec.config or "").parent
     if spec.config:
@@ -53,6 +64,7 @@ def load_config(spec: LatcSpec, document: Document, root: Path) -> Config:
         reader.take(key, value, root, document.problem(("options", key), ""))
     values = reader.values
     console_key, mds_key = (values.get(key, values.get("API_KEY", "")) for key in ("API_KEY_CONSOLE", "API_KEY_MDS"))
+    remember(console_key, mds_key)
     is_local = bool(spec.links) and not spec.console and "LATC_CONSOLE_HOST" not in values
     for key, is_met in [
         ("RESULTS_HOST", "RESULTS_HOST" in values),
@@ -67,28 +79,40 @@ def load_config(spec: LatcSpec, document: Document, root: Path) -> Config:
         reader.problems.append(document.problem(("config",), f"{', '.join(_FILES)} must name different files."))
     blacklist = reader.text("blacklist", spec.blacklist, folder / "blacklist") or ""
     template = reader.text("void_template", spec.void_template, folder / "voidtmpl")
-    for spec_of_links in open_specs(root).valid.values() if spec.links else ():
-        if spec_of_links.name in spec.links and spec_of_links.model.kind != "link":
-            reader.problems.append(document.problem(("links",), f"{spec_of_links.name!r} is not of `kind: link`."))
+    for name in spec.links:
+        other = open_specs(root).valid.get(name)
+        if other and other.model.kind != "link":
+            reader.problems.append(document.problem(("links",), f"{name!r} is not of `kind: link`."))
+    for number, host in enumerate(spec.allow_hosts):
+        try:
+            AllowedHosts([host])
+        except ValueError as error:
+            reader.problems.append(document.problem(("allow_hosts", number), f"{host!r} names no host. {error}"))
     for address in spec.sources:
-        if "://" not in address:
+        if not address.lower().startswith(("http://", "https://")):
             reader.problems.append(document.problem(("sources", address), "name an endpoint by its address."))
     if reader.problems:
         raise SpecError(reader.problems)
-    return Config(
-        values.get("RESULT_LOCAL_DIR", str(root / folder / "results")),
-        values["RESULTS_HOST"],
-        names[0],
-        names[1],
-        names[2],
-        values.get("LATC_CONSOLE_HOST"),
-        console_key,
-        values.get("MDS_HOST"),
-        mds_key,
-        frozenset(filter(None, (slug_of(line).lower() for line in blacklist.splitlines()))),
-        template,
-        read_redirects(spec.sources, document, root, spec.all_prefixes),
-        tuple(key for key in _HADOOP if key in values),
+    links_file, spec_file, void_file = names
+    # Under `sources` the project names an endpoint itself, unless it reads something else in its place.
+    named = (
+        place.endpoint or address for address, place in spec.sources.items() if place.endpoint or not place.has_place
+    )
+    return LatcConfig(
+        results=values.get("RESULT_LOCAL_DIR", str(root / folder / "results")),
+        results_url=values["RESULTS_HOST"],
+        links_file=links_file,
+        spec_file=spec_file,
+        void_file=void_file,
+        console_url=values.get("LATC_CONSOLE_HOST"),
+        console_key=console_key,
+        mds_url=values.get("MDS_HOST"),
+        mds_key=mds_key,
+        blacklist=frozenset(filter(None, (slug_of(line).lower() for line in blacklist.splitlines()))),
+        template=template,
+        redirects=read_redirects(spec.sources, document, root, spec.all_prefixes),
+        allowed_hosts=(*spec.allow_hosts, *named),
+        unused=tuple(key for key in _HADOOP if key in values),
     )
 
 
@@ -104,8 +128,8 @@ class _ConfigReader:
         try:
             if path.is_file():
                 return InputFile(stated or str(default), path).text()
-            if stated and (fault := missing_file(self.root, stated)):
-                self.problems.append(self.document.problem((key,), fault))
+            if stated and (reason := missing_file(self.root, stated)):
+                self.problems.append(self.document.problem((key,), reason))
         except DataError:
             self.problems.append(Problem(stated or str(default), None, "", "not UTF-8 text. Save it as UTF-8."))
         return None
@@ -128,15 +152,15 @@ class _ConfigReader:
             value = value[1:-1]
         if not value and key in _KEYS:
             return
-        fault = None
+        reason = None
         if key not in _KEYS:
-            fault = f"unknown key.{suggest(key, _KEYS)}"
+            reason = f"unknown key.{suggest(key, _KEYS)}"
         elif key in _HOSTS and not re.fullmatch(r"https?://[^/\s@]+(?:/\S*)?", value):
-            fault = "expected an address that starts with http:// or https://, without a login."
+            reason = "expected an address that starts with http:// or https://, without a login."
         elif key in _FILES and not re.fullmatch(r"\w[\w.-]*", value):
-            fault = f"{value!r} is not a plain file name."
+            reason = f"{value!r} is not a plain file name."
         elif key == "RESULT_LOCAL_DIR" and "://" not in value:
             value = str(folder / value)
-        if fault:
-            self.problems.append(Problem(place.file, place.line, place.key, fault))
+        if reason:
+            self.problems.append(Problem(place.file, place.line, place.key, reason))
         self.values[key] = value if key.startswith("API_KEY") else value.rstrip("/")

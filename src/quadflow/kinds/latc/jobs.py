@@ -10,31 +10,35 @@ import polars as pl
 from lxml import etree
 
 from quadflow.core.messages import count
-from quadflow.core.redaction import redacted
-from quadflow.core.scratch import scratch_file
+from quadflow.core.redaction import masked, redacted
 from quadflow.core.storage import Storage
 from quadflow.core.text import InputFile
 from quadflow.core.xml import parse_xml, xml_bytes
+from quadflow.datasets.version import Version, details_in
 from quadflow.errors import QuadflowError
-from quadflow.kinds.latc.config import LOG_FILE, Config
-from quadflow.kinds.latc.services import Console, ConsoleTask
+from quadflow.kinds.latc.config import LOG_FILE, LatcConfig
+from quadflow.kinds.latc.services import ConsoleTask, LatcConsole
 from quadflow.kinds.latc.spec import LatcSpec
-from quadflow.linking import reports, void
-from quadflow.linking.engine.planner import plan_search
+from quadflow.kinds.latc.void_template import fill, linkset_facts, turtle_error
 from quadflow.linking.engine.scorer import Scorer
-from quadflow.linking.engine.search import PairSearch
-from quadflow.linking.engine.selection import select
-from quadflow.linking.findings import Record
+from quadflow.linking.engine.search import PairSearch, pairs_to_keep
+from quadflow.linking.engine.selection import JUDGED_PAIRS, select
+from quadflow.linking.findings import LinkageState
 from quadflow.linking.link_files import as_quads, ntriples, read_judged
 from quadflow.linking.model import EndpointSource, Linkage
 from quadflow.linking.readers.silk import read_silk
+from quadflow.linking.reports import LinkReport, coverage
 from quadflow.linking.sources.endpoints import open_endpoint
-from quadflow.linking.sources.sides import Sources
+from quadflow.linking.sources.sides import SideReader
+from quadflow.linking.unreadable import refuse_unreadable
 from quadflow.rdf.spelling import QUAD_SCHEMA
+from quadflow.rdf.void import Linkset, describe_linksets
+from quadflow.remote.hosts import AllowedHosts, HostNotAllowedError
 from quadflow.remote.http import redact
 from quadflow.remote.sparql import OutOfTime
-from quadflow.runtime.context import Context
-from quadflow.runtime.registry import open_specs
+from quadflow.runtime.context import Context, not_built
+from quadflow.runtime.registry import kinds, open_specs
+from quadflow.runtime.state import as_seen_by
 
 SUCCESS, FAILED, ONGOING = "SUCCESS", "FAILED", "ONGOING"
 PROBE_SECONDS = 120
@@ -58,12 +62,18 @@ class JobResult(msgspec.Struct):
     is_posted: bool = False
 
 
-def public_url(config: Config, day: str, job: LatcJob, file: str) -> str:
+@dataclass(frozen=True)
+class _LinkageQuads:
+    report: LinkReport
+    quads: pl.DataFrame
+
+
+def public_url(config: LatcConfig, day: str, job: LatcJob, file: str) -> str:
     return f"{config.results_url}/{day}/{quote(job.slug)}/{quote(file)}"
 
 
 def without_credentials(root: etree._Element) -> bytes:
-    """The parser has dropped the comments, where old passwords linger."""
+    """A Silk spec as it may be published. The parser has already dropped the comments, where old passwords linger."""
     clean = etree.fromstring(xml_bytes(root))
     for parameter in clean.iter("Param"):
         value = parameter.get("value", parameter.text or "").strip()
@@ -81,8 +91,8 @@ def without_credentials(root: etree._Element) -> bytes:
 @dataclass
 class JobRun:
     context: Context[LatcSpec]
-    config: Config
-    console: Console | None
+    config: LatcConfig
+    console: LatcConsole | None
     day: str
     job: LatcJob
     _log: list[str] = field(default_factory=list)
@@ -92,7 +102,7 @@ class JobRun:
         self._folder = Storage.at(self.config.results) / self.day / self.job.slug
 
     def run(self) -> JobResult:
-        """Whatever goes wrong ends only this job, and is its result."""
+        """Run the job. Whatever goes wrong ends only this job, and is its result."""
         started = time.monotonic()
         try:
             self._open_folder()
@@ -103,7 +113,8 @@ class JobRun:
         except OutOfTime:
             result = JobResult(ONGOING, "Terminates Process due to long loading time", -2)
         except Exception as error:
-            result = JobResult(FAILED, str(error) if isinstance(error, QuadflowError | OSError) else repr(error))
+            message = str(error) if isinstance(error, QuadflowError | OSError) else repr(error)
+            result = JobResult(FAILED, masked(message))  # It goes to the console and into public files.
         if result.status != SUCCESS:  # An earlier run of the day must not leave links beside this one's failure.
             self._folder.delete([self.config.void_file, self.config.links_file])
         result.seconds, result.has_spec = time.monotonic() - started, self._has_spec
@@ -120,79 +131,85 @@ class JobRun:
     def _link(self) -> JobResult:
         retrieved = _now()
         found = self._local() if self.job.is_local else self._fetched()
-        links = ntriples(pl.concat(quads for _, quads in found))
+        links = ntriples(pl.concat(linkage.quads for linkage in found))
         self._folder.put(self.config.links_file, links)
         size = links.count(b"\n")
-        linksets = [linkset for linkset, _ in found]
+        linksets = [replace(linkage.report.linkset(), triples=linkage.quads.n_unique()) for linkage in found]
         self._folder.put(self.config.void_file, self._description(linksets, size, retrieved).encode())
         return JobResult(SUCCESS, f"{size} Links generated successfully", size)
 
-    def _local(self) -> list[tuple[void.Linkset, pl.DataFrame]]:
+    def _local(self) -> list[_LinkageQuads]:
         """The links of one of the project's own specs, described by what its last run recorded."""
         root, name = self.context.settings.project, self.job.task.title
         spec = open_specs(root).outline(name)
-        self.context.catalog.read(name)  # Says so if it was never built.
+        version = self.context.read(name)
+        assert isinstance(version, Version)
         if spec.plan.files:  # The only file in a link spec's plan is its Silk file.
             silk = spec.plan.files[0]
             self._save(without_credentials(parse_xml(InputFile(silk, root / silk))))
         else:
             self._save(redacted(spec.text).encode())
-        version, found = self.context.catalog.dataset(name).current(), []
-        for part, details in version.parts["part", "details"].rows():
-            report = msgspec.json.decode(details, type=Record).report
-            quads = pl.concat(
-                [pl.DataFrame(schema=QUAD_SCHEMA), *(rows.drop("part") for rows in version.frames_of([part]))]
-            )
-            names, endpoints = ([side[key] for side in report["sides"]] for key in ("name", "endpoint"))
-            found.append((void.Linkset(names, endpoints, report["predicate"], quads.n_unique()), quads))
+        states = details_in(as_seen_by(kinds()[spec.model.kind], version).parts, LinkageState)
+        if not states:
+            raise not_built(name)
+        found = []
+        for part, state in states.items():
+            frames = (rows.drop("part") for rows in version.frames_of([part]))
+            found.append(_LinkageQuads(state.report, pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *frames])))
         return found
 
-    def _fetched(self) -> list[tuple[void.Linkset, pl.DataFrame]]:
+    def _fetched(self) -> list[_LinkageQuads]:
         assert self.console
-        with scratch_file(self.console.specification(self.job.task)) as path:
-            root = parse_xml(InputFile(self.config.spec_file, path))
+        context, config = self.context, self.config
+        root = parse_xml(InputFile.in_memory(config.spec_file, self.console.specification(self.job.task)))
         self._save(without_credentials(root))
         # Without a folder the spec can name no file, and its outputs are never looked at.
-        found = read_silk(root, self.config.spec_file, None, self.config.redirects)
-        for source in dict.fromkeys(side.source for linkage in found for side in linkage.sides):
-            if isinstance(source, EndpointSource):
-                self._probe(source)
-        deadline = time.monotonic() + self.context.spec.model.load_seconds
-        sources = Sources(self.context.catalog.read, self.context.connections, self.context.progress, deadline)
-        results = [(linkage, self._discover(linkage, sources)) for linkage in found]
-        self._check(pl.concat(quads for _, quads in results))
-        return [(void.Linkset.of(linkage, quads.n_unique()), quads) for linkage, quads in results]
+        linkages = read_silk(root, config.spec_file, None, config.redirects)
+        hosts = AllowedHosts(config.allowed_hosts)
+        for source in _endpoints(linkages):
+            self._probe(source, hosts)
+        deadline = time.monotonic() + context.spec.model.load_seconds
+        reader = SideReader(
+            context.settings.project, context.read, context.connections, context.progress, deadline, hosts
+        )
+        found = [self._discover(linkage, reader) for linkage in linkages]
+        self._check(pl.concat(linkage.quads for linkage in found))
+        return found
 
-    def _probe(self, source: EndpointSource) -> None:
+    def _probe(self, source: EndpointSource, hosts: AllowedHosts) -> None:
         once_more = replace(source, retries=min(source.retries, 1), retry_seconds=min(source.retry_seconds, 1))
-        endpoint = open_endpoint(once_more, self.context.connections, time.monotonic() + PROBE_SECONDS)
+        endpoint = open_endpoint(once_more, self.context.connections, time.monotonic() + PROBE_SECONDS, hosts)
         try:
             endpoint.probe()
+        except HostNotAllowedError as error:
+            raise QuadflowError(f"{endpoint} NOT ALLOWED: {error} The runtime's operator can add it there.") from None
         except QuadflowError as error:
             self.context.progress.note(str(error))  # Not into the public log: it quotes what the address answered.
             raise QuadflowError(f"{endpoint} DOWN") from None
 
-    def _discover(self, linkage: Linkage, sources: Sources) -> pl.DataFrame:
-        """As in LATC, every link at or above the threshold counts: there is no verify band."""
+    def _discover(self, linkage: Linkage, reader: SideReader) -> _LinkageQuads:
+        """The links of one Interlink. As in LATC, all at or above the threshold count: there is no verify band."""
         assert linkage.rule
-        sides, selection = sources.read(linkage, linkage.rule), linkage.selection
-        scorer = Scorer(linkage.rule, sides)
-        search = PairSearch(scorer, plan_search(scorer, linkage.prefixes), selection.limit and selection.limit + 2)
-        self._note(f"{len(sides[0]):,} by {len(sides[1]):,} entities: {search.plan.summary}")
-        for note in reports.coverage(replace(linkage, notes=()), scorer)["notes"]:
+        rule, selection = linkage.rule, linkage.selection
+        linkage = replace(linkage, notes=(), on_error=self.context.spec.model.on_error)
+        sources, targets = sides = reader.read(linkage, rule)
+        scorer = Scorer(rule, sides)
+        refuse_unreadable(linkage, scorer)
+        search = PairSearch.planned(scorer, selection, linkage.prefixes, pairs_to_keep(selection))
+        report = coverage(linkage, scorer)
+        for note in [f"{len(sources):,} by {len(targets):,} entities: {search.plan.summary}", *report.notes]:
             self._note(note)
-        with self.context.progress.bar("Scoring", len(sides[0])) as advance:
-            pairs = search.run(range(len(sides[0])), advance).pairs.with_columns(verdict=pl.lit(None, pl.String))
-        links = select(pairs, linkage.rule, selection, (sides[0].iris, sides[1].iris))
-        return as_quads(links, selection.predicate, selection.inverse)
+        with self.context.progress.bar("Scoring", len(sources)) as advance:
+            pairs = search.run(range(len(sources)), advance).pairs
+        links = select(pairs, JUDGED_PAIRS.to_frame(), rule, selection, (sources.iris, targets.iris))
+        return _LinkageQuads(report, as_quads(links, selection.predicate, selection.inverse))
 
     def _check(self, quads: pl.DataFrame) -> None:
-        """The links that the console's reference sets also list. A set that cannot be read does not undo the run."""
+        """Write the links that the console's reference sets list. A set that cannot be read does not undo the run."""
         assert self.console
         for name in _CHECKS:
             try:
-                with scratch_file(self.console.reference(self.job.task, name)) as path:
-                    known = read_judged(f"{name}.nt", path)
+                known = read_judged(InputFile.in_memory(f"{name}.nt", self.console.reference(self.job.task, name)))
             except QuadflowError as error:
                 self._note(f"The {name} reference links could not be read: {error}")
                 continue
@@ -201,7 +218,7 @@ class JobRun:
                 self._folder.put(f"{name}QA.nt", ntriples(listed))
                 self._note(f"Found {listed.height:,} of {count(known.height, f'{name} reference link')}")
 
-    def _description(self, linksets: list[void.Linkset], size: int, retrieved: str) -> str:
+    def _description(self, linksets: list[Linkset], size: int, retrieved: str) -> str:
         config, task, console = self.config, self.job.task, None if self.job.is_local else self.console
         facts = {
             "datadump": public_url(config, self.day, self.job, config.links_file),
@@ -217,19 +234,32 @@ class JobRun:
             "consolehost": redact(console.url) if console else None,
         }
         if config.template:
-            text = void.fill(config.template, facts | linksets[0].facts() | {"triples": str(size)})
-            if not (fault := void.turtle_fault(text, public_url(config, self.day, self.job, config.void_file))):
+            text = fill(config.template, facts | linkset_facts(replace(linksets[0], triples=size)))
+            if not (error := turtle_error(text, public_url(config, self.day, self.job, config.void_file))):
                 return text
-            self._note(f"The VoID template does not give valid Turtle here, so the built-in one is used: {fault}")
-        return void.built_in(linksets, facts)
+            self._note(f"The VoID template does not give valid Turtle here, so the built-in one is used: {error}")
+        return describe_linksets(
+            linksets,
+            title=self.job.slug,
+            creator=facts["specauthor"],
+            created=facts["linksetcreatedtime"],
+            derived_from=facts["specURL"],
+            dump=facts["datadump"],
+        )
 
     def _save(self, spec: bytes) -> None:
         self._folder.put(self.config.spec_file, spec)
         self._has_spec = True
 
     def _note(self, message: str) -> None:
-        self._log.append(f"{_now()} {message}\n")
+        self._log.append(f"{_now()} {masked(message)}\n")
         self.context.progress.note(f"{self.job.slug}: {message}")
+
+
+def _endpoints(linkages: list[Linkage]) -> list[EndpointSource]:
+    """The endpoints that the linkages read, each once."""
+    sources = (side.source for linkage in linkages for side in linkage.sides)
+    return list({(s.url, s.connection, s.graph): s for s in sources if isinstance(s, EndpointSource)}.values())
 
 
 def _now() -> str:

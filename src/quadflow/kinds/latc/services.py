@@ -3,14 +3,18 @@
 import json
 from dataclasses import dataclass, field
 from typing import Any, Self
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, urlsplit
 
 import msgspec
 import requests
 
 from quadflow.core.connections import Connections
+from quadflow.core.redaction import remember
 from quadflow.errors import DataError, QuadflowError
+from quadflow.kinds.latc.spec import FRONT_PAGE_ERRORS
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import HttpClient, base_url, failure, redact
+from quadflow.remote.retries import RETRIES
 from quadflow.specs.folder import MOST_SPEC_BYTES
 
 MOST_REFERENCE_BYTES = 64 << 20
@@ -26,7 +30,7 @@ class ConsoleTask(msgspec.Struct):
     executable: bool = True
 
 
-class _Tasks(msgspec.Struct):
+class _TaskList(msgspec.Struct):
     task: list[ConsoleTask] | ConsoleTask = []
 
 
@@ -34,30 +38,34 @@ class _Tasks(msgspec.Struct):
 class _KeyedService:
     url: str
     key: str = field(repr=False)
+    other_hosts: tuple[str, ...] = ()  # Where it may redirect to, beside its own host.
 
     @classmethod
-    def at(cls, conn_id: str | None, connections: Connections, url: str | None, key: str) -> Self | None:
+    def at(
+        cls, conn_id: str | None, connections: Connections, url: str | None, key: str, other_hosts: tuple[str, ...] = ()
+    ) -> Self | None:
         if conn_id:
             connection = connections(conn_id)
-            return cls(base_url(connection).rstrip("/"), connection.password or key)
-        return cls(url, key) if url else None
+            url, key = base_url(connection).rstrip("/"), connection.password or key
+        remember(key)
+        return cls(url, key, other_hosts) if url else None
 
-    def _request(self, method: str, path: str, **options: Any) -> requests.Response:
-        try:
-            return HttpClient(read_seconds=_SECONDS).request(method, self.url + path, **options)
-        except QuadflowError as error:  # An error page may repeat what it was sent.
-            message = str(error).replace(self.key, "***").replace(quote_plus(self.key), "***") if self.key else error
-            raise type(error)(message) from None
+    def _request(self, method: str, path: str, retries: int = RETRIES, **options: Any) -> requests.Response:
+        address = urlsplit(self.url)
+        # Without a port in the address, its host may also move from http to https.
+        hosts = AllowedHosts([address.netloc, *self.other_hosts])
+        client = HttpClient(retries=retries, read_seconds=_SECONDS, hosts=hosts)
+        return client.request(method, self.url + path, **options)
 
 
-class Console(_KeyedService):
+class LatcConsole(_KeyedService):
     def probe(self) -> None:
-        """The console's front page answers 400 or 500 in some set-ups that work."""
-        HttpClient(retries=0, read_seconds=_SECONDS).request("GET", self.url, allow=(400, 500))
+        """Raises unless the console answers."""
+        self._request("GET", "", retries=0, allow=FRONT_PAGE_ERRORS)
 
     def tasks(self) -> list[ConsoleTask]:
         try:
-            found = msgspec.json.decode(self._request("GET", "/api/tasks").content, type=_Tasks, strict=False).task
+            found = msgspec.json.decode(self._request("GET", "/api/tasks").content, type=_TaskList, strict=False).task
         except msgspec.DecodeError as error:
             raise QuadflowError(f"{redact(self.url)} did not send a list of tasks: {error}.") from None
         return [task for task in (found if isinstance(found, list) else [found]) if task.executable]
@@ -72,16 +80,19 @@ class Console(_KeyedService):
         """The `positive` or `negative` links, as N-Triples. Empty if the task has none."""
         return self._download(f"{_path(task)}/tripleset/{name}", MOST_REFERENCE_BYTES, allow=(404,))
 
-    def notify(self, task: ConsoleTask, message: str, data: dict[str, Any]) -> None:
-        severity = "warn" if data["size"] < 0 else "info"
+    def notify(self, task: ConsoleTask, message: str, size: int, location: str, duration: str) -> None:
+        severity = "warn" if size < 0 else "info"
+        data = {"size": size, "location": location, "executetime": duration}
         form = {"api_key": self.key, "message": message, "severity": severity, "data": json.dumps(data)}
         self._request("POST", f"{_path(task)}/notifications", data=form)
 
     def _download(self, path: str, most: int, allow: tuple[int, ...] = ()) -> bytes:
         content = bytearray()
         with self._request("GET", path, stream=True, allow=allow) as response:
+            if not response.ok:
+                return b""
             try:
-                for chunk in response.iter_content(1 << 16) if response.ok else ():
+                for chunk in response.iter_content(1 << 16):
                     content += chunk
                     if len(content) > most:
                         raise DataError(f"The console's {path} is larger than {most >> 20} MB, which is the limit.")

@@ -1,18 +1,17 @@
 """The spec of `kind: latc`."""
 
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from quadflow.core.models import OneOrMore, Scalar
-from quadflow.errors import Problem, SpecError
 from quadflow.linking.readers.source_specs import Redirect
-from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName
 
+FRONT_PAGE_ERRORS = (400, 500)  # What the console's front page answers in some set-ups that work.
+WAIT_SECONDS = "wait_seconds"
 _MODULE = "quadflow.kinds.latc.steps"
 _STEPS = (
     Step("wait", f"{_MODULE}:wait", "Waits for the console.", operator="quadflow.kinds.latc.operators:ConsoleSensor"),
@@ -43,6 +42,10 @@ class LatcSpec(SpecModel):
     """Link specs of this project, whose accepted links are published and reported like the console's."""
     sources: dict[str, Redirect] = Field(default_factory=dict)
     """What to read in place of an endpoint that the console's specs name, by its address."""
+    allow_hosts: OneOrMore[str] = Field(default_factory=list)
+    """The hosts whose endpoints the console's specs may query: `HOST`, `HOST:PORT` or `*.DOMAIN`. By default none."""
+    on_error: Literal["fail", "skip"] | None = None
+    """As in a link spec, for the console's specs: what a number, date or place that cannot be read does."""
     wait_seconds: int = Field(600, ge=1)
     """How long a run in Airflow waits for the console."""
     load_seconds: float = Field(10_800, gt=0)
@@ -55,14 +58,5 @@ class LatcSpec(SpecModel):
             steps=_STEPS,
             reads=tuple(dict.fromkeys([*self.links, *redirected])),
             writes_remote=True,
-            parameters=(Parameter("wait_seconds", self.wait_seconds, "How long to wait for the console."),),
+            parameters=(Parameter(WAIT_SECONDS, self.wait_seconds, "How long to wait for the console."),),
         )
-
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.latc.config import load_config  # DAG parsing needs none of the readers.
-
-        try:
-            load_config(self, document, root)
-        except SpecError as error:
-            return error.problems
-        return []

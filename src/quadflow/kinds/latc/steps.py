@@ -1,108 +1,111 @@
 """The steps of a LATC run: wait, fetch, run, summarize, register."""
 
 import re
-import secrets
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any
 
 import msgspec
 import polars as pl
 
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing
 from quadflow.core.storage import Storage
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.kinds.latc.config import LOG_FILE, Config, load_config, slug_of
+from quadflow.kinds.latc.config import LOG_FILE, LatcConfig, load_config, slug_of
 from quadflow.kinds.latc.jobs import FAILED, ONGOING, SUCCESS, JobResult, JobRun, LatcJob, public_url
-from quadflow.kinds.latc.services import Console, ConsoleTask, Mds
+from quadflow.kinds.latc.services import ConsoleTask, LatcConsole, Mds
 from quadflow.kinds.latc.spec import LatcSpec
 from quadflow.records.reports import report_csv
-from quadflow.runtime.build import fingerprint
-from quadflow.runtime.context import Context
-from quadflow.runtime.stops import still_staged
+from quadflow.runtime.context import Context, StepResult
 from quadflow.specs.plan import Outcome, Status
 
-MOST_SHARDS = 1000  # Airflow maps a task over at most 1,024 items.
+MOST_MAPPED_TASKS = 1000  # Airflow maps a task over at most 1,024 items.
 _COLUMNS = ["ID", "Title", "Executing Time", "Status", "LinksGenerated", "Reason", "URL Specification", "Owner"]
 
 
+class FetchedJobs(StepResult):
+    day: str
+    summary: str
+
+
+class DaySummary(StepResult):
+    summary: str
+
+
 @dataclass
-class _Runtime:
+class _DayRun:
+    """What the steps of one run share: the configuration, the console, and each job's staged result."""
+
     context: Context[LatcSpec]
 
     @cached_property
-    def config(self) -> Config:
+    def config(self) -> LatcConfig:
         return load_config(self.context.spec.model, self.context.spec.document, self.context.settings.project)
 
     @cached_property
-    def console(self) -> Console | None:
-        conn_id = self.context.spec.model.console
-        return Console.at(conn_id, self.context.connections, self.config.console_url, self.config.console_key)
+    def console(self) -> LatcConsole | None:
+        conn_id, config = self.context.spec.model.console, self.config
+        return LatcConsole.at(
+            conn_id, self.context.connections, config.console_url, config.console_key, config.allowed_hosts
+        )
+
+    @cached_property
+    def fetched(self) -> FetchedJobs:
+        return self.context.result("fetch", FetchedJobs)
 
     @property
     def day(self) -> str:
-        return str(self.context.results["fetch"]["day"])
-
-    @cached_property
-    def staging(self) -> Storage:
-        return self.context.staging / str(self.context.results["fetch"]["id"])
+        return self.fetched.day
 
     @cached_property
     def jobs(self) -> list[LatcJob]:
-        with still_staged():
-            return msgspec.json.decode(self.staging.get("jobs.json"), type=list[LatcJob])
+        return self.context.staged("jobs.json", list[LatcJob])
 
     def result(self, number: int) -> JobResult | None:
-        staged = self.staging.get_json(f"{number}.json")
-        return None if staged is None else msgspec.convert(staged, JobResult)
+        return msgspec.convert(self.context.staging.get_json(f"{number}.json"), JobResult | None)  # type: ignore[no-any-return]
 
     def keep(self, number: int, result: JobResult) -> None:
-        self.staging.put(f"{number}.json", msgspec.json.encode(result))
+        self.context.staging.put_json(f"{number}.json", result)
 
     def post(self, number: int, result: JobResult) -> None:
         job = self.jobs[number]
         if self.console and not job.is_local and not result.is_posted:
             location = public_url(self.config, self.day, job, self.config.links_file)
-            data = {"size": result.size, "location": location, "executetime": _duration(result.seconds)}
-            self.console.notify(job.task, result.message, data)
+            self.console.notify(job.task, result.message, result.size, location, _duration(result.seconds))
             result.is_posted = True
             self.keep(number, result)
 
 
-def wait(context: Context[LatcSpec]) -> dict[str, Any]:
-    """One look. In Airflow, a sensor repeats it."""
-    if console := _Runtime(context).console:
+def wait(context: Context[LatcSpec]) -> None:
+    """Look for the console once. In Airflow, a sensor repeats it."""
+    if console := _DayRun(context).console:
         console.probe()
-    return {}
 
 
-def fetch(context: Context[LatcSpec]) -> dict[str, Any]:
-    runtime = _Runtime(context)
+def fetch(context: Context[LatcSpec]) -> FetchedJobs:
+    runtime = _DayRun(context)
     if unused := runtime.config.unused:
         context.progress.note(f"Not used, because Airflow's executors take Hadoop's place: {', '.join(unused)}")
-    tasks = [(task, False) for task in (runtime.console.tasks() if runtime.console else [])]
-    tasks += [(ConsoleTask(name, name), True) for name in dict.fromkeys(context.spec.model.links)]
-    slugs = _slugs([task for task, _ in tasks])
+    fetched = runtime.console.tasks() if runtime.console else []
+    tasks = [*fetched, *(ConsoleTask(name, name) for name in dict.fromkeys(context.spec.model.links))]
     jobs = [
-        LatcJob(task, slug, is_local, slug_of(task.title).lower() in runtime.config.blacklist)
-        for (task, is_local), slug in zip(tasks, slugs, strict=True)
+        LatcJob(task, slug, number >= len(fetched), slug_of(task.title).lower() in runtime.config.blacklist)
+        for number, (task, slug) in enumerate(zip(tasks, _slugs(tasks), strict=True))
     ]
     jobs.sort(key=lambda job: job.slug)
     summary = f"{count(len(jobs), 'spec')}, {sum(job.is_blacklisted for job in jobs):,} of them blacklisted"
     context.progress.note(summary)
-    found = {"day": datetime.now(UTC).date().isoformat(), "id": secrets.token_hex(6), "summary": summary}
-    if context.dry_run:
-        return found | {"shards": []}
-    (context.staging / found["id"]).put("jobs.json", msgspec.json.encode(jobs))
-    return found | {"shards": list(range(min(len(jobs), MOST_SHARDS)))}
+    context.staging.put_json("jobs.json", jobs)
+    shards = [] if context.dry_run else list(range(min(len(jobs), MOST_MAPPED_TASKS)))
+    return FetchedJobs(day=datetime.now(UTC).date().isoformat(), summary=summary, shards=shards)
 
 
 def run(context: Context[LatcSpec]) -> None:
     """A spec that fails makes its task fail, once the console has been told."""
-    runtime, failures = _Runtime(context), []
-    for number in range(context.shard, len(runtime.jobs), MOST_SHARDS):
+    runtime, failures = _DayRun(context), []
+    for number in range(context.shard, len(runtime.jobs), MOST_MAPPED_TASKS):
         job, result = runtime.jobs[number], runtime.result(number)
         if result is None or (result.status != SUCCESS and not job.is_blacklisted):  # As when its task was cleared.
             result = JobRun(context, runtime.config, runtime.console, runtime.day, job).run()
@@ -117,18 +120,18 @@ def run(context: Context[LatcSpec]) -> None:
         raise QuadflowError("\n".join(failures))
 
 
-def summarize(context: Context[LatcSpec]) -> dict[str, Any]:
+def summarize(context: Context[LatcSpec]) -> DaySummary:
+    runtime = _DayRun(context)
     if context.dry_run:
-        return {"summary": f"dry run; {context.results['fetch']['summary']}"}
-    runtime = _Runtime(context)
+        return DaySummary(summary=f"dry run; {runtime.fetched.summary}")
     lost = JobResult(FAILED, "The task ended without a result: it was killed, or could not write its files")
     results = [runtime.result(number) or msgspec.structs.replace(lost) for number in range(len(runtime.jobs))]
-    problems = []
+    errors = []
     for number, result in enumerate(results):
         try:
             runtime.post(number, result)
         except QuadflowError as error:
-            problems.append(error)
+            errors.append(error)
     folder, rows = Storage.at(runtime.config.results), list(zip(runtime.jobs, results, strict=True))
     try:
         folder.put(f"report{runtime.day}.csv", _table(runtime, rows))
@@ -136,18 +139,18 @@ def summarize(context: Context[LatcSpec]) -> dict[str, Any]:
         folder.put(f"{runtime.day}/{LOG_FILE}", log.encode())
     except (QuadflowError, OSError) as error:
         raise TransientError(f"The results cannot be written to {folder.uri}: {str(error).splitlines()[0]}") from error
-    _raise_for(problems, "The console was not told of")
+    _raise_for(errors, "The console was not told of")
     words = {SUCCESS: "succeeded", FAILED: "failed", ONGOING: "timed out"}
     counts = Counter("blacklisted" if job.is_blacklisted else words[result.status] for job, result in rows)
     tally = ", ".join(f"{counts[word]:,} {word}" for word in [*words.values(), "blacklisted"] if counts[word])
-    return {"summary": f"{tally or 'no specs'}; see {folder.address(f'report{runtime.day}.csv')}"}
+    return DaySummary(summary=f"{tally or 'no specs'}; see {folder.address(f'report{runtime.day}.csv')}")
 
 
 def register(context: Context[LatcSpec]) -> Outcome:
-    summary = context.results["summarize"]["summary"]
+    summary = context.result("summarize", DaySummary).summary
     if context.dry_run:
         return Outcome(status=Status.UNCHANGED, summary=summary)
-    runtime, problems = _Runtime(context), []
+    runtime, errors = _DayRun(context), []
     config = runtime.config
     mds = Mds.at(context.spec.model.mds, context.connections, config.mds_url, config.mds_key)
     for number, job in enumerate(runtime.jobs):
@@ -156,20 +159,20 @@ def register(context: Context[LatcSpec]) -> Outcome:
             try:
                 mds.register(public_url(config, runtime.day, job, config.void_file), void)
             except QuadflowError as error:
-                problems.append(error)
-    _raise_for(problems, "The MDS was not told of")
+                errors.append(error)
+    _raise_for(errors, "The MDS was not told of")
     # Its staged files stay until they are old, so that a failed spec's task can be cleared and run again.
     return Outcome(status=Status.COMMITTED if runtime.jobs else Status.UNCHANGED, summary=summary)
 
 
-def _raise_for(problems: list[QuadflowError], lead: str) -> None:
-    if problems:
-        kind = TransientError if any(isinstance(fault, TransientError) for fault in problems) else QuadflowError
-        raise kind(f"{lead} {count(len(problems), 'result')}: {listing(dict.fromkeys(map(str, problems)), 3)}")
+def _raise_for(errors: list[QuadflowError], lead: str) -> None:
+    if errors:
+        kind = TransientError if any(isinstance(error, TransientError) for error in errors) else QuadflowError
+        raise kind(f"{lead} {count(len(errors), 'result')}: {listing(dict.fromkeys(map(str, errors)), 3)}")
 
 
 def _slugs(tasks: list[ConsoleTask]) -> list[str]:
-    """Names of folders. A title cannot lead out of the day's folder, nor into another task's."""
+    """The name of each task's folder. A title cannot lead out of the day's folder, nor into another task's."""
     plain = [re.sub(r"^\.|\.(?=\.)|[^\w.()+,&-]", "_", slug_of(task.title))[:60] or "_" for task in tasks]
     uses = Counter(slug.lower() for slug in [*plain, LOG_FILE])
     return [
@@ -183,7 +186,7 @@ def _duration(seconds: float) -> str:
     return f"{whole // 86_400:02}:{whole // 3600 % 24:02}:{whole // 60 % 60:02}:{whole % 60:02}"
 
 
-def _table(runtime: _Runtime, rows: list[tuple[LatcJob, JobResult]]) -> bytes:
+def _table(runtime: _DayRun, rows: list[tuple[LatcJob, JobResult]]) -> bytes:
     cells = []
     for job, result in rows:
         task, spec = job.task, public_url(runtime.config, runtime.day, job, runtime.config.spec_file)

@@ -1,17 +1,20 @@
-"""`kind: link` finds links between entities, and `kind: latc` runs such specs for a LATC console."""
+"""`kind: link` finds links between entities. Its engine is the library `quadflow.linking`."""
 
 from quadflow.runtime.kind import Kind
 
 KIND = Kind(
     name="link",
     model="quadflow.kinds.link.spec:LinkSpec",
-    engine=1,
+    engine=2,
+    state_version=2,
+    upgrade="quadflow.linking.findings:upgrade_format_1",
+    check="quadflow.kinds.link.compile:check",
     foreign={
         ".silk.xml": lambda file: {"kind": "link", "silk": file},
         ".xml": lambda file: {"kind": "link", "silk": file},
     },
     folders=("verdicts", "outputs"),
-    notices="quadflow.kinds.link.review:attention",
+    notices="quadflow.kinds.link.review:notices",
     commands=(
         "quadflow.kinds.link.commands:explain",
         "quadflow.kinds.link.commands:links",

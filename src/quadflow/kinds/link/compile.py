@@ -1,6 +1,5 @@
 """A link spec, in YAML or Silk-LSL, as linkages."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,13 @@ import msgspec
 
 from quadflow.core.files import missing_file
 from quadflow.core.messages import suggest
-from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.text import EncodingError, FileError, InputFile
 from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError, Problem, SpecError
 from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking.model import (
     Linkage,
-    Output,
+    LinkOutput,
     Selection,
 )
 from quadflow.linking.readers.silk import data_sources, read_silk
@@ -26,11 +25,19 @@ from quadflow.specs.document import Document
 from quadflow.specs.folder import MOST_SPEC_BYTES
 
 
+def check(spec: LinkSpec, document: Document, root: Path) -> list[Problem]:
+    try:
+        linkages(spec, document, root)
+    except SpecError as error:
+        return error.problems
+    return []
+
+
 def linkages(spec: LinkSpec, document: Document, root: Path) -> list[Linkage]:
-    """Raises `SpecError` with every fault."""
+    """Raises `SpecError` with every problem."""
     problems: list[Problem] = []
-    if spec.reference and (fault := missing_file(root, spec.reference)):
-        problems.append(document.problem(("reference",), fault))
+    if spec.reference and (reason := missing_file(root, spec.reference.file)):
+        problems.append(document.problem(("reference",), reason))
     try:
         found = _silk(spec, spec.silk, document, root) if spec.silk else [_native(spec, document, root)]
     except SpecError as error:
@@ -42,15 +49,19 @@ def linkages(spec: LinkSpec, document: Document, root: Path) -> list[Linkage]:
 
 def _silk(spec: LinkSpec, file: str, document: Document, root: Path) -> list[Linkage]:
     path = root / file
-    if fault := missing_file(root, file):
-        raise SpecError([document.problem(("silk",), fault)])
+    if reason := missing_file(root, file):
+        raise SpecError([document.problem(("silk",), reason)])
     if path.stat().st_size > MOST_SPEC_BYTES:
         raise SpecError([Problem(file, None, "", f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")])
     try:
         xml = parse_xml(InputFile(file, path))
+    except FileError as error:
+        raise SpecError([Problem(file, error.line, "", error.reason)]) from None
+    except EncodingError as error:
+        advice = "Save it as UTF-8, or declare its encoding in its first line."
+        raise SpecError([Problem(file, None, "", f"{error.finding} {advice}")]) from None
     except DataError as error:
-        line, message = re.split(r", line ([0-9]+): ", str(error), maxsplit=1)[1:]
-        raise SpecError([Problem(file, int(line), "", message)]) from None
+        raise SpecError([Problem(file, None, "", str(error))]) from None
     declared = data_sources(xml)
     used = (side.get("dataSource", "") for side in xml.iter("SourceDataset", "TargetDataset"))
     known = [*declared, *used, *filter(None, map(endpoint_address, declared.values()))]
@@ -73,7 +84,7 @@ def _native(spec: LinkSpec, document: Document, root: Path) -> Linkage:
     reader = YamlRuleReader(spec.threshold, [is_table(place) for place in places], spec.all_prefixes)
     rule = reader.rule(spec.rule) if spec.rule else None
     if problems or reader.problems:
-        raise SpecError([*problems, *(document.problem(*fault) for fault in reader.problems)])
+        raise SpecError([*problems, *(document.problem(*found) for found in reader.problems)])
     within = sides[0] == sides[-1]
     selection = Selection(no_self_links=True, within=within, one_to_one=not (rule or within or spec.limit))
     return Linkage("links", (sides[0], sides[-1]), rule, selection, spec.all_prefixes)
@@ -84,11 +95,5 @@ def _with_options(linkage: Linkage, spec: LinkSpec) -> Linkage:
     if spec.match:
         changes["one_to_one"] = spec.match == "one-to-one"
     selection = msgspec.structs.replace(linkage.selection, **changes)
-    bounds = {"accepted": (selection.accept, None), "verify": (None, selection.accept or -1.0)}
-    outputs = [
-        Output(
-            output.file, "ntriples" if suffix_of(output.file) in ("nt", "ttl") else "alignment", *bounds[output.band]
-        )
-        for output in spec.outputs
-    ]
-    return replace(linkage, selection=selection, outputs=(*linkage.outputs, *outputs))
+    outputs = [LinkOutput(output.file, output.format, band=output.band) for output in spec.outputs]
+    return replace(linkage, selection=selection, outputs=(*linkage.outputs, *outputs), on_error=spec.on_error)

@@ -1,7 +1,8 @@
-"""Reviewing links."""
+"""The routes behind the tab in which people review links."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
+import msgspec
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 router = APIRouter(prefix="/api/links/{name}")
 
 
-class Verdict(BaseModel):
+class GivenVerdict(BaseModel):
     link: str | None = None
     source: str
     target: str
@@ -22,19 +23,19 @@ class Verdict(BaseModel):
 
 
 @router.get("")
-def reports(visitor: VisitorDep, name: str) -> dict[str, Any]:
+def reports(visitor: VisitorDep, name: str) -> Response:
     review = _review(visitor, name)
-    return {"reports": review.reports(), "pending": review.pending()}
+    return _json({"reports": review.reports(), "pending": review.pending()})
 
 
 @router.get("/pairs")
-def pairs(visitor: VisitorDep, name: str, link: str, band: str, offset: Offset = 0) -> dict[str, Any]:
-    return _review(visitor, name).pairs(band, offset, PAGE, link)
+def pairs(visitor: VisitorDep, name: str, link: str, band: str, offset: Offset = 0) -> Response:
+    return _json(_review(visitor, name).pairs(band, offset, PAGE, link))
 
 
 @router.get("/explanation")
-def explanation(visitor: VisitorDep, name: str, link: str, source: str, target: str) -> dict[str, Any]:
-    return _review(visitor, name).explain(source, target, link)
+def explanation(visitor: VisitorDep, name: str, link: str, source: str, target: str) -> Response:
+    return _json(_review(visitor, name).explain(source, target, link))
 
 
 @router.get("/void")
@@ -44,10 +45,14 @@ def void(visitor: VisitorDep, name: str) -> Response:
 
 
 @router.post("/verdicts", status_code=204)
-def judge(visitor: VisitorDep, name: str, given: Verdict) -> None:
+def judge(visitor: VisitorDep, name: str, given: GivenVerdict) -> None:
     visitor.require_edit(name)
     assert visitor.user
     _review(visitor, name).record(given.source, given.target, given.verdict, visitor.user.get_name(), given.link)
+
+
+def _json(value: object) -> Response:
+    return Response(msgspec.json.encode(value), media_type="application/json")
 
 
 def _review(visitor: Visitor, name: str) -> "Review":

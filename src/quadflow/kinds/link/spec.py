@@ -1,17 +1,14 @@
 """The spec of `kind: link`."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from quadflow.core.models import Model, OneOrMore
-from quadflow.errors import Problem, SpecError
-from quadflow.linking.readers.source_specs import Redirect, SideOrDataset
+from quadflow.linking.readers.source_specs import Redirect, Reference, SideOrDataset
 from quadflow.linking.readers.yaml_rules import RuleSpec
-from quadflow.specs.document import Document
-from quadflow.specs.plan import Parameter, Plan, Step
+from quadflow.specs.plan import Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Iri
 
@@ -20,7 +17,6 @@ _STEPS = (
     Step("score", "quadflow.kinds.link.steps:score", "Scores the candidates of some source entities.", fan_out=True),
     Step("commit", "quadflow.kinds.link.steps:commit", "Applies limits and verdicts, and makes one new version."),
 )
-_ALLOW_SHRINK = Parameter("allow_shrink", False, "Accept an endpoint that returns under half of what it did.")
 
 
 def _output_name(name: str) -> str:
@@ -35,13 +31,17 @@ def _local_folder(folder: str) -> str:
     return folder
 
 
-class OutputSpec(Model):
+class LinkOutputSpec(Model):
     """A file of links that each run writes."""
 
     file: Annotated[str, AfterValidator(_output_name)]
     """Its name. It ends in .nt or .ttl for N-Triples, or in .xml or .rdf for the Alignment format."""
     band: Literal["accepted", "verify"] = "accepted"
     """Which pairs it holds."""
+
+    @property
+    def format(self) -> Literal["ntriples", "alignment"]:
+        return "ntriples" if self.file.lower().endswith((".nt", ".ttl")) else "alignment"
 
 
 def _rule(value: Any) -> Any:
@@ -74,9 +74,11 @@ class LinkSpec(SpecModel):
     """The most links from one source entity; the best are kept."""
     match: Literal["many", "one-to-one"] | None = None
     """With `one-to-one`, the best pairs win and no entity has two links. It is the default for `rule: auto`."""
-    reference: str | None = None
-    """Known links, to measure precision and recall: an Alignment, RDF or CSV file. They change no result."""
-    outputs: OneOrMore[OutputSpec] = Field(default_factory=list)
+    reference: Reference | None = None
+    """Known links, to measure precision and recall: a file, or `file` with how to read it. They change no link."""
+    on_error: Literal["fail", "skip"] | None = None
+    """With `skip`, a number, date or place that cannot be read is far from all others, and stops no run."""
+    outputs: OneOrMore[LinkOutputSpec] = Field(default_factory=list)
     """Files of links to write after each run."""
     output_folder: Annotated[str, AfterValidator(_local_folder)] | None = None
     """The folder for those files and a Silk file's outputs. By default `outputs/NAME` in storage."""
@@ -99,21 +101,12 @@ class LinkSpec(SpecModel):
     def plan(self) -> Plan:
         places = [*filter(None, [self.source, self.target]), *self.sources.values()]
         sides = f"{self.source} to {self.target}" if self.target else f"entities within {self.source}"
-        is_remote = bool(self.silk) or any(place.endpoint or place.connection for place in places)
         return Plan(
             summary=f"Links by the Silk spec {self.silk}" if self.silk else f"Links {sides}",
             steps=_STEPS,
             reads=tuple(dict.fromkeys(place.dataset for place in places if place.dataset)),
             files=(self.silk,) if self.silk else (),
             writes_dataset=True,
-            parameters=(_ALLOW_SHRINK,) * is_remote,
+            sources=(self.silk,) if self.silk else tuple(str(place) for place in places if not place.dataset),
+            after_commit="quadflow.kinds.link.outputs:write_outputs",
         )
-
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.link.compile import linkages  # DAG parsing needs none of the readers.
-
-        try:
-            linkages(self, document, root)
-        except SpecError as error:
-            return error.problems
-        return []

@@ -44,7 +44,9 @@ ALWAYS, NEVER = AllOf(()), AnyOf(())
 
 def all_of(conditions: Iterable[Condition]) -> Condition:
     flat = dict.fromkeys(inner for c in conditions for inner in (c.conditions if isinstance(c, AllOf) else [c]))
-    return NEVER if NEVER in flat else next(iter(flat)) if len(flat) == 1 else AllOf(tuple(flat))
+    if NEVER in flat:
+        return NEVER
+    return next(iter(flat)) if len(flat) == 1 else AllOf(tuple(flat))
 
 
 def any_of(conditions: Iterable[Condition]) -> Condition:
@@ -52,7 +54,9 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
     nears = sorted((inner for inner in flat if isinstance(inner, Near)), key=lambda near: near.distance)
     widest = {near.compare.unscored: near for near in nears}.values()
     flat = dict.fromkeys(inner for inner in flat if not isinstance(inner, Near) or inner in widest)
-    return ALWAYS if ALWAYS in flat else next(iter(flat)) if len(flat) == 1 else AnyOf(tuple(flat))
+    if ALWAYS in flat:
+        return ALWAYS
+    return next(iter(flat)) if len(flat) == 1 else AnyOf(tuple(flat))
 
 
 def necessary(rule: LinkRule, can_lack: Callable[[ValueComparison], bool] = lambda _: True) -> Condition:
@@ -88,7 +92,7 @@ class _Bounds:
     budget: int = 2000
 
     def reaching(self, operator: Operator, low: float) -> Condition:
-        """For the operator to have a score of at least `low`."""
+        """What must hold for the operator to have a score of at least `low`."""
         self.budget -= 1
         low -= SLACK
         if low > 1:
@@ -102,7 +106,7 @@ class _Bounds:
         return ALWAYS if low <= self.rule.floor else self._aggregate(operator, low)
 
     def missing(self, operator: Operator) -> Condition:
-        """For the operator to have no score."""
+        """What must hold for the operator to have no score."""
         if isinstance(operator, Aggregation):
             return any_of(map(self.missing, operator.children)) if operator.children else ALWAYS
         if operator.required and self.rule.dialect == Dialect.DISTANCE:
@@ -136,7 +140,7 @@ class _Bounds:
         return all_of([*each, ALWAYS if is_implied else any_of(self.reaching(child, low) for child in children)])
 
     def _counting(self, child: Operator, low: float) -> Condition:
-        """For a child not to pull its parent below what it needs, whether it has a score or not."""
+        """What must hold for a child, with a score or without, not to pull its parent below what that needs."""
         if child.required:
             return self.reaching(child, low)
         if low - SLACK <= self.rule.floor:
@@ -145,7 +149,7 @@ class _Bounds:
         return any_of([self.reaching(child, low), self.missing(child) if is_left_out else NEVER])
 
     def _farthest(self, compare: ValueComparison, low: float) -> float:
-        """Scores only fall with distance, so narrowing in on it works for every curve."""
+        """The largest distance that scores `low`. Scores only fall with distance, so narrowing in fits every curve."""
         if low <= self.rule.floor:
             return math.inf
         near, far = 0.0, 2.5 * compare.reach

@@ -42,7 +42,7 @@ def value_keys(name: str, measure: DistanceMeasure, row_keys: RowKeys) -> Keys:
 
 
 def group_keys(name: str, members: Sequence[Array | None]) -> Keys:
-    """Every pair of the entities that are marked on each side. None marks all."""
+    """Keys that pair all the entities that are marked on each side. None marks all."""
 
     def of(side: int, entities: Array) -> tuple[Array, Array]:
         marked = members[side]
@@ -55,7 +55,7 @@ def group_keys(name: str, members: Sequence[Array | None]) -> Keys:
 def either(options: Sequence[Keys]) -> Keys:
     def of(side: int, entities: Array) -> tuple[Array, Array]:
         found = [option.of(side, entities) for option in options]
-        keys = [mixed(number, own) for number, (_, own) in enumerate(found)]
+        keys = [mixed(number, option_keys) for number, (_, option_keys) in enumerate(found)]
         return np.concatenate([owners for owners, _ in found]), np.concatenate(keys)
 
     return options[0] if len(options) == 1 else Keys(" or ".join(dict.fromkeys(o.name for o in options)), of)
@@ -76,13 +76,14 @@ def both(first: Keys, second: Keys) -> Keys:
             return owners, mixed(keys) + ordered[starts] * np.uint64(3)
         return np.repeat(owners, sizes), np.repeat(mixed(keys), sizes) + ordered[spans(starts, sizes)] * np.uint64(3)
 
-    return Keys(" and ".join(f"({own.name})" if " or " in own.name else own.name for own in (first, second)), of)
+    names = (f"({name})" if " or " in name else name for name in (first.name, second.name))
+    return Keys(" and ".join(names), of)
 
 
 def packed(keys: Keys, side: int, entities: Array) -> Array:
     """Half of each key above its entity's position: one sort of plain numbers then groups the entities by key."""
-    owners, own = keys.of(side, entities)
-    ordered = np.sort(mixed(own) & ~_LOW | owners.astype(np.uint64))
+    owners, entity_keys = keys.of(side, entities)
+    ordered = np.sort(mixed(entity_keys) & ~_LOW | owners.astype(np.uint64))
     distinct: Array = ordered[firsts(ordered)]
     return distinct
 
@@ -111,20 +112,19 @@ class KeyIndex:
         return len(sought), (sought[found] & _LOW).astype(np.int64), starts, ends - starts
 
     def pairs(self, sources: Array) -> Iterator[tuple[Array, Array]]:
-        """In bounded pieces: some of these consecutive sources, and their pairs as `paired` gives them."""
+        """In bounded pieces: some of these sources, which are in order, and their pairs as `paired` gives them."""
         _, owners, starts, sizes = self.look_up(sources)
         order = pl.Series(owners).arg_sort().to_numpy()
         owners, starts, sizes = owners[order], starts[order], sizes[order]
-        for run in runs(np.bincount(owners - sources[0], sizes, len(sources)).astype(np.int64), MOST_PAIRS):
-            own = slice(*np.searchsorted(owners, [sources[0] + run.start, sources[0] + run.stop]))
-            yield (
-                sources[run],
-                paired(np.repeat(owners[own], sizes[own]), self._targets[spans(starts[own], sizes[own])]),
-            )
+        pairs_each = np.bincount(owners - sources[0], sizes, sources[-1] - sources[0] + 1)[sources - sources[0]]
+        for run in runs(pairs_each.astype(np.int64), MOST_PAIRS):
+            some = sources[run]
+            keys = slice(*np.searchsorted(owners, [some[0], some[-1] + 1]))
+            yield some, paired(np.repeat(owners[keys], sizes[keys]), self._targets[spans(starts[keys], sizes[keys])])
 
 
 def paired(i: Array, j: Array) -> Array:
-    """Each pair as one number."""
+    """Each pair of positions as one number, which sorts by source and then by target."""
     return np.asarray(i.astype(np.int64) << 32 | j)
 
 

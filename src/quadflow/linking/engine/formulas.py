@@ -21,7 +21,7 @@ def compared(compare: ValueComparison, rule: LinkRule, distances: Array) -> Arra
     elif compare.curve == "linear":
         scores = np.maximum(1 - share, 0)
     else:
-        between = 1 / (1 + np.exp(10 * share - 5)) if compare.curve == "logistic" else share * 0 + 1
+        between = 1 / (1 + np.exp(10 * share - 5)) if compare.curve == "logistic" else np.where(share >= 0, 1, np.nan)
         scores = np.where(share == 0, 1, np.where(share >= 1, 0, between))
     rounded: Array = np.round(scores, DECIMALS)
     return rounded
@@ -54,7 +54,7 @@ def aggregated(aggregate: Aggregation, rule: LinkRule, children: Array) -> Array
         scores = _combined(function, np.where(missing, -1, children), weights)
         if function == "min":
             scores[scores < 0] = -1
-        is_missing = missing.any(0) & (function not in ("min", "max"))
+        is_missing = np.zeros_like(is_missing) if function in ("min", "max") else missing.any(0)
     return np.where(is_missing, np.nan, np.round(scores, DECIMALS))
 
 

@@ -1,5 +1,6 @@
 """Loops that no library has in the form that is needed, compiled on first use. Importing this takes half a second."""
 
+import heapq
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -63,7 +64,7 @@ def jaro(left: Array, left_starts: Array, right: Array, right_starts: Array, a: 
 def dot_products(
     left: tuple[Array, Array, Array], right: tuple[Array, Array, Array], size: int, a: Array, b: Array
 ) -> Array:
-    """Of sparse rows, given as starts, columns and weights. It is quickest if equal `a` stand together."""
+    """The dot products of sparse rows, given as starts, columns and weights. Equal `a` should stand together."""
     (starts, columns, weights), (right_starts, right_columns, right_weights) = left, right
     products, dense, spread = np.zeros(len(a)), np.zeros(size), -1
     for pair in range(len(a)):
@@ -125,3 +126,69 @@ def greedy_matching(sources: Array, targets: Array, size: int) -> Array:
         if not taken[sources[pair]] and not taken[targets[pair]]:
             taken[sources[pair]] = taken[targets[pair]] = chosen[pair] = True
     return chosen
+
+
+@_compiled
+def _first_free(groups: tuple[Array, Array], cursors: Array, leader: int, taken: Array) -> int:
+    """The place of a group's first member that is not taken. The cursor spares the next call the same steps."""
+    starts, members = groups
+    while cursors[leader] < starts[leader + 1] and taken[members[cursors[leader]]]:
+        cursors[leader] += 1
+    return cursors[leader]  # type: ignore[no-any-return]
+
+
+@_compiled
+def _is_barred(barred: Array, source: int, target: int) -> bool:
+    pair = source << 32 | target
+    place = np.searchsorted(barred, pair)
+    return bool(place < len(barred) and barred[place] == pair)
+
+
+@_compiled
+def match_groups(
+    pairs: tuple[Array, Array, Array],
+    sources: tuple[Array, Array],
+    targets: tuple[Array, Array],
+    taken: tuple[Array, Array],
+    barred: Array,
+) -> tuple[Array, Array]:
+    """Greedy one-to-one matching of the members of groups, as if every pair of members were listed in ranked order.
+
+    `pairs` has source leaders, target leaders and scores, best first and then by source. `sources` and `targets` are
+    as `Twins.groups` gives them. `barred` has the sorted pairs that may not link, each as one number.
+    The result is each source's target, or -1, and their score.
+    """
+    (i, j, scores), (source_starts, source_members), (target_starts, target_members) = pairs, sources, targets
+    source_taken, target_taken = taken
+    source_cursors, target_cursors = source_starts.copy(), target_starts.copy()
+    partners, partner_scores = np.full(len(source_members), -1), np.zeros(len(source_members))
+    start = 0
+    # Among the pairs of one score, sources choose in order. A group waits here with its next member, that member's
+    # place, and the group's rows of `pairs`.
+    waiting = [(0, 0, 0, 0) for _ in range(0)]
+    while start < len(i):
+        score = scores[start]
+        while start < len(i) and scores[start] == score:
+            end = start
+            while end < len(i) and scores[end] == score and i[end] == i[start]:
+                end += 1
+            place = _first_free(sources, source_cursors, i[start], source_taken)
+            if place < source_starts[i[start] + 1]:
+                heapq.heappush(waiting, (source_members[place], place, start, end))
+            start = end
+        while waiting:
+            source, place, first_row, end_row = heapq.heappop(waiting)
+            best, is_any_free = -1, False
+            for leader in j[first_row:end_row]:
+                free = _first_free(targets, target_cursors, leader, target_taken)
+                for target in target_members[free : target_starts[leader + 1]]:
+                    is_any_free = True
+                    if not target_taken[target] and not _is_barred(barred, source, target):
+                        best = target if best < 0 else min(best, target)
+                        break
+            if best >= 0 and not source_taken[source]:
+                source_taken[source] = target_taken[best] = True
+                partners[source], partner_scores[source] = best, score
+            if is_any_free and place + 1 < source_starts[i[first_row] + 1]:
+                heapq.heappush(waiting, (source_members[place + 1], place + 1, first_row, end_row))
+    return partners, partner_scores

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from quadflow.linking.engine.arrays import Array, runs, spans, starts_of
-from quadflow.linking.model import SIDES, Dialect, ValueComparison, settings_of
+from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect, ValueComparison, settings_of
 from quadflow.linking.sources.entities import Values
 
 MOST_VALUE_PAIRS = 1_000_000
@@ -18,7 +17,7 @@ RowKeys = Callable[[int, Array], tuple[Array, Array]]
 
 
 class DistanceMeasure(ABC):
-    """A row is one value of an entity, and the nearest two rows of a pair count."""
+    """The base of all metrics. A row is one value of an entity, and the nearest two rows of a pair count."""
 
     cost = 1.0  # Of `may_be_within` for one pair, where 1 is about 15 ns.
     worst = 1.0  # No distance is larger.
@@ -38,19 +37,26 @@ class DistanceMeasure(ABC):
         """The distances between rows of the source and rows of the target."""
 
     def may_be_within(self, a: Array, b: Array, limit: float) -> Array:
-        """True for at least the rows that are."""
+        """A cheap test that is true for at least those pairs of rows whose distance is within the limit."""
         return self.between(a, b) <= limit
 
     def keys(self, limit: float) -> tuple[str, RowKeys] | None:
         """Keys of which any two rows within the limit share one, and the method's name."""
         return None
 
-    def unreadable(self, side: int) -> pl.Series:
-        """The values that are not of the kind that the metric compares."""
-        return self.texts[side].clear()
+    def unreadable(self, side: int) -> Array:
+        """The rows whose values are not of the kind that the metric compares."""
+        return np.zeros(0, np.int64)
 
     def distances(self, i: Array, j: Array) -> Array:
-        """Between entities. NaN where one has no value."""
+        """The distances between entities, with NaN where one has no value."""
+        distances = self.nearest(i, j)
+        if self._blank:
+            distances[self._blank[SOURCE][i] & self._blank[TARGET][j]] = self.worst
+        return distances
+
+    def nearest(self, i: Array, j: Array) -> Array:
+        """The distance of the nearest two rows of each pair of entities."""
         if self._is_single:
             return self.between(i, j)
         result = np.full(len(i), np.nan)
@@ -59,6 +65,7 @@ class DistanceMeasure(ABC):
         return result
 
     def may_be_near(self, i: Array, j: Array, limit: float) -> Array:
+        """`may_be_within` for pairs of entities."""
         if limit >= self.worst:
             return ~self.lacking(i, j)
         if self._is_single:
@@ -84,12 +91,22 @@ class DistanceMeasure(ABC):
         present = np.flatnonzero(sizes)
         for run in runs(sizes[present], MOST_VALUE_PAIRS):
             pairs = present[run]
-            own, a, b = sizes[pairs], self._starts[0][i[pairs]], self._starts[1][j[pairs]]
-            starts = starts_of(own)
+            rows, a, b = sizes[pairs], self._starts[0][i[pairs]], self._starts[1][j[pairs]]
+            starts = starts_of(rows)
             if starts[-1] > len(pairs):
-                down, across = np.divmod(spans(np.zeros_like(own), own), np.repeat(widths[pairs], own))
-                a, b = np.repeat(a, own) + down, np.repeat(b, own) + across
+                down, across = np.divmod(spans(np.zeros_like(rows), rows), np.repeat(widths[pairs], rows))
+                a, b = np.repeat(a, rows) + down, np.repeat(b, rows) + across
             yield pairs, starts[:-1], a, b
+
+    @cached_property
+    def _blank(self) -> list[Array] | None:
+        """For each side, the entities with only empty values, if both have some. Two of them have nothing in common."""
+        if self.compare.has_constants or not all((texts == "").any() for texts in self.texts):
+            return None
+        blank = [counts > 0 for counts in self.counts]
+        for side in SIDES:
+            blank[side][self.owners[side][(self.texts[side] != "").to_numpy()]] = False
+        return blank
 
     @cached_property
     def _starts(self) -> list[Array]:

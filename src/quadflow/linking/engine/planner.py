@@ -10,6 +10,7 @@ from quadflow.linking.engine.arrays import Array, spread
 from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near, necessary
 from quadflow.linking.engine.filters import KeyIndex, Keys, Probe, both, either, group_keys, value_keys
 from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.engine.twins import Twins
 from quadflow.linking.model import SIDES, SOURCE, TARGET, ValueComparison
 from quadflow.linking.readers.paths import spell_compare
 from quadflow.rdf.vocabulary import PREFIXES
@@ -44,26 +45,37 @@ class SearchPlan:
     cover: Cover | None  # None compares all pairs.
     cost: float
     summary: str
+    twins: Twins  # Only their leaders are searched.
 
 
-def plan_search(scorer: Scorer, prefixes: dict[str, str] = PREFIXES) -> SearchPlan:
+def plan_search(scorer: Scorer, prefixes: dict[str, str] = PREFIXES, twins: Twins | None = None) -> SearchPlan:
+    twins = twins or Twins.none(scorer.sizes)
     condition = necessary(scorer.rule, lambda compare: not all(c.all() for c in scorer.measures[compare].counts))
-    planner = _Planner(scorer, partial(spell_compare, prefixes=prefixes), scorer.cost(condition))
-    total = scorer.sizes[SOURCE] * scorer.sizes[TARGET]
-    cover = planner.cover(condition) if total else Cover()
-    if cover is None or planner.cost(cover) > total * planner.check_cost:
+    planner = _Planner(scorer, twins, partial(spell_compare, prefixes=prefixes), scorer.cost(condition))
+    total = planner.sizes[SOURCE] * planner.sizes[TARGET]
+    if not total:
+        return SearchPlan(condition, Cover(), 0, "no pairs", twins)
+    pairs = f"{total:,} pairs"
+    if total < scorer.sizes[SOURCE] * scorer.sizes[TARGET]:
+        pairs += " (entities with the same values count once)"
+    cover, cost_of_all = planner.cover(condition), total * planner.check_cost
+    if cover is None or planner.cost(cover) > cost_of_all:
         reason = "no filter is sound for this rule" if cover is None else "no sound filter would be quicker"
-        return SearchPlan(condition, None, total * planner.check_cost, f"comparing all {total:,} pairs, since {reason}")
-    summary = f"about {min(cover.pairs, total):,.0f} of {total:,} pairs, by {cover.name}" if total else "no pairs"
-    return SearchPlan(condition, cover, planner.cost(cover), summary)
+        return SearchPlan(condition, None, cost_of_all, f"comparing all {pairs}, since {reason}", twins)
+    summary = f"about {min(cover.pairs, total):,.0f} of {pairs}, by {cover.name}"
+    return SearchPlan(condition, cover, planner.cost(cover), summary, twins)
 
 
 class _Planner:
-    def __init__(self, scorer: Scorer, describe: Callable[[ValueComparison], str], check_cost: float) -> None:
+    def __init__(
+        self, scorer: Scorer, twins: Twins, describe: Callable[[ValueComparison], str], check_cost: float
+    ) -> None:
         self.scorer = scorer
         self.describe = describe
         self.check_cost = check_cost
-        self.samples = [spread(size, most) for size, most in zip(scorer.sizes, _SAMPLES, strict=True)]
+        self.twins = twins
+        self.sizes = [len(leaders) for leaders in twins.leaders]
+        self.samples = [twins.leaders[side][spread(self.sizes[side], _SAMPLES[side])] for side in SIDES]
         self.cover = cache(self._cover)
 
     def cost(self, cover: Cover) -> float:
@@ -126,19 +138,21 @@ class _Planner:
         index = KeyIndex(keys, [targets])
         sought, _, _, sizes = index.look_up(sources)
         each = sought / len(sources), index.size / len(targets)
-        pairs = self._scaled(int(sizes.sum()), sources) * self.scorer.sizes[TARGET] / len(targets)
+        pairs = self._scaled(int(sizes.sum()), sources) * self.sizes[TARGET] / len(targets)
         return Cover(keys, (), pairs, self._overhead(each), each) if self._fits(each) else None
 
     def _probed(self, probe: Probe) -> Cover:
         sources = self.samples[SOURCE][::5]
-        scan = SCAN_COST * self.scorer.sizes[SOURCE] * self.scorer.sizes[TARGET]
-        return Cover(probes=(probe,), pairs=self._scaled(len(probe.pairs(sources)[0]), sources), overhead=scan)
+        scan = SCAN_COST * self.sizes[SOURCE] * self.scorer.sizes[TARGET]
+        targets = probe.pairs(sources)[1]
+        found = int((self.twins.leader_of[TARGET][targets] == targets).sum())
+        return Cover(probes=(probe,), pairs=self._scaled(found, sources), overhead=scan)
 
     def _scaled(self, number: int, sources: Array) -> float:
-        return number * self.scorer.sizes[SOURCE] / len(sources)
+        return number * self.sizes[SOURCE] / len(sources)
 
     def _overhead(self, keys_each: tuple[float, float]) -> float:
-        return KEY_COST * float(np.dot(keys_each, self.scorer.sizes))
+        return KEY_COST * float(np.dot(keys_each, self.sizes))
 
     def _fits(self, keys_each: tuple[float, float]) -> bool:
-        return max(keys_each) <= MOST_KEYS_EACH and keys_each[TARGET] * self.scorer.sizes[TARGET] <= MOST_INDEXED_KEYS
+        return max(keys_each) <= MOST_KEYS_EACH and keys_each[TARGET] * self.sizes[TARGET] <= MOST_INDEXED_KEYS

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+from abc import abstractmethod
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -9,21 +11,19 @@ import polars as pl
 
 from quadflow.linking.engine.arrays import Array
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys, mixed
-from quadflow.linking.model import SOURCE, Dialect
+from quadflow.linking.model import SOURCE, TARGET, Dialect
+from quadflow.linking.numbers import EXACT, NumberColumn, finite_floats
 from quadflow.linking.signatures import METRES
+from quadflow.rdf.literals.columns import moment_fields
+from quadflow.rdf.literals.numbers import NUMBER
 
 EARTH_METRES = 111_189.577 * 180 / math.pi
-_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_MOMENT = (
-    r"\A(?<year>-?[0-9]{4,6})(?:-(?<month>[0-9]{2})(?:-(?<day>[0-9]{2})"
-    r"(?:[T ](?<hour>[0-9]{2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?)?)?)?"
-    r"(?:Z|(?<sign>[+-])(?<zone_hours>[0-9]{2}):(?<zone_minutes>[0-9]{2}))?\z"
+# Nothing else may stand around the numbers: an S, a W or another minus sign would move the place across the world.
+_POINT = (
+    r"(?i)\A\s*(?:(?:<[^>]*CRS:?84>|SRID=4326;|(?<latitude_first><[^>]*EPSG[^>]*[/:]4326>))?\s*"
+    rf"POINT\s*\(\s*(?<x>{NUMBER})[\s,]+(?<y>{NUMBER})\s*\)"
+    rf"|(?:geo:|[(\[])?\s*(?<north>{NUMBER})\s*°?\s*N?[\s,;/|_]+(?<east>{NUMBER})\s*°?\s*E?\s*[)\]]?)\s*\z"
 )
-
-
-def numbers(texts: pl.Series) -> Array:
-    parsed = texts.str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
-    return np.where(np.isfinite(parsed), parsed, np.nan)
 
 
 class PointDistance(DistanceMeasure):
@@ -32,8 +32,9 @@ class PointDistance(DistanceMeasure):
     worst = math.inf
     method = "range join"
 
+    @abstractmethod
     def coordinates(self, texts: pl.Series) -> list[Array]:
-        return [numbers(texts)]
+        """The values' positions on each axis."""
 
     def straight(self, distance: float) -> float:
         """How far apart the coordinates of two values at this distance can be."""
@@ -43,17 +44,21 @@ class PointDistance(DistanceMeasure):
     def points(self) -> list[list[Array]]:
         return [self.coordinates(texts) for texts in self.texts]
 
+    @cached_property
+    def largest(self) -> float:
+        return max(float(np.nanmax(np.abs(axis), initial=0)) for side in self.points for axis in side)
+
     def between(self, a: Array, b: Array) -> Array:
         with np.errstate(over="ignore"):
             differences = np.abs(self.points[0][0][a] - self.points[1][0][b])
         return np.where(np.isnan(differences), np.inf, differences)
 
-    def unreadable(self, side: int) -> pl.Series:
-        return self.texts[side].filter(np.isnan(self.points[side][0]))
+    def unreadable(self, side: int) -> Array:
+        return np.flatnonzero(np.isnan(self.points[side][0]))
 
     def keys(self, limit: float) -> tuple[str, RowKeys] | None:
         """Cells twice as wide as the limit. A source is in one; a target is in all that lie within the limit."""
-        largest = max(float(np.nanmax(np.abs(axis), initial=0)) for side in self.points for axis in side)
+        largest = self.largest
         reach = self.straight(limit) * (1 + 1e-9) + largest * 1e-11 + 1e-300
         if max(reach, largest) > 1e300:
             return None
@@ -69,7 +74,48 @@ class PointDistance(DistanceMeasure):
         return self.method, keys
 
 
-class NumericEquality(PointDistance):
+class NumberDistance(PointDistance):
+    """`num`: the difference between two numbers."""
+
+    @cached_property
+    def columns(self) -> list[NumberColumn]:
+        return [NumberColumn(texts) for texts in self.texts]
+
+    def coordinates(self, texts: pl.Series) -> list[Array]:
+        return [finite_floats(texts)]
+
+    def between(self, a: Array, b: Array) -> Array:
+        differences = np.abs(self.columns[SOURCE].minus(self.columns[TARGET], a, b))
+        return np.where(np.isnan(differences), np.inf, differences)
+
+    def may_be_within(self, a: Array, b: Array, limit: float) -> Array:
+        rounding = np.abs(self.points[SOURCE][0][a]) * 1e-14
+        result: Array = super().between(a, b) - rounding <= self.straight(limit) * (1 + 1e-12)
+        return result
+
+    def keys(self, limit: float) -> tuple[str, RowKeys] | None:
+        """Cells of floats would hold millions of long ids each, so those are put into cells digit for digit."""
+        reach = self.straight(limit) * (1 + 1e-9)
+        if self.largest < 1e14 * max(reach, 1):
+            return super().keys(limit)
+        width = Decimal(2.01 * reach or 1e-9)
+        shifts = [[Decimal(0)], [Decimal(-reach), Decimal(reach)] if reach else [Decimal(0)]]
+
+        def cell(text: str, shift: Decimal) -> int:
+            return hash(math.floor(EXACT.divide(EXACT.add(Decimal(text), shift), width)))
+
+        def keys(side: int, rows: Array) -> tuple[Array, Array]:
+            readable = np.flatnonzero(~np.isnan(self.points[side][0][rows]))
+            texts = self.columns[side].texts.gather(rows[readable]).to_list()
+            cells = [cell(text, shift) for shift in shifts[side] for text in texts]
+            return np.tile(readable, len(shifts[side])), mixed(np.array(cells, np.int64))
+
+        return self.method, keys
+
+
+class NumericEquality(NumberDistance):
+    """`numericEquality`: 0 for numbers that differ by at most its `precision`, and otherwise 1."""
+
     worst = 1.0
 
     def between(self, a: Array, b: Array) -> Array:
@@ -83,44 +129,40 @@ class Moments(PointDistance):
     """`date` counts days and `dateTime` seconds. Silk's older calendar has months of 30 days and years of 365."""
 
     def coordinates(self, texts: pl.Series) -> list[Array]:
-        found = texts.str.strip_chars().str.extract_groups(_MOMENT).struct.unnest()
-        signed = found.with_columns(pl.col("sign") + "1").cast(pl.Float64)
-        part = {name: signed[name].fill_null(0).to_numpy() for name in signed.columns}
-        is_date = self.compare.metric == "date"
-        is_valid = found["year"].is_not_null().to_numpy() & (part["month"] <= 12) & (part["day"] <= 31)
-        is_valid &= (part["hour"] <= 24) & (part["minute"] < 60) & (part["second"] < 61)
-        if self.settings.get("requireMonthAndDay"):
-            is_valid &= found["day"].is_not_null().to_numpy()
-        if self.dialect == Dialect.NATIVE or (is_date and not self.dialect.is_old):
-            month, day = (signed[name].fill_null(1).to_numpy().astype(np.int64) for name in ("month", "day"))
-            months = ((part["year"].astype(np.int64) - 1970) * 12 + month - 1).astype("datetime64[M]")
-            dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
-            is_valid &= (dates.astype("datetime64[M]") == months) & (month > 0)
-            days = dates.astype(np.float64)
-        else:
-            days = 365 * part["year"] + 30 * part["month"] + part["day"]
-        seconds = days * 86_400 + part["hour"] * 3600 + part["minute"] * 60 + part["second"]
-        if self.dialect == Dialect.NATIVE:
-            seconds -= part["sign"] * (part["zone_hours"] * 3600 + part["zone_minutes"] * 60)
-        return [np.where(is_valid, days if is_date else seconds, np.nan)]
+        year, month, day, hour, minute, second, offset = (
+            pl.col(name).fill_null(0) for name in ("year", "month", "day", "hour", "minute", "second", "offset")
+        )
+        is_date, is_native = self.compare.metric == "date", self.dialect == Dialect.NATIVE
+        has_real_calendar = is_native or (is_date and not self.dialect.is_old)
+        days = pl.col("days") if has_real_calendar else 365 * year + 30 * month + day
+        seconds = days * 86_400 + hour * 3600 + minute * 60 + second
+        if is_native:
+            seconds -= offset
+        needed = "day" if self.settings.get("requireMonthAndDay") else "year"
+        position = pl.when(pl.col(needed).is_not_null()).then(days if is_date else seconds)
+        return [moment_fields(texts).select(position.cast(pl.Float64)).to_series().to_numpy()]
+
+    def unreadable(self, side: int) -> Array:
+        """A year or month that `requireMonthAndDay` leaves out was read well enough."""
+        rows = super().unreadable(side)
+        fields = moment_fields(self.texts[side].gather(rows))
+        return rows[(fields["year"].is_null() | fields["day"].is_not_null()).to_numpy()]
 
 
 class Places(PointDistance):
-    """As points on the unit sphere, where neither the poles nor the date line are special."""
+    """`wgs84`: places as points on the unit sphere, where neither the poles nor the date line are special."""
 
     cost = 2.0
     method = "grid"
 
     def coordinates(self, texts: pl.Series) -> list[Array]:
-        bare = texts.str.replace(r"\A\s*(?:<[^>]*>|SRID=[0-9]+;)?\s*", "")
-        found = bare.str.extract_all(_NUMBER)
-        first, second = (np.radians(numbers(found.list.get(n, null_on_oob=True))) for n in (0, 1))
-        is_wkt = bare.str.contains(r"\A(?i:POINT)").to_numpy()
-        # Dropping the letter of "33.9 S" would move the place to the other half of the world.
-        is_valid = ((found.list.len() == 2) & ~bare.str.contains(r"[0-9][\s°]*[SW]\b")).to_numpy()
-        latitude = np.where(is_valid & ~np.isnan(first + second), np.where(is_wkt, second, first), np.nan)
-        latitude[np.abs(latitude) > math.pi / 2] = np.nan  # Most likely a longitude.
-        longitude = np.where(is_wkt, first, second)
+        found = texts.str.extract_groups(_POINT).struct.unnest()
+        x, y, north, east = (np.radians(finite_floats(found[name])) for name in ("x", "y", "north", "east"))
+        is_wkt, is_swapped = ~np.isnan(x), found["latitude_first"].is_not_null().to_numpy()
+        latitude = np.where(is_wkt, np.where(is_swapped, x, y), north)
+        longitude = np.where(is_wkt, np.where(is_swapped, y, x), east)
+        # A latitude beyond a pole is most likely a longitude, and larger numbers are not degrees at all.
+        latitude[~((np.abs(latitude) <= math.pi / 2) & (np.abs(longitude) <= 2 * math.pi))] = np.nan
         axes = np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
         return [np.round(axis, 14) for axis in axes]  # So that a pole is one point, and so is 180° east and west.
 
@@ -148,14 +190,16 @@ class Ordering(DistanceMeasure):
     """`lowerThan` and `greaterThan`: by number if both values are numbers, and otherwise by text."""
 
     @cached_property
-    def _orders(self) -> list[tuple[Array, Array]]:
-        ranks = np.split(pl.concat(self.texts).rank("dense").to_numpy().astype(np.float64), [len(self.texts[0])])
-        return [(numbers(texts), rank) for texts, rank in zip(self.texts, ranks, strict=True)]
+    def _columns(self) -> list[NumberColumn]:
+        return [NumberColumn(texts) for texts in self.texts]
+
+    @cached_property
+    def _ranks(self) -> list[Array]:
+        return np.split(pl.concat(self.texts).rank("dense").to_numpy().astype(np.float64), [len(self.texts[SOURCE])])
 
     def between(self, a: Array, b: Array) -> Array:
-        (left, left_ranks), (right, right_ranks) = self._orders
-        numeric = left[a] - right[b]
-        lead = np.where(np.isnan(numeric), left_ranks[a] - right_ranks[b], numeric)
+        numeric = self._columns[SOURCE].minus(self._columns[TARGET], a, b)
+        lead = np.where(np.isnan(numeric), self._ranks[SOURCE][a] - self._ranks[TARGET][b], numeric)
         if (self.compare.metric == "lowerThan") != self.compare.flipped:
             lead = -lead
         return np.where(lead >= 0 if self.settings["orEqual"] else lead > 0, 0.0, 1.0)

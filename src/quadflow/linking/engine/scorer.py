@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import polars as pl
 
 from quadflow.linking.engine import formulas
 from quadflow.linking.engine.arrays import Array
 from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near
 from quadflow.linking.engine.measures import DistanceMeasure
-from quadflow.linking.engine.quantities import Moments, NumericEquality, Ordering, Places, PointDistance
+from quadflow.linking.engine.quantities import Moments, NumberDistance, NumericEquality, Ordering, Places
 from quadflow.linking.engine.strings import Edits, Equality, Jaro, SoftJaccard
 from quadflow.linking.engine.transforms import evaluate
 from quadflow.linking.model import SIDES, Dialect, Input, LinkRule, Operator, ValueComparison
+from quadflow.linking.signatures import SET_METRICS
 from quadflow.linking.sources.entities import Entities, Values
 
 _MEASURES: dict[str, type[DistanceMeasure]] = {
@@ -22,7 +24,7 @@ _MEASURES: dict[str, type[DistanceMeasure]] = {
     **dict.fromkeys(["lowerThan", "greaterThan"], Ordering),
     **dict.fromkeys(["date", "dateTime"], Moments),
     "softjaccard": SoftJaccard,
-    "num": PointDistance,
+    "num": NumberDistance,
     "numericEquality": NumericEquality,
     "wgs84": Places,
 }
@@ -39,8 +41,18 @@ class Scorer:
         shared = cache(self._measure)
         self.measures = {compare: shared(compare.unscored) for compare in self.rule.comparisons()}
 
+    @classmethod
+    def of_pairs(
+        cls, rule: LinkRule, sides: tuple[Entities, Entities], i: Array, j: Array
+    ) -> "tuple[Scorer, Array, Array]":
+        """A scorer with no more entities than these pairs need, and the pairs' positions in it."""
+        if any(compare.metric == "tfidf" for compare in rule.comparisons()):  # It weighs by all entities.
+            return cls(rule, sides), i.astype(np.int64), j.astype(np.int64)
+        (sources, a), (targets, b) = np.unique(i, return_inverse=True), np.unique(j, return_inverse=True)
+        return cls(rule, (sides[0].only(sources.tolist()), sides[1].only(targets.tolist()))), a, b
+
     def scores(self, i: Array, j: Array) -> Array:
-        """Of the pairs of the source's entities `i` and the target's `j`."""
+        """The scores of the pairs of the source's entities `i` and the target's `j`."""
         found = np.nan_to_num(self.partial(self.rule.root, i, j), nan=self.rule.floor)
         return np.asarray(found + 0.0)  # Adding zero turns -0.0 into 0.0.
 
@@ -67,7 +79,7 @@ class Scorer:
         return result
 
     def cost(self, condition: Condition) -> float:
-        """Of `may_hold` for a pair that fails it."""
+        """The cost of `may_hold` for a pair that fails it."""
         if isinstance(condition, Lacking):
             return 0.5
         if isinstance(condition, Near):
@@ -81,13 +93,20 @@ class Scorer:
         return evaluate(input, self.sides[side], self.rule.dialect)
 
     def _measure(self, compare: ValueComparison) -> DistanceMeasure:
-        source, target = (self.values(compare.inputs[side], side) for side in SIDES)
-        if self.rule.dialect == Dialect.NATIVE:  # Or all that a transform reduces to nothing would be equal.
-            source, target = (values.filter(values["v"] != "") for values in (source, target))
-        if compare.metric == "softjaccard":
-            source, target = source.unique(maintain_order=True), target.unique(maintain_order=True)
+        source, target = (self._compared_values(compare, side) for side in SIDES)
         if not (kind := _MEASURES.get(compare.metric)):
             from quadflow.linking.engine.tokens import Overlap, TfIdf  # These need the compiled kernels.
 
             kind = TfIdf if compare.metric == "tfidf" else Overlap
         return kind(compare, self.rule.dialect, (source, target), self.sizes)
+
+    def _compared_values(self, compare: ValueComparison, side: int) -> Values:
+        quantity, respelled = compare.quantity(side), self.sides[side].quantities
+        values = respelled[quantity] if quantity in respelled else self.values(compare.inputs[side], side)
+        is_empty = pl.col("v") == ""
+        if self.rule.dialect == Dialect.NATIVE:
+            values = values.filter(~is_empty)
+        elif compare.metric not in SET_METRICS and not compare.has_constants and (values["v"] == "").any():
+            # In Silk an empty text is a value, but it must not be what two entities are found to share.
+            values = values.filter(~is_empty | is_empty.all().over("e"))
+        return values.unique(maintain_order=True) if compare.metric == "softjaccard" else values

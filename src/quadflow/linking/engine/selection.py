@@ -3,11 +3,16 @@
 import numpy as np
 import polars as pl
 
-from quadflow.linking.model import LinkRule, Selection
+from quadflow.linking.engine.filters import paired
+from quadflow.linking.engine.search import PAIRS, ranked
+from quadflow.linking.engine.twins import Twins
+from quadflow.linking.model import SOURCE, TARGET, LinkRule, Selection
 from quadflow.linking.signatures import ASYMMETRIC
 
 ACCEPTED, VERIFY, REJECTED = BANDS = ("accepted", "verify", "rejected")
 ACCEPT, REJECT = VERDICTS = ("accept", "reject")
+JUDGED_PAIRS = pl.Schema({**PAIRS, "verdict": pl.String})
+_ENDS = ["i", "j"]
 
 
 def is_undirected(rule: LinkRule, selection: Selection) -> bool:
@@ -25,27 +30,67 @@ def band_of(selection: Selection) -> pl.Expr:
 
 
 def select(
-    pairs: pl.DataFrame, rule: LinkRule, selection: Selection, iris: tuple[pl.Series, pl.Series]
+    pairs: pl.DataFrame,
+    judged: pl.DataFrame,
+    rule: LinkRule,
+    selection: Selection,
+    iris: tuple[pl.Series, pl.Series],
+    twins: Twins | None = None,
 ) -> pl.DataFrame:
-    """`pairs` has `i`, `j`, `score` and `verdict`. An accepted pair always stays, and a rejected one makes room."""
-    pairs = pairs.with_columns(source=iris[0].gather(pairs["i"]), target=iris[1].gather(pairs["j"]))
-    if selection.no_self_links:
-        pairs = pairs.filter(pl.col("source") != pl.col("target"))
-    is_rejected, is_accepted = (pl.col("verdict").eq_missing(verdict) for verdict in (REJECT, ACCEPT))
-    chosen = pairs.filter(~is_rejected).sort(is_accepted, "score", "i", "j", descending=[True, True, False, False])
-    if selection.unambiguous:
-        chosen = chosen.filter(is_accepted | (pl.len().over("i") == 1))
-    if selection.one_to_one:
-        from quadflow.linking.engine.kernels import greedy_matching
+    """The pairs that are links, wait for a verdict, or were rejected, with their IRIs and bands.
 
-        offset = 0 if is_undirected(rule, selection) else len(iris[0])
-        i, j = (chosen[column].to_numpy().astype(np.int64) for column in "ij")
-        chosen = chosen.filter(is_accepted | pl.Series(greedy_matching(i, j + offset, offset + len(iris[1]))))
-    if selection.limit:
-        chosen = chosen.filter(is_accepted | (pl.int_range(pl.len()).over("i") < selection.limit))
-    chosen = pl.concat([chosen, pairs.filter(is_rejected)])
-    if is_undirected(rule, selection):
-        ends = pl.col("i", "j")
-        chosen = chosen.with_columns(i=pl.min_horizontal(ends), j=pl.max_horizontal(ends)).unique(["i", "j"])
-        chosen = chosen.with_columns(source=iris[0].gather(chosen["i"]), target=iris[1].gather(chosen["j"]))
-    return chosen.with_columns(band=band_of(selection)).sort("i", "j")
+    `pairs` is what the search found, and `judged` has the pairs with a verdict. An accepted pair always stays, and a
+    rejected one makes room for the next best. With `twins`, a pair stands for two groups.
+    """
+    self_links = _self_links(iris) if selection.no_self_links else PAIRS.to_frame().select(_ENDS)
+    judged = judged.join(self_links, on=_ENDS, how="anti")
+    accepted, rejected = judged.filter(verdict=ACCEPT), judged.filter(verdict=REJECT)
+    barred = pl.concat([self_links, judged.select(_ENDS)])
+    undirected = is_undirected(rule, selection)
+    if twins is None:
+        pairs = pairs.join(barred, on=_ENDS, how="anti")
+    if selection.unambiguous:
+        pairs = pairs.filter(pl.col("i").is_unique()).join(accepted, on="i", how="anti")
+    if selection.one_to_one:
+        twins = twins or Twins.none((len(iris[SOURCE]), len(iris[TARGET])))
+        pairs = _one_to_one(pairs, twins, accepted, barred, undirected=undirected)
+    elif selection.limit:
+        pairs = ranked(pairs).join(accepted.group_by("i").len("used"), on="i", how="left", maintain_order="left")
+        pairs = pairs.filter(pl.int_range(pl.len()).over("i") + pl.col("used").fill_null(0) < selection.limit)
+    unjudged = pairs.select(PAIRS.names()).with_columns(verdict=pl.lit(None, pl.String))
+    chosen = pl.concat([accepted, rejected, unjudged])
+    if undirected:
+        chosen = chosen.with_columns(i=pl.min_horizontal(_ENDS), j=pl.max_horizontal(_ENDS)).unique(_ENDS, keep="first")
+    chosen = chosen.sort(_ENDS)
+    return chosen.with_columns(
+        source=iris[SOURCE].gather(chosen["i"]), target=iris[TARGET].gather(chosen["j"]), band=band_of(selection)
+    )
+
+
+def _self_links(iris: tuple[pl.Series, pl.Series]) -> pl.DataFrame:
+    """The positions of the entities that are on both sides."""
+    sources, targets = (side.to_frame("iri").with_row_index(end) for side, end in zip(iris, _ENDS, strict=True))
+    return sources.join(targets, on="iri").select(_ENDS)
+
+
+def _one_to_one(
+    pairs: pl.DataFrame, twins: Twins, accepted: pl.DataFrame, barred: pl.DataFrame, *, undirected: bool
+) -> pl.DataFrame:
+    """Pairs from the best down, each entity once. The entities of an accepted pair are taken from the start."""
+    from quadflow.linking.engine.kernels import match_groups  # Slow to import.
+
+    sources_taken = np.zeros(len(twins.leader_of[SOURCE]), bool)
+    # Without a direction, an entity that was taken as a source is taken as a target too.
+    targets_taken = sources_taken if undirected else np.zeros(len(twins.leader_of[TARGET]), bool)
+    sources_taken[accepted["i"].to_numpy()] = True
+    targets_taken[accepted["j"].to_numpy()] = True
+    i, j, scores = (column.to_numpy(writable=True) for column in ranked(pairs))
+    partners, partner_scores = match_groups(
+        (i, j, scores),
+        twins.groups(SOURCE),
+        twins.groups(TARGET),
+        (sources_taken, targets_taken),
+        np.sort(paired(barred["i"].to_numpy(), barred["j"].to_numpy())),
+    )
+    matched = np.flatnonzero(partners >= 0)
+    return pl.DataFrame([matched, partners[matched], partner_scores[matched]], PAIRS)

@@ -102,7 +102,7 @@ class Jaro(Characters):
         return 1 - jaro(left.codes, left.starts, right.codes, right.starts, a, b, self._bonus)
 
     def may_be_within(self, a: Array, b: Array, limit: float) -> Array:
-        """As if every shared character matched, in order."""
+        """The bound takes every shared character to match, in order."""
         shared, ours, theirs = self.most_shared(a, b)
         gap = limit / (1 - 4 * self._bonus)
         result: Array = shared * (ours + theirs) >= (2 - 3 * gap) * ours * theirs
@@ -152,16 +152,18 @@ class Edits(Characters):
         if len(lengths[SOURCE]) * len(lengths[TARGET]) > 1_000_000:
             return None
         cuts = {length: self._segments(length, limit) for length in lengths[TARGET]}
-        offered = [(own, start, size, own, n) for own, pieces in cuts.items() for n, (start, size) in enumerate(pieces)]
+        offered = [
+            (length, start, size, length, n)
+            for length, pieces in cuts.items()
+            for n, (start, size) in enumerate(pieces)
+        ]
         sought = [
-            (own, start + shift, size, other, n)
-            for own in lengths[SOURCE]
+            (length, start + shift, size, other, n)
+            for length in lengths[SOURCE]
             for other, pieces in cuts.items()
-            if abs(own - other) <= (edits := self._edits(max(own, other), limit))
+            if abs(length - other) <= (edits := self._edits(max(length, other), limit))
             for n, (start, size) in enumerate(pieces[: edits + 1])
-            # The first whole segment has at most n edits before it, and the rest after it.
-            for shift in (range(-n, n + 1) if size else [0])
-            if not size or (abs(own - other - shift) <= edits - n and 0 <= start + shift <= own - size)
+            for shift in _shifts(length, other, edits, n, start, size)
         ]
         columns = dict.fromkeys(["length", "start", "size", "whole", "segment"], pl.Int64)
         tables = [pl.DataFrame(rows, columns, orient="row") for rows in (sought, offered)]
@@ -180,12 +182,26 @@ class Edits(Characters):
         return math.floor(limit * longer + 1e-9 if self._is_relative else limit)
 
     def _segments(self, length: int, limit: float) -> list[tuple[int, int]]:
-        """Starts and sizes. A source may be longer by its edits, and then allows more of them."""
+        """The starts and sizes of a target's segments. A longer source allows more edits, so it takes more."""
         edits = math.floor(limit * length / (1 - limit) + 1e-6 if self._is_relative else limit)
         if edits >= length or edits > MOST_EDITS:
             return [(0, 0)]
         ends = [length * n // (edits + 1) for n in range(edits + 2)]
         return [(start, end - start) for start, end in pairwise(ends)]
+
+
+def _shifts(length: int, other_length: int, edits: int, segment: int, start: int, size: int) -> list[int]:
+    """How far from its place in a target the first whole segment can stand in a source of this length.
+
+    It has at most as many edits before it as there are segments before it, and the rest after it.
+    """
+    if not size:
+        return [0]
+    return [
+        shift
+        for shift in range(-segment, segment + 1)
+        if abs(length - other_length - shift) <= edits - segment and 0 <= start + shift <= length - size
+    ]
 
 
 class SoftJaccard(Edits):
@@ -194,7 +210,7 @@ class SoftJaccard(Edits):
     cost = 20.0
     worst = 1.0
 
-    def distances(self, i: Array, j: Array) -> Array:
+    def nearest(self, i: Array, j: Array) -> Array:
         first, second = (TARGET, SOURCE) if self.compare.flipped else (SOURCE, TARGET)
         result = np.full(len(i), np.nan)
         for pairs, starts, *rows in self.row_pairs(i, j):

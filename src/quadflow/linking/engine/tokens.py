@@ -20,13 +20,15 @@ Sparse = tuple[Array, Array, Array]  # Where each row starts, its tokens, and th
 
 
 def grams(texts: pl.Series, size: int) -> pl.DataFrame:
-    """The columns `row` and `token`."""
+    """Every run of `size` characters of the texts, as the columns `row` and `token`."""
     counts = np.maximum(texts.str.len_chars().to_numpy().astype(np.int64) - size + 1, 0)
     rows = np.repeat(np.arange(len(texts), dtype=np.uint32), counts)
     codes = np.frombuffer(texts.str.join("").item().encode("utf-32-le"), "<u4")
     starts = spans(starts_of(texts.str.len_chars().to_numpy())[:-1], counts)
     if size > 3:
-        pieces = pl.select(token=pl.lit(texts.gather(rows)).str.slice(pl.Series(spans(counts * 0, counts)), size))
+        pieces = pl.select(
+            token=pl.lit(texts.gather(rows)).str.slice(pl.Series(spans(np.zeros_like(counts), counts)), size)
+        )
         return pieces.select(row=rows, token="token")
     # Three characters fit into one number.
     tokens = sum((codes[starts + n].astype(np.int64) << 21 * n for n in range(size)), np.zeros(len(rows), np.int64))
@@ -86,7 +88,9 @@ class Bags:
             from_here = bounds[owners + 1] - sums[:-1]
             kept = from_here >= share * np.diff(bounds)[owners] - 1e-6
             empty = np.flatnonzero(sizes == 0)  # They are equal to each other.
-            return np.concatenate([owners[kept], empty]), np.concatenate([tokens[places[kept]], empty * 0 + self.size])
+            return np.concatenate([owners[kept], empty]), np.concatenate(
+                [tokens[places[kept]], np.full_like(empty, self.size)]
+            )
 
         return keys
 
@@ -114,7 +118,7 @@ class Overlap(DistanceMeasure):
         return Bags.of([pl.DataFrame({"row": self.row_of_values(s), "token": self.texts[s]}) for s in SIDES], rows)
 
     def row_of_values(self, side: int) -> Array:
-        """Where all of an entity's values make one row."""
+        """The row of each value, for metrics under which all of an entity's values make one row."""
         return np.asarray(np.cumsum(firsts(self.owners[side])) - 1, np.uint32)
 
     def between(self, a: Array, b: Array) -> Array:
@@ -168,6 +172,6 @@ class TfIdf(Overlap):
 
 
 def words(texts: pl.Series) -> pl.Series:
-    """Without letter case, accents and punctuation, so that `KX-TG 10` and `kxtg 10` are the same."""
+    """The texts without letter case, accents and punctuation, so that `KX-TG 10` and `kxtg 10` are the same."""
     plain = plain_letters(texts.str.normalize("NFKC").str.to_lowercase())
     return plain.str.replace_all(r"[^\p{L}\p{N}\p{M}\s]", "").str.replace_all(r"\s+", " ").str.strip_chars()

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
 from typing import Any
 from urllib.parse import unquote_plus
@@ -15,19 +15,32 @@ from quadflow.errors import DataError
 from quadflow.linking.model import Dialect, Input, ValuePath, settings_of
 from quadflow.linking.sources.entities import Entities, Values
 from quadflow.rdf.terms import iri_fault
+from quadflow.records.batch import composed
 
 MOST_COMBINATIONS = 100_000_000
 _V = pl.col("v")
 _LETTERS = {"ß": "ss", "æ": "ae", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th"}
 _LETTERS |= {letter.upper(): plain.upper() for letter, plain in _LETTERS.items() if letter != "ß"} | {"©": "c"}
+_ACCENTED_LETTER = (
+    r"([\p{Latin}\p{Greek}])\p{Mn}+"
+    r"|([\x{435}\x{415}])\x{308}"  # Russian ё is mostly written without its dots.
+    r"|([аеиоуыэюяіАЕИОУЫЭЮЯІ])[\x{300}\x{301}]"
+)
+_OPTIONAL_SIGNS = (
+    r"[[\p{Lm}\p{Sk}]&&[\x00-\x{385}\x{640}\x{1D00}-\x{209F}]]"  # Spacing accents, and Arabic's stretching stroke.
+    r"|[\p{Diacritic}&&\p{Mn}&&[\x{591}-\x{74F}]]"  # The vowel points of Hebrew, Arabic and Syriac.
+)
 _SOUNDEX = dict(zip(string.ascii_uppercase, "01230120022455012623010202", strict=True))
 _REFINED_SOUNDEX = dict(zip(string.ascii_uppercase, "01360240043788015936020505", strict=True))
 
 
-def evaluate(input: Input, entities: Entities, dialect: Dialect) -> Values:
+def evaluate(input: Input, entities: Entities, dialect: Dialect, known: Mapping[Input, Values] | None = None) -> Values:
+    """`known` has values to use in place of those of some inputs."""
+    if known and input in known:
+        return known[input]
     if isinstance(input, ValuePath):
         return entities.values[input]
-    inputs = [evaluate(inner, entities, dialect) for inner in input.inputs]
+    inputs = [evaluate(inner, entities, dialect, known) for inner in input.inputs]
     everyone = pl.select(e=pl.int_range(len(entities), dtype=pl.UInt32))
     values = _combined(input.function, settings_of(input), inputs, everyone)
     if values is None:
@@ -40,14 +53,24 @@ def evaluate(input: Input, entities: Entities, dialect: Dialect) -> Values:
         values = values.with_columns(v=_each(input.function, settings_of(input), values["v"], dialect))
         if values["v"].dtype == pl.List:
             values = values.explode("v")
-    values = values.drop_nulls()
+    # Decoding, a change of case and joining can each leave a letter apart from its accent.
+    values = values.drop_nulls().with_columns(v=composed(values["v"].drop_nulls()))
     is_set = dialect.is_old or input.function == "removeDuplicates"
     return values.unique(maintain_order=True) if is_set and values["e"].n_unique() < values.height else values
 
 
-def plain_letters(text: pl.Series) -> pl.Series:
-    bare = text.str.normalize("NFD").str.replace_all(r"[\p{Diacritic}&&\p{Mn}]|\p{Lm}|\p{Sk}", "")
-    return bare.str.replace_many(_LETTERS)
+def plain_letters(texts: pl.Series) -> pl.Series:
+    """The texts without the marks that people leave out when they write: accents, stress, and optional vowel points.
+
+    Other marks stay, since they make another letter or word: the voicing of kana, Indic vowel signs, Thai tones, and
+    the breve of Cyrillic й.
+    """
+    marked = texts.str.contains(r"[^\x00-\x5D_a-\x7F]").arg_true()
+    if not len(marked):
+        return texts
+    bare = texts.gather(marked).str.normalize("NFD").str.replace_all(_OPTIONAL_SIGNS, "")
+    bare = bare.str.replace_all(_ACCENTED_LETTER, "${1}${2}${3}").str.replace_many(_LETTERS)
+    return texts.clone().scatter(marked, composed(bare))
 
 
 def _pooled(inputs: list[Values]) -> Values:
@@ -81,7 +104,7 @@ def _combined(function: str, settings: dict[str, Any], inputs: list[Values], eve
 
 
 def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: Dialect) -> pl.Series:
-    """For each value another, a list of others, or null to drop it."""
+    """The result of a transform for each value: another value, a list of them, or null to drop it."""
     text = values.str
     match function:
         case "merge" | "removeDuplicates":
@@ -103,17 +126,19 @@ def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: D
         case "untilCharacter":
             return text.splitn(settings["untilCharacter"], 2).struct[0] if settings["untilCharacter"] else values
         case "numReduce":
-            return text.replace_all("[^0-9.,]" if settings["keepPunctuation"] and not dialect.is_old else "[^0-9]", "")
+            return text.replace_all(r"[^\d.,]" if settings["keepPunctuation"] and not dialect.is_old else r"\D", "")
         case "alphaReduce":
-            return text.replace_all(r"\P{L}" if dialect.is_old else r"[^\p{L}\t-\r ]", "")
+            return text.replace_all(r"[^\p{L}\p{M}]" if dialect.is_old else r"[^\p{L}\p{M}\t-\r ]", "")
         case "removeSpecialChars":
-            return text.replace_all(r"[^\p{L}0-9_]", "")
+            return text.replace_all(r"[^\p{L}\p{M}\d_]", "")
         case "removeBlanks":
             return text.replace_all(" ", "", literal=True)
         case "removeParentheses":
             return text.replace_all(r"[\t-\r ]*\([^)]*\)[\t-\r ]*", "")
         case "normalizeChars":
             return plain_letters(values)
+        case "soundex":
+            return per_distinct(plain_letters(values), _refined_soundex if settings["refined"] else _soundex)
         case "removeEmptyValues":
             return values.replace("", None)
         case "removeValues":
@@ -134,6 +159,7 @@ def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: D
 
 
 def _python(function: str, settings: dict[str, Any], dialect: Dialect) -> Callable[[str], str | None]:
+    """A transform that Polars has no operation for, as a function of one value."""
     match function:
         case "filterByRegex":
             pattern = java.compiled(settings["regex"])
@@ -152,8 +178,6 @@ def _python(function: str, settings: dict[str, Any], dialect: Dialect) -> Callab
             return lambda v: _substring(
                 v, settings["beginIndex"], settings["endIndex"], settings["stringMustBeInRange"]
             )
-        case "soundex":
-            return _refined_soundex if settings["refined"] else _soundex
         case "stem":
             import snowballstemmer
 
@@ -163,14 +187,16 @@ def _python(function: str, settings: dict[str, Any], dialect: Dialect) -> Callab
 
 
 def _local_name(value: str, dialect: Dialect, spaces: bool) -> str:
-    if not value.startswith("http:") if dialect.is_old else iri_fault(value):
+    is_iri = value.startswith("http:") if dialect.is_old else not iri_fault(value)
+    if not is_iri:
         return value
     name = re.split("[/#]" if dialect.is_old else "[/#:]", value)[-1]
     return unquote_plus(name.replace("_", " ") if spaces else name)
 
 
 def _substring(value: str, begin: int, end: int, must_fit: bool) -> str | None:
-    start, stop = begin + len(value) * (begin < 0), end + len(value) * (end <= 0)
+    start = begin if begin >= 0 else len(value) + begin
+    stop = end if end > 0 else len(value) + end
     return None if must_fit and not 0 <= start <= stop <= len(value) else value[max(start, 0) : max(stop, 0)]
 
 
@@ -186,4 +212,4 @@ def _refined_soundex(value: str) -> str:
 def _soundex(value: str) -> str:
     letters = re.sub("[^A-Z]", "", value.upper())
     codes = _runs(_SOUNDEX[letter] for letter in letters[:1] + re.sub("[HW]", "", letters[1:]))
-    return letters and (letters[0] + codes[1:].replace("0", "") + "000")[:4]
+    return (letters[0] + codes[1:].replace("0", "") + "000")[:4] if letters else ""

@@ -1,12 +1,18 @@
 """Silk's path language, such as `?a/ex:address/ex:city[@lang = 'en']`."""
 
 import re
+import unicodedata
+from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
 from quadflow.core.messages import suggest
-from quadflow.linking.model import HasLanguage, HasValue, Hop, ValueComparison, ValuePath, paths_in
+from quadflow.linking.model import HasLanguage, HasValue, Hop, Input, ValueComparison, ValuePath, paths_in
+from quadflow.mapping.model import Field
+from quadflow.mapping.templates import parse_template
+from quadflow.rdf.literals.numbers import parse_number
 from quadflow.rdf.terms import iri_fault
-from quadflow.rdf.vocabulary import shorten
+from quadflow.rdf.vocabulary import expand_prefix, shorten
+from quadflow.records.paths import field_path
 
 MOST_STEPS = 32
 _NAME = r"<[^<>]*>|[^\s/\\\[\]<>@=!]+"
@@ -21,7 +27,6 @@ _STEP = re.compile(
     )\s*""",
     re.VERBOSE,
 )
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 
 def split_variable(text: str) -> tuple[str | None, str]:
@@ -43,8 +48,9 @@ def parse_path(text: str, prefixes: dict[str, str], *, of_table: bool = False) -
         if step["name"]:
             steps.append(Hop(_predicate(step["name"], prefixes, of_table), step["direction"] == "\\"))
         elif step["property"]:
+            is_number = parse_number(step["value"]) is not None
             predicate = _predicate(step["property"], prefixes, of_table)
-            steps.append(HasValue(predicate, step["operator"], _value(step["value"], prefixes)))
+            steps.append(HasValue(predicate, step["operator"], _value(step["value"], prefixes), is_number))
         else:
             steps.append(HasLanguage((step["tag"] or step["language"]).lower(), step["is"] == "!="))
         position = step.end()
@@ -62,7 +68,7 @@ def iri(name: str, prefixes: dict[str, str]) -> str:
 
 
 def spell_path(path: ValuePath, prefixes: dict[str, str]) -> str:
-    """As a spec would write it. The entity's own IRI is `.`."""
+    """A path as a spec would write it. The entity's own IRI is `.`."""
     pieces = []
     for step in path.steps:
         if isinstance(step, Hop):
@@ -70,15 +76,20 @@ def spell_path(path: ValuePath, prefixes: dict[str, str]) -> str:
         elif isinstance(step, HasLanguage):
             pieces.append(f"[@lang {'!=' if step.negated else '='} '{step.tag}']")
         else:
-            value = f'"{step.value}"' if isinstance(step.value, str) else f"{step.value:.15g}"
+            value = step.value if step.is_number else f'"{step.value}"'
             pieces.append(f"[{spell_name(step.predicate, prefixes)} {step.operator} {value}]")
     return "".join(pieces).removeprefix("/") or "."
 
 
+def spell_input(input: Input, prefixes: dict[str, str]) -> str:
+    """The paths that an input reads, for messages."""
+    return " + ".join(dict.fromkeys(spell_path(path, prefixes) for path in paths_in(input))) or "a constant"
+
+
 def spell_compare(compare: ValueComparison, prefixes: dict[str, str]) -> str:
-    """Its metric and the paths that it reads."""
-    inputs = (" + ".join(dict.fromkeys(spell_path(p, prefixes) for p in paths_in(own))) for own in compare.inputs)
-    return f"{compare.metric}({', '.join(dict.fromkeys(text or 'a constant' for text in inputs))})"
+    """A comparison's metric and the paths that it reads, for messages."""
+    inputs = dict.fromkeys(spell_input(input, prefixes) for input in compare.inputs)
+    return f"{compare.metric}({', '.join(inputs)})"
 
 
 def spell_name(name: str, prefixes: dict[str, str]) -> str:
@@ -97,17 +108,40 @@ def _predicate(name: str, prefixes: dict[str, str], of_table: bool) -> str:
 def _expanded(name: str, prefixes: dict[str, str]) -> str:
     if name.startswith("<") and name.endswith(">"):
         return name[1:-1]
-    prefix, colon, rest = name.partition(":")
+    if (full := expand_prefix(name, prefixes)) is not None:
+        return full
+    prefix, colon, _ = name.partition(":")
     if not colon:
         raise ValueError(f"{name!r} is not an IRI. Write it with a prefix as in ex:name, or in angle brackets.")
-    if prefix not in prefixes:
-        raise ValueError(f"the prefix {prefix!r} of {name!r} is not declared.{suggest(prefix, prefixes)}")
-    return prefixes[prefix] + rest
+    raise ValueError(f"the prefix {prefix!r} of {name!r} is not declared.{suggest(prefix, prefixes)}")
 
 
-def _value(text: str, prefixes: dict[str, str]) -> str | float:
-    if _NUMBER.fullmatch(text):
-        return float(text)
+def _value(text: str, prefixes: dict[str, str]) -> str:
     if text[0] in "\"'":
-        return text[1:-1]
-    return iri(text, prefixes) if ":" in text else text
+        return unicodedata.normalize("NFC", text[1:-1])
+    return iri(text, prefixes) if ":" in text else unicodedata.normalize("NFC", text)
+
+
+@dataclass(frozen=True)
+class NodeTemplate:
+    """The IRI of each row of a table, such as `http://example.org/{id}`. Each column stands between two constants."""
+
+    constants: tuple[str, ...]
+    columns: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "NodeTemplate":
+        """Raises `ValueError` unless the text makes IRIs."""
+        constants, columns = [""], []
+
+        def column(name: str) -> Field:
+            columns.append(name)
+            return Field(field_path(name))
+
+        for piece in parse_template(text, column):
+            if isinstance(piece, str):
+                constants[-1] += piece
+            else:
+                constants.append("")
+        iri(f"<{'x'.join(constants)}>", {})
+        return cls(tuple(constants), tuple(columns))

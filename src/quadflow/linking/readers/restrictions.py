@@ -2,25 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import accumulate
 
-from quadflow.core.messages import suggest
 from quadflow.errors import UsageError
-from quadflow.linking.model import LinkSide
-from quadflow.linking.readers.paths import iri
-from quadflow.query.checks import check_query, code_of, depths, undeclared_prefix
-from quadflow.rdf.vocabulary import RDF
+from quadflow.linking.model import EndpointSource, LinkSide
+from quadflow.sparql.algebra import Pattern, Triple, Variable
+from quadflow.sparql.parser import parse_pattern
+from quadflow.sparql.tokens import TokenType, UnknownFunctionError, tokenize
 
-_TERM = r"<[^<>\s]*>|[\w-]*:[\w-]+|\?\w+"
-_TRIPLE = re.compile(rf"\?(\w+)\s+(a|{_TERM})\s+({_TERM})\s*\.?")
-
-
-@dataclass(frozen=True)
-class Subjects:
-    """The subjects of the statements that have this predicate and object. None stands for any."""
-
-    predicate: str | None = None
-    object: str | None = None
+_DEPTH_CHANGES = {"{": 1, "}": -1}
 
 
 def of_classes(classes: Sequence[str]) -> str:
@@ -28,43 +18,44 @@ def of_classes(classes: Sequence[str]) -> str:
     return " UNION ".join(f"{{ {pattern} }}" for pattern in patterns) if len(patterns) > 1 else "".join(patterns)
 
 
-def as_subjects(side: LinkSide, prefixes: dict[str, str]) -> Subjects | None:
-    """The restriction, if it is so plain that it needs no SPARQL engine."""
+def pattern_of(side: LinkSide, prefixes: dict[str, str]) -> Pattern:
+    """The pattern that binds the side's variable to its entities. Without a restriction, those are all subjects."""
     if not side.restriction.strip():
-        return Subjects()
-    triple = _TRIPLE.fullmatch(side.restriction.strip())
-    if not triple or triple[1] != side.variable or len({f"?{triple[1]}", triple[2], triple[3]}) < 3:
-        return None
-    return Subjects(
-        *(None if t[0] == "?" else f"{RDF}type" if t == "a" else iri(t, prefixes) for t in triple.group(2, 3))
-    )
+        return Triple(Variable(side.variable), Variable("#predicate"), Variable("#object"))
+    return parse_pattern(side.restriction, prefixes)
 
 
 def prologue(text: str, prefixes: dict[str, str]) -> str:
-    """The declarations of the prefixes that a piece of SPARQL may use."""
-    used = set(re.findall(r"([\w.-]*):", text))
-    used |= {name.rpartition(".")[2] for name in used}  # A triple's final dot needs no space after it.
+    """The declarations of the prefixes that a piece of SPARQL uses."""
+    used = {token.text.partition(":")[0] for token in tokenize(text) if token.type == TokenType.NAME}
     return "".join(f"PREFIX {prefix}: <{prefixes[prefix]}>\n" for prefix in sorted(used & prefixes.keys()))
 
 
-def entity_query(side: LinkSide, prefixes: dict[str, str]) -> str:
-    return f"{prologue(side.restriction, prefixes)}SELECT DISTINCT ?{side.variable} WHERE {{\n{side.restriction}\n}}"
-
-
 def check_restriction(side: LinkSide, prefixes: dict[str, str]) -> None:
+    """Raises `ValueError` unless the restriction can say which entities the side has."""
     if not re.fullmatch(r"\w+", side.variable):
         raise ValueError(f"{side.variable!r} cannot name a variable.")
-    if as_subjects(side, prefixes):
-        return
-    code = code_of(side.restriction)
-    if min(depths(code), default=0) < 0:
-        raise ValueError("the restriction's brackets do not pair up.")
-    if prefix := undeclared_prefix(side.restriction, prefixes):
-        raise ValueError(f"the prefix {prefix!r} is not declared.{suggest(prefix, prefixes)}")
-    if not re.search(rf"[?$]{side.variable}\b", code):
-        raise ValueError(f"the restriction never mentions ?{side.variable}, the variable of its entities.")
     try:
-        check_query(entity_query(side, prefixes), {})
+        variables = _variables(side, prefixes)
     except UsageError as error:
-        if not isinstance(error.__context__, RuntimeError):  # That is for a function that only the endpoint knows.
-            raise ValueError(str(error).replace("The query", "the restriction")[:200]) from None
+        raise ValueError(f"the restriction cannot be used. {error}") from None
+    if side.variable not in variables:
+        raise ValueError(f"the restriction never mentions ?{side.variable}, the variable of its entities.")
+
+
+def _variables(side: LinkSide, prefixes: dict[str, str]) -> frozenset[str]:
+    try:
+        return pattern_of(side, prefixes).mentioned
+    except UnknownFunctionError:
+        if not isinstance(side.source, EndpointSource):
+            raise
+    # An endpoint may have functions of its own. The parser stops at the first, so the tokens have to show that the
+    # rest stays within its braces and calls no other endpoint.
+    tokens = list(tokenize(side.restriction))
+    keys = [token.key for token in tokens if token.type in (TokenType.WORD, TokenType.SIGN)]
+    depths = list(accumulate((_DEPTH_CHANGES.get(key, 0) for key in keys), initial=0))
+    if min(depths) < 0 or depths[-1]:
+        raise UsageError("Its braces do not pair up.")
+    if "SERVICE" in keys:
+        raise UsageError("It uses SERVICE, which quadflow does not follow.")
+    return frozenset(token.text[1:] for token in tokens if token.type == TokenType.VARIABLE)

@@ -13,12 +13,13 @@ from quadflow.linking.model import (
     SAME_AS,
     Dialect,
     EndpointSource,
+    FileSource,
     Linkage,
+    LinkOutput,
     LinkSide,
-    Output,
     Selection,
     Source,
-    TableSource,
+    SourceChanges,
 )
 from quadflow.linking.readers import paths
 from quadflow.linking.readers.restrictions import check_restriction
@@ -27,13 +28,15 @@ from quadflow.linking.readers.silk_sources import endpoint_address, read_source
 from quadflow.linking.signatures import flag, number, whole_number
 from quadflow.rdf.vocabulary import PREFIXES
 
+Redirects = Mapping[str, Source | SourceChanges]
 
-def read_silk(root: Element, file: str, folder: Path | None, redirects: Mapping[str, Source]) -> list[Linkage]:
+
+def read_silk(root: Element, file: str, folder: Path | None, redirects: Redirects) -> list[Linkage]:
     """Without a `folder`, the document may name no file. `redirects` are by a source's id or an endpoint's address."""
     problems = SilkProblems(file)
     if root.tag != "Silk":
         raise SpecError([Problem(file, None, "", f"not a Silk spec: its root is <{root.tag}>, not <Silk>.")])
-    document = _Document(root, folder, redirects, problems)
+    document = _SilkDocument(root, folder, redirects, problems)
     interlinks = root.findall("Interlinks/Interlink")
     if not interlinks:
         problems.add(root, "there is no Interlinks/Interlink.")
@@ -54,10 +57,8 @@ def data_sources(root: Element) -> dict[str, Element]:
     return {element.get("id", ""): element for element in declared}
 
 
-class _Document:
-    def __init__(
-        self, root: Element, folder: Path | None, redirects: Mapping[str, Source], problems: SilkProblems
-    ) -> None:
+class _SilkDocument:
+    def __init__(self, root: Element, folder: Path | None, redirects: Redirects, problems: SilkProblems) -> None:
         self.root = root
         self.folder = folder
         self.redirects = redirects
@@ -77,7 +78,7 @@ class _Document:
         filter = next(interlink.iter("Filter"), etree.Element("Filter"))
         stated = self.problems.attribute(filter, "threshold", lambda key, text: number(key, text, 0, 1))
         dialect = _dialect(interlink, rule_element, stated)
-        tables = [bool(side and isinstance(side.source, TableSource)) for side in (source, target)]
+        tables = [bool(side and side.node) for side in (source, target)]
         rule = SilkRuleReader(dialect, stated, variables, tables, self.prefixes, self.problems).rule(rule_element)
         # Silk 2.5 moves the bounds of a spec that still has a threshold onto its own scale.
         shift = stated if dialect != Dialect.SIMILARITY and stated and stated < 1 else 0
@@ -110,7 +111,7 @@ class _Document:
         source = self._source(element, name)
         if source is None:
             return None
-        if isinstance(source, TableSource):
+        if isinstance(source, FileSource) and source.node:
             if restriction:
                 self.problems.add(element, "the rows of a CSV file cannot be restricted. Drop RestrictTo.")
             return LinkSide(name, source, variable)
@@ -125,22 +126,23 @@ class _Document:
         element = self.sources.get(name)
         address = "" if element is None else endpoint_address(element)
         redirect = self.redirects.get(name if self.folder else address) or self.redirects.get(address)
+        builds_on_declared = isinstance(redirect, SourceChanges) or (isinstance(redirect, EndpointSource) and address)
+        if redirect and not builds_on_declared:
+            assert not isinstance(redirect, SourceChanges)
+            return redirect
         if element is None:
-            if not redirect:
-                self.problems.add(user, f"the data source {name!r} is not declared.{suggest(name, self.sources)}")
-            return redirect
-        if redirect and not (isinstance(redirect, EndpointSource) and address):
-            return redirect
+            self.problems.add(user, f"the data source {name!r} is not declared.{suggest(name, self.sources)}")
+            return None
         with self.problems.at(element):
-            own = read_source(element, self.folder)
-            if isinstance(redirect, EndpointSource) and isinstance(own, EndpointSource):
-                if not redirect.url and not redirect.connection:
-                    return replace(own, lookup=redirect.lookup, graph=redirect.graph or own.graph)
-                return replace(redirect, graph=redirect.graph or own.graph, entities=own.entities)
-            return own
+            declared = read_source(element, self.folder)
+            if isinstance(redirect, SourceChanges):
+                return _changed(declared, redirect)
+            if isinstance(redirect, EndpointSource) and isinstance(declared, EndpointSource):
+                return replace(redirect, graph=redirect.graph or declared.graph, entities=declared.entities)
+            return redirect or declared
         return None
 
-    def _outputs(self, interlink: Element, dialect: Dialect, shift: float) -> tuple[list[Output], list[str]]:
+    def _outputs(self, interlink: Element, dialect: Dialect, shift: float) -> tuple[list[LinkOutput], list[str]]:
         shared = [*self.root.iterfind("Outputs/Dataset"), *self.root.iterfind("Outputs/Output")]
         named = {element.get("id"): element for element in [*self.sources.values(), *shared]}
         outputs, notes = [], []
@@ -158,8 +160,14 @@ class _Document:
                     f"The output on line {element.sourceline} is not a file, so it is left to `kind: publish`."
                 )
             is_alignment = "alignment" in (given.get("format", "").lower(), target.get("type"))
-            outputs.append(Output(file, "alignment" if is_alignment else "ntriples", low, high))
+            outputs.append(LinkOutput(file, "alignment" if is_alignment else "ntriples", low, high))
         return outputs, notes
+
+
+def _changed(source: Source, changes: SourceChanges) -> Source:
+    options = source.options.model_copy(update=changes.options.model_dump(exclude_unset=True))
+    source = replace(source, options=options, graph=changes.graph or source.graph)
+    return replace(source, lookup=changes.lookup) if isinstance(source, EndpointSource) else source
 
 
 def _below_folder(file: str) -> str:
@@ -174,7 +182,7 @@ def _dialect(interlink: Element, rule: Element, threshold: float | None) -> Dial
     return Dialect.DISTANCE if is_old else Dialect.CURRENT
 
 
-def _accept(outputs: list[Output]) -> float | None:
+def _accept(outputs: list[LinkOutput]) -> float | None:
     """By convention, an output with only a minimum holds the sure links, and one with a maximum those to verify."""
     sure = [output.low for output in outputs if output.high is None and output.low is not None]
     return min(sure) if sure else max((output.high for output in outputs if output.high is not None), default=None)

@@ -41,7 +41,7 @@ class SilkProblems:
 
     @contextmanager
     def at(self, element: Element) -> Iterator[None]:
-        """Note a `ValueError` as a fault of the element, and go on after the block."""
+        """Note a `ValueError` as a problem of the element, and go on after the block."""
         try:
             yield
         except ValueError as error:
@@ -106,7 +106,9 @@ class SilkRuleReader:
         if len(operands) != 2:
             raise ValueError(f"needs two inputs, but has {len(operands)}.")
         flipped = self._is_flipped(operands)
-        source, target = (self._input(operand, side) for side, operand in enumerate(operands[:: -1 if flipped else 1]))
+        if flipped:
+            operands.reverse()
+        source, target = (self._input(operand, side) for side, operand in enumerate(operands))
         metric, given = element.get("metric", ""), parameters(element)
         if self.dialect == Dialect.SIMILARITY and metric == "wgs84":
             given.setdefault("unit", "m")
@@ -135,8 +137,8 @@ class SilkRuleReader:
             for operand in operands
         )
         source, target = self.variables
-        for variable in sorted((first | second) - {source, target}):
-            raise ValueError(f"?{variable} is neither the source's variable ?{source} nor the target's ?{target}.")
+        if unknown := (first | second) - {source, target}:
+            raise ValueError(f"?{min(unknown)} is neither the source's variable ?{source} nor the target's ?{target}.")
         if first <= {source} and second <= {target}:
             return False
         if first <= {target} and second <= {source}:

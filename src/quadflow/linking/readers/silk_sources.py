@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from quadflow.core.messages import suggest
 from quadflow.core.text import suffix_of
-from quadflow.linking.model import EndpointSource, RdfSource, Source, TableSource
-from quadflow.linking.readers.paths import iri
+from quadflow.linking.model import EndpointSource, FileSource, Source
+from quadflow.linking.readers.paths import NodeTemplate, iri
 from quadflow.linking.readers.silk_rules import Element, parameters
 from quadflow.linking.signatures import number, whole_number
 from quadflow.rdf.formats import RDF_FORMATS
@@ -58,7 +58,7 @@ def read_source(element: Element, folder: Path | None) -> Source:
     syntax = _SYNTAXES.get(re.sub(r"\W", "", stated.lower())) if stated else suffix_of(name)
     if syntax not in RDF_FORMATS:
         raise ValueError(f"the format of {name} is not known. Give the Param 'format', such as N-TRIPLE or RDF/XML.")
-    return RdfSource(name, file, syntax, graph)
+    return FileSource(name, file, _options(format=syntax if stated else None, encoding=given.get("charset")), graph)
 
 
 def _endpoint(given: dict[str, str], graph: str | None) -> EndpointSource:
@@ -96,19 +96,26 @@ def _file(name: str, folder: Path) -> Path:
     return folder / name
 
 
-def _table(source_id: str, name: str, file: Path, given: dict[str, str]) -> TableSource:
+def _table(source_id: str, name: str, file: Path, given: dict[str, str]) -> FileSource:
     for key, harmless in _UNREAD.items():
         if given.get(key, harmless) != harmless:
             raise ValueError(
                 f"the Param {key!r} is not supported. Load the file with `kind: map`, and redirect to that."
             )
-    stated = {"separator": given.get("separator"), "encoding": given.get("charset")}
-    try:
-        options = ReadOptions.model_validate({key: value for key, value in stated.items() if value})
-    except ValidationError as error:
-        raise ValueError(error.errors()[0]["ctx"]["error"]) from None
+    columns = [column.strip() for column in re.split(r"[,;|\t]", given.get("properties", "")) if column.strip()]
+    # With `properties` the file has no header, and Silk's default separator holds.
+    separator = given.get("separator", "," if columns else None)
+    options = _options(format="csv", separator=separator, encoding=given.get("charset"))
+    if columns:
+        options = options.model_copy(update={"columns": columns, "header_row": 0, "short_rows": "pad"})
     prefix = given.get("prefix", "" if ":" in given.get("uri", "") else f"urn:row:{quote(source_id, safe='')}/")
     node = prefix + given.get("uri", "{$index}")
-    iri(f"<{re.sub(r'{[^{}]*}', 'x', node)}>", {})
-    columns = [column.strip() for column in re.split(r"[,;|\t]", given.get("properties", ""))]
-    return TableSource(name, file, "csv", node, options, tuple(filter(None, columns)))
+    NodeTemplate.parse(node)
+    return FileSource(name, file, options, node=node)
+
+
+def _options(**stated: str | None) -> ReadOptions:
+    try:
+        return ReadOptions.model_validate({key: value for key, value in stated.items() if value})
+    except ValidationError as error:
+        raise ValueError(error.errors()[0]["ctx"]["error"]) from None

@@ -1,4 +1,4 @@
-"""The keys with which a YAML spec names a source of entities. DAG parsing imports this, so it holds only models."""
+"""The keys with which a YAML spec names entities and known links. DAG parsing imports this, so it has only models."""
 
 from typing import Annotated, Self
 
@@ -25,6 +25,8 @@ class LinkSourceSpec(ReadOptions):
     """The Airflow connection of a SPARQL endpoint."""
     graph: Iri | None = None
     """The one named graph to read. By default all, or an endpoint's default graph."""
+    base: Iri | None = None
+    """For an RDF file: what its relative IRIs are relative to."""
     node: str | None = None
     """For a table: the IRI of each row, such as `ex:product/{id}`."""
     lookup: bool | None = None
@@ -34,13 +36,18 @@ class LinkSourceSpec(ReadOptions):
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        if self.given(*_PLACES) or isinstance(self, SideSpec) or not self.given("lookup", "graph"):
+        if self.has_place or isinstance(self, SideSpec) or not self.model_fields_set:
             self.require_one(*_PLACES)
         if self.lookup is not None and (self.dataset or self.file):
             raise ValueError("`lookup` belongs to an endpoint.")
         if self.endpoint and not self.endpoint.lower().startswith(("http://", "https://")):
             raise ValueError("`endpoint` must start with http:// or https://.")
         return self
+
+    @property
+    def has_place(self) -> bool:
+        """Without one, the other keys change how a Silk file's own source is read."""
+        return bool(self.given(*_PLACES))
 
     def __str__(self) -> str:
         return self.dataset or self.file or self.connection or redacted(self.endpoint or "").partition("?")[0]
@@ -57,3 +64,13 @@ class SideSpec(LinkSourceSpec):
 
 Redirect = Annotated[LinkSourceSpec, shorthand(lambda name: {"dataset": name}, LinkSourceSpec)]
 SideOrDataset = Annotated[SideSpec, shorthand(lambda name: {"dataset": name}, SideSpec)]
+
+
+class ReferenceSpec(ReadOptions):
+    """A file of known links."""
+
+    file: str
+    """An Alignment or RDF file, or a table with the columns `source` and `target`."""
+
+
+Reference = Annotated[ReferenceSpec, shorthand(lambda name: {"file": name}, ReferenceSpec)]

@@ -148,9 +148,11 @@ class YamlRuleReader:
         elif self.threshold is not None and spec.scale is None and spec.metric in UNBOUNDED:
             self.problems.append(((*place, "metric"), f"{spec.metric} needs a `scale`: the distance that scores 0."))
         elif (spec.within or 0) >= 1 and spec.metric not in UNBOUNDED:
-            hint = " To count edits, use levenshteinDistance." * (spec.metric == "levenshtein")
+            hint = " To count edits, use levenshteinDistance." if spec.metric == "levenshtein" else ""
             self.problems.append(((*place, "within"), f"{spec.metric} is at most 1, so every pair would link.{hint}"))
-        reach = (spec.within or 0.0) if self.threshold is None else 1.0 if spec.scale is None else spec.scale
+        reach = spec.within or 0.0
+        if self.threshold is not None:
+            reach = 1.0 if spec.scale is None else spec.scale
         source, target = (self._input(spec, side, place) for side in SIDES)
         settings = settings_for("metric", spec.metric, spec.settings)
         return ValueComparison(spec.metric, (source, target), reach, settings, "linear", spec.weight, required)

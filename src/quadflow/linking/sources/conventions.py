@@ -1,62 +1,100 @@
-"""A table's numbers and dates as people write them, respelled where a rule compares them as such."""
+"""Numbers and dates as people write them, respelled where a rule compares them as such.
 
-from collections.abc import Iterator
+That happens after the rule's transforms, so that `1.200 kg` without its unit is still read by its file's conventions.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
 
 import polars as pl
 
+from quadflow.core.columns import where
 from quadflow.core.messages import excerpt
 from quadflow.errors import DataError
-from quadflow.linking.model import Dialect, Input, LinkRule, TableSource, TransformInput, ValuePath, paths_in
-from quadflow.mapping.engine.conventions import Conventions, Typed
+from quadflow.linking.engine.transforms import evaluate
+from quadflow.linking.model import LinkRule, LinkSide, Quantity, TransformInput, ValueComparison, paths_in, settings_of
+from quadflow.linking.readers.paths import spell_input, spell_path
+from quadflow.linking.sources.entities import Entities
+from quadflow.linking.sources.tables import TableEntities
+from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded
+from quadflow.rdf.literals.conventions import Cause, TypedColumn, read_columns
 from quadflow.rdf.vocabulary import XSD
-from quadflow.records.options import ReadOptions
-
-_DATATYPES = {
-    **dict.fromkeys(["num", "numericEquality", "lowerThan", "greaterThan", "wgs84"], "double"),
-    "date": "date",
-    "dateTime": "dateTime",
-}
 
 
-def respelled(
-    columns: dict[ValuePath, pl.DataFrame], source: TableSource, rule: LinkRule, sides: tuple[int, ...]
-) -> dict[ValuePath, pl.DataFrame]:
-    """A value that is no number or date stays as it is, and the run's report names it."""
-    uses = {use for side in sides for use in _uses(rule, side, source.options)}
-    datatypes = {path: XSD + datatype for path, datatype in uses if datatype}
-    conventions, columns = Conventions(source.options), dict(columns)
+def with_quantities(
+    entities: Entities, side: LinkSide, rule: LinkRule, roles: Collection[int], table: TableEntities | None = None
+) -> Entities:
+    """The entities with their `quantities`. `roles` says whether they are the rule's source, its target or both.
 
-    def read(path: ValuePath) -> Typed:
-        return conventions.read(columns[path]["v"], datatypes[path], repr(path), columns[path]["is_number"])
+    A table's own values can show its conventions. RDF has none, unless its side states them.
+    """
+    options = side.source.options
+    quantities = [
+        quantity
+        for role in roles
+        for quantity in rule.quantities(role)
+        if table or (options.decimal if quantity.kind in ("number", "place") else options.dates)
+    ]
+    operands = dict.fromkeys(operand for quantity in quantities for operand in _operands(quantity))
+    values = {operand: evaluate(operand.input, entities, rule.dialect) for operand in operands}
+    columns = [_typed_column(operand, rows, entities, table) for operand, rows in values.items()]
+    changed = set()
+    for operand, column, parsed in zip(
+        operands, columns, read_columns(columns, options.decimal, options.dates), strict=True
+    ):
+        texts = values[operand]["v"]
+        if (reasons := parsed.reasons_for(Cause.AMBIGUOUS)) is not None:
+            row = reasons.is_not_null().arg_true()[0]
+            raise DataError(f"{side.name}: {excerpt(texts[row])} {reasons[row]}. It is a value of {column.name}.")
+        if (parsed.values != texts).any():
+            values[operand] = values[operand].with_columns(v=parsed.values.fill_null(texts))
+            changed.add(operand)
+    respelled = {}
+    for quantity in quantities:
+        if changed.intersection(_operands(quantity)):
+            known = {operand.input: values[operand] for operand in _operands(quantity)}
+            respelled[quantity] = evaluate(quantity.input, entities, rule.dialect, known)
+    return replace(entities, quantities=respelled)
 
-    conventions.survey()
-    for path in datatypes:
-        read(path)
-    conventions.settle()
-    for path in datatypes:
-        texts, (typed, problems) = columns[path]["v"], read(path)
-        if problems is not None and len(open_ended := problems.str.starts_with("could").arg_true()):
-            raise DataError(f"{source.name}: {excerpt(texts[open_ended[0]])} {problems[open_ended[0]]}.")
-        if (path, None) in uses and len(changed := texts.filter(typed != texts)):
-            raise DataError(
-                f"{source.name}: the rule compares {excerpt(changed[0])} both as text and as a number or date, which "
-                "is spelled otherwise. Give one of the comparisons a copy of its column."
-            )
-        columns[path] = columns[path].with_columns(v=typed.fill_null(texts))
-    return columns
+
+def refuse_rounded_ids(table: TableEntities, side: LinkSide, rule: LinkRule, roles: Collection[int]) -> None:
+    """A spreadsheet saves many long ids as the same `1.23457E+16`. Only a comparison with a tolerance may get those."""
+    exact = (compare for compare in rule.comparisons() if not _has_tolerance(compare))
+    for path in {path for compare in exact for role in roles for path in paths_in(compare.inputs[role])}:
+        texts = table.entities.values[path]["v"]
+        rounded = texts.filter(is_rounded(texts))
+        rounded = rounded.filter(~rounded.is_in(table.numbers["v"].implode()))
+        if len(rounded):
+            raise DataError(f"{side.name}: {excerpt(rounded[0])} in {spell_path(path, {})} {ROUNDED_IDENTIFIER}.")
 
 
-def _uses(rule: LinkRule, side: int, options: ReadOptions) -> Iterator[tuple[ValuePath, str | None]]:
-    """The datatype that each path is read as. Silk's rules and transforms get text, unless a convention is stated."""
-    for compare in rule.comparisons():
-        input, datatype = compare.inputs[side], _DATATYPES.get(compare.metric)
-        operands: tuple[Input, ...] = (input,)
-        if compare.metric == "wgs84":  # Only a place in two columns is made of numbers: "48,11" is a place by itself.
-            if isinstance(input, TransformInput) and input.function == "concat":
-                operands = input.inputs
-            else:
-                datatype = None
-        is_stated = options.decimal if datatype == "double" else options.dates
-        for operand in operands:
-            is_typed = is_stated or (isinstance(operand, ValuePath) and rule.dialect == Dialect.NATIVE)
-            yield from ((path, datatype if is_typed else None) for path in paths_in(operand))
+def _has_tolerance(compare: ValueComparison) -> bool:
+    if compare.metric == "numericEquality":
+        return bool(settings_of(compare)["precision"])
+    return compare.metric in ("lowerThan", "greaterThan", "tfidf") or (compare.metric == "num" and compare.reach > 0)
+
+
+def _operands(quantity: Quantity) -> list[Quantity]:
+    """The numbers and times that a quantity is made of. A place has some only in two columns: "48,11" is a place."""
+    if quantity.kind != "place":
+        return [quantity]
+    if isinstance(quantity.input, TransformInput) and quantity.input.function == "concat":
+        return [Quantity(input, "number") for input in quantity.input.inputs]
+    return []
+
+
+def _typed_column(
+    operand: Quantity, values: pl.DataFrame, entities: Entities, table: TableEntities | None
+) -> TypedColumn:
+    name, texts = spell_input(operand.input, {}), values["v"]
+    separator = table.separator if table else None
+    if operand.kind != "number":
+        # ISO dates need no respelling, and the metrics read more of them than one datatype takes.
+        others = where(~texts.str.contains(r"\A-?[0-9]{4}-[0-9]{2}(?:\z|-[0-9]{2}(?:\z|[TZ]))"), texts)
+        return TypedColumn(name, others, f"{XSD}dateTime", None, separator)
+    is_number = None
+    if table and table.numbers.height:
+        cells = values.select(iri=entities.iris.gather(values["e"]), v="v")
+        marked = table.numbers.unique().with_columns(is_number=True)
+        is_number = cells.join(marked, on=["iri", "v"], how="left", maintain_order="left")["is_number"].fill_null(False)
+    return TypedColumn(name, texts, f"{XSD}double", is_number, separator)

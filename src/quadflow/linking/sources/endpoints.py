@@ -23,6 +23,7 @@ from quadflow.linking.sources.entities import Entities, passes
 from quadflow.rdf.spelling import escape
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import RDF_TYPE
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import base_url
 from quadflow.remote.sparql import Endpoint
 
@@ -31,14 +32,26 @@ _CASES = {"lowerCase": "LCASE", "upperCase": "UCASE"}
 _VALUE = "quadflowValue"  # The variables added here are unlike any that a restriction would use.
 
 
-def open_endpoint(source: EndpointSource, connections: Connections, deadline: float) -> Endpoint:
+def open_endpoint(
+    source: EndpointSource, connections: Connections, deadline: float, hosts: AllowedHosts | None
+) -> Endpoint:
+    """`hosts` does not bind a connection, whose address is the project's own."""
+    login = None
     if source.connection:
-        login: Connection | None = connections(source.connection)
-    else:
-        login = Connection("spec", login=source.login, password=source.password) if source.login else None
-    url = source.url or (base_url(login) if login else "")
-    pacing = source.page_size, source.pause_seconds, source.retries, source.retry_seconds
-    return Endpoint(url, login, source.graph, *pacing, deadline)
+        login, hosts = connections(source.connection), None
+    elif source.login:
+        login = Connection("spec", login=source.login, password=source.password)
+    return Endpoint(
+        source.url or (base_url(login) if login else ""),
+        login,
+        source.graph,
+        page_size=source.page_size,
+        pause_seconds=source.pause_seconds,
+        retries=source.retries,
+        retry_seconds=source.retry_seconds,
+        deadline=deadline,
+        hosts=hosts,
+    )
 
 
 def can_look_up(input: Input, *, is_asked: bool) -> bool:
@@ -67,7 +80,8 @@ class EndpointReader:
         with self.progress.bar(f"Reading {self.endpoint}", len(paths) + 1) as advance:
             iris = self._values(self._members, ValuePath(), advance)["iri"]
             found = {p: self._values(self._members, p, advance) for p in paths}
-        return self._entities(iris, found)
+        classes = {name: self.endpoint.count(f"?member a <{name}>", ["member"]) for name in self.side.counted_classes}
+        return replace(self._entities(iris, found), classes=classes)
 
     def look_up(self, keys: Sequence[tuple[Input, pl.Series]], paths: Sequence[ValuePath]) -> Entities:
         """The entities for which one of the inputs has one of its keys."""
@@ -76,11 +90,11 @@ class EndpointReader:
 
     def survey(self) -> list[ValuePath]:
         """The paths of one or two steps that lead from the entities to literals."""
-        own = f"{self._members}\n?{self.side.variable} ?quadflowP"
+        start = f"{self._members}\n?{self.side.variable} ?quadflowP"
         found = []
         for pattern, names in [
-            (f"{own} ?{_VALUE}", ["quadflowP"]),
-            (f"{own} [ ?quadflowQ ?{_VALUE} ] FILTER (?quadflowP != {RDF_TYPE})", ["quadflowP", "quadflowQ"]),
+            (f"{start} ?{_VALUE}", ["quadflowP"]),
+            (f"{start} [ ?quadflowQ ?{_VALUE} ] FILTER (?quadflowP != {RDF_TYPE})", ["quadflowP", "quadflowQ"]),
         ]:
             rows = self.endpoint.rows(f"{pattern} FILTER (isLiteral(?{_VALUE}))", names, self._prologue)
             found += [ValuePath(tuple(map(Hop, row))) for row in rows.sort(names).iter_rows()]
@@ -96,7 +110,7 @@ class EndpointReader:
         return prologue(self.side.restriction, self.prefixes)
 
     def _entities(self, iris: pl.Series, found: dict[ValuePath, pl.DataFrame]) -> Entities:
-        """Endpoints hold IRIs with spaces and the like, which no link could name."""
+        """The entities with valid IRIs. Endpoints hold others, with spaces and the like, which no link could name."""
         doubtful = iris.filter(~matches(iris, r"https?://[\w.-]+/[A-Za-z0-9_./~()',:-]*"))
         invalid = [iri for iri in doubtful if iri_fault(iri)]
         return replace(Entities.of(iris.filter(~iris.is_in(invalid)), found), unnamed=len(invalid))
@@ -116,7 +130,8 @@ class EndpointReader:
         assert isinstance(path, ValuePath)
         pattern, end, _ = self._pattern(path)
         last = path.steps[-1] if path.steps else None
-        keys = keys.unique().sort()
+        # The endpoint compares code points, and may hold an accent apart from its letter.
+        keys = pl.concat([keys, keys.str.normalize("NFD")]).unique().sort()
         if isinstance(input, ValuePath) and last is None:
             terms = pl.Series([f"<{key}>" for key in keys if not iri_fault(key)], dtype=pl.String)
             clauses = [f"VALUES {end} {{ {' '.join(batch)} }}" for batch in _batches(terms)]
@@ -138,7 +153,7 @@ class EndpointReader:
         return pl.concat(found)
 
     def _values(self, members: str, path: ValuePath, advance: Advance = unwatched) -> pl.DataFrame:
-        """Filters on properties are applied here, so that they mean the same as for any other source."""
+        """A path's values. Filters on properties are applied here, so that they mean the same as in any source."""
         pattern, end, tests = self._pattern(path)
         shown = {_VALUE: end} | {f"{variable[1:]}Text": variable for variable in tests} if path.steps else {}
         # Text, because two terms that differ only in their type are one value, and Virtuoso rounds numbers for display.
@@ -146,7 +161,7 @@ class EndpointReader:
         variable = self.side.variable
         rows = self.endpoint.rows(f"{members}\n{pattern}{texts}", [variable, *shown], self._prologue, advance)
         for tested, test in tests.items():
-            rows = rows.filter(passes(pl.col(f"{tested[1:]}Text"), test))
+            rows = rows.filter(passes(rows[f"{tested[1:]}Text"], test))
         return rows.select(iri=variable, v=_VALUE if path.steps else variable)
 
     def _pattern(self, path: ValuePath) -> tuple[str, str, dict[str, HasValue]]:
@@ -155,7 +170,8 @@ class EndpointReader:
         for number, step in enumerate(path.steps):
             other = f"?quadflow{number}"
             if isinstance(step, HasLanguage):
-                lines.append(f'FILTER (isLiteral({node}) && LCASE(LANG({node})) {"!" * step.negated}= "{step.tag}")')
+                sign = "!=" if step.negated else "="
+                lines.append(f'FILTER (isLiteral({node}) && LCASE(LANG({node})) {sign} "{step.tag}")')
             elif isinstance(step, HasValue):
                 lines.append(f"{node} <{step.predicate}> {other} .")
                 tests[other] = step

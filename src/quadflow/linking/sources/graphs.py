@@ -8,22 +8,32 @@ from pyoxigraph import QuerySolutions, Store
 
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.linking.model import HasLanguage, Hop, LinkSide, RdfSource, ValuePath
-from quadflow.linking.readers.restrictions import as_subjects, entity_query
+from quadflow.linking.model import FileSource, HasLanguage, Hop, LinkSide, ValuePath
+from quadflow.linking.readers.restrictions import pattern_of, prologue
 from quadflow.linking.sources.entities import Entities, passes, tidy
-from quadflow.rdf.files import read_quads
+from quadflow.rdf.contexts import Contexts
+from quadflow.rdf.files import quad_frames
+from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.spelling import texts_of
 from quadflow.rdf.vocabulary import RDF_TYPE
+from quadflow.records.reading import only_content
+from quadflow.sparql.algebra import Triple, Variable
 
 _STATEMENTS = pl.Schema(dict.fromkeys("spo", pl.String))
 _LONGEST_SURVEYED = 3
 _MOST_SURVEYED = 200
 
 
-def file_quads(source: RdfSource) -> Iterator[pl.DataFrame]:
-    file = InputFile(source.name, source.file, source.encoding)
+def file_quads(source: FileSource, contexts: Contexts) -> Iterator[pl.DataFrame]:
+    content = only_content(InputFile(source.name, source.file, source.options.encoding), source.options)
+    if content.format not in RDF_FORMATS:
+        raise DataError(
+            f'{content.file.name} is a table. Say which IRI each row has, as in `node: "ex:product/{{id}}"`.'
+        )
     # Silk takes N-Triples with several statements on a line, and so does Turtle.
-    return read_quads(file, source.name, "ttl" if source.syntax == "nt" else source.syntax)
+    syntax = "ttl" if content.format == "nt" else content.format
+    return quad_frames(RdfFile(content.file, syntax, source.base, contexts), source.name)
 
 
 @dataclass
@@ -35,12 +45,14 @@ class GraphReader:
 
     def read(self, paths: Sequence[ValuePath]) -> Entities:
         named = {f"<{step.predicate}>" for path in paths for step in path.steps if not isinstance(step, HasLanguage)}
-        members, statements = self._load(named)
+        counted = self.side.counted_classes
+        members, statements = self._load(named | {RDF_TYPE} if counted else named)
+        classes = {name: statements.filter(p=RDF_TYPE, o=f"<{name}>")["s"].n_unique() for name in counted}
         blank = members.str.starts_with("_:")
         iris = members.filter(members.str.starts_with("<")).str.slice(1).str.head(-1).sort().alias("iri")
         start = ("<" + iris + ">").alias("node").to_frame().with_row_index("e")
         values = {p: tidy(_walk(start, p, statements).with_columns(v=texts_of(pl.col("node")))) for p in paths}
-        return Entities(iris, values, int(blank.sum()))
+        return Entities(iris, values, int(blank.sum()), classes=classes)
 
     def main_classes(self) -> list[str]:
         """The classes whose members others do not mostly refer to, if there are others too, such as of addresses."""
@@ -72,8 +84,12 @@ class GraphReader:
 
     def _load(self, predicates: Collection[str] | None) -> tuple[pl.Series, pl.DataFrame]:
         """The terms that the restriction binds, and the statements with these predicates."""
-        members = _Subjects(self.side, self.prefixes) if as_subjects(self.side, self.prefixes) else None
-        collector = members or _Solutions(self.side, self.prefixes)
+        pattern = pattern_of(self.side, self.prefixes)
+        collector: _TripleSubjects | _Solutions
+        if isinstance(pattern, Triple) and _TripleSubjects.can_answer(pattern, self.side.variable):
+            collector = _TripleSubjects(pattern)
+        else:
+            collector = _Solutions(self.side, self.prefixes)
         kept = [_STATEMENTS.to_frame()]
         for quads in self.quads():
             if self.graph:
@@ -84,13 +100,15 @@ class GraphReader:
         return collector.members(), pl.concat(kept)
 
 
-class _Subjects:
-    def __init__(self, side: LinkSide, prefixes: dict[str, str]) -> None:
-        wanted = as_subjects(side, prefixes)
-        assert wanted
-        terms = {"p": wanted.predicate, "o": wanted.object}
-        self._tests = [pl.col(column) == f"<{iri}>" for column, iri in terms.items() if iri]
+class _TripleSubjects:
+    def __init__(self, triple: Triple) -> None:
+        terms = {"p": triple.predicate, "o": triple.object}
+        self._tests = [pl.col(column) == term for column, term in terms.items() if isinstance(term, str)]
         self._found = [pl.Series("s", dtype=pl.String)]
+
+    @staticmethod
+    def can_answer(triple: Triple, variable: str) -> bool:
+        return triple.subject == Variable(variable) and len({triple.subject, triple.predicate, triple.object}) == 3
 
     def take(self, quads: pl.DataFrame) -> None:
         self._found.append(quads.filter(*self._tests)["s"] if self._tests else quads["s"].unique())
@@ -103,7 +121,9 @@ class _Solutions:
     def __init__(self, side: LinkSide, prefixes: dict[str, str]) -> None:
         from quadflow.query.footprint import footprint  # Imports rdflib, which plain restrictions do without.
 
-        self._query = entity_query(side, prefixes)
+        self._query = (
+            f"{prologue(side.restriction, prefixes)}SELECT DISTINCT ?{side.variable} {{\n{side.restriction}\n}}"
+        )
         self._needs = footprint(self._query, {})
         self._store = Store()
 
@@ -131,6 +151,6 @@ def _walk(nodes: pl.DataFrame, path: ValuePath, statements: pl.DataFrame) -> pl.
             edges = edges.select(node="o", next="s") if step.backward else edges.select(node="s", next="o")
             nodes = (nodes.unique() if position else nodes).join(edges, on="node").select("e", node="next")
         else:
-            passing = edges.filter(passes(texts_of(pl.col("o")), step))
+            passing = edges.filter(passes(edges.select(texts_of(pl.col("o"))).to_series(), step))
             nodes = nodes.join(passing, left_on="node", right_on="s", how="semi")
     return nodes
