@@ -51,7 +51,7 @@ _PIECE = regex.compile(r"\\[pPxN]\{\w*\}|\\.|\[(?:[^\]\[\\]|\\.)*+\]|\{(?P<least
 
 
 class JavaPattern:
-    """Raises `ValueError` for one that is not valid."""
+    """A regular expression as Java reads it. Making one raises `ValueError` if the text is not valid."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -69,7 +69,7 @@ class JavaPattern:
             raise ValueError(f"{text!r} is not a regular expression: {getattr(error, 'msg', 'malformed')}.") from None
 
     def replacement(self, text: str) -> list[str | int]:
-        """Plain texts and groups' numbers. Raises `ValueError` for what Java refuses."""
+        """A replacement as plain texts and groups' numbers. Raises `ValueError` for what Java refuses."""
         groups, names = self._compiled.groups, self._compiled.groupindex
         pieces: list[str | int] = []
         for token in _REPLACEMENT.finditer(text):
@@ -92,7 +92,7 @@ class JavaPattern:
         return str(self._run(self._compiled.sub, filled, value))
 
     def replace_all(self, values: "pl.Series", new: str) -> "pl.Series":
-        """By Polars where that means the same, and else once for each distinct value."""
+        """Java's `replaceAll`: by Polars where that means the same, and else once for each distinct value."""
         import polars as pl
 
         from quadflow.core.columns import per_distinct
@@ -101,7 +101,9 @@ class JavaPattern:
         # Java's $ also matches before a closing line feed.
         ends_early = "$" in self.text and values.str.ends_with("\n").any()
         if not (ends_early or _NOT_FOR_RUST.search(self.text) or self._all("", SECONDS_PER_VALUE)):
-            template = "".join(f"${{{own}}}" if isinstance(own, int) else own.replace("$", "$$") for own in pieces)
+            template = "".join(
+                f"${{{piece}}}" if isinstance(piece, int) else piece.replace("$", "$$") for piece in pieces
+            )
             with suppress(pl.exceptions.PolarsError):  # Look-around or a back-reference.
                 return values.str.replace_all(f"(?:{self._translated})", template)
         return per_distinct(values, lambda value: self.replace(value, pieces))
@@ -110,7 +112,7 @@ class JavaPattern:
         return self._run(self._compiled.fullmatch, value) is not None
 
     def extract(self, value: str) -> list[str]:
-        """Of each match, group 1 if there is one."""
+        """The text of each match, or of its group 1 if the pattern has groups."""
         found = (match[min(self._compiled.groups, 1)] for match in self._run(self._all, value))
         return [text for text in found if text is not None]
 
@@ -140,6 +142,7 @@ def compiled(text: str) -> JavaPattern:
 
 
 def _translated(token: re.Match[str]) -> str:
+    """One of Java's escapes in a spelling that means the same to `regex` and to Polars."""
     if token["quoted"] is not None:
         return "".join(map(_plain, token["quoted"]))
     if token["group"]:
@@ -147,8 +150,9 @@ def _translated(token: re.Match[str]) -> str:
     if token["code"]:
         return rf"\U{token['code']:0>8}"
     letter = token["p"] or token["one"]
-    if members := _POSIX.get(token["name"]) if token["p"] else _CLASSES.get(letter.lower()):
-        return f"[{'^' * letter.isupper()}{members}]"
+    members = _POSIX.get(token["name"]) if token["p"] else _CLASSES.get(letter.lower())
+    if members:
+        return f"[^{members}]" if letter.isupper() else f"[{members}]"
     return _ANCHORS.get(letter, token[0]) if letter.isalnum() else _plain(letter)
 
 
@@ -158,6 +162,7 @@ def _plain(character: str) -> str:
 
 
 def _is_too_large(pattern: str) -> bool:
+    """Whether a pattern has too many pieces once every repeat that must match is spelled out."""
     total = last = 0
     starts: list[int] = []
     for piece in _PIECE.finditer(pattern):

@@ -1,10 +1,10 @@
-"""The faults of a spec's `mappings` that show only beside the ontologies and the engine."""
+"""The problems of a spec's `mappings` that show only beside the ontologies and the engine."""
 
 from collections.abc import Iterator, Sequence
 
 from quadflow.errors import Problem
 from quadflow.mapping import model
-from quadflow.mapping.functions import regex_fault
+from quadflow.mapping.functions import regex_problem
 from quadflow.mapping.ontology import Ontology, Role
 from quadflow.mapping.readers.native.mappings import MappingSpec, TransformationSpec
 from quadflow.specs.document import Document, Location
@@ -16,23 +16,27 @@ def mapping_problems(
 ) -> list[Problem]:
     problems = []
     names = [mapping.name for mapping in mappings]
+    rules: dict[Location, model.Rule] = {}
     for number, mapping in enumerate(mappings):
         if names.index(mapping.name) < number:
             problems.append(document.problem(("mappings", number, "name"), f"{mapping.name!r} names two mappings."))
-        # A draft may use terms that the ontology lacks; they are pointed out when it is enabled.
-        for position, transformation in enumerate(mapping.transformations if mapping.enabled else ()):
+        if not mapping.enabled:
+            continue  # A draft may use terms that the ontology lacks; they are pointed out when it is enabled.
+        for position, transformation in enumerate(mapping.transformations):
             place: Location = ("mappings", number, "transformations", position)
+            rules[place] = transformation.compile("fail", None)
             written = document.value["mappings"][number]["transformations"][position].get("properties") or {}
             problems += [
-                document.problem((*place, *inner), fault)
-                for inner, fault in transformation_faults(transformation, list(written), prefixes, ontology)
+                document.problem((*place, *inner), message)
+                for inner, message in transformation_problems(transformation, list(written), prefixes, ontology)
             ]
-    return problems
+    return problems + [document.problem(place, message) for place, message in _blind_lookups(rules)]
 
 
-def transformation_faults(
+def transformation_problems(
     transformation: TransformationSpec, keys: list[str], prefixes: dict[str, str], ontology: Ontology
 ) -> Iterator[tuple[Location, str]]:
+    """Each problem with its place in the transformation. `keys` are those of its `properties`, as written."""
     rule = transformation.compile("fail", None)
     places: dict[str, Location] = dict.fromkeys(transformation.classes, ("class",))
     for key in keys:
@@ -40,23 +44,55 @@ def transformation_faults(
             yield ("properties", key), f"the same property as {places[iri][1]}. Give it a list of values."
         places[iri] = ("properties", key)
     for iri, role in terms_of(rule):
-        if fault := ontology.fault(iri, role):
-            yield places.get(iri, ()), fault
+        if message := ontology.problem(iri, role):
+            yield places.get(iri, ()), message
     patterns = [function.arguments[0] for function in model.find(model.Function, rule) if function.name == "regex"]
     patterns += [test.operands[0] for test in model.find(model.Comparison, rule) if test.operator == "matches"]
     for pattern in patterns:
-        if fault := regex_fault(pattern):
-            yield (), f"{pattern!r} is not a regular expression that can be used: {fault}."
+        if message := regex_problem(pattern):
+            yield (), f"{pattern!r} is not a regular expression that can be used: {message}."
+
+
+transformation_faults = transformation_problems  # Until kinds/cache has moved.
 
 
 def terms_of(rule: model.Rule) -> Iterator[tuple[str, Role]]:
-    for outer in rule.statements:
-        for statement in (outer, *outer.annotations):
-            is_class = statement.predicate == model.TYPE and isinstance(statement.object, model.Iri)
-            term = statement.object if is_class else statement.predicate
-            if isinstance(term, model.Iri) and (iri := model.constant_of(term.text)):
-                yield iri, "class" if is_class else "property"
+    """The classes and properties that a rule states or searches, as far as they are constant."""
+    for statement in rule.statements:
+        yield from _stated_terms(statement, *statement.annotations)
     for index in model.find(model.Index, rule):
-        yield from ((iri, "property") for iri in index.properties)
-        if index.cls:
-            yield index.cls, "class"
+        yield from _searched_terms(index)
+
+
+def _stated_terms(*statements: model.Statement) -> Iterator[tuple[str, Role]]:
+    for statement in statements:
+        is_class = statement.predicate == model.TYPE and isinstance(statement.object, model.Iri)
+        term = statement.object if is_class else statement.predicate
+        if isinstance(term, model.Iri) and (iri := model.constant_of(term.text)):
+            yield iri, "class" if is_class else "property"
+
+
+def _searched_terms(index: model.Index) -> Iterator[tuple[str, Role]]:
+    for iri in index.properties:
+        yield iri, "property"
+    if index.cls:
+        yield index.cls, "class"
+
+
+def _blind_lookups(rules: dict[Location, model.Rule]) -> Iterator[tuple[Location, str]]:
+    """Indexes are made before anything is looked up, so an optional lookup would miss such statements in silence."""
+    looked_up: set[tuple[str, Role]] = set()
+    for rule in rules.values():
+        for statement in rule.statements:
+            is_late = model.uses_index((rule.subject, statement.object))
+            late = [each for each in (statement, *statement.annotations) if is_late or model.uses_index(each.object)]
+            looked_up.update(_stated_terms(*late))
+    for place, rule in rules.items():
+        for lookup in model.find(model.Lookup, rule):
+            hidden = sorted(iri for iri, _ in looked_up.intersection(_searched_terms(lookup.index)))
+            if hidden and lookup.index.dataset is None and (lookup.optional or lookup.many):
+                yield (
+                    place,
+                    f"its lookup searches <{hidden[0]}>, which this spec states by way of a lookup, so it would "
+                    "miss those statements. Move it to a second spec, and name this one as its `dataset`.",
+                )

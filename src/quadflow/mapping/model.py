@@ -1,9 +1,12 @@
-"""The one model that every mapping dialect is read into: filter records, build terms, emit statements."""
+"""The one model that every mapping dialect is read into: filter records, build terms, emit statements.
+
+Nothing of it is stored, so its classes and fields can be renamed freely. See `Mapping.fingerprint`.
+"""
 
 import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from quadflow.core.patterns import ends_like
 from quadflow.rdf.vocabulary import RDF
@@ -13,40 +16,51 @@ T = TypeVar("T")
 
 OnError = typing.Literal["fail", "skip-value", "skip-record"]
 OnConflict = typing.Literal["stop", "add", "replace", "keep"]
+Quantifier = typing.Literal["all", "any", "none"]
 Operator = typing.Literal[
     "equals", "less_than", "at_most", "greater_than", "at_least", "in", "contains", "matches", "exists"
 ]
 
 
+# Values
+
+
 @dataclass(frozen=True)
 class Function:
-    name: str  # One of those in `functions.py`.
+    """One step that changes a field's values. `functions.py` has the names."""
+
+    name: str
     arguments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Field:
+    """The values at a path of a record, after some functions."""
+
     path: FieldPath
     functions: tuple[Function, ...] = ()
-    optional: bool = False  # Whether the input may lack it altogether.
-    required: bool = False  # Whether a record without it is a bad one.
+    optional: bool = False  # Whether the input may lack the field altogether.
+    required: bool = False  # Whether a record without a value for it is a bad record.
 
 
-# Constant pieces and fields, joined. It has no value where any field has none.
+# Constant pieces and fields, joined. A text has no value where one of its fields has none.
 Text = tuple[str | Field, ...]
+
+
+# Terms that can have several values for one item
 
 
 @dataclass(frozen=True)
 class Iri:
     text: Text
-    encoding: typing.Literal["iri", "uri"] | None = "iri"  # How the fields' values are made safe.
+    encoding: typing.Literal["iri", "uri"] | None = "iri"  # How the fields' values are percent-encoded.
     base: str | None = None  # Put before results that are not absolute.
 
 
 @dataclass(frozen=True)
 class Blank:
-    text: Text | None  # Equal texts give one node. Without a text, each item has its own.
-    owner: str = ""  # Lets several rules mean the same nodes without a text.
+    text: Text | None  # Equal texts give one node. Without a text, each item gets a new node.
+    owner: str = ""  # Lets several rules mean the same new nodes.
 
 
 @dataclass(frozen=True)
@@ -54,12 +68,12 @@ class Literal:
     text: Text
     datatype: Iri | None = None
     language: Text | None = None
-    natural: bool = False  # Whether JSON's numbers and booleans bring their own datatypes.
+    natural: bool = False  # Whether JSON's numbers and booleans bring their datatypes with them.
 
 
 @dataclass(frozen=True)
 class Index:
-    """The nodes of a class, by their values of some properties."""
+    """The nodes of a class, found by their values of some properties."""
 
     cls: str | None
     properties: tuple[str, ...]
@@ -69,24 +83,122 @@ class Index:
     def datasets(self) -> tuple[str, ...]:
         return (self.dataset,) if self.dataset else ()
 
+    @property
+    def predicates(self) -> tuple[str, ...]:
+        """The predicates of all statements that the index is made from."""
+        return (*self.properties, f"{RDF}type") if self.cls else self.properties
+
 
 @dataclass(frozen=True)
-class Pattern:
-    """A node to search for, with the keys that it and its neighbours have. Keys are numbered by `Match.keys`."""
+class Lookup:
+    """The nodes that an index has under some keys, which are compared as text."""
 
-    classes: tuple[str, ...] = ()  # It has one of these, if any are given.
-    values: tuple[tuple[int, tuple[str, ...]], ...] = ()  # For each key, the properties of which one has it.
+    index: Index
+    keys: tuple[Text, ...]  # One for each of the index's properties.
+    many: bool = False
+    optional: bool = False
+
+
+# Scalar terms, of which SemTK's import specs are made. Each gives an item at most one value, so they can be nested.
+
+
+class Facet(NamedTuple):
+    """A limit on values, named as in XML Schema, such as `maxInclusive`."""
+
+    name: str
+    limit: str
+
+
+class Member(NamedTuple):
+    """A name that a cell may hold, and the term in N-Triples spelling that it stands for."""
+
+    name: str
+    term: str
+
+
+@dataclass(frozen=True)
+class AsNode:
+    """Makes an IRI of a text: in the namespace, unless the text is a whole IRI."""
+
+    namespace: str
+
+
+@dataclass(frozen=True)
+class AsMember:
+    """Makes a term of a text that names one of a closed set, such as a class's subclasses."""
+
+    description: str  # Ends the sentence "The value is not ...".
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class AsValue:
+    """Makes a literal of the first type that accepts a text."""
+
+    types: tuple[str, ...]  # Local names in XML Schema; any other name stands for an IRI.
+    facets: tuple[Facet, ...] = ()
+
+
+Conversion = AsNode | AsMember | AsValue
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The time at which mapping the file started."""
+
+    format: typing.Literal["iso", "epoch"]
+
+
+@dataclass(frozen=True)
+class Converted:
+    """Pieces that are joined even where some are empty, and then converted to a term."""
+
+    pieces: tuple[str | Field | Clock, ...]
+    conversion: Conversion
+    needs: tuple[Field, ...] = ()  # The term has no value where one of these is empty.
+
+
+@dataclass(frozen=True)
+class PatternValue:
+    """A key that a node has as its value of one of the properties."""
+
+    key: int
+    properties: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PatternLink:
+    """A link, by one of the properties, between a node and a neighbour that fits another pattern."""
+
+    properties: tuple[str, ...]
+    is_inward: bool  # Whether the neighbour is the link's subject.
+    neighbour: "NodePattern"
+
+
+class ClassName(NamedTuple):
+    """A value of a pattern's `class_key` that finds the nodes of a class."""
+
+    cls: str
+    name: str
+
+
+@dataclass(frozen=True)
+class NodePattern:
+    """A node to search for, with the keys that it and its neighbours have. Keys are positions in `Match.keys`."""
+
+    classes: tuple[str, ...] = ()  # The node has one of these, if any are given.
+    values: tuple[PatternValue, ...] = ()
     iri_key: int | None = None
     class_key: int | None = None
-    class_names: tuple[tuple[str, str], ...] = ()  # For each class, the values of `class_key` that find its nodes.
-    links: tuple[tuple[tuple[str, ...], bool, "Pattern"], ...] = ()  # Properties, whether they point here, neighbour.
+    class_names: tuple[ClassName, ...] = ()
+    links: tuple[PatternLink, ...] = ()
 
 
 @dataclass(frozen=True)
-class Search(Index):
-    """The nodes that fit a pattern, by its keys. `properties` lists all that the pattern uses."""
+class PatternIndex(Index):
+    """The nodes that fit a pattern, found by its keys. `properties` lists all that the pattern uses."""
 
-    pattern: Pattern = Pattern()
+    pattern: NodePattern = NodePattern()
     also_in: tuple[str, ...] = ()
 
     @property
@@ -94,37 +206,16 @@ class Search(Index):
         return (*super().datasets, *self.also_in)
 
 
-@dataclass(frozen=True)
-class Lookup:
-    index: Index
-    keys: tuple[Text, ...]  # One for each of the index's properties.
-    many: bool = False
-    optional: bool = False
-
-
-@dataclass(frozen=True)
-class Clock:
-    """When the import started."""
-
-    format: typing.Literal["iso", "epoch"]
-
-
-@dataclass(frozen=True)
-class Converted:
-    """Pieces, joined even where some are empty, and made a term by one of the functions in `conversions.py`."""
-
-    pieces: tuple[str | Field | Clock, ...]
-    conversion: Function
-    needs: tuple[Field, ...] = ()  # It has no value where one of these is empty.
+Search = PatternIndex  # Until generators/ has moved.
 
 
 @dataclass(frozen=True)
 class Match:
-    """The one node that has these keys, compared by value. Several are a fault; none is not."""
+    """The one node that has these keys, compared by value. Finding none is no error, but finding several is."""
 
-    search: Search
+    index: PatternIndex
     keys: tuple["Term", ...]
-    fault: str  # What is said of keys that several nodes have.
+    reason: str  # What is said of keys that several nodes have.
 
 
 @dataclass(frozen=True)
@@ -139,10 +230,10 @@ class Minted:
 
 @dataclass(frozen=True)
 class Having:
-    """Holds where all, any or none of its parts hold or have a value."""
+    """A test that all, any or none of the operands have a value, or hold if they are tests themselves."""
 
-    operator: typing.Literal["all", "any", "none"]
-    parts: tuple["Term | Field | Having", ...]
+    quantifier: Quantifier
+    operands: tuple["Term | Field | Having", ...]
 
 
 @dataclass(frozen=True)
@@ -155,16 +246,18 @@ class Choice:
 
 @dataclass(frozen=True)
 class Check:
-    """Makes a record a bad one where `when` holds, unless it already is one."""
+    """Rejects the records for which `when` holds, unless they were already rejected."""
 
     when: Having
-    shown: tuple[Field, ...]  # The values that the fault is said of.
-    fault: str
+    shown: tuple[Field, ...]  # The values that the reason speaks of.
+    reason: str
 
 
-# These give each item at most one value, so that they can depend on each other.
-Single = Converted | Match | Minted | Choice
-Term = Iri | Blank | Literal | Lookup | Single
+ScalarTerm = Converted | Match | Minted | Choice
+Term = Iri | Blank | Literal | Lookup | ScalarTerm
+
+
+# Rules and mappings
 
 
 @dataclass(frozen=True)
@@ -172,12 +265,12 @@ class Statement:
     predicate: Iri
     object: Term
     graphs: tuple[Term | None, ...] = (None,)  # None is the default graph.
-    # Statements about this statement, made of an rdf:Statement node: `reifier`, or else a blank one.
+    # Statements about this one. Their subject is an rdf:Statement: `reifier`, or else a blank node.
     annotations: tuple["Statement", ...] = ()
     reifier: Term | None = None
-    hidden: bool = False  # Only there for lookups to find.
-    vital: bool = False  # Whether a skipped value takes the item's other statements with it.
-    subject: Single | None = None  # Where it is not the rule's.
+    hidden: bool = False  # Whether it is only there for lookups to find, and is never stored.
+    vital: bool = False  # Whether an item that has no value for it loses its other statements too.
+    subject: ScalarTerm | None = None  # By default the rule's.
 
 
 @dataclass(frozen=True)
@@ -189,7 +282,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Junction:
-    operator: typing.Literal["all", "any", "none"]
+    quantifier: Quantifier
     conditions: tuple["Condition", ...]
 
 
@@ -198,31 +291,46 @@ Condition = Comparison | Junction
 
 @dataclass(frozen=True)
 class Rule:
+    """The statements to make of each item. An item is a record, or an element of the list that `each` names."""
+
     subject: Term
     statements: tuple[Statement, ...]
-    each: FieldPath | None = None  # The list whose items it applies to; by default it applies to the record.
+    each: FieldPath | None = None
     when: Condition | None = None
     on_error: OnError = "fail"
-    on_conflict: OnConflict | None = "add"  # None stops too, but gives way to another rule's choice.
-    needs_subject: bool = True  # Whether an item without one is a bad record, rather than none of its business.
-    checks: tuple[Check | Converted, ...] = ()  # Before the statements, in order. A conversion is made for its faults.
+    # None means that the spec states no policy: a conflict stops the run, unless another rule states one.
+    on_conflict: OnConflict | None = "add"
+    needs_subject: bool = True  # Whether an item without a subject is a bad record. Otherwise it is passed over.
+    # These run in order, before the statements. A conversion is made here only for the values that it rejects.
+    checks: tuple[Check | Converted, ...] = ()
+
+
+class ShapeKey(NamedTuple):
+    """A key of a record shape, with the types or the "=value" that it may have."""
+
+    path: str
+    types: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Shape:
-    types: tuple[tuple[str, tuple[str, ...]], ...]  # For each path, the types or "=value" that it may have.
+class RecordShape:
+    types: tuple[ShapeKey, ...]
     required: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Mapping:
+    """Rules for the records of one record shape, or for all records if there is no `shape`."""
+
     name: str
     rules: tuple[Rule, ...]
-    shape: Shape | None = None  # Without one, it covers every record.
-    files: tuple[str, ...] = ()  # Patterns of the imports that it is for; by default all.
+    shape: RecordShape | None = None
+    files: tuple[str, ...] = ()  # Patterns of the files that it is for; by default all.
     enabled: bool = True
     # Whether an optional column that a table lacks is remarked on, and refused if an unused one has a similar name.
     minds_absence: bool = False
+    # Changes whenever the rules or the record shape may have. Its reader makes it with `mapping_fingerprint`.
+    fingerprint: str = ""
 
     def is_for(self, file: str) -> bool:
         return not self.files or ends_like(file, self.files)
@@ -239,7 +347,7 @@ def constant_of(text: Text) -> str | None:
 
 
 def find(kind: type[T], within: object) -> Iterator[T]:
-    """Every part of one kind in a mapping, a rule, a term or a tuple of them."""
+    """Every instance of one class in a mapping, a rule, a term or a list of them."""
     if isinstance(within, kind):
         yield within
     elif isinstance(within, tuple | list):
@@ -250,8 +358,14 @@ def find(kind: type[T], within: object) -> Iterator[T]:
             yield from find(kind, getattr(within, attribute.name))
 
 
-def searches(within: object) -> bool:
+def uses_index(within: object) -> bool:
+    """Whether a rule, a term or a list of them looks anything up."""
     return next(find(Index, within), None) is not None
+
+
+def field_names(within: object) -> str:
+    """The paths of the fields in a term or a text, as a message names them."""
+    return ", ".join(dict.fromkeys(field.path.text for field in find(Field, within)))
 
 
 TYPE = constant_iri(f"{RDF}type")

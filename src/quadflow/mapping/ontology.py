@@ -47,7 +47,7 @@ class Ontology:
     roles: dict[str, set[Role]] = field(default_factory=lambda: defaultdict(set))
     labels: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     ranges: dict[str, str] = field(default_factory=dict)
-    namespaces: set[str] = field(default_factory=set)  # Those that it defines, rather than borrows a term from.
+    namespaces: set[str] = field(default_factory=set)  # Only those that it defines, not borrows from.
 
     @classmethod
     def of(cls, project: Path) -> "Ontology":
@@ -66,22 +66,24 @@ class Ontology:
             elif value == f"<{OWL}Ontology>":
                 declared.add(iri.rstrip("#/"))
         for spaces in counts.values():
-            own = {space for space in spaces if space.rstrip("#/") in declared}
-            ontology.namespaces |= own or {spaces.most_common(1)[0][0]} - set(PREFIXES.values())
+            defined = {space for space in spaces if space.rstrip("#/") in declared}
+            ontology.namespaces |= defined or {spaces.most_common(1)[0][0]} - set(PREFIXES.values())
         ontology.namespaces -= {RDF, RDFS, OWL, XSD}
         return ontology
 
     def match(self, name: str, role: Role) -> str | None:
         """The term with this name or else this label, or else a property `hasName`."""
         terms = sorted(iri for iri, roles in self.roles.items() if role in roles)
+        if not name_key(name):
+            return None
         keys = [name_key(name), f"has{name_key(name)}"] if role == "property" else [name_key(name)]
-        for key in keys if name_key(name) else ():
+        for key in keys:
             named = [iri for iri in terms if name_key(split_iri(iri)[1]) == key]
             if found := named or [iri for iri in terms if key in map(name_key, self.labels.get(iri, ()))]:
                 return found[0]
         return None
 
-    def fault(self, iri: str, role: Role) -> str | None:
+    def problem(self, iri: str, role: Role) -> str | None:
         """Why the ontology rules out this use of an IRI, if it does."""
         namespace, name = split_iri(iri)
         if namespace not in self.namespaces or role in self.roles.get(iri, ()):
@@ -92,3 +94,5 @@ class Ontology:
             split_iri(term)[1] for term, roles in self.roles.items() if role in roles and term.startswith(namespace)
         ]
         return f"the ontology of <{namespace}> has no {role} {name!r}.{suggest(name, sorted(known))}"
+
+    fault = problem  # Until the kinds have moved.

@@ -1,16 +1,17 @@
-"""Templates such as `ex:airport/{icao}`, in R2RML's syntax."""
+"""The one parser of templates such as `ex:airport/{icao}`, in R2RML's syntax."""
 
 import re
 from collections.abc import Callable
+from typing import TypeVar
 
-from quadflow.mapping.model import Field, Text
+T = TypeVar("T")
 
 _PIECE = re.compile(r"(?P<constant>(?:[^\\{}]|\\[\\{}])+)|\{(?P<field>(?:[^\\{}]|\\[\\{}])+)\}")
 
 
-def parse_template(template: str, field: Callable[[str], Field]) -> Text:
-    """Raises `ValueError` if it is malformed."""
-    pieces: list[str | Field] = []
+def parse_template(template: str, field: Callable[[str], T]) -> tuple[str | T, ...]:
+    """The constant pieces, and what `field` makes of each name in braces. Raises `ValueError` if it is malformed."""
+    pieces: list[str | T] = []
     position = 0
     while position < len(template):
         piece = _PIECE.match(template, position)
@@ -26,4 +27,5 @@ def parse_template(template: str, field: Callable[[str], Field]) -> Text:
 
 
 def escape_template(text: str) -> str:
+    """A text as a template's constant piece, or as the name of one of its fields."""
     return re.sub(r"[\\{}]", r"\\\g<0>", text)

@@ -4,13 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyoxigraph import Literal, NamedNode, RdfFormat, Triple, parse
+from pyoxigraph import Literal, NamedNode, Triple
 
 from quadflow.core.files import missing_file
 from quadflow.core.text import InputFile, suffix_of
-from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.sadl import read_sadl
 from quadflow.rdf.vocabulary import RDF
 
@@ -19,7 +19,7 @@ _Statements = dict[object, dict[str, list[object]]]
 
 @dataclass(frozen=True)
 class Resource:
-    """Properties are named by their local names in one vocabulary. A fault is a `DataError` that says where."""
+    """A resource whose properties are named by their local names. A problem raises a `DataError` that says where."""
 
     place: str
     _node: object
@@ -84,14 +84,10 @@ def _local(node: object) -> str | None:
 
 
 def _triples(project: Path, name: str) -> list[Triple]:
-    if fault := missing_file(project, name):
-        raise DataError(fault)
+    if problem := missing_file(project, name):
+        raise DataError(problem)
     file = InputFile(name, project / name)
     if suffix_of(name) == "sadl":
         return read_sadl(file, project)
-    syntax = RDF_FORMATS.get(suffix_of(name), RdfFormat.RDF_XML)
-    content = xml_bytes(parse_xml(file)) if syntax == RdfFormat.RDF_XML else file.text()
-    try:
-        return [quad.triple for quad in parse(content, syntax, base_iri="urn:quadflow:configuration")]
-    except SyntaxError as error:
-        raise DataError(f"{name}: not valid {syntax.name}: {error.msg}.") from error
+    syntax = suffix_of(name) if suffix_of(name) in RDF_FORMATS else "owl"
+    return [quad.triple for quad in RdfFile(file, syntax, "urn:quadflow:configuration").statements()]

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from quadflow.core.messages import excerpt
+from quadflow.core.redaction import masked
 from quadflow.errors import DataError, QuadflowError
 
 
@@ -38,7 +39,7 @@ def checked_table(value: Any) -> _Table:
         raise DataError(f"not a table of texts: {error}") from None
     names = table.col_names
     if len(set(names)) < len(names):
-        raise DataError(f"a table has the column {next(own for own in names if names.count(own) > 1)!r} twice")
+        raise DataError(f"a table has the column {next(name for name in names if names.count(name) > 1)!r} twice")
     if len(table.col_type) != len(names):
         raise DataError(f"a table has {len(names)} `col_names`, but {len(table.col_type)} of `col_type`")
     for number, row in enumerate(table.rows, 1):
@@ -68,7 +69,7 @@ def opened(envelope: Any, *path: str) -> Any:
     if "error" in envelope or "message" not in envelope or envelope.get("status") != "success":
         reasons = [str(envelope[key]) for key in ("rationale", "error") if envelope.get(key)]
         stated = "; ".join(reasons).replace("||", "; ") or f"its answer is not a success: {excerpt(envelope, 200)}"
-        raise Failure(stated[:1000])
+        raise Failure(masked(stated)[:1000])  # A cut could leave half of a secret unmasked.
     for key in path:
         if not isinstance(envelope, dict) or key not in envelope:
             raise Failure(f"its answer has no `{'.'.join(path)}`")

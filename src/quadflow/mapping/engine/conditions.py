@@ -1,45 +1,48 @@
 """Which items meet a condition. A field with several values meets a comparison if any of them does."""
 
 import operator
-import re
 from decimal import Decimal
 from functools import reduce
 
 import polars as pl
 
 from quadflow.core.columns import matches, per_distinct, where
-from quadflow.mapping.engine.scope import Scope
+from quadflow.mapping.engine.scope import RuleScope
+from quadflow.mapping.functions import without_blanks
 from quadflow.mapping.model import Comparison, Condition
-from quadflow.rdf.literals.columns import instants
+from quadflow.mapping.operands import stated_number
+from quadflow.rdf.literals.columns import floats, instants
 from quadflow.rdf.literals.moments import stated_moment
 from quadflow.rdf.vocabulary import XSD
 
 _ORDERINGS = {"less_than": operator.lt, "at_most": operator.le, "greater_than": operator.gt, "at_least": operator.ge}
-# Digits after a leading zero are a code, such as a postcode, and not a number.
-_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 
 
-def narrow(scope: Scope, condition: Condition) -> None:
+def narrow(scope: RuleScope, condition: Condition) -> None:
     """Leave chosen only the items that meet the condition."""
     if isinstance(condition, Comparison):
         scope.chosen = _meeting(scope, condition)
-    elif condition.operator == "all":  # In turn, so that an earlier test shields a later one from bad values.
-        for part in condition.conditions:
-            narrow(scope, part)
+    elif condition.quantifier == "all":  # In turn, so that an earlier test shields a later one from bad values.
+        for inner in condition.conditions:
+            narrow(scope, inner)
     else:
         before = unmet = scope.chosen
-        for part in condition.conditions:
-            narrow(scope, part)
+        for inner in condition.conditions:
+            narrow(scope, inner)
             scope.chosen = unmet = unmet & ~scope.chosen
-        scope.chosen = unmet if condition.operator == "none" else before & ~unmet
+        scope.chosen = unmet if condition.quantifier == "none" else before & ~unmet
 
 
-def _meeting(scope: Scope, comparison: Comparison) -> pl.Series:
-    rows = scope.values([comparison.field]) if comparison.operator != "exists" else _presence(scope, comparison)
+def _meeting(scope: RuleScope, comparison: Comparison) -> pl.Series:
+    known = len(scope.rejected)
+    rows = scope.values([comparison.field])
     values, name = rows["0"], comparison.field.path.text
     match comparison.operator:
         case "exists":
+            del scope.rejected[known:]  # An object or a list is no bad value here: it exists.
             holds = values.is_not_null()
+            if "type" in rows.columns:
+                holds |= rows["type"].is_in(["object", "array"])
         case "contains":
             holds = values.str.contains(comparison.operands[0], literal=True)
         case "matches":
@@ -52,51 +55,40 @@ def _meeting(scope: Scope, comparison: Comparison) -> pl.Series:
     return pl.zeros(len(scope.chosen), pl.Boolean, eager=True).scatter(met.unique(), True)
 
 
-def _presence(scope: Scope, comparison: Comparison) -> pl.DataFrame:
-    """Like `Scope.values`, but an object counts as a value and nothing is a fault."""
-    known = len(scope.faults)
-    rows = scope.values([comparison.field])
-    del scope.faults[known:]
-    if "type" not in rows.columns:
-        return rows
-    return rows.with_columns(
-        pl.when(pl.col("type").is_in(["object", "array"])).then(pl.lit("")).otherwise("0").alias("0")
-    )
-
-
-def _equals_any(scope: Scope, rows: pl.DataFrame, name: str, operands: tuple[str, ...]) -> pl.Series:
+def _equals_any(scope: RuleScope, rows: pl.DataFrame, name: str, operands: tuple[str, ...]) -> pl.Series:
+    """A text that is no number or date is simply unequal to one, and no bad value."""
     values = rows["0"]
     tests = [values.is_in(list(operands))]
     if truths := [operand.lower() for operand in operands if operand.lower() in ("true", "false")]:
         tests.append(values.str.to_lowercase().is_in(truths))
-    if numbers := list(filter(_NUMBER.fullmatch, operands)):
-        read = _typed(scope, rows, name, "double", report=False)
-        tests += [(_sign(read, number) == 0) & ~matches(values, "0[0-9]+") for number in numbers]
-    if moments := list(filter(None, map(stated_moment, operands))):
-        tests.append(
-            instants(_typed(scope, rows, name, "dateTime", report=False)).is_in(instants(pl.Series(moments)).implode())
-        )
+    if wanted_numbers := [number for number in map(stated_number, operands) if number is not None]:
+        numbers = _typed(scope, rows, name, "double", rejects_invalid=False)
+        is_code = matches(values, "0[0-9]+")
+        tests += [(_sign(numbers, number) == 0) & ~is_code for number in wanted_numbers]
+    if wanted_moments := list(filter(None, map(stated_moment, operands))):
+        moments = instants(_typed(scope, rows, name, "dateTime", rejects_invalid=False))
+        tests.append(moments.is_in(instants(pl.Series(wanted_moments)).implode()))
     return reduce(operator.or_, tests)
 
 
-def _compared(scope: Scope, rows: pl.DataFrame, name: str, operand: str) -> pl.Series:
+def _compared(scope: RuleScope, rows: pl.DataFrame, name: str, operand: str) -> pl.Series:
     """Negative, zero or positive for each value: as numbers or moments if the operand is one, or else as text."""
-    if _NUMBER.fullmatch(operand):
-        return _sign(_typed(scope, rows, name, "double", report=True), operand)
+    if (number := stated_number(operand)) is not None:
+        return _sign(_typed(scope, rows, name, "double", rejects_invalid=True), number)
     if moment := stated_moment(operand):
-        return (instants(_typed(scope, rows, name, "dateTime", report=True)) - instants(pl.Series([moment]))).cast(
-            pl.Int64
-        )
+        moments = instants(_typed(scope, rows, name, "dateTime", rejects_invalid=True))
+        return (moments - instants(pl.Series([moment]))).cast(pl.Int64)
     return (rows["0"] > operand).cast(pl.Int8) - (rows["0"] < operand).cast(pl.Int8)
 
 
-def _typed(scope: Scope, rows: pl.DataFrame, name: str, datatype: str, *, report: bool) -> pl.Series:
-    return scope.typed(rows, rows["0"].replace("", None), name, XSD + datatype, rejects=report)
+def _typed(scope: RuleScope, rows: pl.DataFrame, name: str, datatype: str, *, rejects_invalid: bool) -> pl.Series:
+    column = scope.typed_column(rows.with_columns(without_blanks(rows["0"])), "0", name, XSD + datatype)
+    return scope.typed(rows["item"], column, rejects_invalid=rejects_invalid)
 
 
-def _sign(numbers: pl.Series, operand: str) -> pl.Series:
-    floats = numbers.cast(pl.Float64, strict=False).fill_nan(None)
-    sign = (floats > float(operand)).cast(pl.Int8) - (floats < float(operand)).cast(pl.Int8)
+def _sign(numbers: pl.Series, operand: Decimal) -> pl.Series:
+    rough = floats(numbers).fill_nan(None)
+    sign = (rough > float(operand)).cast(pl.Int8) - (rough < float(operand)).cast(pl.Int8)
     # Floats cannot tell long numbers apart, so ties are looked at again.
     ties = where(sign == 0, numbers)
-    return per_distinct(ties, lambda text: str(Decimal(text).compare(Decimal(operand)))).cast(pl.Int8).fill_null(sign)
+    return per_distinct(ties, lambda text: str(Decimal(text).compare(operand))).cast(pl.Int8).fill_null(sign)

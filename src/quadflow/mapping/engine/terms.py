@@ -1,28 +1,29 @@
-"""Building a column of RDF terms from a term of the model."""
+"""Building a column of RDF terms from an IRI, a blank node, a literal or a lookup of the model.
 
-from collections.abc import Callable, Mapping
+Each builder returns the columns `item` and `term`. The term is null where there is no value or a bad one.
+"""
+
+from collections.abc import Iterable
 
 import polars as pl
 
 from quadflow.core.columns import matches, per_distinct, repeated, where
-from quadflow.mapping.engine.scope import Scope, reason
-from quadflow.mapping.model import Blank, Field, Index, Iri, Literal, Lookup, Text, constant_of
+from quadflow.mapping.engine.indexes import Indexes, first_of_each_key
+from quadflow.mapping.engine.scope import RuleScope, pair
+from quadflow.mapping.functions import without_blanks
+from quadflow.mapping.model import Blank, Field, Iri, Literal, Lookup, Text, constant_of, field_names, find
+from quadflow.rdf.literals.conventions import reason_where
 from quadflow.rdf.spelling import escape, percent_encode
 from quadflow.rdf.terms import PLAIN_IRI, SCHEME, iri_fault, language_fault
 from quadflow.rdf.vocabulary import XSD
 
-# For each index: the column "node", and its keys, escaped as in N-Triples, in the columns "0", "1" and so on.
-Indexes = Mapping[Index, pl.DataFrame]
+_STRING = f"{XSD}string"
 
 
-def build(term: Iri | Blank | Literal | Lookup, scope: Scope, indexes: Indexes, label: str) -> pl.DataFrame:
-    """The columns `item` and `term`, which is null where there is no value or a bad one.
-
-    `label` tells this term's anonymous blank nodes from those of other terms.
-    """
+def build(term: Iri | Blank | Literal | Lookup, scope: RuleScope, indexes: Indexes, label: str) -> pl.DataFrame:
+    """`label` tells this term's new blank nodes from those of other terms. A lookup's frame also has its `key`."""
     if isinstance(term, Iri):
-        items, iris = _iris(term, scope)
-        return pl.DataFrame({"item": items, "iri": iris}).select("item", term=_around("<", "iri", ">"))
+        return _iris(term, scope).select("item", term=_between("<", pl.col("text"), ">"))
     if isinstance(term, Literal):
         return _literals(term, scope)
     if isinstance(term, Blank):
@@ -30,62 +31,64 @@ def build(term: Iri | Blank | Literal | Lookup, scope: Scope, indexes: Indexes, 
     return _looked_up(term, scope, indexes[term.index])
 
 
-def pair(scope: Scope, left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
-    """Each item's rows on the left with each of its rows on the right."""
-    if left.height == right.height == scope.size:
-        return left.hstack(right.drop("item"))
-    return left.join(right, on="item", maintain_order="left_right")
-
-
-def name_of(*texts: Text) -> str:
-    return ", ".join(dict.fromkeys(own.path.text for text in texts for own in text if isinstance(own, Field)))
-
-
-def anonymous(scope: Scope, items: pl.Series, ordinals: pl.Series, label: str) -> pl.Series:
-    """Blank nodes named by their place in the import, which no batch size changes."""
+def new_blanks(scope: RuleScope, items: pl.Series, ordinals: pl.Series, label: str) -> pl.Series:
+    """Blank nodes named by their place in the file, which no batch size changes."""
     records = scope.records.gather(items).cast(pl.Int64) + scope.offset
-    start = f"{scope.source.blank_prefix}{label}r"
+    start = f"{scope.file.blank_prefix}{label}r"
     return pl.select(pl.concat_str(pl.lit(start), records, pl.lit("i"), ordinals)).to_series()
 
 
-def _around(before: str, column: str | pl.Expr, after: str) -> pl.Expr:
-    return pl.concat_str(pl.lit(before), column, pl.lit(after))
+def _fields_of(texts: Iterable[Text]) -> list[Field]:
+    return list(dict.fromkeys(find(Field, list(texts))))
 
 
-def _filled(text: Text, scope: Scope, prepare: Callable[[pl.Series], pl.Series] | None = None) -> pl.DataFrame:
+def _joined(text: Text, fields: list[Field]) -> pl.Expr:
+    """The text, filled from a frame of the fields' values."""
+    pieces = [pl.lit(piece) if isinstance(piece, str) else pl.col(str(fields.index(piece))) for piece in text]
+    return pieces[0] if len(pieces) == 1 else pl.concat_str(pieces)
+
+
+def _between(before: str, text: pl.Expr, after: str) -> pl.Expr:
+    return pl.concat_str(pl.lit(before), text, pl.lit(after))
+
+
+def _filled(text: Text, scope: RuleScope, *, keeps_blanks: bool) -> pl.DataFrame:
     """The columns `item` and `text`, and `type` if the text is one field in a format that has types."""
-    fields = list(dict.fromkeys(piece for piece in text if isinstance(piece, Field)))
-    rows = scope.values(fields)
+    fields = _fields_of([text])
+    rows = scope.values(fields, keeps_blanks=keeps_blanks)
     if not fields:
         return rows.select("item", text=repeated(constant_of(text), rows.height))
-    if prepare:
-        rows = rows.with_columns(prepare(rows[str(number)]).alias(str(number)) for number in range(len(fields)))
-    if len(text) == 1:
-        return rows.select("item", *(["type"] if "type" in rows.columns else []), text="0")
-    pieces = (pl.lit(piece) if isinstance(piece, str) else pl.col(str(fields.index(piece))) for piece in text)
-    return rows.select("item", text=pl.concat_str(pieces))
+    kept = ["item", "type"] if len(text) == 1 and "type" in rows.columns else ["item"]
+    return rows.select(*kept, text=_joined(text, fields))
 
 
-def _named(values: pl.Series) -> pl.Series:
-    """An empty text names nothing: all records that had one would otherwise share a node."""
-    return values.replace("", None) if (values == "").any() else values
+def _identifiers(text: Text, scope: RuleScope, encoding: str | None) -> pl.DataFrame:
+    """The columns `item` and `text`. A blank value gives none, or all records that had one would share a node."""
+    fields = _fields_of([text])
+    rows = scope.values(fields, keeps_blanks=False)
+    if not fields:
+        return rows.select("item", text=repeated(constant_of(text), rows.height))
+    for number, field in enumerate(fields):
+        values = scope.identifying(rows["item"], field.path.text, rows[str(number)])
+        if encoding:
+            values = percent_encode(values, ascii_only=encoding == "uri")
+        rows = rows.with_columns(values.alias(str(number)))
+    return rows.select("item", text=_joined(text, fields))
 
 
-def _iris(term: Iri, scope: Scope) -> tuple[pl.Series, pl.Series]:
-    def prepare(values: pl.Series) -> pl.Series:
-        return percent_encode(_named(values), ascii_only=term.encoding == "uri") if term.encoding else _named(values)
-
-    rows = _filled(term.text, scope, prepare)
-    iris = rows["text"]
+def _iris(term: Iri, scope: RuleScope) -> pl.DataFrame:
+    """The columns `item` and `text`, an IRI without angle brackets."""
+    rows = _identifiers(term.text, scope, term.encoding)
     if _is_always_valid(term):
-        return rows["item"], iris
+        return rows
+    iris = rows["text"]
     if term.base:
         is_absolute = iris.str.contains(rf"\A{SCHEME.pattern}")
         iris = iris.zip_with(is_absolute, term.base + iris)
     unusual = where(~matches(iris, PLAIN_IRI), iris)
-    faults = "is not a valid IRI: " + per_distinct(unusual, iri_fault)
-    scope.reject(rows["item"], name_of(term.text), iris, faults)
-    return rows["item"], where(faults.is_null(), iris)
+    reasons = "is not a valid IRI: " + per_distinct(unusual, iri_fault)
+    scope.reject(rows["item"], field_names(term.text), iris, reasons)
+    return rows.with_columns(text=where(reasons.is_null(), iris))
 
 
 def _is_always_valid(term: Iri) -> bool:
@@ -99,45 +102,47 @@ def _is_always_valid(term: Iri) -> bool:
     return bool(term.encoding) and is_past_authority and not iri_fault(sample)
 
 
-def _blanks(term: Blank, scope: Scope, label: str) -> pl.DataFrame:
+def _blanks(term: Blank, scope: RuleScope, label: str) -> pl.DataFrame:
     if term.text is None:
         items = scope.chosen.arg_true()
-        return pl.DataFrame(
-            {"item": items, "term": anonymous(scope, items, scope.ordinals(items), term.owner or label)}
-        )
-    rows = _filled(term.text, scope, _named)
-    return rows.select("item", term=f"{scope.source.blank_prefix}k" + pl.col("text").str.encode("hex"))
+        nodes = new_blanks(scope, items, scope.ordinals(items), term.owner or label)
+        return pl.DataFrame({"item": items, "term": nodes})
+    rows = _identifiers(term.text, scope, None)
+    return rows.select("item", term=f"{scope.file.blank_prefix}k" + pl.col("text").str.encode("hex"))
 
 
-def _literals(term: Literal, scope: Scope) -> pl.DataFrame:
-    rows = _filled(term.text, scope)
+def _literals(term: Literal, scope: RuleScope) -> pl.DataFrame:
+    name = field_names(term.text)
+    datatype = constant_of(term.datatype.text) if term.datatype else None
+    # A template may join an empty text to others, but a typed field that is blank has no value.
+    is_typed_field = datatype not in (None, _STRING) and len(term.text) == 1
+    rows = _filled(term.text, scope, keeps_blanks=not is_typed_field)
     if term.language:
         rows = pair(scope, rows, _language_tags(term.language, scope))
         suffix = ("@" + pl.col("tag")).fill_null("")
         return rows.select("item", term=pl.when("is_good").then(_quoted(rows["text"]) + suffix))
-    if term.datatype and (datatype := constant_of(term.datatype.text)):
-        return _typed(rows, datatype, name_of(term.text), scope)
+    if datatype:
+        return _typed(rows, datatype, name, scope)
     if term.datatype:
-        items, datatypes = _iris(term.datatype, scope)
-        rows = pair(scope, rows, pl.DataFrame({"item": items, "datatype": datatypes}))
+        rows = pair(scope, rows, _iris(term.datatype, scope).rename({"text": "datatype"}))
     elif term.natural and "type" in rows.columns:
         rows = rows.with_columns(datatype=_natural_datatype())
     else:
         return rows.select("item", term=_quoted(rows["text"]))
-    groups = rows.with_columns(pl.col("datatype").fill_null(f"{XSD}string")).partition_by("datatype", as_dict=True)
-    typed = [_typed(group, str(datatype), name_of(term.text), scope) for (datatype,), group in groups.items()]
+    groups = rows.with_columns(pl.col("datatype").fill_null(_STRING)).partition_by("datatype", as_dict=True)
+    typed = [_typed(group, str(iri), name, scope) for (iri,), group in groups.items()]
     return pl.concat(typed).sort("item", maintain_order=True) if typed else rows.select("item", term="text")
 
 
 def _quoted(texts: pl.Series, suffix: str = "") -> pl.Expr:
-    return _around('"', pl.lit(escape(texts)), f'"{suffix}')
+    return _between('"', pl.lit(escape(texts)), f'"{suffix}')
 
 
-def _typed(rows: pl.DataFrame, datatype: str, name: str, scope: Scope) -> pl.DataFrame:
-    if datatype == f"{XSD}string":
+def _typed(rows: pl.DataFrame, datatype: str, name: str, scope: RuleScope) -> pl.DataFrame:
+    if datatype == _STRING:
         return rows.select("item", term=_quoted(rows["text"]))
-    values = scope.typed(rows, _named(rows["text"]), name, datatype)
-    return rows.select("item", term=_quoted(values, f"^^<{datatype}>"))
+    column = scope.typed_column(rows.with_columns(without_blanks(rows["text"])), "text", name, datatype)
+    return rows.select("item", term=_quoted(scope.typed(rows["item"], column), f"^^<{datatype}>"))
 
 
 def _natural_datatype() -> pl.Expr:
@@ -146,40 +151,56 @@ def _natural_datatype() -> pl.Expr:
     return XSD + pl.when(kind == "number").then(number).when(kind == "boolean").then(pl.lit("boolean"))
 
 
-def _language_tags(text: Text, scope: Scope) -> pl.DataFrame:
-    rows = _filled(text, scope, _named)
-    faults = "is not a language tag: " + per_distinct(rows["text"], language_fault)
-    scope.reject(rows["item"], name_of(text), rows["text"], faults)
-    return rows.select("item", tag=pl.col("text").str.to_lowercase(), is_good=faults.is_null())
+def _language_tags(text: Text, scope: RuleScope) -> pl.DataFrame:
+    rows = _filled(text, scope, keeps_blanks=False)
+    reasons = "is not a language tag: " + per_distinct(rows["text"], language_fault)
+    scope.reject(rows["item"], field_names(text), rows["text"], reasons)
+    return rows.select("item", tag=pl.col("text").str.to_lowercase(), is_good=reasons.is_null())
 
 
-def _looked_up(term: Lookup, scope: Scope, index: pl.DataFrame) -> pl.DataFrame:
+def _looked_up(term: Lookup, scope: RuleScope, table: pl.DataFrame) -> pl.DataFrame:
+    """The column `key` has the table's `key` for each node found."""
+    wanted = _lookup_keys(term, scope)
     columns = [str(number) for number in range(len(term.keys))]
-    fields = list(dict.fromkeys(piece for text in term.keys for piece in text if isinstance(piece, Field)))
-    rows = scope.values(fields)
-    keys = [
-        pl.concat_str(pl.lit(piece) if isinstance(piece, str) else pl.col(str(fields.index(piece))) for piece in text)
-        for text in term.keys
-    ]
-    rows = rows.with_columns(key.alias(f"key{column}") for column, key in zip(columns, keys, strict=True))
-    rows = rows.select(
-        "item",
-        *(escape(_named(rows[f"key{column}"])).alias(column) for column in columns),
-        shown=pl.concat_str([f"key{column}" for column in columns] or pl.lit("any"), separator=", "),
-        anchor=pl.lit(True),
-    ).with_row_index("row")
-    found = rows.join(
-        index.with_columns(anchor=pl.lit(True)), on=[*columns, "anchor"], how="left", maintain_order="left_right"
+    if term.many:  # A key whose nodes are all skipped keeps one row, by which it is told from an unknown key.
+        is_lost = pl.col("is_skipped").all().over("key") & pl.col("key").is_first_distinct()
+        candidates = table.filter(~pl.col("is_skipped") | is_lost) if table["is_skipped"].any() else table
+    else:
+        candidates = first_of_each_key(table)
+    # The anchor lets a lookup without keys find all nodes.
+    found = wanted.with_columns(anchor=True).join(
+        candidates.with_columns(anchor=True), on=[*columns, "anchor"], how="left", maintain_order="left_right"
     )
-    wanted = f"node of {term.index.cls}" if term.index.cls else "node"
+    is_ambiguous = found["is_shared"].fill_null(False) & (not term.many)
+    is_skipped = found["is_skipped"].fill_null(False) & ~is_ambiguous
+    noun = f"node of {term.index.cls}" if term.index.cls else "node"
+
+    def reject(is_bad: pl.Series, reason: str) -> None:
+        scope.reject(found["item"], field_names(term.keys), found["shown"], reason_where(is_bad, reason))
+
     if not term.optional:
-        is_asked = found.select(pl.all_horizontal(pl.col(*columns, "anchor").is_not_null())).to_series()
-        is_missing = is_asked & found["node"].is_null()
-        fault = f"matches no {wanted}. Add it, or mark the lookup `optional`"
-        scope.reject(found["item"], name_of(*term.keys), found["shown"], reason(is_missing, fault))
-    if not term.many and found.height > rows.height:
-        is_shared, is_first = found["row"].is_duplicated(), found["row"].is_first_distinct()
-        fault = f"matches more than one {wanted}. Mark the lookup `many` to link to all"
-        scope.reject(found["item"], name_of(*term.keys), found["shown"], reason(is_shared & is_first, fault))
-        found = found.with_columns(node=pl.when(~is_shared).then("node")).filter(is_first)
-    return found.select("item", term="node")
+        is_missing = found["shown"].is_not_null() & found["node"].is_null()
+        reject(is_missing, f"matches no {noun}. Add it, or mark the lookup `optional`")
+        reject(is_skipped, f"matches no {noun} but one whose record is skipped")
+    reject(is_ambiguous, f"matches more than one {noun}. Mark the lookup `many` to link to all")
+    return found.select("item", "key", term=pl.when(~(is_ambiguous | is_skipped)).then("node"))
+
+
+def _lookup_keys(term: Lookup, scope: RuleScope) -> pl.DataFrame:
+    """The columns `item`, the keys as an index has them, and `shown`, which is null unless all keys have a value."""
+    fields = _fields_of(term.keys)
+    rows = scope.values(fields)
+    rows = rows.with_columns(
+        scope.identifying(rows["item"], field.path.text, rows[str(number)]) for number, field in enumerate(fields)
+    )
+    keys = []
+    for text in term.keys:
+        key = rows.with_columns(key=_joined(text, fields))["key"]
+        if filled := [without_blanks(rows[str(fields.index(field))]).is_not_null() for field in find(Field, text)]:
+            key = pl.select(pl.when(pl.any_horizontal(filled)).then(key)).to_series()
+        keys.append(key)
+    return rows.select(
+        "item",
+        *(escape(key).alias(str(number)) for number, key in enumerate(keys)),
+        shown=pl.concat_str(keys or pl.lit("any"), separator=", "),
+    )

@@ -1,4 +1,4 @@
-"""A first mapping for an unknown shape, in the YAML dialect, for a person to check and enable."""
+"""A first mapping for an unknown record shape, in the YAML dialect, for a person to check and enable."""
 
 import re
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from quadflow.mapping.templates import escape_template
 from quadflow.rdf.datatypes import is_valid
 from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.vocabulary import XSD, shorten
-from quadflow.records.paths import FILE, INDEX, KEY, ROW, field_path
+from quadflow.records.paths import FILE, INDEX, KEY, ROW, field_path, values_at
 
 _IDENTIFIERS = ["id", "identifier", "uuid", "guid", "key", "code", "tag", "serial", "serialnumber", "sn", "sku", "no"]
 _CODES = re.compile(r"(?:^|[\W_])(?:id|zip|postcode|code|phone|sku|isbn|no)$", re.IGNORECASE)
@@ -29,22 +29,26 @@ class Drafter:
     namespace: str  # For nodes, and for the terms that no ontology has.
 
     def draft(self, unknown: UnknownShape, taken: Collection[str]) -> dict[str, Any]:
+        """A disabled mapping, as plain values. `taken` has the names of the spec's other mappings."""
         types = dict(unknown.shape.types)
-        values = [own[1:] for options in types.values() for own in options if own.startswith("=")]
+        values = [name[1:] for options in types.values() for name in options if name.startswith("=")]
         stem = re.sub(r"[\W_\d]+$", "", PurePosixPath(unknown.imports[0]).name.partition(".")[0])
         lists = sorted({_list_of(path) for path in types} - {""}, key=lambda path: (path.count("[]"), path))
-        # A member such as "pumps": [...] is no thing of its own, and its key says what its items are.
+        # A member such as "pumps": [...] is not itself a thing, and its key says what its items are.
         is_wrapper = bool(types) and all(map(_list_of, types)) and "[]" in lists
-        noun = _singular(values[0] if values else unknown.key if unknown.key and is_wrapper else stem) or "record"
+        key = unknown.key if is_wrapper else None
+        noun = _singular(values[0] if values else key or stem) or "record"
         if _slug(noun) in taken:  # Two shapes must not share their nodes, whose ids may overlap.
             noun = f"{noun} {unknown.name[:4]}"
         nodes: dict[str, dict[str, Any]] = {}
         edges = []
-        for each in lists if is_wrapper else ["", *lists]:
-            own_noun = _singular(_last_key(each)) or (noun if not nodes else "item")
+        if not is_wrapper:
+            lists.insert(0, "")  # The record itself.
+        for each in lists:
+            item_noun = _singular(_last_key(each)) or (noun if not nodes else "item")
             paths = [path for path in types if _list_of(path) == each]
             above = max((outer for outer in nodes if each.startswith(outer)), key=len, default=None)
-            nodes[each] = self._node(unknown, own_noun, each, paths)
+            nodes[each] = self._node(unknown, item_noun, each, paths)
             if above is not None:
                 link = self._term(_last_key(each) or "item", "property")
                 edges.append({"edge": link, "each": each, "from": nodes[above]["node"], "to": nodes[each]["node"]})
@@ -84,8 +88,8 @@ class Drafter:
 
     def _term(self, name: str, role: Role) -> str:
         first, *rest = _words(name) or [role]
-        own = (first.capitalize() if role == "class" else first.lower()) + "".join(map(str.capitalize, rest))
-        return shorten(self.ontology.match(name, role) or self.namespace + own, self.prefixes)
+        local = (first.capitalize() if role == "class" else first.lower()) + "".join(map(str.capitalize, rest))
+        return shorten(self.ontology.match(name, role) or self.namespace + local, self.prefixes)
 
     def _range(self, path: str) -> str | None:
         stated = self.ontology.ranges.get(self.ontology.match(_last_key(path), "property") or "", "")
@@ -129,23 +133,24 @@ def _last_key(path: str) -> str:
 
 
 def _values(record: Any, path: str, unknown: UnknownShape) -> list[str]:
+    """The texts that a sample record has at a path."""
     if unknown.format == "xml":
-        names = "/".join(f"{'@' * s.startswith('@')}*[name()='{s.removeprefix('@')}']" for s in path.split("/"))
+        names = "/".join(map(_xpath_step, path.split("/")))
         found: Any = etree.fromstring(record).xpath(names)
         return [text for item in found if (text := (item if isinstance(item, str) else item.text or "").strip())]
-    values = [record]
-    for step in [field_path(path).column] if unknown.has_header else field_path(path).steps:
-        if isinstance(step, str):
-            values = [value.get(step) for value in values if isinstance(value, dict)]
-        else:
-            values = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    values = [record.get(field_path(path).column)] if unknown.has_header else values_at(record, field_path(path))
     return [
         str(value).lower() if isinstance(value, bool) else str(value) for value in values if value not in (None, "")
     ]
 
 
+def _xpath_step(name: str) -> str:
+    """A step to an element or attribute by its name as written, which needs no namespaces declared."""
+    return f"@*[name()='{name[1:]}']" if name.startswith("@") else f"*[name()='{name}']"
+
+
 def _identifier(noun: str, samples: dict[str, list[str]], unknown: UnknownShape, each: str) -> str | None:
-    """A key that is named like an identifier, or else the record's own key, or else a distinct name."""
+    """A key that is named like an identifier, or else the record's key in its object, or else a distinct name."""
     nullable = {leaf.path for leaf in unknown.leaves if leaf.type == "null"}
     distinct = [
         path
@@ -166,6 +171,7 @@ def _identifier(noun: str, samples: dict[str, list[str]], unknown: UnknownShape,
 
 
 def _datatype(path: str, types: tuple[str, ...], samples: list[str]) -> str | None:
+    """The local name of the datatype that all samples fit. Codes such as postcodes stay text."""
     if types == ("boolean",):
         return "boolean"
     values = pl.Series(samples, dtype=pl.String)
@@ -178,4 +184,6 @@ def _datatype(path: str, types: tuple[str, ...], samples: list[str]) -> str | No
             return "integer"
         return "double" if values.str.contains("[eE]").any() else "decimal"
     dates = [next(iter(moments.readings(sample).values()), None) for sample in samples]
-    return ("dateTime" if any("T" in str(moment) for moment in dates) else "date") if all(dates) else None
+    if not all(dates):
+        return None
+    return "dateTime" if any("T" in str(date) for date in dates) else "date"

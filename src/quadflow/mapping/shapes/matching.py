@@ -1,48 +1,38 @@
-"""Which mappings cover a record's shape."""
+"""Comparing a record with a record shape, and finding the mappings that cover it."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from quadflow.mapping.model import Mapping, Shape
+from quadflow.core.hashing import fingerprint
+from quadflow.mapping.model import Mapping, RecordShape
+from quadflow.records.batch import Leaf
+from quadflow.records.headers import fold
 from quadflow.records.paths import field_path
-from quadflow.records.tables import fold
-
-if TYPE_CHECKING:
-    from quadflow.records.batch import Leaf
 
 ANY = "any"
-Distance = tuple[int, int, int]
 
 
-@cache
-def key_of(path: str, has_header: bool) -> str:
-    """A path as shapes compare it. One value and a list of them are mapped alike, so they are alike here."""
-    return fold(field_path(path).column) if has_header else path.replace("[]", "").removeprefix(".") or "$"
+class Distance(NamedTuple):
+    """How loosely a record shape covers a record. The fields are compared in this order."""
+
+    strange_nulls: int  # Keys that are null in the record, and unknown to the shape.
+    absent: int
+    looseness: int  # A stated value is closer than its type, and a key that is always null closer than another.
 
 
-def is_within(key: str, outer: str) -> bool:
-    return key == outer or outer == "$" or key.startswith((f"{outer}.", f"{outer}[", f"{outer}/"))
-
-
-def digest(leaves: Iterable["Leaf"]) -> str:
-    """A short name for a shape: the hash of its keys with their types."""
-    return hashlib.sha256(repr(sorted((leaf.path, type_of(leaf)) for leaf in leaves)).encode()).hexdigest()[:10]
-
-
-def type_of(leaf: "Leaf") -> str:
-    """As a shape states it."""
-    return f"={leaf.value}" if leaf.value is not None else "string" if leaf.type == "text" else leaf.type
+class ChangedKey(NamedTuple):
+    leaf: Leaf
+    allowed: tuple[str, ...]  # The types that the shape has for the key.
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """How a record differs from a shape."""
+class ShapeDifference:
+    """How a record differs from a record shape."""
 
-    new: list["Leaf"]  # Keys with a value that the shape lacks.
-    changed: list[tuple["Leaf", tuple[str, ...]]]  # Keys of another type, with the types that the shape has.
+    new: list[Leaf]  # Keys with a value that the shape lacks.
+    changed: list[ChangedKey]  # Keys with a value of another type.
     missing: list[str]  # Required keys without a value.
     absent: list[str]  # Optional keys that are not there, even as null.
     distance: Distance
@@ -52,50 +42,78 @@ class Comparison:
         return not (self.new or self.changed or self.missing)
 
 
-def compare(leaves: Collection["Leaf"], shape: Shape, has_header: bool) -> Comparison:
+@cache
+def key_of(path: str, has_header: bool) -> str:
+    """A path as record shapes compare it. One value and a list of them are mapped alike, so they are alike here."""
+    return fold(field_path(path).column) if has_header else path.replace("[]", "").removeprefix(".") or "$"
+
+
+def is_within(key: str, outer: str) -> bool:
+    return key == outer or outer == "$" or key.startswith((f"{outer}.", f"{outer}[", f"{outer}/"))
+
+
+def short_name(leaves: Iterable[Leaf]) -> str:
+    """A name for a record shape: the hash of its keys with their types."""
+    return fingerprint(sorted(map(sort_key, leaves)))[:10]
+
+
+def sort_key(leaf: Leaf) -> tuple[str, str]:
+    return leaf.path, type_of(leaf)
+
+
+def type_of(leaf: Leaf) -> str:
+    """A key's type as a record shape states it."""
+    if leaf.value is not None:
+        return f"={leaf.value}"
+    return "string" if leaf.type == "text" else leaf.type
+
+
+def compare(leaves: Collection[Leaf], shape: RecordShape, has_header: bool) -> ShapeDifference:
     allowed: dict[str, tuple[str, ...]] = {}
     for path, types in shape.types:
         allowed[key_of(path, has_header)] = allowed.get(key_of(path, has_header), ()) + types
     open_keys = [key for key, types in allowed.items() if ANY in types]
     filled: set[str] = set()
     empty: set[str] = set()
-    new, changed, strange = [], [], 0
-    for leaf in sorted(leaves, key=lambda leaf: (leaf.path, type_of(leaf))):
+    new, changed, strange_nulls = [], [], 0
+    for leaf in sorted(leaves, key=sort_key):
         key = key_of(leaf.path, has_header)
+        open_above = [outer for outer in open_keys if is_within(key, outer)]
         if leaf.type == "null":
-            under = {own for own in allowed if is_within(own, key)}
-            empty |= under
-            strange += not under and not any(is_within(key, outer) for outer in open_keys)
-        elif outer := [own for own in open_keys if is_within(key, own)]:
-            filled.update(outer)
+            below = {inner for inner in allowed if is_within(inner, key)}
+            empty |= below
+            if not below and not open_above:
+                strange_nulls += 1
+        elif open_above:
+            filled.update(open_above)
         elif key not in allowed:
             new.append(leaf)
         else:
             filled.add(key)
             if not _fits(leaf, allowed[key]):
-                changed.append((leaf, allowed[key]))
+                changed.append(ChangedKey(leaf, allowed[key]))
     spelled = {key_of(path, has_header): path for path, _ in shape.types}
-    fixed = [key for key, types in allowed.items() if all(own.startswith("=") for own in types)]
+    fixed = [key for key, types in allowed.items() if all(name.startswith("=") for name in types)]
     required = {*fixed, *(key_of(path, has_header) for path in shape.required)}
-    missing = [spelled.get(key, key) for key in sorted(required) if not any(is_within(own, key) for own in filled)]
+    missing = [spelled.get(key, key) for key in sorted(required) if not any(is_within(found, key) for found in filled)]
     absent = [spelled[key] for key in allowed if key not in filled | empty | required]
     if has_header and 2 * len(absent) >= len(allowed):  # Records leave keys out, but this is another table.
         missing, absent = [*missing, *absent], []
-    # A stated value is closer than its type, and a key that is always null closer than one that is null this time.
-    loose = sum(allowed[key] != ("null",) for key in empty - filled) - len(fixed)
-    return Comparison(new, changed, missing, absent, (strange, len(absent), loose))
+    null_this_time = [key for key in empty - filled if allowed[key] != ("null",)]
+    distance = Distance(strange_nulls, len(absent), len(null_this_time) - len(fixed))
+    return ShapeDifference(new, changed, missing, absent, distance)
 
 
-def _fits(leaf: "Leaf", types: tuple[str, ...]) -> bool:
+def _fits(leaf: Leaf, types: tuple[str, ...]) -> bool:
     if leaf.type in types or f"={leaf.value}" in types:
         return True
-    return leaf.type == "text" and any(not own.startswith("=") and own != "null" for own in types)
+    return leaf.type == "text" and any(not name.startswith("=") and name != "null" for name in types)
 
 
-def covering(leaves: Collection["Leaf"], mappings: Sequence[Mapping], has_header: bool) -> list[Mapping]:
-    """The mappings with the closest shape that covers the record. Several different shapes mean a tie."""
-    comparisons = [(compare(leaves, mapping.shape, has_header), mapping) for mapping in mappings if mapping.shape]
-    fitting = [(comparison.distance, mapping) for comparison, mapping in comparisons if comparison.covers]
+def covering(leaves: Collection[Leaf], mappings: Sequence[Mapping], has_header: bool) -> list[Mapping]:
+    """The mappings with the closest record shape that covers the record. Several different shapes mean a tie."""
+    differences = [(compare(leaves, mapping.shape, has_header), mapping) for mapping in mappings if mapping.shape]
+    fitting = [(difference.distance, mapping) for difference, mapping in differences if difference.covers]
     closest = min((distance for distance, _ in fitting), default=None)
     return [mapping for distance, mapping in fitting if distance == closest]
 

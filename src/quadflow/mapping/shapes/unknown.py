@@ -1,12 +1,12 @@
-"""Gathering the records that no mapping covers into as few shapes as can each have one mapping."""
+"""Gathering the records that no mapping covers into as few record shapes as can each have one mapping."""
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from quadflow.mapping.model import Shape
-from quadflow.mapping.shapes.matching import compare, digest, is_within, key_of, type_of
+from quadflow.mapping.model import RecordShape, ShapeKey
+from quadflow.mapping.shapes.matching import compare, is_within, key_of, short_name, sort_key, type_of
 from quadflow.records.batch import Leaf
 
 MOST_SHAPES = 50
@@ -16,32 +16,34 @@ LONGEST_SAMPLE = 20_000
 
 @dataclass
 class UnknownShape:
+    """Records of one record shape that no mapping covers. A held part stores them by `to_json`."""
+
     leaves: frozenset[Leaf]
     count: int
-    place: str  # Of its first record.
+    place: str  # Where the first record stands.
     samples: list[Any]
     format: str  # "table", "tree" or "xml".
     imports: list[str]
-    key: str | None = None  # That of its first record, if the records are the members of an object.
+    key: str | None = None  # The first record's key, if the records are the members of an object.
 
     @property
     def name(self) -> str:
-        return digest(self.leaves)
+        return short_name(self.leaves)
 
     @property
     def has_header(self) -> bool:
         return self.format == "table"
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> RecordShape:
         """A key that is null in some records and has a type in others has just that type."""
         filled = {key_of(leaf.path, self.has_header) for leaf in self.leaves if leaf.type != "null"}
         types: dict[str, set[str]] = {}
         for leaf in self.leaves:
             key = key_of(leaf.path, self.has_header)
-            if leaf.type != "null" or not any(is_within(own, key) for own in filled):
+            if leaf.type != "null" or not any(is_within(inner, key) for inner in filled):
                 types.setdefault(leaf.path, set()).add(type_of(leaf))
-        return Shape(tuple((path, tuple(sorted(types[path]))) for path in sorted(types)))
+        return RecordShape(tuple(ShapeKey(path, tuple(sorted(types[path]))) for path in sorted(types)))
 
     @property
     def records(self) -> list[Any]:
@@ -49,18 +51,33 @@ class UnknownShape:
         return list(map(json.loads, self.samples)) if self.format == "tree" else self.samples
 
     def to_json(self) -> dict[str, Any]:
-        fitting = [sample for sample in self.samples if len(json.dumps(sample)) <= LONGEST_SAMPLE]
-        return asdict(self) | {"leaves": sorted(self.leaves, key=repr), "samples": fitting}
+        return {
+            "leaves": [[leaf.path, leaf.type, leaf.value] for leaf in sorted(self.leaves, key=sort_key)],
+            "count": self.count,
+            "place": self.place,
+            "samples": [sample for sample in self.samples if len(json.dumps(sample)) <= LONGEST_SAMPLE],
+            "format": self.format,
+            "imports": self.imports,
+            "key": self.key,
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "UnknownShape":
-        return replace(cls(**stored), leaves=frozenset(Leaf(*leaf) for leaf in stored["leaves"]))
+        return cls(
+            frozenset(Leaf(path, kind, value) for path, kind, value in stored["leaves"]),
+            stored["count"],
+            stored["place"],
+            stored["samples"],
+            stored["format"],
+            stored["imports"],
+            stored.get("key"),
+        )
 
 
 def merge(shapes: Iterable[UnknownShape]) -> list[UnknownShape]:
-    """Shapes that differ only in nulls, empty lists and absent keys become one, the fullest first."""
+    """Record shapes that differ only in nulls, empty lists and absent keys become one, the fullest first."""
     merged: list[UnknownShape] = []
-    for shape in sorted(shapes, key=lambda own: (-sum(leaf.type != "null" for leaf in own.leaves), own.name)):
+    for shape in sorted(shapes, key=_fullest_first):
         home = _home(shape, merged)
         if home:
             home.leaves |= shape.leaves
@@ -69,7 +86,11 @@ def merge(shapes: Iterable[UnknownShape]) -> list[UnknownShape]:
             home.imports = list(dict.fromkeys([*home.imports, *shape.imports]))
         elif len(merged) < MOST_SHAPES:
             merged.append(replace(shape))
-    return sorted(merged, key=lambda own: -own.count)
+    return sorted(merged, key=lambda shape: -shape.count)
+
+
+def _fullest_first(shape: UnknownShape) -> tuple[int, str]:
+    return -len([leaf for leaf in shape.leaves if leaf.type != "null"]), shape.name
 
 
 def _home(shape: UnknownShape, merged: Sequence[UnknownShape]) -> UnknownShape | None:

@@ -23,8 +23,25 @@ from quadflow.rdf.literals.numbers import DecimalMark
 from quadflow.rdf.vocabulary import XSD, shorten
 from quadflow.rdf.xsd import INTEGER_RANGES, MOMENTS, NUMBERS
 
+
+class _Question(NamedTuple):
+    """What is open about an ambiguous value, and the settings that answer it."""
+
+    open: str
+    answers: str
+
+    def reason(self, decision: Decision) -> str:
+        doubt = f", and {decision.doubt}" if decision.doubt else ""
+        return f"could have {self.open}{doubt}. Set {self.answers}"
+
+
 _BOOLEANS = {**dict.fromkeys(["true", "yes", "y", "t"], "true"), **dict.fromkeys(["false", "no", "n", "f"], "false")}
 _THOUSANDS_OR_FRACTION = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
+_EITHER_ORDER = r"(?:0?[1-9]|1[0-2])[-/](?:0?[1-9]|1[0-2])[-/][0-9]{4}.*"
+_DAY_FIRST_ONLY = r"(?:1[3-9]|2[0-9]|3[01])[-/.][0-9]{1,2}[-/.][0-9]{4}.*"
+_DOTTED = r"[0-9]{1,2}\..*"
+_NUMBER_QUESTION = _Question("a decimal mark or a thousands mark", '`decimal: "."` or `decimal: ","`')
+_DATE_QUESTION = _Question("the day or the month first", "`dates: day-first` or `dates: month-first`")
 _LIKELY_SERIAL = re.compile(r"\s*[0-9]{5}(?:[.,][0-9]+)?\s*")  # From 1927 to 2173.
 _MIDNIGHT = re.compile(r"T00:00:00(?:\.0+)?\Z")
 
@@ -85,6 +102,9 @@ class Conventions:
         # Without evidence 1.234 passes as written, until the file also shows that its decimals may have commas.
         self._has_passed_points = False
         self._suggests_commas = False
+        # In `read_with_defaults`, so does 03/04/2024 until the file shows a date with its day first.
+        self._has_passed_dates = False
+        self._suggests_day_first = False
 
     def read(self, column: TypedColumn) -> Parsed:
         """Raises `SurveyNeeded` only if there is no `evidence`."""
@@ -92,18 +112,62 @@ class Conventions:
         if column.datatype.removeprefix(XSD) in NUMBERS:
             needs_reading |= self._may_have_thousands_marks(column)
         parsed = self._respelled(column, needs_reading) if needs_reading.any() else Parsed(column.texts)
-        if self._evidence is None and self._has_passed_points and self._suggests_commas:
-            raise SurveyNeeded
+        self._survey_if_in_doubt()
         return parsed
 
-    def _may_have_thousands_marks(self, column: TypedColumn) -> pl.Series | bool:
+    def read_with_defaults(self, column: TypedColumn) -> Parsed:
+        """Prepare numbers or dates for a format that has defaults: decimal points and the month first.
+
+        The texts stay as they are, unless the spec states a convention. The only failures are the values that those
+        defaults would read although their file speaks against it. Raises `SurveyNeeded` as `read` does.
+        """
+        texts, is_number = column.texts, column.datatype.removeprefix(XSD) in NUMBERS
+        stated = self._decimal if is_number else self._dates
+        if stated in (",", "day-first", "serial"):
+            parsed = self.read(column)
+            reasons = parsed.reasons_for(Cause.AMBIGUOUS)
+            return _ambiguous(parsed.values.fill_null(texts), reasons)
+        if stated:
+            return Parsed(texts)
+        reasons = self._doubts_of_points(column) if is_number else self._doubts_of_month_first(column)
+        self._survey_if_in_doubt()
+        return _ambiguous(texts, reasons)
+
+    def _doubts_of_points(self, column: TypedColumn) -> pl.Series | None:
+        is_open = self._may_have_thousands_marks(column)
+        if self._evidence is None:
+            if column.texts.str.contains(",", literal=True).any():
+                self._suggests_commas = True
+            return None
+        decision = self._evidence.on_valid_number(column.name, column.separator)
+        return reason_where(is_open, _NUMBER_QUESTION.reason(decision))
+
+    def _doubts_of_month_first(self, column: TypedColumn) -> pl.Series | None:
+        is_open = matches(column.texts, _EITHER_ORDER)
+        if self._evidence is None:
+            if is_open.any():
+                self._has_passed_dates = True
+            if matches(column.texts, _DAY_FIRST_ONLY).any():
+                self._suggests_day_first = True
+            if matches(column.texts, _DOTTED).any():
+                self._suggests_commas = True
+            return None
+        decision = self._evidence.on_month_first(column.name)
+        return None if decision.convention else reason_where(is_open, _DATE_QUESTION.reason(decision))
+
+    def _survey_if_in_doubt(self) -> None:
+        doubts_points = self._has_passed_points and self._suggests_commas
+        doubts_dates = self._has_passed_dates and self._suggests_day_first
+        if self._evidence is None and (doubts_points or doubts_dates):
+            raise SurveyNeeded
+
+    def _may_have_thousands_marks(self, column: TypedColumn) -> pl.Series:
         """Which of the valid numbers may not mean what they would in XML Schema."""
-        if self._decimal == ".":
-            return False
-        if self._decimal == ",":
-            return column.texts.str.contains(".", literal=True)
+        none = pl.repeat(False, len(column.texts), eager=True)
+        if self._decimal:
+            return column.texts.str.contains(".", literal=True) if self._decimal == "," else none
         if self._evidence and self._evidence.on_valid_number(column.name, column.separator).convention == ".":
-            return False
+            return none
         is_open = matches(column.texts, _THOUSANDS_OR_FRACTION)
         if column.is_number is not None:
             is_open &= ~column.is_number
@@ -113,7 +177,7 @@ class Conventions:
             self._has_passed_points = True
         if column.separator == ";":
             self._suggests_commas = True
-        return False
+        return none
 
     def _respelled(self, column: TypedColumn, needs_reading: pl.Series) -> Parsed:
         is_number = False if column.is_number is None else column.is_number
@@ -164,7 +228,7 @@ class Conventions:
             decision = self._evidence.on_valid_number(column.name, column.separator)
         else:
             decision = self._evidence.on_number(column.name, column.separator)
-        return _chosen(readings, decision, "a decimal mark or a thousands mark", '`decimal: "."` or `decimal: ","`')
+        return _chosen(readings, decision, _NUMBER_QUESTION)
 
     def _moment(self, text: str, column: TypedColumn) -> str | _Failure:
         if self._dates == "serial" and (moment := moments.from_serial(text)):
@@ -185,7 +249,7 @@ class Conventions:
         if self._evidence is None:
             raise SurveyNeeded
         decision = self._evidence.on_date(column.name, text)
-        return _chosen(readings, decision, "the day or the month first", "`dates: day-first` or `dates: month-first`")
+        return _chosen(readings, decision, _DATE_QUESTION)
 
 
 class Survey(Conventions):
@@ -199,6 +263,10 @@ class Survey(Conventions):
     def read(self, column: TypedColumn) -> Parsed:
         self.add(column)
         return super().read(column)
+
+    def read_with_defaults(self, column: TypedColumn) -> Parsed:
+        self.add(column)
+        return Parsed(column.texts)
 
     def add(self, column: TypedColumn) -> None:
         name = column.datatype.removeprefix(XSD)
@@ -231,11 +299,25 @@ def _as_datatype(number: str | None, text: str, name: str) -> str | None:
     return numbers.as_integer(number) if name in INTEGER_RANGES else numbers.as_decimal(number)
 
 
-def _chosen(readings: dict[str, str], decision: Decision, question: str, settings: str) -> str | _Failure:
+def _chosen(readings: dict[str, str], decision: Decision, question: _Question) -> str | _Failure:
     if decision.convention:
         return readings[decision.convention]
-    doubt = f", and {decision.doubt}" if decision.doubt else ""
-    return _Failure(Cause.AMBIGUOUS, f"could have {question}{doubt}. Set {settings}")
+    return _Failure(Cause.AMBIGUOUS, question.reason(decision))
+
+
+def reason_where(is_bad: pl.Series, reason: str) -> pl.Series | None:
+    """A column with the reason wherever a value is bad, or None if none is."""
+    if not is_bad.any():
+        return None
+    return pl.select(pl.when(is_bad).then(pl.lit(reason))).to_series()
+
+
+def _ambiguous(values: pl.Series, reasons: pl.Series | None) -> Parsed:
+    """The values, without those that have a reason to be ambiguous."""
+    if reasons is None:
+        return Parsed(values)
+    causes = reason_where(reasons.is_not_null(), Cause.AMBIGUOUS.value)
+    return Parsed(where(reasons.is_null(), values), causes, reasons)
 
 
 def _invalid_date(column: TypedColumn, cause: Cause, advice: str) -> _Failure:

@@ -128,6 +128,14 @@ class Evidence:
         alike = sum(times for witness, times in shown.witnesses.items() if witness.form == gap)
         return _decision(shown, place, alike, tally.ambiguous)
 
+    def on_month_first(self, column: str) -> Decision:
+        """Whether a format's rule that the month comes first can stand for a column."""
+        tally = self._dates.get(column, Tally())
+        shown, place = (tally, "column") if tally.conventions else (self._all_dates, "file")
+        if "day-first" in shown.conventions:
+            return Decision(None, f"its {place} also has {shown.examples['day-first']!r}")
+        return Decision("month-first")
+
     def _sign_of_decimal_commas(self, separator: str | None) -> str | None:
         if separator == ";":
             return "its file has semicolons between cells"

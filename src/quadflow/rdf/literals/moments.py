@@ -1,7 +1,7 @@
 """One date or time, as machines or people write it. Where a text has several readings, all are listed."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from quadflow.rdf.literals.numbers import ascii_spelling
@@ -80,6 +80,20 @@ def from_format(text: str, pattern: str) -> str | None:
     except ValueError:
         return None
     return moment.isoformat() if re.search("%[HIMSXc]", pattern) else moment.date().isoformat()
+
+
+def check_format(pattern: str) -> str:
+    """Raises `ValueError` for a pattern that `from_format` cannot use, or with which it would make up a value."""
+    sample = datetime(2001, 2, 3, 16, tzinfo=UTC)
+    try:
+        read = datetime.strptime(sample.strftime(pattern), pattern)
+    except (ValueError, re.error):
+        raise ValueError(f"{pattern!r} is not a date format. One that is: %d.%m.%Y %H:%M") from None
+    if read.year != sample.year:
+        raise ValueError(f"the date format {pattern!r} has no year, so every date would fall in 1900")
+    if "%d" in pattern and read.month != sample.month:
+        raise ValueError(f"the date format {pattern!r} has a day but no month, which is %m; %M is the minute")
+    return pattern
 
 
 def from_serial(text: str) -> str | None:

@@ -1,8 +1,9 @@
 """Runtime constraints: filters that a caller puts on the items that a nodegroup leaves open."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 from pyoxigraph import Literal
@@ -10,31 +11,39 @@ from pyoxigraph import Literal
 from quadflow.core.messages import excerpt, suggest
 from quadflow.errors import UsageError
 from quadflow.mapping.engine.semtk_typing import convert
-from quadflow.mapping.model import Function
+from quadflow.mapping.model import AsValue
 from quadflow.semtk.nodegroups.model import Item, Nodegroup, Property
 from quadflow.semtk.nodegroups.schema import Schema
 
 T = TypeVar("T", bound=Item)
 
 MOST_OPERANDS = 1000
-# For each operator: the filter, and how many operands it takes, where that is fixed.
+
+
+class _Operator(NamedTuple):
+    template: str  # The filter's expression, with %id for the variable.
+    operands: int | None  # How many it takes, where that is fixed.
+
+
 _OPERATORS = {
-    "MATCHES": ("%id IN ({all})", None),
-    "NOTMATCHES": ("%id NOT IN ({all})", None),
-    "REGEX": ("REGEX(STR(%id), {0})", 1),
-    "GREATERTHAN": ("%id > {0}", 1),
-    "GREATERTHANOREQUALS": ("%id >= {0}", 1),
-    "LESSTHAN": ("%id < {0}", 1),
-    "LESSTHANOREQUALS": ("%id <= {0}", 1),
-    "VALUEBETWEEN": ("%id >= {0} && %id <= {1}", 2),
-    "VALUEBETWEENUNINCLUSIVE": ("%id > {0} && %id < {1}", 2),
+    "MATCHES": _Operator("%id IN ({all})", None),
+    "NOTMATCHES": _Operator("%id NOT IN ({all})", None),
+    "REGEX": _Operator("REGEX(STR(%id), {0})", 1),
+    "GREATERTHAN": _Operator("%id > {0}", 1),
+    "GREATERTHANOREQUALS": _Operator("%id >= {0}", 1),
+    "LESSTHAN": _Operator("%id < {0}", 1),
+    "LESSTHANOREQUALS": _Operator("%id <= {0}", 1),
+    "VALUEBETWEEN": _Operator("%id >= {0} && %id <= {1}", 2),
+    "VALUEBETWEENUNINCLUSIVE": _Operator("%id > {0} && %id < {1}", 2),
 }
 
 
 def constrained(nodegroup: Nodegroup, constraints: Any, schema: Schema) -> Nodegroup:
-    """`constraints` is SemTK's list of `{"SparqlID", "Operator", "Operands"}`. They replace saved constraints."""
+    """The nodegroup with SemTK's list of `{"SparqlID", "Operator", "Operands"}` in place of its saved constraints."""
     keys = {"SparqlID", "Operator", "Operands"}
-    if not isinstance(constraints, list) or not all(isinstance(own, dict) and keys <= set(own) for own in constraints):
+    if not isinstance(constraints, list) or not all(
+        isinstance(each, dict) and keys <= set(each) for each in constraints
+    ):
         raise UsageError('Runtime constraints are a list of {"SparqlID": ..., "Operator": ..., "Operands": [...]}.')
     items = [item for node in nodegroup.nodes for item in (node, *node.properties) if item.runtime_constrained]
     filters: dict[str, list[str]] = {}
@@ -61,17 +70,19 @@ def _filter(item: Item, constraint: dict[str, Any], schema: Schema) -> str:
     template, size = _OPERATORS[operator]
     if not isinstance(operands, list) or not (size or 1) <= len(operands) <= (size or MOST_OPERANDS):
         raise UsageError(f"{operator} takes a list of {size or f'1 to {MOST_OPERANDS:,}'} under `Operands`.")
-    texts = [own if isinstance(own, str) else json.dumps(own) for own in operands]
-    types = (item.types or schema.value_types(item.predicate) or ["string"]) if isinstance(item, Property) else ["uri"]
-    terms = [str(Literal(texts[0]))] if operator == "REGEX" else _terms(texts, " ".join(types), item.name)
+    texts = [operand if isinstance(operand, str) else json.dumps(operand) for operand in operands]
+    types: Sequence[str] = ["uri"]
+    if isinstance(item, Property):
+        types = item.types or schema.value_types(item.predicate) or ["string"]
+    terms = [str(Literal(texts[0]))] if operator == "REGEX" else _terms(texts, types, item.name)
     # An operand that holds "%id" must stay as it is. In an IRI, that would be no valid escape.
     terms = [term.replace("%id", r"\u0025id") for term in terms]
     return f"FILTER({template.format(*terms, all=', '.join(terms))})"
 
 
-def _terms(texts: list[str], types: str, name: str) -> list[str]:
-    terms, faults = convert(Function("value", (types,)), pl.Series(texts, dtype=pl.String))
-    for text, fault in zip(texts, () if faults is None else faults, strict=False):
-        if fault:
-            raise UsageError(f"The operand {excerpt(text)} for {name} {fault}.")
+def _terms(texts: list[str], types: Sequence[str], name: str) -> list[str]:
+    terms, reasons = convert(AsValue(tuple(types)), pl.Series(texts, dtype=pl.String))
+    if reasons is not None:
+        first = reasons.is_not_null().arg_true()[0]
+        raise UsageError(f"The operand {excerpt(texts[first])} for {name} {reasons[first]}.")
     return terms.to_list()

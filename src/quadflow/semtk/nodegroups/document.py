@@ -1,4 +1,4 @@
-"""A nodegroup's JSON, under the keys of all its versions. Keys that play no part are ignored."""
+"""A nodegroup's JSON, under the keys of all its versions. Keys that quadflow has no use for are ignored."""
 
 from typing import Annotated, Any, Literal
 
@@ -11,8 +11,8 @@ MOST_NODES = 200
 
 
 def _iri(text: str) -> str:
-    if fault := iri_fault(text):
-        raise ValueError(f"{text!r} is not an IRI: {fault}")
+    if problem := iri_fault(text):
+        raise ValueError(f"{text!r} is not an IRI: {problem}")
     return text
 
 
@@ -30,17 +30,21 @@ _Function = Literal["MIN", "MAX", "SUM", "COUNT", "AVG", "SAMPLE", "GROUP_CONCAT
 _LinkMode = Annotated[int, Field(ge=-2, le=2)]
 
 
-class _Part(BaseModel):
+class _Json(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, value: Any) -> Any:
         """SemTK writes null or "" for what is not set."""
-        return {key: own for key, own in value.items() if own not in (None, "")} if isinstance(value, dict) else value
+        return (
+            {key: member for key, member in value.items() if member not in (None, "")}
+            if isinstance(value, dict)
+            else value
+        )
 
 
-class _Item(_Part):
+class _Item(_Json):
     returned: bool = _keys("isReturned", default=False)
     binding: Variable | None = None
     binding_returned: bool = _keys("isBindingReturned", default=False)
@@ -56,7 +60,7 @@ class PropertyItem(_Item):
     mode: Annotated[int, Field(ge=0, le=3)] = _keys("optMinus", "isOptional", default=0)
 
 
-class LinkItem(_Part):
+class LinkItem(_Json):
     predicate: _Iri = _keys("UriConnectBy")
     targets: tuple[Variable, ...] = _keys("SnodeSparqlIDs", default=())
     modes: tuple[_LinkMode, ...] | _LinkMode = _keys("OptionalMinus", "SnodeOptionals", "isOptional", default=0)
@@ -71,62 +75,64 @@ class NodeItem(_Item):
     links: tuple[LinkItem, ...] = _keys("nodeList", default=())
 
 
-class Order(_Part):
+class OrderItem(_Json):
     variable: Variable = _keys("sparqlID", "SparqlID")
     func: Literal["ASC", "DESC", "asc", "desc"] = "ASC"
 
 
-class Graph(_Part):
+class GraphItem(_Json):
     version: int = Field(1, le=NEWEST_VERSION)
     nodes: Annotated[tuple[NodeItem, ...], Field(min_length=1, max_length=MOST_NODES)] = _keys("sNodeList")
     limit: int = 0
     offset: int = 0
-    order_by: tuple[Order, ...] = _keys("orderBy", default=())
+    order_by: tuple[OrderItem, ...] = _keys("orderBy", default=())
     group_by: tuple[Variable, ...] = _keys("groupBy", default=())
     column_order: tuple[Variable, ...] = _keys("columnOrder", default=())
     unions: dict[str, tuple[str, ...]] = _keys("unionHash", default={})
 
 
-class Column(_Part):
+class ImportColumn(_Json):
     id: str = _keys("colId")
     name: str = _keys("colName")
 
 
-class Text(_Part):
+class ImportText(_Json):
     id: str = _keys("textId")
     text: str = ""
 
 
-class Transform(_Part):
+class ImportTransform(_Json):
     id: str = _keys("transId")
     type: Literal["replaceAll", "toUpperCase", "toLowerCase", "hashCode"] = _keys("transType")
     arg1: str = ""
     arg2: str = ""
 
 
-class MappingItem(_Part):
+class MappingItem(_Json):
     column: str | None = _keys("colId", default=None)
     text: str | None = _keys("textId", default=None)
     transforms: tuple[str, ...] = _keys("transformList", default=())
 
 
-class Mapped(_Part):
+class MappedValue(_Json):
+    """Columns and texts that are joined into one value: a node's URI, its class, or a property's value."""
+
     mapping: tuple[MappingItem, ...] = ()
     finds: tuple[Variable, ...] = _keys("URILookup", default=())  # The nodes that this value helps to look up.
 
 
-class MappedProperty(Mapped):
+class MappedProperty(MappedValue):
     predicate: _Iri = _keys("URIRelation")
 
 
-class MappedNode(Mapped):
+class MappedNode(MappedValue):
     variable: Variable = _keys("sparqlID")
     mode: Literal["noCreate", "createIfMissing", "errorIfExists"] = _keys("URILookupMode", default="noCreate")
     properties: tuple[MappedProperty, ...] = _keys("props", default=())
-    subclass: Mapped = _keys("type_restriction", default=Mapped())
+    subclass: MappedValue = _keys("type_restriction", default=MappedValue())
 
 
-class Validator(_Part):
+class ColumnValidator(_Json):
     column: str = _keys("colName")
     must_exist: bool = _keys("mustExist", default=False)
     not_empty: bool = _keys("notEmpty", default=False)
@@ -140,15 +146,15 @@ class Validator(_Part):
     ne: str | None = None
 
 
-class ImportSpec(_Part):
+class ImportSpec(_Json):
     base: str = _keys("baseURI", default="")
-    columns: tuple[Column, ...] = ()
-    texts: tuple[Text, ...] = ()
-    transforms: tuple[Transform, ...] = ()
+    columns: tuple[ImportColumn, ...] = ()
+    texts: tuple[ImportText, ...] = ()
+    transforms: tuple[ImportTransform, ...] = ()
     nodes: tuple[MappedNode, ...] = ()
-    validators: tuple[Validator, ...] = _keys("dataValidator", default=())
+    validators: tuple[ColumnValidator, ...] = _keys("dataValidator", default=())
 
 
-class Document(_Part):
-    graph: Graph = _keys("sNodeGroup")
+class NodegroupDocument(_Json):
+    graph: GraphItem = _keys("sNodeGroup")
     import_spec: ImportSpec | None = _keys("importSpec", default=None)

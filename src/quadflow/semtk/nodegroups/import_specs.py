@@ -1,87 +1,104 @@
 """Reading a nodegroup's import spec into the mapping model: one rule, in which each row fills the whole nodegroup."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from quadflow.core.messages import suggest
 from quadflow.errors import DataError
 from quadflow.mapping import model
+from quadflow.mapping.fingerprints import mapping_fingerprint
 from quadflow.mapping.model import Check, Choice, Field, Having, Match, Minted, Statement, Term
 from quadflow.records.paths import ROW, field_path
-from quadflow.semtk.nodegroups.document import Mapped, MappedNode, MappedProperty
-from quadflow.semtk.nodegroups.lookups import Key, search_for
-from quadflow.semtk.nodegroups.model import Node, Nodegroup
+from quadflow.semtk.nodegroups.document import MappedNode, MappedProperty, MappedValue
+from quadflow.semtk.nodegroups.import_values import ImportValues
+from quadflow.semtk.nodegroups.model import Nodegroup, NodegroupNode
 from quadflow.semtk.nodegroups.schema import Schema
-from quadflow.semtk.nodegroups.values import Values
+from quadflow.semtk.nodegroups.uri_lookups import LookupKey, index_for, lookup_name
 
-_OWN = "urn:quadflow:lookup:"
+# With a lookup's name, the hidden predicate by which a row states the URI that it gives a key.
+_GIVEN_URI = "urn:quadflow:lookup:"
 
 
 @dataclass(frozen=True)
 class ImportOptions:
     lookup_in: Sequence[str] = ()  # The datasets that URI lookups search, beside the ontologies.
     on_error: model.OnError = "fail"
-    # The fact that tells equal rows apart, so that each gets nodes of its own.
-    ordinal: str = ROW
+    ordinal: str = ROW  # The field that tells equal rows apart, so that each gets new nodes.
 
 
 def read_import_spec(nodegroup: Nodegroup, schema: Schema, options: ImportOptions) -> model.Mapping:
     """Raises `DataError` for an import spec that does not fit its nodegroup or the ontology."""
-    return model.Mapping(nodegroup.name, tuple(_Reader(nodegroup, schema, options).rules()), minds_absence=True)
+    rules = tuple(_ImportSpecReader(nodegroup, schema, options).rules())
+    settings = [list(options.lookup_in), options.on_error, options.ordinal]
+    fingerprint = mapping_fingerprint("semtk", nodegroup.fingerprint, _ontology_facts(nodegroup, schema), settings)
+    return model.Mapping(nodegroup.name, rules, minds_absence=True, fingerprint=fingerprint)
 
 
-def _all(*parts: Term | Field | Having) -> Having:
-    return Having("all", parts)
+def _ontology_facts(nodegroup: Nodegroup, schema: Schema) -> list[object]:
+    """All that reading the import spec asks of the ontology, so that other edits to it rebuild nothing."""
+    assert nodegroup.import_spec
+    classes = [cls for node in nodegroup.nodes for cls in schema.subclasses(node.cls)]
+    predicates = [link.predicate for link in nodegroup.links]
+    predicates += [mapped.predicate for node in nodegroup.import_spec.nodes for mapped in node.properties]
+    return [
+        [[schema.subclasses(cls), schema.members(cls)] for cls in classes],
+        [[schema.subproperties(iri), schema.value_types(iri), schema.facets(iri)] for iri in predicates],
+    ]
 
 
-def _any(*parts: Term | Field | Having) -> Having:
-    return Having("any", parts)
+def _all(*operands: Term | Field | Having) -> Having:
+    return Having("all", operands)
 
 
-def _none(*parts: Term | Field | Having) -> Having:
-    return Having("none", parts)
+def _any(*operands: Term | Field | Having) -> Having:
+    return Having("any", operands)
 
 
-def _fields(*within: object) -> tuple[Field, ...]:
-    return tuple(dict.fromkeys(replace(own, functions=()) for own in model.find(Field, within)))
+def _none(*operands: Term | Field | Having) -> Having:
+    return Having("none", operands)
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+def _cells(*within: object) -> tuple[Field, ...]:
+    """The fields in some terms, as they are before any transform."""
+    return tuple(dict.fromkeys(replace(field, functions=()) for field in model.find(Field, within)))
 
 
 @dataclass(frozen=True)
-class _Lookup:
+class _UriLookup:
     found: Match
-    way: str  # The same for nodes that are looked up the same way.
+    name: str  # The same for nodes that are looked up the same way.
 
     @property
     def is_asked(self) -> Having:
         return _all(*self.found.keys)
 
 
-class _Reader:
+class _ImportSpecReader:
+    """Nodes are named by their variables throughout."""
+
     def __init__(self, nodegroup: Nodegroup, schema: Schema, options: ImportOptions) -> None:
         self._nodegroup, self._schema, self._options = nodegroup, schema, options
-        self._values = values = Values(nodegroup, schema)
+        self._values = values = ImportValues(nodegroup, schema)
         variables = [node.variable for node in nodegroup.nodes]
-        stated = {own.variable: own for own in values.spec.nodes}
-        sought = [name for own in stated.values() for part in _parts(own) for name in part.finds]
+        stated = {spec.variable: spec for spec in values.spec.nodes}
+        sought = [name for spec in stated.values() for value in _values_of(spec) for name in value.finds]
         for name in [*stated, *sought]:
             if name not in variables:
                 raise DataError(f"{nodegroup.name}: its import spec names no node {name}.{suggest(name, variables)}")
         self._specs = {name: stated.get(name) or MappedNode.model_validate({"sparqlID": name}) for name in variables}
         self._lookups = {name: self._lookup(name) for name in variables if name in sought}
-        self._columns = _fields([values.pieces(part) for own in self._specs.values() for part in _parts(own)])
-        if not any(part.mapping for own in self._specs.values() for part in _parts(own)):
+        mapped = [value for spec in self._specs.values() for value in _values_of(spec)]
+        self._columns = _cells([values.pieces(value) for value in mapped])
+        if not any(value.mapping for value in mapped):
             raise DataError(f"{nodegroup.name} cannot ingest: its import spec maps nothing.")
-        self._has_data = {node.variable: self._data(node) for node in nodegroup.nodes}
+        self._has_data = {node.variable: self._data_test(node) for node in nodegroup.nodes}
         self._iris = {node.variable: self._iri(node) for node in nodegroup.nodes}
 
     def rules(self) -> Iterator[model.Rule]:
         nodes, iris = self._nodegroup.nodes, self._iris
-        statements = [replace(own, subject=iris[node.variable]) for node in nodes for own in self._statements(node)]
+        statements = [
+            replace(statement, subject=iris[node.variable]) for node in nodes for statement in self._statements(node)
+        ]
         statements += [
             Statement(model.constant_iri(link.predicate), iris[link.object], subject=iris[link.subject])
             for link in self._nodegroup.links
@@ -95,121 +112,125 @@ class _Reader:
         )
         # A first pass notes the URI that rows give each key, for the rows that have the key alone.
         for name, lookup in self._lookups.items():
-            if (own := self._values.uri(self._nodegroup.node(name), self._specs[name])) and self._creates(name):
-                note = Statement(model.constant_iri(_OWN + lookup.way), self._keyed(lookup), hidden=True)
-                yield model.Rule(own, (note,), on_error="skip-value", needs_subject=False)
+            if (uri := self._values.uri(self._nodegroup.node(name), self._specs[name])) and self._creates(name):
+                note = Statement(model.constant_iri(_GIVEN_URI + lookup.name), self._minted(lookup), hidden=True)
+                yield model.Rule(uri, (note,), on_error="skip-value", needs_subject=False)
 
-    def _lookup(self, target: str) -> _Lookup:
+    def _lookup(self, target: str) -> _UriLookup:
         keys = []
         for node in self._nodegroup.nodes:
             spec, values = self._specs[node.variable], self._values
-            terms = [
-                (spec, Key(node.variable, "iri", "", uri) if (uri := values.uri(node, spec)) else None),
-                (
-                    spec.subclass,
-                    Key(node.variable, "class", "", cls) if (cls := values.class_key(node, spec)) else None,
-                ),
-                *((own, Key(node.variable, "value", own.predicate, values.value(node, own))) for own in _mapped(spec)),
-            ]
-            keys += [key for part, key in terms if key and target in part.finds]
+            if target in spec.finds and (uri := values.uri(node, spec)):
+                keys.append(LookupKey(node.variable, "iri", "", uri))
+            if target in spec.subclass.finds and (cls := values.class_key(node, spec)):
+                keys.append(LookupKey(node.variable, "class", "", cls))
+            for mapped in _properties_of(spec):
+                if target in mapped.finds:
+                    keys.append(LookupKey(node.variable, "value", mapped.predicate, values.value(node, mapped)))
         if not keys:
             raise DataError(f"{self._nodegroup.name}: {target} is looked up by values that have no mapping.")
-        search, ordered = search_for(target, keys, self._nodegroup, self._schema, self._options.lookup_in)
-        way = (
-            self._nodegroup.node(target).cls,
-            sorted((key.role, key.predicate) for key in keys),
-            _route(search.pattern),
-        )
-        return _Lookup(Match(search, ordered, f"matches several nodes in the URI lookup of {target}"), _digest(way))
+        index, ordered = index_for(target, keys, self._nodegroup, self._schema, self._options.lookup_in)
+        found = Match(index, ordered, f"matches several nodes in the URI lookup of {target}")
+        return _UriLookup(found, lookup_name(self._nodegroup.node(target).cls, keys, index.pattern))
 
     def _creates(self, name: str) -> bool:
         return self._specs[name].mode != "noCreate"
 
-    def _keyed(self, lookup: _Lookup) -> Minted:
-        return Minted(self._values.namespace, lookup.way, lookup.found.keys)
+    def _minted(self, lookup: _UriLookup) -> Minted:
+        """The URI of a node that a lookup did not find, and that no row gives one."""
+        return Minted(self._values.namespace, lookup.name, lookup.found.keys)
 
-    def _written(self, node: Node, spec: MappedProperty) -> Term:
+    def _unless_found(self, term: Term, names: Sequence[str]) -> Term:
         """A key is written only along with a node that it did not find."""
-        value = self._values.value(node, spec)
-        return Choice((value,), _none(*(self._lookups[name].found for name in spec.finds))) if spec.finds else value
+        return Choice((term,), _none(*(self._lookups[name].found for name in names))) if names else term
 
-    def _data(self, node: Node) -> Having:
-        spec = self._specs[node.variable]
-        uri, lookup = self._values.uri(node, spec), self._lookups.get(node.variable)
-        # A URI that only serves to find another node is a key like any other.
-        if uri and spec.finds and not lookup:
-            uri = Choice((uri,), _none(*(self._lookups[name].found for name in spec.finds)))
-        own = [uri, lookup.is_asked if lookup else None, *(self._written(node, part) for part in _mapped(spec))]
-        return _any(*filter(None, own))
+    def _property_value(self, node: NodegroupNode, mapped: MappedProperty) -> Term:
+        return self._unless_found(self._values.value(node, mapped), mapped.finds)
 
-    def _kept(self, name: str) -> Having:
-        """It has data, or it joins two parts that do."""
-        neighbours = dict.fromkeys(link.other(name) for link in self._nodegroup.links_at(name))
-        parts = {frozenset(self._nodegroup.reachable(own, (name,))): None for own in neighbours if own != name}
-        sides = [_any(*(self._has_data[own] for own in sorted(part))) for part in parts]
-        joins = [_all(side, _any(*sides[:number])) for number, side in enumerate(sides) if number]
+    def _data_test(self, node: NodegroupNode) -> Having:
+        """Holds for the rows that say something about the node."""
+        spec, lookup = self._specs[node.variable], self._lookups.get(node.variable)
+        signs: list[Term | Having] = []
+        if uri := self._values.uri(node, spec):
+            # A URI that only serves to find another node is a key like any other.
+            signs.append(uri if lookup else self._unless_found(uri, spec.finds))
+        if lookup:
+            signs.append(lookup.is_asked)
+        return _any(*signs, *(self._property_value(node, mapped) for mapped in _properties_of(spec)))
+
+    def _is_kept(self, name: str) -> Having:
+        """Holds for the rows in which a node has data, or joins two branches of the nodegroup that do."""
+        neighbours = [link.other(name) for link in self._nodegroup.links_at(name) if link.other(name) != name]
+        branches = dict.fromkeys(frozenset(self._nodegroup.reachable(start, (name,))) for start in neighbours)
+        sides = [_any(*(self._has_data[variable] for variable in sorted(branch))) for branch in branches]
+        joins = [_all(sides[number], _any(*sides[:number])) for number in range(1, len(sides))]
         return _any(self._has_data[name], *joins)
 
-    def _iri(self, node: Node) -> Choice:
+    def _iri(self, node: NodegroupNode) -> Choice:
+        """The node that its lookup finds, or else the URI that a row gives it, or else a minted one."""
         name = node.variable
         uri, lookup = self._values.uri(node, self._specs[name]), self._lookups.get(name)
-        terms: list[Term] = [uri] if uri else []
-        if lookup and self._creates(name):
-            sharing = (other for other, own in self._lookups.items() if own.way == lookup.way and self._creates(other))
-            if any(self._specs[other].mapping for other in sharing):
-                pattern = model.Pattern(values=((0, (_OWN + lookup.way,)),))
-                given = model.Search(None, (_OWN + lookup.way,), None, pattern)
-                terms.insert(0, Match(given, (self._keyed(lookup),), f"makes a key that is given two URIs for {name}"))
-            terms.append(self._keyed(lookup))
+        terms: list[Term] = []
         if lookup:
-            terms.insert(0, lookup.found)
-        elif not self._schema.members(node.cls):
-            ordinal = Field(field_path(self._options.ordinal))
-            terms.append(
-                Minted(self._values.namespace, f"{node.cls} {name}", (ordinal, *self._columns), per_import=True)
-            )
-        if not terms:
+            terms.append(lookup.found)
+        if lookup and self._creates(name) and self._may_be_given_uri(lookup):
+            terms.append(self._given_uri(name, lookup))
+        if uri:
+            terms.append(uri)
+        if lookup and self._creates(name):
+            terms.append(self._minted(lookup))
+        if not lookup and not self._schema.members(node.cls):
+            keys = (Field(field_path(self._options.ordinal)), *self._columns)
+            terms.append(Minted(self._values.namespace, f"{node.cls} {name}", keys, per_import=True))
+        if not terms:  # A member of an enumeration that no column names: never a value.
             return Choice((model.constant_iri(node.cls),), _any())
-        return Choice(tuple(terms), self._kept(name))
+        return Choice(tuple(terms), self._is_kept(name))
 
-    def _statements(self, node: Node) -> Iterator[Statement]:
+    def _may_be_given_uri(self, lookup: _UriLookup) -> bool:
+        alike = [name for name, other in self._lookups.items() if other.name == lookup.name]
+        return any(self._creates(name) and self._specs[name].mapping for name in alike)
+
+    def _given_uri(self, name: str, lookup: _UriLookup) -> Match:
+        """The URI that any row of the input gives to the same key."""
+        predicates = (_GIVEN_URI + lookup.name,)
+        index = model.PatternIndex(
+            None, predicates, None, model.NodePattern(values=(model.PatternValue(0, predicates),))
+        )
+        return Match(index, (self._minted(lookup),), f"makes a key that is given two URIs for {name}")
+
+    def _statements(self, node: NodegroupNode) -> Iterator[Statement]:
         spec, lookup = self._specs[node.variable], self._lookups.get(node.variable)
         if not self._schema.members(node.cls):
             cls: Term = model.constant_iri(node.cls)
             if subclass := self._values.subclass(node, spec):
                 cls = Choice((subclass, cls))
             yield Statement(model.TYPE, Choice((cls,), _none(lookup.found)) if lookup else cls)
-        for own in _mapped(spec):
-            yield Statement(model.constant_iri(own.predicate), self._written(node, own))
+        for mapped in _properties_of(spec):
+            yield Statement(model.constant_iri(mapped.predicate), self._property_value(node, mapped))
 
-    def _checks(self, node: Node) -> Iterator[Check]:
+    def _checks(self, node: NodegroupNode) -> Iterator[Check]:
         name, spec = node.variable, self._specs[node.variable]
-        columns = _fields(self._values.pieces(spec))
+        columns = _cells(self._values.pieces(spec))
         if len(columns) > 1 and not self._schema.members(node.cls):
             is_partial = _all(_any(*columns), _none(_all(*columns)))
             yield Check(is_partial, columns, f"cannot make the URI of {name}: empty values in some columns")
         if lookup := self._lookups.get(name):
-            keys = _fields(lookup.found.keys)
-            is_needed = _all(self._kept(name), _none(lookup.is_asked))
+            keys = _cells(lookup.found.keys)
+            is_needed = _all(self._is_kept(name), _none(lookup.is_asked))
             yield Check(is_needed, keys, f"cannot identify {name}: a URI lookup field is empty")
             if spec.mode == "noCreate":
-                yield Check(
-                    _all(lookup.is_asked, _none(lookup.found)), keys, f"matches nothing in the URI lookup of {name}"
-                )
+                is_missing = _all(lookup.is_asked, _none(lookup.found))
+                yield Check(is_missing, keys, f"matches nothing in the URI lookup of {name}")
             if spec.mode == "errorIfExists":
                 yield Check(_any(lookup.found), keys, f"matches a node in the URI lookup of {name}, which must be new")
         elif self._schema.members(node.cls):
-            yield Check(_all(self._kept(name), _none(self._iris[name])), columns, f"names no member for {name}")
+            yield Check(_all(self._is_kept(name), _none(self._iris[name])), columns, f"names no member for {name}")
 
 
-def _mapped(spec: MappedNode) -> list[MappedProperty]:
-    return [own for own in spec.properties if own.mapping]
+def _properties_of(spec: MappedNode) -> list[MappedProperty]:
+    return [mapped for mapped in spec.properties if mapped.mapping]
 
 
-def _parts(spec: MappedNode) -> list[Mapped]:
-    return [spec, spec.subclass, *_mapped(spec)]
-
-
-def _route(pattern: model.Pattern) -> object:
-    """A pattern's links, without the subclasses and sub-properties that an edit to the ontology would change."""
-    return [(iris[0], is_inward, own.classes[0], _route(own)) for iris, is_inward, own in pattern.links]
+def _values_of(spec: MappedNode) -> list[MappedValue]:
+    """All that a row can give a node: its URI, its class and its properties."""
+    return [spec, spec.subclass, *_properties_of(spec)]

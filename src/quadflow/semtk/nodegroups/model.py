@@ -1,7 +1,7 @@
 """A nodegroup as plain values. Variables keep their question marks."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from quadflow.semtk.nodegroups.document import ImportSpec
 
@@ -40,14 +40,16 @@ class Property(Item):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Node(Item):
+class NodegroupNode(Item):
     cls: str
     type_returned: bool = False
     properties: tuple[Property, ...] = ()
 
 
 @dataclass(frozen=True)
-class Link:
+class NodegroupLink:
+    """A property between two nodes, which are named by their variables."""
+
     subject: str
     predicate: str
     object: str
@@ -60,22 +62,28 @@ class Link:
         return self.object if variable == self.subject else self.subject
 
 
+class Ordering(NamedTuple):
+    variable: str
+    descends: bool
+
+
 @dataclass(frozen=True)
 class Nodegroup:
     name: str  # For messages.
-    nodes: tuple[Node, ...]
-    links: tuple[Link, ...] = ()
+    nodes: tuple[NodegroupNode, ...]
+    links: tuple[NodegroupLink, ...] = ()
     limit: int = 0
     offset: int = 0
-    order_by: tuple[tuple[str, bool], ...] = ()  # Variables, each with whether it descends.
+    order_by: tuple[Ordering, ...] = ()
     group_by: tuple[str, ...] = ()
     column_order: tuple[str, ...] = ()
     import_spec: ImportSpec | None = None
+    fingerprint: str = ""  # Of the keys of its JSON that are read.
 
-    def node(self, variable: str) -> Node:
+    def node(self, variable: str) -> NodegroupNode:
         return next(node for node in self.nodes if node.variable == variable)
 
-    def links_at(self, variable: str) -> list[Link]:
+    def links_at(self, variable: str) -> list[NodegroupLink]:
         return [link for link in self.links if variable in (link.subject, link.object)]
 
     def reachable(self, start: str, without: tuple[str, ...] = ()) -> list[str]:

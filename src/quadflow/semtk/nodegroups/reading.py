@@ -10,15 +10,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from quadflow.core.files import missing_file
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.semtk.nodegroups.document import Document, NodeItem, PropertyItem
-from quadflow.semtk.nodegroups.model import Item, Link, Mode, Node, Nodegroup, Property
+from quadflow.semtk.nodegroups.document import NodegroupDocument, NodeItem, PropertyItem
+from quadflow.semtk.nodegroups.model import Item, Mode, Nodegroup, NodegroupLink, NodegroupNode, Ordering, Property
 
 STORE_FOLDER = "include/nodegroups"
 _MODES: list[Mode] = ["required", "optional", "minus", "required"]
-_SHARED = [own.name for own in fields(Item) if own.name not in ("variable", "union")]
+_SHARED = [field.name for field in fields(Item) if field.name not in ("variable", "union")]
 # SemTK's parser lets a comma pass before a closing bracket, and files that rely on it exist.
 _LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
 
@@ -65,38 +66,49 @@ def load_json(file: InputFile) -> Any:
 
 
 def read_nodegroup(value: Any, name: str) -> Nodegroup:
-    """From a whole document or a bare `sNodeGroup`. The connection saved in it is never used."""
+    """A nodegroup from a whole document or a bare `sNodeGroup`. The connection saved in it is never used."""
     if not isinstance(value, dict) or not value.keys() & {"sNodeGroup", "sNodeList"}:
         raise DataError(f"{name} is not a nodegroup: it has no `sNodeGroup`.")
     try:
-        document = Document.model_validate(value if "sNodeGroup" in value else {"sNodeGroup": value})
+        document = NodegroupDocument.model_validate(value if "sNodeGroup" in value else {"sNodeGroup": value})
     except ValidationError as error:
-        raise DataError("\n".join(_faults(error, name))) from None
+        raise DataError("\n".join(_problems(error, name))) from None
     graph = document.graph
     unions = {branch: union for union, branches in graph.unions.items() for branch in branches}
     nodes = tuple(_node(item, unions) for item in graph.nodes)
     links = tuple(link for item in graph.nodes for link in _links(item, unions))
     variables = [node.variable for node in nodes]
-    faults = [f"two nodes are called {own}" for own in dict.fromkeys(variables) if variables.count(own) > 1]
-    faults += [f"{own.subject} links to {own.object}, which is no node" for own in links if own.object not in variables]
-    faults += [f"the union branch {branch!r} is no node, property or link" for branch in unions]
-    if faults:
-        raise DataError("\n".join(f"{name}: {fault}." for fault in faults))
-    order = tuple((own.variable, own.func.upper() == "DESC") for own in graph.order_by)
-    limit, offset = max(graph.limit, 0), max(graph.offset, 0)
-    return Nodegroup(name, nodes, links, limit, offset, order, graph.group_by, graph.column_order, document.import_spec)
+    problems = [f"two nodes are called {twice}" for twice in dict.fromkeys(variables) if variables.count(twice) > 1]
+    problems += [
+        f"{link.subject} links to {link.object}, which is no node" for link in links if link.object not in variables
+    ]
+    problems += [f"the union branch {branch!r} is no node, property or link" for branch in unions]
+    if problems:
+        raise DataError("\n".join(f"{name}: {problem}." for problem in problems))
+    return Nodegroup(
+        name,
+        nodes,
+        links,
+        limit=max(graph.limit, 0),
+        offset=max(graph.offset, 0),
+        order_by=tuple(Ordering(order.variable, order.func.upper() == "DESC") for order in graph.order_by),
+        group_by=graph.group_by,
+        column_order=graph.column_order,
+        import_spec=document.import_spec,
+        fingerprint=fingerprint(document),
+    )
 
 
-def _faults(error: ValidationError, name: str) -> Iterator[str]:
+def _problems(error: ValidationError, name: str) -> Iterator[str]:
     for detail in error.errors()[:10]:
         place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in detail["loc"])
         found = "" if detail["type"] in ("missing", "value_error") else f" Found {excerpt(detail['input'])}."
         yield f"{name}: {place[1:]}: {detail['msg'].removeprefix('Value error, ')}.{found}"
 
 
-def _node(item: NodeItem, unions: dict[str, str]) -> Node:
-    """Takes the branches that it finds out of `unions`."""
-    return Node(
+def _node(item: NodeItem, unions: dict[str, str]) -> NodegroupNode:
+    """A node with its properties. It removes the branches that it finds from `unions`, so that strays remain."""
+    return NodegroupNode(
         **_asked(item),
         variable=item.variable,
         union=unions.pop(item.variable, None),
@@ -104,15 +116,15 @@ def _node(item: NodeItem, unions: dict[str, str]) -> Node:
         type_returned=item.type_returned,
         properties=tuple(
             Property(
-                **_asked(own),
-                variable=own.variable or f"{item.variable}__{number}",
-                union=unions.pop(f"{item.variable}|{own.predicate}", None),
-                predicate=own.predicate,
-                types=(own.types,) if isinstance(own.types, str) else own.types,
-                mode=_MODES[own.mode],
-                must_exist=own.mode == 3,
+                **_asked(listed),
+                variable=listed.variable or f"{item.variable}__{number}",
+                union=unions.pop(f"{item.variable}|{listed.predicate}", None),
+                predicate=listed.predicate,
+                types=(listed.types,) if isinstance(listed.types, str) else listed.types,
+                mode=_MODES[listed.mode],
+                must_exist=listed.mode == 3,
             )
-            for number, own in enumerate(item.properties)
+            for number, listed in enumerate(item.properties)
         ),
     )
 
@@ -121,14 +133,15 @@ def _asked(item: NodeItem | PropertyItem) -> dict[str, Any]:
     return {name: getattr(item, name) for name in _SHARED}
 
 
-def _links(item: NodeItem, unions: dict[str, str]) -> Iterator[Link]:
-    for own in item.links:
-        modes = [own.modes] * len(own.targets) if isinstance(own.modes, int) else own.modes
-        for number, target in enumerate(own.targets):
+def _links(item: NodeItem, unions: dict[str, str]) -> Iterator[NodegroupLink]:
+    """The links that start at a node. Like `_node`, it removes the branches that it finds from `unions`."""
+    for link in item.links:
+        modes = [link.modes] * len(link.targets) if isinstance(link.modes, int) else link.modes
+        for number, target in enumerate(link.targets):
             mode = modes[number] if number < len(modes) else 0
-            qualifier = own.qualifiers[number] if number < len(own.qualifiers) else ""
-            branch = f"{item.variable}|{own.predicate}|{target}"
+            qualifier = link.qualifiers[number] if number < len(link.qualifiers) else ""
+            branch = f"{item.variable}|{link.predicate}|{target}"
             backward = unions.pop(f"{branch}|true", None)
             union = backward or unions.pop(f"{branch}|false", None)
             reverse = bool(backward) if union else mode < 0
-            yield Link(item.variable, own.predicate, target, _MODES[abs(mode)], reverse, qualifier, union)
+            yield NodegroupLink(item.variable, link.predicate, target, _MODES[abs(mode)], reverse, qualifier, union)

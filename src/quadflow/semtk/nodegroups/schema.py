@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from quadflow.datasets.version import Quads
+from quadflow.mapping.model import Facet
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import OWL, RDF, RDFS, XSD
 
@@ -20,7 +21,8 @@ _FACETS = [
     "maxInclusive",
     "maxExclusive",
 ]
-_PREDICATES = [
+# The predicates of all statements that a `Schema` reads.
+SCHEMA_PREDICATES = [
     *(RDFS + name for name in ["subClassOf", "subPropertyOf", "domain", "range"]),
     *(OWL + name for name in ["equivalentClass", "oneOf", "unionOf", "onDatatype", "withRestrictions"]),
     *(RDF + name for name in ["first", "rest"]),
@@ -29,12 +31,12 @@ _PREDICATES = [
 
 
 class Schema:
-    """IRIs go in and come out without angle brackets."""
+    """The schema statements of some datasets. IRIs go in and come out without angle brackets."""
 
     def __init__(self, sources: Iterable[Quads]) -> None:
         self._objects: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._subjects: dict[tuple[str, str], list[str]] = defaultdict(list)
-        is_schema = pl.col("p").is_in([f"<{iri}>" for iri in _PREDICATES])
+        is_schema = pl.col("p").is_in([f"<{iri}>" for iri in SCHEMA_PREDICATES])
         for quads in (quads for source in sources for quads in source.frames(["s", "p", "o"])):
             for s, p, o in quads.filter(is_schema).select(pl.all().str.replace(r"\A<(.*)>\z", "${1}")).iter_rows():
                 self._objects[s, p].append(o)
@@ -50,51 +52,62 @@ class Schema:
 
     def domain(self, predicate: str) -> list[str]:
         """The classes of which a subject has one. Empty where the ontology does not say."""
-        return [own for cls in self._inherited(predicate, f"{RDFS}domain") for own in self._alternatives(cls)]
+        return [cls for stated in self._inherited(predicate, f"{RDFS}domain") for cls in self._alternatives(stated)]
 
     def range(self, predicate: str) -> list[str]:
         """The classes or datatypes of which a value has one. Empty where the ontology does not say."""
-        return [own for cls in self._inherited(predicate, f"{RDFS}range") for own in self._alternatives(cls)]
+        return [cls for stated in self._inherited(predicate, f"{RDFS}range") for cls in self._alternatives(stated)]
 
     def properties(self) -> list[str]:
-        """All that have a domain or a range."""
+        """The properties that have a domain or a range."""
         return sorted({s for s, p in self._objects if p in (f"{RDFS}domain", f"{RDFS}range")})
 
     def members(self, cls: str) -> list[str]:
         """The members of an enumerated class; none for any other."""
-        return [own for node in self._definitions(cls) for own in self._list(node, f"{OWL}oneOf") if own[0] != '"']
+        listed = [member for node in self._definitions(cls) for member in self._list(node, f"{OWL}oneOf")]
+        return [member for member in listed if not member.startswith('"')]
 
     def value_types(self, predicate: str) -> list[str]:
         """The XML Schema types of a property's values, by their local names, or "uri"."""
-        return list(dict.fromkeys(name for own in self.range(predicate) for name in self._base_types(own, ())))
+        return list(dict.fromkeys(name for iri in self.range(predicate) for name in self._base_types(iri, ())))
 
-    def facets(self, predicate: str) -> list[tuple[str, str]]:
+    def facets(self, predicate: str) -> list[Facet]:
         """The limits of the one named datatype that is a property's range."""
         ranges = self.range(predicate)
+        if len(ranges) != 1:
+            return []
         found = []
-        for node in self._definitions(ranges[0]) if len(ranges) == 1 else ():
+        for node in self._definitions(ranges[0]):
             for limit in self._list(node, f"{OWL}withRestrictions"):
-                found += [(name, text_of(value)) for name in _FACETS for value in self._get(limit, XSD + name)]
-            if values := [text_of(own) for own in self._list(node, f"{OWL}oneOf") if own[0] == '"']:
-                found.append(("enumeration", json.dumps(values)))
+                found += [Facet(name, text_of(value)) for name in _FACETS for value in self._get(limit, XSD + name)]
+            if values := list(map(text_of, self._listed_literals(node))):
+                found.append(Facet("enumeration", json.dumps(values)))
         return found
 
     def _base_types(self, datatype: str, within: tuple[str, ...]) -> Iterator[str]:
         if datatype.startswith(XSD) or datatype in (f"{RDFS}Literal", f"{RDF}langString", f"{RDF}PlainLiteral"):
             yield datatype.removeprefix(XSD) if datatype.startswith(XSD) else "string"
             return
-        bases = []
-        for node in self._definitions(datatype) if datatype not in within else ():
-            bases += [*self._get(node, f"{OWL}onDatatype"), *self._list(node, f"{OWL}unionOf")]
-            bases += [node] if node.startswith(XSD) else []
-            literals = [own for own in self._list(node, f"{OWL}oneOf") if own[0] == '"']
-            bases += [
-                own.rpartition('"')[2].removeprefix("^^<").removesuffix(">") or f"{XSD}string" for own in literals
-            ]
+        is_circular = datatype in within
+        bases = [] if is_circular else self._bases(datatype)
         for base in bases:
             yield from self._base_types(base, (*within, datatype))
         if not bases:
             yield "uri"
+
+    def _bases(self, datatype: str) -> list[str]:
+        """The datatypes that a named one restricts, unites or lists values of."""
+        bases = []
+        for node in self._definitions(datatype):
+            bases += [*self._get(node, f"{OWL}onDatatype"), *self._list(node, f"{OWL}unionOf")]
+            if node.startswith(XSD):
+                bases.append(node)
+            for literal in self._listed_literals(node):
+                bases.append(literal.rpartition('"')[2].removeprefix("^^<").removesuffix(">") or f"{XSD}string")
+        return bases
+
+    def _listed_literals(self, node: str) -> list[str]:
+        return [member for member in self._list(node, f"{OWL}oneOf") if member.startswith('"')]
 
     def _get(self, subject: str, predicate: str) -> list[str]:
         return list(dict.fromkeys(self._objects.get((subject, predicate), ())))
@@ -103,9 +116,12 @@ class Schema:
         return [node, *self._get(node, f"{OWL}equivalentClass")]
 
     def _alternatives(self, cls: str) -> list[str]:
-        return (self._list(cls, f"{OWL}unionOf") if cls.startswith("_:") else []) or [cls]
+        """The members of an unnamed union, or else the class itself."""
+        members = self._list(cls, f"{OWL}unionOf")
+        return members if members and cls.startswith("_:") else [cls]
 
     def _list(self, subject: str, predicate: str) -> list[str]:
+        """The members of the RDF list that is a subject's value of a predicate."""
         cells, seen = self._get(subject, predicate)[:1], set()
         for cell in cells:
             seen.add(cell)
@@ -114,16 +130,17 @@ class Schema:
 
     def _below(self, top: str, predicate: str) -> tuple[str, ...]:
         found, queue = {top}, [top]
-        for own in queue:
-            new = set(self._subjects.get((predicate, own), ())) - found
+        for iri in queue:
+            new = set(self._subjects.get((predicate, iri), ())) - found
             found |= new
             queue += new
-        return (top, *sorted(own for own in found - {top} if not own.startswith("_:")))
+        return (top, *sorted(iri for iri in found - {top} if not iri.startswith("_:")))
 
     def _inherited(self, predicate: str, side: str) -> list[str]:
+        """A property's domain or range, or else that of its nearest super-property that has one."""
         chain = [predicate]
-        for own in chain:
-            if stated := self._get(own, side):
+        for iri in chain:
+            if stated := self._get(iri, side):
                 return stated
-            chain += [parent for parent in self._get(own, f"{RDFS}subPropertyOf") if parent not in chain]
+            chain += [parent for parent in self._get(iri, f"{RDFS}subPropertyOf") if parent not in chain]
         return []

@@ -10,6 +10,7 @@ from quadflow.core.messages import suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, Problem, SpecError
 from quadflow.mapping import model
+from quadflow.mapping.fingerprints import mapping_fingerprint
 from quadflow.mapping.ontology import Ontology
 from quadflow.mapping.readers.deeplynx.hashing import shape_hash
 from quadflow.mapping.readers.deeplynx.transformations import Json, Translator
@@ -35,6 +36,7 @@ class ExportOptions:
 
 
 def read_export(file: InputFile, options: ExportOptions) -> Export:
+    """Raises `SpecError` for a file that is no export, or that quadflow cannot express."""
     try:
         return _read(file.name, json.loads(file.text()), options)
     except json.JSONDecodeError as error:
@@ -47,51 +49,73 @@ def read_export(file: InputFile, options: ExportOptions) -> Export:
 
 
 def _read(file: str, export: Any, options: ExportOptions) -> Export:
-    is_container = isinstance(export, dict)
-    records = [entry["DataSourceRecord"] for entry in export.get("data_sources") or ()] if is_container else []
-    entries = [
-        (str(entry.get("data_source_id") or "") if is_container else "", entry)
-        for entry in (export["type_mappings"] if is_container else export)
-    ]
-    known = {str(record["id"]): record["name"] for record in records}
-    names = {source: known.get(source, source) for source, _ in entries}
-    if options.data_source:
-        if options.data_source not in names.values():
-            hint = suggest(options.data_source, filter(None, names.values()))
-            raise ValueError(f"no data source {options.data_source!r} has mappings here.{hint}")
-        names = {source: name for source, name in names.items() if name == options.data_source}
+    if isinstance(export, dict):  # A container.
+        entries = export["type_mappings"]
+        sources = [str(entry.get("data_source_id") or "") for entry in entries]
+        records = [entry["DataSourceRecord"] for entry in export.get("data_sources") or ()]
+    else:
+        entries, sources, records = export, [""] * len(export), []
+    names = _source_names(sources, records, options.data_source)
     configs = [record.get("config") or {} for record in records if str(record["id"]) in names]
-    stops, valued = (
-        tuple(
-            dict.fromkeys([*getattr(options.shape_options, key), *(n for own in configs for n in own.get(key) or ())])
-        )
-        for key in ("stop_nodes", "value_nodes")
+    shape_options = ShapeOptions(
+        _gathered(options.shape_options.stop_nodes, configs, "stop_nodes"),
+        _gathered(options.shape_options.value_nodes, configs, "value_nodes"),
     )
-    shape_options = ShapeOptions(stops, valued)
     mappings, problems = [], []
-    owners: dict[model.Shape, str] = {}
-    for number, (source, entry) in enumerate(entries):
+    owners: dict[model.RecordShape, str] = {}
+    for number, (source, entry) in enumerate(zip(sources, entries, strict=True)):
         if source not in names:
             continue
         translator = Translator(options.base, options.ontology, source, names, options.on_error, options.on_conflict)
         rules = []
         for position, transformation in enumerate(entry.get("transformations") or ()):
+            if transformation.get("archived"):
+                continue
             try:
-                rules += (
-                    []
-                    if transformation.get("archived")
-                    else [translator.rule(_with_indexes(transformation, entry["sample_payload"]))]
-                )
+                rules.append(translator.rule(_with_indexes(transformation, entry["sample_payload"])))
             except ValueError as error:
                 problems.append(Problem(file, None, f"[{number}].transformations[{position}]", f"{error}."))
         shape = _shape(file, entry, shape_options)
         if owners.setdefault(shape, source) != source:
             raise ValueError("two data sources map the same shape. Choose one with `data_source`.")
-        name = shape_hash(entry["sample_payload"], stops, valued)
-        mappings.append(model.Mapping(name, tuple(rules), shape, enabled=bool(rules and entry.get("active", True))))
+        mapping = model.Mapping(
+            shape_hash(entry["sample_payload"], shape_options.stop_nodes, shape_options.value_nodes),
+            tuple(rules),
+            shape,
+            enabled=bool(rules and entry.get("active", True)),
+            fingerprint=_fingerprint(entry, translator, rules, shape_options),
+        )
+        mappings.append(mapping)
     if problems:
         raise SpecError(problems)
     return Export(mappings, shape_options)
+
+
+def _source_names(sources: list[str], records: list[Json], chosen: str | None) -> dict[str, str]:
+    """The names, by id, of the data sources whose mappings are read."""
+    known = {str(record["id"]): record["name"] for record in records}
+    names = {source: known.get(source, source) for source in sources}
+    if not chosen:
+        return names
+    if chosen not in names.values():
+        hint = suggest(chosen, filter(None, names.values()))
+        raise ValueError(f"no data source {chosen!r} has mappings here.{hint}")
+    return {source: name for source, name in names.items() if name == chosen}
+
+
+def _gathered(stated: tuple[str, ...], configs: list[Json], key: str) -> tuple[str, ...]:
+    """The nodes that the spec states, and those under a key of the data sources' settings."""
+    return tuple(dict.fromkeys([*stated, *(node for config in configs for node in config.get(key) or ())]))
+
+
+def _fingerprint(entry: Json, translator: Translator, rules: list[model.Rule], options: ShapeOptions) -> str:
+    # The terms that names were matched to stand for the ontology, so that other edits to it rebuild nothing.
+    terms = [model.constant_of(iri.text) for iri in model.find(model.Iri, rules)]
+    searched = [[index.cls, *index.properties] for index in model.find(model.Index, rules)]
+    written = [entry.get(key) for key in ("transformations", "sample_payload", "active")]
+    sources = [translator.data_source, translator.data_sources]
+    settings = [translator.base, translator.on_error, translator.on_conflict, options.stop_nodes, options.value_nodes]
+    return mapping_fingerprint("deeplynx", written, sources, settings, terms, searched)
 
 
 def _with_indexes(value: Any, sample: Any, key: str = "") -> Any:
@@ -104,18 +128,18 @@ def _with_indexes(value: Any, sample: Any, key: str = "") -> Any:
         return value
     path, found = "", [sample]
     for step in value.split("."):
-        lists = [own for own in found if isinstance(own, list)]
-        is_index = step.isdecimal() and not any(isinstance(own, dict) for own in found)
+        lists = [item for item in found if isinstance(item, list)]
+        is_index = step.isdecimal() and not any(isinstance(item, dict) for item in found)
         path += f"[{step}]" if is_index else f".{step}"
-        members = [own.get(step) for own in found if isinstance(own, dict)]
-        found = [item for own in lists for item in own] if is_index or step == "[]" else members
+        members = [item.get(step) for item in found if isinstance(item, dict)]
+        found = [item for items in lists for item in items] if is_index or step == "[]" else members
     return path.removeprefix(".")
 
 
-def _shape(file: str, entry: Json, options: ShapeOptions) -> model.Shape:
-    """The sample says nothing about what its nulls and empty lists may hold."""
+def _shape(file: str, entry: Json, options: ShapeOptions) -> model.RecordShape:
+    """The record shape of a mapping's sample, which says nothing about what its nulls and empty lists may hold."""
     sample = Tree(file, [json.dumps(entry["sample_payload"]).encode()], pl.Series([1]))
     types: dict[str, set[str]] = {}
     for leaf in sample.shapes(options)[1][0]:
         types.setdefault(leaf.path, set()).add(ANY if leaf.type == "null" else type_of(leaf))
-    return model.Shape(tuple((path, tuple(sorted(types[path]))) for path in sorted(types)))
+    return model.RecordShape(tuple(model.ShapeKey(path, tuple(sorted(types[path]))) for path in sorted(types)))

@@ -1,4 +1,4 @@
-"""The hash by which DeepLynx names a shape. It is shown for recognition only, since unlike shapes can share one."""
+"""The hash by which DeepLynx names a record shape. It is only shown, since unlike shapes can share one."""
 
 import base64
 import hashlib
@@ -21,7 +21,7 @@ def _without(value: Any, names: Collection[str]) -> Any:
 
 
 def _members(value: Any) -> dict[str, Any]:
-    """As JavaScript enumerates them."""
+    """The members of a value, as JavaScript enumerates them."""
     if isinstance(value, list | str):
         return {str(index): item for index, item in enumerate(value)}
     return value if isinstance(value, dict) else {}
@@ -40,10 +40,11 @@ def _tokens(members: dict[str, Any], value_nodes: Collection[str]) -> Iterator[s
         kind = {bool: "boolean", int: "number", float: "number", str: "string"}.get(type(value), "object")
         yield f"{key}:{javascript_text(value) if key in value_nodes else kind}"
         if isinstance(value, list) and value and isinstance(value[0], dict | list):
-            yield from _tokens({name: own for item in value for name, own in _members(item).items()}, value_nodes)
+            yield from _tokens({name: member for item in value for name, member in _members(item).items()}, value_nodes)
 
 
 def javascript_text(value: Any) -> str:
+    """What JavaScript's `String(value)` gives."""
     if isinstance(value, list):
         return ",".join("" if item is None else javascript_text(item) for item in value)
     if isinstance(value, float):

@@ -1,4 +1,4 @@
-"""One DeepLynx transformation as a rule. Faults are raised as `ValueError`."""
+"""One DeepLynx transformation as a rule. Problems are raised as `ValueError`."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,13 +7,15 @@ from urllib.parse import quote
 
 from quadflow.mapping import model
 from quadflow.mapping.ontology import Ontology, Role
+from quadflow.mapping.operands import check_operands
 from quadflow.mapping.readers.deeplynx.hashing import javascript_text
+from quadflow.rdf.literals.moments import check_format
 from quadflow.rdf.vocabulary import PREFIXES, XSD
 from quadflow.records.paths import field_path
 
 Json = dict[str, Any]
 
-# Edges find their ends by these.
+# The properties by which edges find their ends.
 _SOURCE_ID = f"{PREFIXES['dcterms']}identifier"
 _DATA_SOURCE = f"{PREFIXES['dcterms']}provenance"
 _DATATYPES = {
@@ -37,9 +39,11 @@ _DATE_FNS = {
 
 @dataclass(frozen=True)
 class Translator:
+    """Translates the transformations of one type mapping."""
+
     base: str
     ontology: Ontology
-    data_source: str  # The id of the one that the mapping belongs to.
+    data_source: str  # The id of the data source that the mapping belongs to.
     data_sources: dict[str, str]  # Names by id, of all that have mappings in the export.
     on_error: model.OnError | None
     on_conflict: model.OnConflict | None
@@ -77,10 +81,10 @@ class Translator:
             statements.append(model.Statement(model.constant_iri(f"{PREFIXES['dcterms']}modified"), moment))
         if not identifier:
             return model.Blank(None), statements
-        own_id = model.Statement(model.constant_iri(_SOURCE_ID), model.Literal((_field(identifier),)))
+        source_id = model.Statement(model.constant_iri(_SOURCE_ID), model.Literal((_field(identifier),)))
         folders = [self.data_sources[self.data_source], name] if len(self.data_sources) > 1 else [name]
         start = self.base + "".join(f"{quote(folder, safe='')}/" for folder in folders)
-        return model.Iri((start, _field(identifier))), [*statements, own_id]
+        return model.Iri((start, _field(identifier))), [*statements, source_id]
 
     def _edge(self, transformation: Json) -> tuple[model.Term, list[model.Statement]]:
         pair = transformation.get("selected_relationship_pair_name") or transformation.get(
@@ -151,7 +155,7 @@ class Translator:
             literal = _literal(value, target.get("data_type"), entry.get("date_conversion_format_string"))
             statements.append(model.Statement(model.constant_iri(iri), literal, vital=is_vital))
         tag = model.constant_iri(f"{PREFIXES['schema']}keywords")
-        tags = [model.Statement(tag, model.Literal((own["tag_name"],))) for own in transformation.get("tags") or ()]
+        tags = [model.Statement(tag, model.Literal((each["tag_name"],))) for each in transformation.get("tags") or ()]
         return statements + tags
 
 
@@ -164,7 +168,7 @@ def _constant(value: Any) -> str:
 
 
 def _field(key: str) -> model.Field:
-    """Optional, because the shape decides which records a mapping gets."""
+    """A key as a field. It is optional, because the record shape decides which records a mapping gets."""
     return model.Field(field_path(key.replace(".[]", "[]")), optional=True)
 
 
@@ -183,20 +187,24 @@ def _literal(value: str | model.Field, data_type: str | None, date_format: str |
 
 def _strptime_format(date_fns: str) -> str:
     def translate(token: re.Match[str]) -> str:
-        if token[1] is not None or token[0] == "%":
-            return (token[0] if token[1] is None else token[1] or "'").replace("%", "%%")
+        if token[0] == "%":
+            return "%%"
+        if token[1] is not None:  # Quoted text. Two quotes alone stand for one.
+            return (token[1] or "'").replace("%", "%%")
         if token[0] not in _DATE_FNS:
             raise ValueError(f"quadflow cannot express {token[0]!r} in the date format {date_fns!r}")
         return _DATE_FNS[token[0]]
 
-    return re.sub(r"'([^']*)'|([A-Za-z])\2*|%", translate, date_fns)
+    return check_format(re.sub(r"'([^']*)'|([A-Za-z])\2*|%", translate, date_fns))
 
 
 def _condition(condition: Json) -> model.Condition:
     """Subexpressions fold from the left, without precedence."""
     result = _comparison(condition)
-    for part in condition.get("subexpressions") or ():
-        result = model.Junction("any" if part["expression"].upper() == "OR" else "all", (result, _comparison(part)))
+    for further in condition.get("subexpressions") or ():
+        result = model.Junction(
+            "any" if further["expression"].upper() == "OR" else "all", (result, _comparison(further))
+        )
     return result
 
 
@@ -206,4 +214,5 @@ def _comparison(condition: Json) -> model.Condition:
         raise ValueError(f"quadflow cannot express the condition operator {operator!r}")
     operands = tuple(item.strip() for item in value.split(",")) if operator == "in" else (value,)
     test = model.Comparison(_field(condition["key"]), _OPERATORS[operator], operands)
+    check_operands(test)
     return model.Junction("none", (test,)) if operator == "!=" else test

@@ -6,12 +6,12 @@ from pydantic import Field, model_validator
 
 from quadflow.core.models import OneOrMore, Scalar
 from quadflow.mapping import model
+from quadflow.mapping.operands import check_operands
 from quadflow.mapping.readers.native.values import Applying
-from quadflow.rdf.literals.moments import stated_moment
 from quadflow.records.paths import field_path
 
 _NEGATIONS = {"not_equals": "equals", "not_in": "in"}
-_JUNCTIONS = ("all", "any", "none")
+_JUNCTIONS: tuple[model.Quantifier, ...] = ("all", "any", "none")
 _TESTS = (
     *("equals", "not_equals", "less_than", "at_most", "greater_than", "at_least"),
     *("among", "not_in", "contains", "matches", "exists"),
@@ -59,19 +59,24 @@ class ConditionSpec(Applying):
         self.require_one("field", *_JUNCTIONS)
         if bool(self.field) != bool(self.given(*_TESTS)):
             raise ValueError(f"a `field` and a test go together. Tests: {', '.join(map(self.spelling, _TESTS))}.")
-        for test in model.find(model.Comparison, self.compile() if self.field else None):
-            for operand in test.operands if test.operator not in ("contains", "matches") else ():
-                stated_moment(operand)
+        if self.field:
+            for test in model.find(model.Comparison, self.compile()):
+                check_operands(test)
         return self
 
     def compile(self) -> model.Condition:
-        for junction in self.given(*_JUNCTIONS):
-            return model.Junction(junction, tuple(part.compile() for part in getattr(self, junction)))  # type: ignore[arg-type]
+        for quantifier in _JUNCTIONS:
+            if (conditions := getattr(self, quantifier)) is not None:
+                return model.Junction(quantifier, tuple(condition.compile() for condition in conditions))
         return model.Junction("all", tuple(map(self._test, self.given(*_TESTS))))
 
     def _test(self, attribute: str) -> model.Condition:
         key, operand = self.spelling(attribute), getattr(self, attribute)
         field = model.Field(field_path(self.field or ""), self.functions, self.optional)
-        operands = () if key == "exists" else tuple(operand) if isinstance(operand, list) else (operand,)
-        test = model.Comparison(field, cast(model.Operator, _NEGATIONS.get(key, key)), operands)
-        return model.Junction("none", (test,)) if key in _NEGATIONS or operand is False else test
+        if key == "exists":
+            test, is_negated = model.Comparison(field, "exists"), not operand
+        else:
+            operands = tuple(operand) if isinstance(operand, list) else (operand,)
+            test = model.Comparison(field, cast(model.Operator, _NEGATIONS.get(key, key)), operands)
+            is_negated = key in _NEGATIONS
+        return model.Junction("none", (test,)) if is_negated else test

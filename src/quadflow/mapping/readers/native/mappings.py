@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from quadflow.core.messages import suggest
 from quadflow.core.models import Model, OneOrMore, Scalar
 from quadflow.mapping import model
+from quadflow.mapping.fingerprints import mapping_fingerprint
 from quadflow.mapping.readers.native.conditions import ConditionSpec
 from quadflow.mapping.readers.native.values import Node, NodeSpec, NodeTemplate, Value, node_of
 from quadflow.records.paths import field_path
@@ -67,7 +68,7 @@ class TransformationSpec(Model):
         return self
 
     def nodes(self) -> Iterator[tuple[tuple[str | int, ...], NodeSpec]]:
-        """Every node and value in it, with its place. A property is placed by its full IRI."""
+        """Every node and value in the transformation, with its place. A property is placed by its full IRI."""
         for attribute in self.given("node", "origin", "to"):
             yield (self.spelling(attribute),), getattr(self, attribute)
         for iri, values in self.properties.items():
@@ -76,7 +77,7 @@ class TransformationSpec(Model):
 
     @property
     def datasets(self) -> list[str]:
-        """Those that its lookups name."""
+        """The datasets that its lookups name."""
         return [node.lookup.dataset for _, node in self.nodes() if node.lookup and node.lookup.dataset]
 
     def compile(self, on_error: model.OnError, on_conflict: model.OnConflict | None) -> model.Rule:
@@ -106,12 +107,12 @@ class TransformationSpec(Model):
 
 
 class MappingSpec(Model):
-    """Transformations for the records of one shape."""
+    """Transformations for the records of one record shape."""
 
     name: Scalar
     """Names the mapping in messages."""
     enabled: bool = True
-    """A mapping that is not enabled covers nothing, so its records wait."""
+    """A mapping that is not enabled covers nothing, so the imports with its records are held."""
     files: OneOrMore[str] = Field(default_factory=list)
     """Patterns, such as `pumps*.csv`, for the imports that it applies to. By default all."""
     shape: dict[str, OneOrMore[Annotated[Scalar | None, AfterValidator(_shape_type)]]] | None = None
@@ -131,11 +132,12 @@ class MappingSpec(Model):
         return self
 
     def compile(self, on_error: model.OnError, on_conflict: model.OnConflict | None) -> model.Mapping:
-        types = tuple((path, tuple(map(str, types))) for path, types in (self.shape or {}).items())
+        types = tuple(model.ShapeKey(path, tuple(map(str, types))) for path, types in (self.shape or {}).items())
         return model.Mapping(
             self.name,
             tuple(transformation.compile(on_error, on_conflict) for transformation in self.transformations),
-            None if self.shape is None else model.Shape(types, tuple(self.required)),
+            None if self.shape is None else model.RecordShape(types, tuple(self.required)),
             tuple(self.files),
             self.enabled,
+            fingerprint=mapping_fingerprint("yaml", self, on_error, on_conflict),
         )

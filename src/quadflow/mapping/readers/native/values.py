@@ -1,8 +1,6 @@
 """How the YAML states a value: a field, a constant, a template, an IRI or a lookup."""
 
-import re
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
@@ -11,6 +9,7 @@ from quadflow.core.messages import suggest
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.mapping import model
 from quadflow.mapping.templates import escape_template, parse_template
+from quadflow.rdf.literals.moments import check_format
 from quadflow.rdf.terms import iri_fault, language_fault
 from quadflow.records.paths import field_path
 from quadflow.specs.values import DatasetName, Datatype, Iri, expand
@@ -18,12 +17,12 @@ from quadflow.specs.values import DatasetName, Datatype, Iri, expand
 _PLAIN_FUNCTIONS = ("lower", "upper", "trim")
 
 
-def text_of(template: str, functions: tuple[model.Function, ...] = (), *, optional: bool = False) -> model.Text:
+def _text(template: str, functions: tuple[model.Function, ...] = (), *, optional: bool = False) -> model.Text:
     return parse_template(template, lambda name: model.Field(field_path(name), functions, optional))
 
 
 def _template(template: str) -> str:
-    text_of(template)
+    _text(template)
     return template
 
 
@@ -32,34 +31,27 @@ def _node_template(template: str, info: ValidationInfo) -> str:
     if template.startswith(("_:", "{")):
         return _template(template)
     expanded = expand(template, info.context.prefixes)
-    sample = "".join(piece if isinstance(piece, str) else "0" for piece in text_of(expanded))
-    if fault := iri_fault(sample):
-        raise ValueError(f"{template!r} does not make valid IRIs: {fault}.")
+    sample = "".join(piece if isinstance(piece, str) else "0" for piece in _text(expanded))
+    if problem := iri_fault(sample):
+        raise ValueError(f"{template!r} does not make valid IRIs: {problem}.")
     return expanded
 
 
 def _language(template: str) -> str:
-    tag = model.constant_of(text_of(template))
-    if tag is not None and (fault := language_fault(tag)):
-        raise ValueError(f"{tag!r} is not a language tag: {fault}.")
+    tag = model.constant_of(_text(template))
+    if tag is not None and (problem := language_fault(tag)):
+        raise ValueError(f"{tag!r} is not a language tag: {problem}.")
     return template
-
-
-def _date_format(pattern: str) -> str:
-    try:
-        datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(pattern), pattern)
-    except (ValueError, re.error):
-        raise ValueError(f"{pattern!r} is not a date format. One that is: %d.%m.%Y %H:%M") from None
-    return pattern
 
 
 NodeTemplate = Annotated[str, AfterValidator(_node_template)]
 
 
 def node_of(template: str, functions: tuple[model.Function, ...] = (), *, optional: bool = False) -> model.Term:
+    """The IRI or blank node that a node's template makes."""
     if template.startswith("_:"):
-        return model.Blank(text_of(template[2:], functions, optional=optional) or None)
-    text = text_of(template, functions, optional=optional)
+        return model.Blank(_text(template[2:], functions, optional=optional) or None)
+    text = _text(template, functions, optional=optional)
     # A template that is one field and nothing else holds a whole IRI, whose slashes must stay.
     return model.Iri(text, None if len(text) == 1 else "iri")
 
@@ -75,7 +67,7 @@ class FunctionSpec(Model):
     """A text, and what replaces it everywhere."""
     regex: Annotated[list[Scalar], Field(min_length=2, max_length=2)] | None = None
     """A regular expression, and what replaces each match; `$1` is its first group."""
-    date: Annotated[str, AfterValidator(_date_format)] | None = None
+    date: Annotated[str, AfterValidator(check_format)] | None = None
     """The `strptime` format that the value is written in, such as `%d.%m.%y`."""
     table: Annotated[dict[str, Scalar | None], Field(min_length=1)] | None = None
     """What each value becomes; the key `"*"` stands for all others, which are otherwise bad values."""
@@ -136,7 +128,7 @@ class LookupSpec(Applying):
         return self
 
     def compile(self) -> model.Lookup:
-        key = text_of(self.template or f"{{{escape_template(self.field or '')}}}", self.functions)
+        key = _text(self.template or f"{{{escape_template(self.field or '')}}}", self.functions)
         return model.Lookup(model.Index(self.cls, (self.property,), self.dataset), (key,), self.many, self.optional)
 
 
@@ -194,13 +186,14 @@ class ValueSpec(NodeSpec):
         else:
             template = f"{{{escape_template(self.field)}}}" if self.field else self.template
             term = model.Literal(
-                text_of(template, self.functions, optional=self.optional) if template else (self.value or "",),
+                _text(template, self.functions, optional=self.optional) if template else (self.value or "",),
                 model.constant_iri(self.type) if self.type else None,
-                text_of(self.language) if self.language else None,
+                _text(self.language) if self.language else None,
             )
         assert isinstance(term, model.Iri | model.Blank | model.Literal)
         if self.required and term.text:
-            return replace(term, text=tuple(p if isinstance(p, str) else replace(p, required=True) for p in term.text))
+            text = tuple(piece if isinstance(piece, str) else replace(piece, required=True) for piece in term.text)
+            return replace(term, text=text)
         return term
 
 

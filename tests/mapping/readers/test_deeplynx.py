@@ -42,7 +42,7 @@ def test_the_magnet_container(project):
         deeplynx=str(folder / "Demo_Container_Export.json"),
         base=EX,
     )
-    assert project.run()["status"] == "held"
+    assert project.run(allow_shrink=True)["status"] == "held"
     assert "ijbBObyZMP2HbgEs9ferE6Ct6Qpr3/qeMGjtu4doyo8=" in project.cli("shapes", "data").stdout
 
 

@@ -252,3 +252,18 @@ def test_terms_are_checked_against_an_ontology_that_defines_their_namespace(proj
     assert [key for key, _ in found] == ["class", "properties.ex:sped", "properties.ex:Pump"]
     assert "Did you mean 'speed'?" in str(caught.value) and "as a class, not as a property" in str(caught.value)
     assert "<http://example.org/Pump>" in project.cli("export", "ontologies").stdout
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"greater_than": "1,5"}, "compared as text"),
+        ({"less_than": "31.01.2024"}, "compared as text"),
+        ({"equals": "x", "apply": {"date": "%d.%m."}}, "has no year"),
+        ({"equals": "x", "apply": {"date": "%d/%M/%Y"}}, "no month"),
+    ],
+)
+def test_what_would_give_a_wrong_order_or_date_is_a_spec_error(project, keys, message):
+    project.mapping(["a.csv"], {"node": "ex:a", "class": "ex:T", "when": {"field": "v", **keys}})
+    with pytest.raises(SpecError, match=message):
+        project.compile()

@@ -10,7 +10,7 @@ def test_no_batch_outlives_its_run(project):
     project.mapping(["things.json"], {"node": "ex:thing/{id}", "properties": {"rdf:value": "n"}}, name="things")
 
     def batches():
-        return sum(Batch in type(own).__mro__ for own in gc.get_objects())
+        return sum(Batch in type(each).__mro__ for each in gc.get_objects())
 
     gc.collect()
     gc.disable()

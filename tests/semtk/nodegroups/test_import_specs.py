@@ -222,3 +222,13 @@ def test_nodegroups_serve_kind_map_and_query(project):
     project.write("include/ontologies/zoo.sadl", ZOO_SADL.replace("type int", "type double"))
     project.run("animals")
     assert any('"4.0"' in line for line in project.quads("animals"))
+
+
+def test_minted_uris_stay_what_users_have_stored(zoo):
+    nodes = node("?a", "Animal", link("home", "?p")), node("?p", "Pen")
+    maps = {
+        "?a": {"name": "name>?a", "mode": "createIfMissing"},
+        "?p": {"code": "pen>?a>?p", "mode": "createIfMissing"},
+    }
+    zoo.ingest(document(*nodes, maps=maps), table("name,pen", "Leo,P1"))
+    assert subjects(zoo, "a <Animal>") == ["<468198c2-dbd2-58ca-adac-8c3f1c523dc0>"]

@@ -1,0 +1,190 @@
+"""The statements that one rule makes of one batch, built column by column."""
+
+import weakref
+from collections.abc import Iterator
+from itertools import combinations, product
+
+import polars as pl
+
+from quadflow.core.columns import repeated
+from quadflow.mapping.engine import terms
+from quadflow.mapping.engine.indexes import Indexes
+from quadflow.mapping.engine.scalar_terms import ScalarTerms
+from quadflow.mapping.engine.scope import RuleScope, pair
+from quadflow.mapping.model import (
+    Blank,
+    Field,
+    Iri,
+    Literal,
+    Lookup,
+    Rule,
+    ScalarTerm,
+    Statement,
+    Term,
+    constant_of,
+    field_names,
+    find,
+    uses_index,
+)
+from quadflow.rdf.literals.conventions import reason_where
+from quadflow.rdf.vocabulary import RDF
+from quadflow.records.paths import FACTS
+
+
+class Emitter:
+    """Applies a rule to the chosen items of its scope, and notes their bad values there.
+
+    Without `indexes` it makes what those are built from: hidden statements too, and nothing that is looked up.
+    """
+
+    def __init__(self, rule: Rule, label: str, scope: RuleScope, indexes: Indexes | None) -> None:
+        self.rule = rule
+        self.scope = scope
+        self.without_subject = scope.records.clear()  # The records that the rule passes over for lack of one.
+        self.keys_found: dict[Lookup, pl.DataFrame] = {}  # For each lookup: `item`, and the `key` in its table.
+        self._label = label
+        self._indexes = indexes
+        self._built: dict[Term, pl.DataFrame] = {}
+        self._dropped: list[pl.Series] = []  # Items that get no statement at all.
+        # A cycle would keep the batch in memory until the garbage collector, which does not know its size, came by.
+        emitter = weakref.proxy(self)
+        self._scalars = ScalarTerms(scope, indexes or {}, lambda term: emitter._term(term, label))
+
+    def quads(self) -> list[pl.DataFrame]:
+        """Frames with the columns `item`, `g`, `s`, `p` and `o`."""
+        for check in self.rule.checks:
+            self._scalars.check(check)
+        rule_subjects = self._subjects()
+        made: list[pl.DataFrame] = []
+        for number, statement in enumerate(self.rule.statements):
+            if not self._is_wanted(statement):
+                continue
+            subjects = self._term(statement.subject, "").rename({"term": "s"}) if statement.subject else rule_subjects
+            rows = self._triples(subjects, statement, f"{self._label}s{number}")
+            self._reject_unpaired(rows, statement)
+            made += self._in_graphs(rows, statement)
+            if statement.annotations:
+                made += self._annotations(rows, statement, f"{self._label}e{number}")
+        if not self._dropped:
+            return made
+        return [quads.filter(~pl.col("item").is_in(pl.concat(self._dropped).implode())) for quads in made]
+
+    def _is_wanted(self, statement: Statement) -> bool:
+        return not uses_index(statement.object) if self._indexes is None else not statement.hidden
+
+    def _term(self, term: Term, label: str) -> pl.DataFrame:
+        if isinstance(term, ScalarTerm):
+            return self._scalars.frame(term)
+        if term not in self._built or term == Blank(None):
+            built = terms.build(term, self.scope, self._indexes or {}, label)
+            if isinstance(term, Lookup):
+                self.keys_found[term] = built.select("item", "key")
+            self._built[term] = built.select("item", "term")
+        return self._built[term]
+
+    def _subjects(self) -> pl.DataFrame:
+        scope, rule = self.scope, self.rule
+        known = len(scope.rejected)
+        subjects = self._term(rule.subject, self._label).rename({"term": "s"})
+        if subjects["s"].has_nulls() and (rule.needs_subject or isinstance(rule.subject, Iri | Blank)):
+            has_none = subjects.select(pl.col("s").is_null().all().over("item")).to_series()
+            has_none &= ~scope.is_rejected(subjects["item"], since=known)
+            if rule.needs_subject:
+                reasons = reason_where(has_none, "has no value, but identifies the node")
+                scope.reject(subjects["item"], field_names(rule.subject), None, reasons)
+            else:
+                self.without_subject = scope.records.gather(subjects["item"].filter(has_none)).unique()
+        return subjects
+
+    def _objects(self, statement: Statement, label: str) -> pl.DataFrame:
+        objects = self._term(statement.object, label).rename({"term": "o"})
+        if statement.vital:
+            self._dropped.append(objects["item"].filter(objects["o"].is_null()))
+        return objects
+
+    def _triples(self, subjects: pl.DataFrame, statement: Statement, label: str) -> pl.DataFrame:
+        rows = pair(self.scope, subjects, self._objects(statement, label))
+        if predicate := constant_of(statement.predicate.text):
+            return rows.with_columns(p=pl.lit(f"<{predicate}>"))
+        return pair(self.scope, rows, self._term(statement.predicate, label).rename({"term": "p"}))
+
+    def _reject_unpaired(self, rows: pl.DataFrame, statement: Statement) -> None:
+        """Several nodes and several values from one list would give every node all of the values."""
+        scope = self.scope
+        may_mix = rows.height > scope.size or statement.annotations or statement.graphs != (None,)
+        if not (may_mix and self.rule.needs_subject):
+            return
+        for first, second in self._combined_fields(statement):
+            if first.path == second.path and _is_split(first) and _is_split(second):
+                items: pl.Series | None = rows["item"].filter(rows["item"].is_duplicated()).unique()
+            else:
+                items = scope.batch.unpaired(scope.each, first.path, second.path)
+            if items is not None and len(items := items.filter(scope.chosen.gather(items))):
+                reason = "has several values that belong in pairs. Name their list under `each`, so that they stay so"
+                scope.reject(items, field_names((first, second)), None, repeated(reason, len(items)))
+                self._dropped.append(items)
+
+    def _combined_fields(self, statement: Statement) -> list[tuple[Field, Field]]:
+        """The pairs of fields that are evaluated apart, so that each value of one meets each value of the other."""
+        apart: list[object] = [self.rule.subject, statement.predicate, statement.graphs, statement.reifier]
+        for term in (each.object for each in (statement, *statement.annotations)):
+            apart += [term.text, term.language, term.datatype] if isinstance(term, Literal) else [term]
+        groups = [[field for field in find(Field, term) if field.path.text not in FACTS] for term in apart]
+        if not self.scope.batch.pairs_fields:
+            groups = [[field] for group in groups for field in dict.fromkeys(group)]
+        return list(dict.fromkeys(fields for one, other in combinations(groups, 2) for fields in product(one, other)))
+
+    def _in_graphs(self, rows: pl.DataFrame, statement: Statement) -> Iterator[pl.DataFrame]:
+        for graph in statement.graphs:
+            if graph is None:
+                yield _complete(rows).with_columns(g=pl.lit(None, pl.String))
+            else:
+                yield _complete(rows.join(self._graphs(graph), on="item", maintain_order="left_right"))
+
+    def _graphs(self, graph: Term) -> pl.DataFrame:
+        scope = self.scope
+        known = len(scope.rejected)
+        graphs = self._term(graph, f"{self._label}g").rename({"term": "g"})
+        if self.rule.needs_subject and graphs["g"].has_nulls():
+            name = field_names(graph)
+            has_none = graphs["g"].is_null() & ~scope.is_rejected(graphs["item"], since=known)
+            scope.reject(graphs["item"], name, None, reason_where(has_none, "has no value, but names the graph"))
+        return graphs
+
+    def _annotations(self, rows: pl.DataFrame, statement: Statement, label: str) -> Iterator[pl.DataFrame]:
+        rows = self._with_reifiers(_complete(rows), statement, label)
+        about = {
+            "type": pl.lit(f"<{RDF}Statement>"),
+            "subject": pl.col("s"),
+            "predicate": pl.col("p"),
+            "object": pl.col("o"),
+        }
+        for name, value in about.items():
+            yield from self._in_graphs(rows.select("item", s="node", p=pl.lit(f"<{RDF}{name}>"), o=value), statement)
+        for annotation in filter(self._is_wanted, statement.annotations):
+            values = self._objects(annotation, label)
+            nodes = rows.select("item", s="node", p=pl.lit(f"<{constant_of(annotation.predicate.text)}>"))
+            yield from self._in_graphs(nodes.join(values, on="item", maintain_order="left_right"), statement)
+
+    def _with_reifiers(self, rows: pl.DataFrame, statement: Statement, label: str) -> pl.DataFrame:
+        """The triples, each with the `node` that stands for it."""
+        scope = self.scope
+        if not statement.reifier:
+            records = scope.records.gather(rows["item"])
+            ordinals = pl.int_range(rows.height, eager=True) - records.search_sorted(records)
+            return rows.with_columns(node=terms.new_blanks(scope, rows["item"], ordinals, label))
+        known = len(scope.rejected)
+        nodes = self._term(statement.reifier, label).rename({"term": "node"})
+        rows = rows.join(nodes, on="item", maintain_order="left_right")
+        has_none = rows["node"].is_null() & ~scope.is_rejected(rows["item"], since=known)
+        reasons = reason_where(has_none, "has no value, but identifies the edge")
+        scope.reject(rows["item"], field_names(statement.reifier), None, reasons)
+        return rows
+
+
+def _is_split(field: Field) -> bool:
+    return any(function.name == "split" for function in field.functions)
+
+
+def _complete(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.drop_nulls() if any(column.has_nulls() for column in rows) else rows
