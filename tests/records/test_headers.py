@@ -1,7 +1,7 @@
 import pytest
 
 from quadflow.errors import DataError
-from support.files import mapped
+from support.files import built, mapped
 
 TREES = {'<a> <name> "Alder"', '<b> <name> "Birch"'}
 TWO_ROWS = "id,name,Height,,Girth,\n,,min,max,min,max\na,Alder,1,2,3,4\n"
@@ -68,6 +68,13 @@ def test_one_row_of_the_header_names_a_column_if_no_other_has_that_name(project)
 def test_a_second_header_row_is_never_a_record(project, content, fields):
     with pytest.raises(DataError, match="rows 1 and 2 look like a header of two rows"):
         mapped(project, "a.csv", content, fields, "ex:{$row}")
+
+
+def test_a_draft_takes_no_record_for_the_header(project):
+    project.write("a.csv", "id,name,Height,\n,,min,max\na,Alder,1,2\nb,Birch,5,6\n")
+    project.spec("data", kind="map", sources=["a.csv"])
+    with pytest.raises(DataError, match="rows 1 and 2 look like a header of two rows"):
+        built(project)
 
 
 def test_the_spec_can_say_that_the_header_has_one_row(project):

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from quadflow.core.messages import excerpt
+from quadflow.errors import DataError
 from quadflow.records.paths import FieldPath
 
 TYPE = pl.Enum(["string", "number", "boolean", "null", "array", "object", "error"])
@@ -87,6 +89,18 @@ class Batch(ABC):
 
     def field_names(self) -> Collection[str]:
         return sorted({leaf.path for shape in self.shapes(ShapeOptions())[1] for leaf in shape})
+
+
+def refuse_error_cells(file: str, batch: Batch, cells: Cells, null_values: Collection[str]) -> None:
+    """Raise `DataError` for a workbook's `#N/A` or the like. It is for readers that have no rejects to count."""
+    for path, types in cells.type.items():
+        texts = cells.text[path]
+        rows = ((types == "error") & ~texts.is_in(list(null_values))).arg_true()
+        if len(rows):
+            raise DataError(
+                f"{file}, {batch.unit} {batch.numbers[cells.item[rows[0]]]}, {batch.field_word} {path.column!r}: "
+                f"{excerpt(texts[rows[0]])} is a spreadsheet's error. Mend the cell, or list it under `null_values`."
+            )
 
 
 def composed(text: pl.Series) -> pl.Series:

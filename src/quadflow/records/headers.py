@@ -167,11 +167,18 @@ def _start_of_two_rows(
             has_gaps = any(_count_filled(row) < len(both.names) for row in both.rows)
             if has_gaps and both.count_known(wanted) > header.count_known(wanted):
                 return start
-    if header.end == len(rows):
-        return None
-    pairs = [(top.strip(), low.strip()) for top, low in zip_longest(rows[position], rows[header.end], fillvalue="")]
+    # Without a wanted name to go by, two half-filled rows would be taken for notes above a header.
+    first = position if header.count_known(wanted) else 0
+    starts = range(first, min(header.end, len(rows) - 1))
+    return next((start for start in starts if _fills_gaps(rows[start], rows[start + 1], options)), None)
+
+
+def _fills_gaps(upper: Row, lower: Row, options: ReadOptions) -> bool:
+    """Whether the lower row leaves the first column to the upper, and names a column that the upper does not."""
+    pairs = [(top.strip(), low.strip()) for top, low in zip_longest(upper, lower, fillvalue="")]
+    named = [column for column, (top, _) in enumerate(pairs) if top]
+    if len(named) < 2 or named[0] != 0 or pairs[0][1]:
+        return False
     nameless = [column for column, (top, low) in enumerate(pairs) if low and not top]
-    if options.skip_rows:  # A skipped row is no record, so only a column that would be left out matters.
-        nameless = [column for column in nameless if column >= len(header.names)]
-    first_name, below_it = pairs[0]
-    return position if nameless and first_name and not below_it else None
+    # A skipped row is no record, so there only a column that would be left out matters.
+    return any(column > named[-1] for column in nameless) if options.skip_rows else bool(nameless)
