@@ -1,15 +1,23 @@
 """Files that come, change and go."""
 
 import io
+import json
+import os
 import random
+import shutil
+import zipfile
 from dataclasses import replace
 
 import pytest
 
-from quadflow.errors import DataError, QuadflowError, SpecError
-from quadflow.kinds.map import loading
+from quadflow.errors import DataError, QuadflowError, ShrinkError, SpecError
+from quadflow.kinds.map import importer
 from quadflow.kinds.map.uploads import Uploads
+from quadflow.runtime.ownership import rename
+from quadflow.runtime.status import status_of
 from quadflow.runtime.steps import run_step
+from quadflow.runtime.workspace import Workspace
+from support.projects import EX
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
 
@@ -18,11 +26,19 @@ def write(project, name, *rows):
     return project.write(name, "id,n\n" + "".join(f"{row}\n" for row in rows))
 
 
+def rows_of(prefix, number):
+    return [f"{prefix}{row},1" for row in range(number)]
+
+
+def status(project):
+    return status_of(Workspace(project.settings, project.connection), "data")
+
+
 @pytest.fixture
 def mapped(monkeypatch):
     """The names of the files that are mapped."""
-    names, original = [], loading.map_import
-    monkeypatch.setattr(loading, "map_import", lambda job, *rest: names.append(job.file.name) or original(job, *rest))
+    names, original = [], importer.map_import
+    monkeypatch.setattr(importer, "map_import", lambda job, *rest: names.append(job.file.name) or original(job, *rest))
     return names
 
 
@@ -141,7 +157,7 @@ def test_a_file_that_changes_while_it_is_read_is_left_for_the_next_run(project, 
     project.run()
     project.write("a.csv", 'id,n\na,"half')
     write(project, "b.csv", "b,1")
-    context, original = project.context(), loading.map_import
+    context, original = project.context(), importer.map_import
     read, map_shard, commit = context.spec.plan.steps
     context = replace(context, results={"read": run_step(read, context)}, shard=0)
     with monkeypatch.context() as patch:
@@ -155,11 +171,13 @@ def test_a_file_that_changes_while_it_is_read_is_left_for_the_next_run(project, 
                 finally:
                     write(project, "a.csv", "a,new")
 
-            patch.setattr(loading, "map_import", finish_writing)
+            patch.setattr(importer, "map_import", finish_writing)
         run_step(map_shard, context)
     assert "a.csv changed while being read" in run_step(commit, context)["summary"]
     assert project.quads() == {'<a> <n> "old"', '<b> <n> "1"'}
+    assert "a.csv changed while being read" in status(project).attention[0]
     assert project.build() == {'<a> <n> "new"', '<b> <n> "1"'}
+    assert status(project).state == "ok"
 
 
 def test_a_mapping_edited_during_a_run_commits_nothing(project):
@@ -178,14 +196,14 @@ def expected_from(files, policy, with_lookup):
     names, quads = {}, set()
     for _, rows in sorted(files.items()):
         for node in {node for node, _, _ in rows}:
-            new, old = {name for own, name, _ in rows if own == node}, names.get(node)
+            new, old = {name for other, name, _ in rows if other == node}, names.get(node)
             if old and policy == "stop" and old != new:
                 return None
             names[node] = new if not old or policy == "replace" else old if policy == "keep" else old | new
     everything = [row for rows in files.values() for row in rows]
     if with_lookup:
         quads = {f"<{a}> <likes> <{b}>" for a, _, liked in everything for b, name, _ in everything if name == liked}
-    return quads | {f'<{node}> <name> "{name}"' for node, own in names.items() for name in own}
+    return quads | {f'<{node}> <name> "{name}"' for node, values in names.items() for name in values}
 
 
 @pytest.mark.parametrize("with_lookup", [False, True])
@@ -195,7 +213,7 @@ def test_random_edits_always_equal_a_fresh_build(project, monkeypatch, policy, w
     monkeypatch.setattr("quadflow.datasets.writer.FILE_ROWS", 6)
     project.settings = replace(project.settings, shard_bytes=60)
     lookup = {"property": "ex:name", "field": "likes", "many": True, "optional": True}
-    edges = [{"edge": "ex:likes", "from": "ex:{id}", "to": {"lookup": lookup}}] * with_lookup
+    edges = [{"edge": "ex:likes", "from": "ex:{id}", "to": {"lookup": lookup}}] if with_lookup else []
     project.mapping(
         ["*.csv"], {"node": "ex:{id}", "properties": {"ex:name": "name"}}, *edges, missing="remove", on_conflict=policy
     )
@@ -215,9 +233,9 @@ def test_random_edits_always_equal_a_fresh_build(project, monkeypatch, policy, w
                 )
         if (expected := expected_from(files, policy, with_lookup)) is None:
             with pytest.raises(DataError, match="on_conflict"):
-                project.run()
+                project.run(allow_shrink=True)
         else:
-            assert project.build() == project.build_afresh() == expected
+            assert project.build(allow_shrink=True) == project.build_afresh() == expected
             compared += 1
     assert compared > 3
 
@@ -233,3 +251,174 @@ def test_an_upload_is_an_import_until_it_is_removed(project, missing):
         assert project.build() == {f'<a> <n> "{value}"'}
     uploads.remove("a b.csv")
     assert project.build() == {'<a> <n> "file"'}
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "cut"),
+    [
+        ("a.csv", "id,n\n" + "a,1400\n" * 50, "id,n\n" + "a,1400\n" * 19 + "a,14"),
+        ("a.csv", "id,n\na,1\n", "id,n\n"),
+        ("a.jsonl", '{"id": "a", "n": 1}\n', ""),
+        ("a.nt", f"<{EX}a> <{EX}n> <{EX}b> .\n" * 30, f"<{EX}a> <{EX}n> <{EX}b> .\n" * 3),
+    ],
+    ids=["in a number", "to its header", "to nothing", "RDF"],
+)
+def test_a_file_that_is_cut_off_needs_confirming_however_large_the_others_are(project, name, whole, cut):
+    project.mapping(["in"], THING)
+    write(project, "in/large.csv", *rows_of("x", 200))
+    project.write(f"in/{name}", whole)
+    before = project.build()
+    project.write(f"in/{name}", cut)
+    project.mapping(["in"], THING | {"class": "ex:T"})  # An edited mapping is no reason for fewer records.
+    with pytest.raises(ShrinkError, match=f"in/{name} has .*allow-shrink"):
+        project.run()
+    assert project.quads() == before
+    assert project.run(allow_shrink=True)["status"] == "committed"
+
+
+@pytest.mark.parametrize("accident", ["all gone", "most gone", "mistyped"])
+def test_a_pattern_that_loses_its_files_needs_confirming(project, accident):
+    project.mapping(["large.csv", "in/*.csv"], THING, missing="remove")
+    write(project, "large.csv", *rows_of("x", 200))
+    files = [write(project, f"in/{name}.csv", *rows_of(name, 10)) for name in "abcd"]
+    project.run()
+    files.pop().unlink()
+    assert len(project.build()) == 230
+    if accident == "mistyped":
+        project.mapping(["large.csv", "inn/*.csv"], THING, missing="remove")
+    elif accident == "all gone":
+        shutil.rmtree(project.root / "in")
+    else:
+        files.pop().unlink()
+        files.pop().unlink()
+    with pytest.raises(ShrinkError, match=r"The source inn?/\*.csv has"):
+        project.run()
+    assert len(project.build(allow_shrink=True)) == (210 if accident == "most gone" else 200)
+
+
+def test_an_inbox_takes_small_files_and_forgets_large_ones(project):
+    project.mapping(["in"], THING, missing="keep")
+    for rows in (rows_of("a", 200), rows_of("b", 1)):
+        file = write(project, "in/today.csv", *rows)
+        project.run()
+    file.unlink()
+    assert project.build(forget="in/today.csv") == {'<b0> <n> "1"'}
+
+
+def test_turning_an_inbox_off_loses_no_archived_import_unasked(project):
+    project.mapping(["*.csv"], THING, missing="keep")
+    for row in ("a,1", "b,1"):
+        write(project, "x.csv", row)
+        project.run()
+    gone = write(project, "y.csv", "c,1")
+    before = project.build()
+    gone.unlink()
+    project.mapping(["*.csv"], THING)
+    lost = r"lost: x.csv \(the file now holds something else\), y.csv \(the file is gone\)\."
+    with pytest.raises(DataError, match=f"no longer says `missing: keep`.*{lost}"):
+        project.run()
+    assert project.quads() == before
+    project.mapping(["*.csv"], THING, missing="remove")
+    assert project.build() == {'<b> <n> "1"'}
+
+
+def test_an_inbox_whose_files_are_all_there_can_be_turned_off(project):
+    project.mapping(["*.csv"], THING, missing="keep")
+    for row in ("a,1", "b,1"):
+        write(project, "x.csv", row)
+        project.run()
+    project.run(forget="x.csv")
+    project.mapping(["*.csv"], THING)
+    assert project.build() == {'<b> <n> "1"'}
+
+
+def test_a_renamed_inbox_keeps_its_archive_and_uploads(project):
+    spec = project.mapping(["in"], THING, missing="keep")
+    file = write(project, "in/a.csv", "a,1")
+    Uploads(project.catalog.storage, "data").put("u.csv", io.BytesIO(b"id,n\nu,1\n"))
+    before = project.build()
+    file.unlink()
+    spec.rename(spec.with_stem("new"))
+    rename(project.catalog, "data", "new")
+    assert project.build("new") == before == {'<a> <n> "1"', '<u> <n> "1"'}
+
+
+def test_a_dataset_of_another_kind_is_replaced(project):
+    write(project, "a.csv", "a,1")
+    project.mapping(["a.csv"], THING, name="other")
+    project.spec("data", kind="derive", datasets=["other"], query="CONSTRUCT { ?s a ex:Old } { ?s ?p ?o }")
+    project.run("other")
+    project.run()
+    project.mapping(["a.csv"], THING, missing="keep")
+    assert status(project).state == "behind"
+    assert project.cli("rejects", "data").stdout.count("\n") == 1
+    assert project.build() == {'<a> <n> "1"'}
+
+
+def test_the_status_names_skipped_values_and_files_that_changed(project):
+    node = {"node": "ex:{id}", "properties": {"ex:n": {"field": "n", "type": "xsd:integer"}}}
+    project.mapping(["in"], node, on_error="skip-value", missing="remove")
+    edited, gone, touched = (
+        write(project, f"in/{name}.csv", f"{name},x", "z,1") for name in ("edited", "gone", "touched")
+    )
+    project.run()
+    touched.touch()
+    assert (status(project).state, status(project).attention) == (
+        "skipped values",
+        ["3 bad values skipped. `quadflow rejects data` lists them."],
+    )
+    write(project, "in/edited.csv", "edited,1", "z,1")
+    os.utime(edited, (0, 0))
+    gone.unlink()
+    write(project, "in/new.csv", "new,1")
+    write(project, "in/touched.csv", "touched,10")
+    Uploads(project.catalog.storage, "data").put("u.csv", io.BytesIO(b"id,n\nu,1\n"))
+    assert status(project).state == "behind"
+    assert "in/edited.csv, in/new.csv, in/touched.csv, in/gone.csv, (uploads)/u.csv," in status(project).attention[1]
+    project.run()
+    assert status(project).state == "ok"
+
+
+def test_an_archive_is_one_import_of_all_its_files(project):
+    def pack(**members):
+        with zipfile.ZipFile(project.root / "all.zip", "w") as archive:
+            for name, text in members.items():
+                archive.writestr(name.replace("_", "."), text)
+
+    node = {"node": "ex:{id}", "properties": {"ex:n": {"field": "n", "type": "xsd:date"}}}
+    mapping = {"name": "m", "shape": {"id": "any", "n": "any"}, "transformations": [node]}
+    project.spec("data", kind="map", sources=["all.zip"], mappings=[mapping], on_error="skip-value")
+    files = {
+        "a_ttl": f"_:x <{EX}p> 1 .",
+        "b_ttl": f"_:x <{EX}p> 1 .",
+        "c_csv": "id,n\nc,03/04/2024\nd,13/04/2024\ne,never\n",  # Its dates take a second pass.
+    }
+    pack(**files)
+    before = project.build()
+    assert len(before) == 4
+    assert '<c> <n> "2024-04-03"^^<date>' in before
+    assert 'all.zip,"c.csv, row 4",n,never' in project.cli("rejects", "data").stdout
+    pack(**files, d_csv="other\n1\n")
+    assert project.run()["status"] == "held"
+    assert project.quads() == before
+
+
+def test_a_changed_json_ld_context_maps_its_files_again(project):
+    address = "https://example.org/context"
+    project.spec("data", kind="map", sources=["a.jsonld"], contexts={address: "context.json"})
+    project.write("a.jsonld", json.dumps({"@context": address, "@id": f"{EX}a", "name": "x"}))
+    with pytest.raises(SpecError, match="contexts.*no file context.json"):
+        project.run()
+    for predicate in "pq":
+        project.write("context.json", {"@context": {"name": EX + predicate}})
+        assert project.build() == {f'<a> <{predicate}> "x"'}
+
+
+def test_on_error_skips_an_rdf_files_invalid_statements(project):
+    project.write("a.nt", f'<{EX}a> <{EX}p> "1" .\n<{EX}a b> <{EX}p> "2" .\n')
+    project.spec("data", kind="map", sources=["a.nt"])
+    with pytest.raises(DataError, match="a.nt"):
+        project.run()
+    project.spec("data", kind="map", sources=["a.nt"], on_error="skip-record")
+    assert "1 bad value skipped" in project.run()["summary"]
+    assert project.quads() == {'<a> <p> "1"'}

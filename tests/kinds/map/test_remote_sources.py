@@ -1,11 +1,12 @@
-import sqlite3
+"""Files on S3, downloads, and APIs that answer in pages."""
 
-import psycopg
+import json
+
 import pytest
 
-from quadflow.errors import DataError, QuadflowError, SpecError, TransientError
-from quadflow.kinds.map import http_sources
-from support.postgres import postgres
+from quadflow.core.s3 import S3Access
+from quadflow.errors import DataError, QuadflowError, ShrinkError, SpecError, TransientError
+from quadflow.records import rest
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
 RECORDS = [{"id": number, "n": number} for number in range(7)]
@@ -37,7 +38,7 @@ def test_a_download_that_shrinks_by_half_needs_confirming(project, http):
     assert project.build() == ALL
     assert project.run()["status"] == "unchanged"
     serve(3)
-    with pytest.raises(DataError, match="3 records, after 7.*allow_shrink"):
+    with pytest.raises(ShrinkError, match="from 7 records to 3.*allow_shrink"):
         project.run()
     assert len(project.build(allow_shrink=True)) == 3
     assert "planted" not in str(project.dataset().current().parts.rows())
@@ -110,30 +111,12 @@ def test_paging_that_goes_wrong_is_an_error(project, http, route, pages, message
 def test_pages_past_the_limit_are_refused(project, http, monkeypatch):
     http.routes["/v1/things"] = api
     project.mapping([{"url": f"{http.url}/v1/things", "records": "items", "pages": "link"}], THING)
-    monkeypatch.setattr(http_sources, "MOST_PAGES", 2)
+    monkeypatch.setattr(rest, "MOST_PAGES", 2)
     with pytest.raises(DataError, match="more than 2 pages"):
         project.run()
     assert not project.dataset().current().exists
-    monkeypatch.setattr(http_sources, "MOST_PAGES", 3)
+    monkeypatch.setattr(rest, "MOST_PAGES", 3)
     assert project.build() == ALL
-
-
-def test_an_incremental_api_is_asked_from_the_committed_watermark(project, http):
-    records = [{"id": "a", "n": 1, "at": "9"}, {"id": "b", "n": 1, "at": "10"}]
-    http.routes["/things"] = lambda request: [
-        own for own in records if int(own["at"]) >= int(request.query.get("since", 0))
-    ]
-    source = {"url": f"{http.url}/things", "incremental": {"key": "at", "parameter": "since"}}
-    project.mapping([source], THING, on_conflict="replace")
-    project.run()
-    assert project.run()["status"] == "unchanged"
-    records += [{"id": "late", "n": 1, "at": "10"}, {"id": None, "n": 2, "at": "11"}]
-    with pytest.raises(DataError):
-        project.run()
-    records[-1]["id"] = "a"
-    assert project.build() == {'<a> <n> "2"', '<b> <n> "1"', '<late> <n> "1"'}
-    project.run()
-    assert [request.query.get("since") for request in http.requests] == [None, "10", "10", "10", "11"]
 
 
 def test_a_login_in_an_address_is_refused(project):
@@ -142,46 +125,158 @@ def test_a_login_in_an_address_is_refused(project):
         project.compile()
 
 
-def test_a_whole_query_on_sqlite(project):
-    with sqlite3.connect(project.root / "a.db") as database:
-        database.executescript("CREATE TABLE t (id, n); INSERT INTO t VALUES (1, 7), (2, NULL), (3, '007')")
-    project.connect("db", conn_type="sqlite", host=str(project.root / "a.db"))
-    project.mapping([{"sql": "SELECT * FROM t WHERE ':x' LIKE '%x'; ", "connection": "db"}], THING)
-    assert project.build() == {'<1> <n> "7"', '<3> <n> "007"'}
-    project.mapping([{"sql": "SELECT * FROM t WHERE id = 3", "connection": "db", "incremental": "n"}], THING)
-    with pytest.raises(DataError, match="CAST"):
+def test_odd_keys_and_folder_markers_on_s3_are_passed_over(project, s3):
+    project.connect("lake", **s3.connection)
+    client = S3Access.of(project.connection("lake")).client()
+
+    def put(key, body):
+        client.put_object(Bucket=s3.uri.removeprefix("s3://"), Key=key, Body=body)
+
+    for key in ("in/", "in/v1.2/", "in/old.csv/", "in/v1_$folder$", "in/_SUCCESS"):
+        put(key, b"")
+    put("in/v1.2/a+b %41#.csv", b"id,n\na,1\n")
+    put("logs//today.txt", b"x")
+    project.mapping([{"file": f"{s3.uri}/in", "connection": "lake"}], THING)
+    assert project.build() == {'<a> <n> "1"'}
+    put("in//b.csv", b"id,n\nb,1\n")
+    with pytest.raises(DataError, match="in//b.csv' fits.*Rename it"):
         project.run()
-    project.mapping([{"sql": "DELETE FROM t RETURNING *", "connection": "db"}], THING)
-    with pytest.raises(DataError, match="readonly"):
+    project.mapping([{"file": f"{s3.uri}-not/in", "connection": "lake"}], THING)
+    with pytest.raises(QuadflowError, match="Cannot list.*NoSuchBucket"):
         project.run()
 
 
-def test_an_incremental_query_on_postgresql(project):
-    with (
-        postgres() as fields,
-        psycopg.connect(
-            host=fields["host"], port=fields["port"], user="test", dbname="postgres", autocommit=True
-        ) as database,
-    ):
-        project.connect("db", **fields)
-        database.execute("CREATE TABLE t (id text, n numeric, at timestamptz)")
-        database.execute("INSERT INTO t VALUES ('a', 4.50, '2024-01-01'), ('b', 12345678901234567891, '2024-01-02')")
-        source = {
-            "sql": "SELECT id::text, n, at FROM t WHERE id LIKE '%' -- all",
-            "connection": "db",
-            "incremental": "at",
-        }
-        project.mapping([source], THING, on_conflict="replace")
-        assert project.build() == {'<a> <n> "4.50"', '<b> <n> "12345678901234567891"'}
-        assert project.run()["status"] == "unchanged"
-        database.execute("DELETE FROM t WHERE id = 'a'")
-        database.execute("UPDATE t SET n = 1, at = '2024-01-03'; INSERT INTO t VALUES ('late', 2, '2024-01-02')")
-        assert project.build() == {'<a> <n> "4.50"', '<b> <n> "1"', '<late> <n> "2"'}
-        project.write("first.csv", "id,n\n")
-        project.mapping(["first.csv", source | {"name": "renamed"}], THING, on_conflict="replace")
-        assert '<a> <n> "4.50"' in project.build()
-        database.execute("INSERT INTO t VALUES ('undated', 3, NULL)")
-        with pytest.raises(DataError, match="None as its incremental key"):
-            project.run()
-    with pytest.raises(TransientError):
+def test_an_answer_that_quotes_the_credentials_is_not_stored(project, http):
+    http.routes["/a.csv"] = lambda request: f"error,detail\n1,Invalid {request.headers['Authorization']}\n"
+    project.connect("api", conn_type="http", host=http.url, password="planted-secret")
+    source = {"url": "a.csv", "connection": "api"}
+    project.mapping([source], THING)
+    with pytest.raises(DataError, match="no column"):
         project.run()
+    project.spec("data", kind="map", sources=[source])
+    assert project.run()["status"] == "held"
+    assert "planted" not in str(project.dataset().current().parts.rows())
+    assert not [path for path in project.root.rglob("*") if path.is_file() and b"planted" in path.read_bytes()]
+
+
+def serve_pages(http, answer):
+    """Three pages, at /v1/things with p=0, 3 and 6. `answer` takes a page's records and the next p, or None."""
+
+    def route(request):
+        start = int(request.query.get("p", "0").partition(";")[0])
+        return answer(RECORDS[start : start + 3], start + 3 if start < 6 else None)
+
+    http.routes["/v1/things"] = route
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        '<?p={}>; rel="next last"',
+        "<?p={};a,b>; rel=next",
+        '<?p=0>; rel="first"; title="a, <b>; rel=next", <things?p={}>;REL = "Next"',
+        '<?p=0>; rel="prev"; rel="next", <?p=0>; rel="next"; anchor="#other", </v1/things?p={}>; x; rel="next"',
+        '<?p=0>; title="say \\"; rel=next", <?p={}>; rel="next"',
+    ],
+)
+def test_link_headers_are_read_by_rfc_8288(project, http, header):
+    serve_pages(http, lambda items, after: (200, {"Link": header.format(after)} if after else {}, items))
+    project.mapping([{"url": f"{http.url}/v1/things", "pages": "link"}], THING)
+    assert project.build() == ALL
+
+
+@pytest.mark.parametrize(
+    ("envelope", "pages"),
+    [
+        (lambda after: {"@odata.nextLink": f"things?p={after}"}, {"style": "cursor", "next": "@odata.nextLink"}),
+        (lambda after: {"@odata.nextLink": f"things?p={after}"}, {"style": "cursor", "next": '["@odata.nextLink"]'}),
+        (lambda after: {"links": [{"rel": "self", "href": "?"}, {"rel": "next", "href": f"?p={after}"}]}, "link"),
+    ],
+)
+def test_relative_links_in_an_answer_are_followed(project, http, envelope, pages):
+    serve_pages(http, lambda items, after: {"items": items} | (envelope(after) if after else {}))
+    project.mapping([{"url": f"{http.url}/v1/things", "records": "items", "pages": pages}], THING)
+    assert project.build() == ALL
+
+
+@pytest.mark.parametrize(
+    "source", [{"records": "items"}, {}, {"records": "items", "incremental": {"key": "n", "parameter": "since"}}]
+)
+@pytest.mark.parametrize(
+    ("headers", "envelope"),
+    [
+        ({}, {"has_more": True}),
+        ({}, {"links": [{"rel": "next", "href": "?p=3"}]}),
+        ({}, {"pageInfo": {"hasNextPage": True}}),
+        ({}, {"@odata.nextLink": "things?p=3"}),
+        ({}, {"last": False}),
+        ({}, {"total": 7}),
+        ({}, {"meta": {"totalCount": "7"}}),
+        ({}, {"total_pages": 3}),
+        ({"X-Next-Page": "2"}, {}),
+        ({"X-Total-Count": "7"}, {}),
+    ],
+)
+def test_a_sign_of_more_pages_stops_a_source_without_pages(project, http, headers, envelope, source):
+    http.routes["/things.json"] = lambda _: (200, headers, {"items": RECORDS[:3]} | envelope)
+    project.mapping([{"url": f"{http.url}/things.json", **source}], THING)
+    with pytest.raises(DataError, match="has more pages.*`pages: none`"):
+        project.run()
+
+
+@pytest.mark.parametrize(
+    "envelope",
+    [
+        {"has_more": False, "next": None, "total": 7, "total_pages": 1, "links": [{"rel": "self", "href": "?"}]},
+        {"id": "an order", "total": 990, "done": False},
+        {"meta": {"hasNextPage": False, "next_page": 0}},
+    ],
+)
+def test_a_whole_answer_is_not_taken_for_a_page(project, http, envelope):
+    items = [record | {"next": "x", "has_more": True} for record in RECORDS]
+    http.routes["/things.json"] = lambda _: b"\xef\xbb\xbf" + json.dumps({"items": items} | envelope).encode()
+    for pages in (None, "link"):
+        project.mapping([{"url": f"{http.url}/things.json", "records": "items", "pages": pages}], THING)
+        assert project.build() == ALL
+
+
+@pytest.mark.parametrize("status", [404, 416, 204])
+@pytest.mark.parametrize("style", ["page", "offset"])
+def test_an_absent_page_ends_numbered_pages_unless_more_were_promised(project, http, style, status):
+    def serve(records, **envelope):
+        def route(request):
+            start = int(request.query.get("offset") or 3 * (int(request.query["page"]) - 1))
+            return {"items": records[start : start + 3], **envelope} if records[start:] else (status, {}, "")
+
+        http.routes["/things"] = route
+
+    source = {"url": f"{http.url}/things", "records": "items", "pages": style}
+    project.mapping([source], THING)
+    serve(RECORDS)
+    assert project.build() == ALL
+    serve(RECORDS[:6], has_more=True)
+    with pytest.raises(DataError, match="end after page 2, but has_more is true"):
+        project.run()
+    serve(RECORDS[:6], total=7)
+    with pytest.raises(DataError, match="sent 6 records.* but total is 7.*`total: none`"):
+        project.run()
+    project.mapping([source | {"pages": {"style": style, "total": "none"}}], THING)
+    assert len(project.build()) == 6
+
+
+def test_a_page_that_a_link_promises_must_be_there(project, http):
+    http.routes["/things"] = lambda _: (200, {"Link": "</gone>; rel=next"}, RECORDS)
+    project.mapping([{"url": f"{http.url}/things", "pages": "link"}], THING)
+    with pytest.raises(QuadflowError, match="404"):
+        project.run()
+
+
+def test_a_next_link_may_leave_out_the_default_port(project, http):
+    """The test's server stands in for the host as its proxy, since a test cannot listen on port 80 or 443."""
+    link = "<HTTP://API.invalid/v1/things?p={}>; rel=next"
+    serve_pages(http, lambda items, after: (200, {"Link": link.format(after)} if after else {}, items))
+    extra = {"proxies": {"http": http.url}, "trust_env": False}
+    project.connect("api", conn_type="http", host="api.invalid", port=80, extra=extra)
+    project.mapping([{"url": "/v1/things", "connection": "api", "pages": "link"}], THING)
+    assert project.build() == ALL
+    assert rest.origin_of("https://api.invalid:443/a") == rest.origin_of("https://api.invalid/b")

@@ -3,8 +3,8 @@ import itertools
 import pytest
 import yaml
 
+from quadflow.kinds.map.authoring import survey_shapes
 from quadflow.kinds.map.editing import with_mappings
-from quadflow.kinds.map.inspection import survey_shapes
 
 PUMP = {
     "name": "pump",

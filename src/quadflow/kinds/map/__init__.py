@@ -5,12 +5,16 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="map",
     model="quadflow.kinds.map.spec:MapSpec",
-    engine=1,
+    engine=2,
+    state_version=2,
+    upgrade="quadflow.kinds.map.format1:upgrade",
     foreign={
         ".rml.ttl": lambda file: {"kind": "map", "rml": file},
         ".ttl": lambda file: {"kind": "map", "rml": file},
     },
     folders=("uploads",),
+    check="quadflow.kinds.map.compile:check",
+    notices="quadflow.kinds.map.notices:notices",
     commands=(
         "quadflow.kinds.map.commands:shapes",
         "quadflow.kinds.map.commands:preview",

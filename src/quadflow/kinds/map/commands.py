@@ -12,9 +12,10 @@ from quadflow.core.messages import count, listing
 from quadflow.errors import UsageError
 from quadflow.runtime.context import Context
 from quadflow.specs import saving
+from quadflow.specs.spec import Spec
 
 if TYPE_CHECKING:
-    from quadflow.kinds.map.inspection import ShapeReport
+    from quadflow.kinds.map.authoring import ShapeReport
 
 MapName = Annotated[str, typer.Argument(metavar="NAME", help="A spec of kind map.", show_default=False)]
 _LONGEST_SAMPLE = 600
@@ -26,8 +27,8 @@ def shapes(
     save: Annotated[bool, typer.Option("--write", help="Add the drafts to the spec, disabled.")] = False,
 ) -> None:
     """List the shapes that no enabled mapping covers, and draft a mapping for each."""
+    from quadflow.kinds.map.authoring import survey_shapes
     from quadflow.kinds.map.editing import with_mappings
-    from quadflow.kinds.map.inspection import survey_shapes
 
     context = _context(name)
     reports = survey_shapes(context, known_too=known_too)
@@ -45,14 +46,16 @@ def shapes(
 
 
 def _show_shape(report: "ShapeReport", *, with_draft: bool) -> None:
-    """As comments, so that the whole output can be pasted under `mappings`."""
+    """A shape is printed as comments, so that the whole output can be pasted under `mappings`."""
     from quadflow.mapping.shapes.drafts import as_yaml
 
     shape = report.shape
     lines = [f"Shape {shape.name}: {count(shape.count, 'record')} in {listing(shape.imports, 3)}"]
     for sample in shape.samples[:1]:
         text = " ".join(sample.split()) if isinstance(sample, str) else json.dumps(sample, ensure_ascii=False)
-        lines.append(f"Sample ({shape.place}): {text[:_LONGEST_SAMPLE]}{'...' * (len(text) > _LONGEST_SAMPLE)}")
+        if len(text) > _LONGEST_SAMPLE:
+            text = text[:_LONGEST_SAMPLE] + "..."
+        lines.append(f"Sample ({shape.place}): {text}")
     if report.deeplynx_hash:
         lines.append(f"DeepLynx hash of the sample: {report.deeplynx_hash}")
     show(textwrap.indent("\n".join([*lines, *report.remarks]), "# "))
@@ -67,36 +70,43 @@ def preview(
     ] = None,
 ) -> None:
     """Print the statements of the first records of the first ten imports. Commits nothing."""
-    from quadflow.kinds.map.inspection import preview as first_quads
+    from quadflow.kinds.map.authoring import preview as first_quads
     from quadflow.rdf.writing import document
 
-    is_waiting = False
-    for part, quads, report in first_quads(_context(name), records, enable or ()):
-        show(f"# {part}")
-        write(document(quads, "nquads"))
-        for number, field, _, reason, _ in report.rejects.iter_rows():
-            tell(f"{part}, {report.unit} {number}: skipped: {field!r} {reason}.")
-        if report.unknown:
-            tell(f"{part} would wait for a mapping. See `quadflow shapes {name}`.")
-            is_waiting = True
-    if is_waiting:
+    is_held = False
+    for previewed in first_quads(_context(name), records, enable or ()):
+        show(f"# {previewed.part}")
+        write(document(previewed.quads, "nquads"))
+        for member, report in previewed.reports.items():
+            file = f"{previewed.part}/{member}" if member else previewed.part
+            for number, field, _, reason, _ in report.rejects.iter_rows():
+                tell(f"{file}, {report.unit} {number}: skipped: {field!r} {reason}.")
+            if report.unknown:
+                tell(f"{file} would wait for a mapping. See `quadflow shapes {name}`.")
+                is_held = True
+    if is_held:
         raise typer.Exit(HELD)
 
 
 def rejects(name: MapName) -> None:
     """Print as CSV the values that `on_error` skipped, with the reasons."""
-    from quadflow.kinds.map.inspection import rejects as skipped
+    from quadflow.kinds.map.authoring import rejects as skipped
     from quadflow.records.reports import report_csv
 
-    context = _context(name)
+    workspace = TerminalWorkspace()
+    _map_spec(workspace, name)
     show("import,place,field,value,reason,action")
-    for rows in skipped(context.catalog.dataset(name).current()):
-        write([report_csv(rows, header=False)])
+    for rows in skipped(workspace.version(name)):
+        show(report_csv(rows, header=False).decode().removesuffix("\n"))
 
 
 def _context(name: str) -> Context[Any]:
     workspace = TerminalWorkspace()
+    return workspace.context(_map_spec(workspace, name))
+
+
+def _map_spec(workspace: TerminalWorkspace, name: str) -> Spec[Any]:
     spec = workspace.specs.compile(name)
     if spec.model.kind != "map":
         raise UsageError(f"{name} is of kind {spec.model.kind}, and this command is for kind map.")
-    return workspace.context(spec)
+    return spec

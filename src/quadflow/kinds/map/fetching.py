@@ -1,61 +1,85 @@
-"""Sources that are asked rather than listed: addresses, APIs and queries."""
+"""Fetching the sources that are asked rather than listed: addresses, APIs and queries."""
 
-from typing import IO
-from urllib.parse import urlsplit, urlunsplit
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
 
-from quadflow.core.connections import Connections
-from quadflow.core.text import suffix_of
+from quadflow.core.hashing import fingerprint
 from quadflow.errors import DataError
-from quadflow.kinds.map.sources import SourceSpec
-from quadflow.kinds.map.watermarks import Watermark
-from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.records.options import RECORD_FORMATS
-from quadflow.runtime.build import fingerprint
+from quadflow.kinds.map.compile import CompiledSource
+from quadflow.kinds.map.inputs import connection_of
+from quadflow.kinds.map.spec import MapSpec, SourceSpec
+from quadflow.kinds.map.state import ARCHIVE
+from quadflow.mapping.record_ids import implied_ids, is_divisible
+from quadflow.records.paths import field_path
+from quadflow.records.reading import format_of
+from quadflow.records.replica import Feed, RecordIds, Replica, Replicator
+from quadflow.records.rest import RestSource, Since
+from quadflow.runtime.context import Context
 
 
-def origin_of(source: SourceSpec) -> str:
-    """A digest of what is asked."""
-    return fingerprint(source.url, source.sql, source.connection, source.query, source.records, source.incremental)
+def fetch(source: CompiledSource, context: Context[MapSpec], target: Path) -> str | None:
+    """Save all that a source holds, and return the format of that file, if anything tells it."""
+    spec = source.spec
+    if not spec.gives_records:
+        announced = _rest_source(source, context).download(target)
+        return format_of(urlsplit(spec.url or "").path, spec) or announced
+    with _feed(source, context) as feed, target.open("wb") as file:
+        file.write(b"[")
+        for number, batch in enumerate(feed.fetch(None)):
+            file.writelines([b",\n" if number else b"", b",\n".join(batch.records)])
+        file.write(b"]")
+    return "json"
 
 
-def name_of(source: SourceSpec) -> str:
-    """Without the query, which may hold a key; its digest keeps two fetches from one place apart."""
-    if source.name or source.sql:
-        return source.name or f"{source.connection} query {fingerprint(source.sql)[:6]}"
-    address = urlsplit(source.url or "")
-    plain = urlunsplit((address.scheme, address.netloc, address.path, "", ""))
-    name = f"{source.connection}/{plain.lstrip('/')}" if source.connection else plain
-    return f"{name}?{fingerprint(address.query, source.query)[:6]}" if address.query or source.query else name
+def replica_key(spec: SourceSpec) -> str:
+    """Records that another query fetched say nothing about this one."""
+    assert spec.incremental
+    asked = [spec.url, spec.sql, spec.connection, sorted(spec.query.items()), spec.records]
+    return fingerprint(*asked, spec.incremental.key, spec.incremental.parameter)
 
 
-def fetch(source: SourceSpec, connections: Connections, watermark: Watermark, target: IO[bytes]) -> tuple[str, bool]:
-    """Returns the format of what it wrote, and whether that is known to hold no record."""
-    if source.sql:
-        from quadflow.kinds.map.sql_sources import sql_records
-
-        records = sql_records(source, connections(source.connection or ""), watermark)
+def update_replica(source: CompiledSource, context: Context[MapSpec], replica: Replica) -> Replica:
+    incremental = source.spec.incremental
+    assert incremental
+    rules = [rule for mapping in source.mappings_for(source.name) for rule in mapping.rules]
+    is_api = bool(source.spec.url)
+    if incremental.id:
+        ids = RecordIds([list(map(field_path, incremental.id))], may_replace=True, latest_wins=is_api, is_stated=True)
     else:
-        from quadflow.kinds.map.http_sources import HttpSource
+        ids = implied_ids(rules, may_list_versions=is_api)
+    with _feed(source, context) as feed:
+        storage, note = context.build.dataset.storage, context.progress.note
+        replicator = Replicator(feed, ids, storage, ARCHIVE, incremental.look_back, is_divisible(rules), note)
+        return replicator.update(replica)
 
-        if not (source.pages or source.incremental):
-            stated = HttpSource(source, connections).download(target)
-            return format_of(source, urlsplit(source.url or "").path, stated), False
-        records = HttpSource(source, connections).records(watermark)
-    target.write(b"[")
-    written = 0
+
+@contextmanager
+def _feed(source: CompiledSource, context: Context[MapSpec]) -> Iterator[Feed]:
+    """Errors that are raised while it is read name the source."""
+    spec, incremental = source.spec, source.spec.incremental
     try:
-        for written, record in enumerate(records, 1):
-            target.write(record if written == 1 else b",\n" + record)
+        if not spec.sql:
+            yield _rest_source(source, context)
+            return
+        from quadflow.records.sql import sql_query  # SQLAlchemy is slow to import.
+
+        key, verify = (incremental.key, incremental.verify) if incremental else (None, False)
+        with sql_query(spec.sql, context.connections(spec.connection or ""), key, verify=verify) as query:
+            yield query
     except DataError as error:
-        name = name_of(source)
-        raise DataError(str(error) if str(error).startswith(name) else f"{name}: {error}") from error
-    target.write(b"]")
-    return "json", not written
+        raise DataError(f"{source.name}: {str(error).removeprefix(f'{source.name}: ')}") from error
 
 
-def format_of(source: SourceSpec, name: str, stated: str | None = None) -> str:
-    suffix = suffix_of(name)
-    if format := source.format or (suffix if suffix in RDF_FORMATS else RECORD_FORMATS.get(suffix)) or stated:
-        return format
-    fix = "Save it as .xlsx" if suffix in ("xls", "xlsb", "ods") else "Set `format`, or narrow the pattern in `sources`"
-    raise DataError(f"{name}: its name does not tell a format that quadflow reads. {fix}.")
+def _rest_source(source: CompiledSource, context: Context[MapSpec]) -> RestSource:
+    spec, incremental = source.spec, source.spec.incremental
+    return RestSource(
+        spec.url or "",
+        connection_of(source, context),
+        query=spec.query,
+        records=spec.records,
+        pages=spec.pages,
+        since=Since(incremental.key, incremental.parameter or "") if incremental else None,
+        encoding=spec.encoding,
+    )

@@ -1,183 +1,189 @@
 """The imports that a dataset should consist of, as its sources stand now."""
 
-import json
 import shutil
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+
+from msgspec.structs import replace
 
 from quadflow.core.files import digest_of, nearby
 from quadflow.core.messages import listing, suggest
-from quadflow.core.patterns import fits, local_files
+from quadflow.core.patterns import local_files
 from quadflow.core.scratch import scratch_file
-from quadflow.datasets.version import Version
+from quadflow.datasets.version import details_in
 from quadflow.errors import DataError, UsageError
-from quadflow.kinds.map import fetching
-from quadflow.kinds.map.buckets import bucket_of, s3_files
-from quadflow.kinds.map.imports import ARCHIVE, ChangedMeanwhile, Import, opened, upload_import
-from quadflow.kinds.map.recipe import Recipe, Source
+from quadflow.kinds.map import format1
+from quadflow.kinds.map.compile import CompiledSource, CompiledSpec
+from quadflow.kinds.map.inputs import ChangedMeanwhile, connection_of, file_import, opened, upload_import
+from quadflow.kinds.map.spec import FORGET, FULL, MapSpec
+from quadflow.kinds.map.state import ARCHIVE, Import, MapState, PartDetails
 from quadflow.kinds.map.uploads import Uploads
-from quadflow.kinds.map.watermarks import Watermark
-from quadflow.records.options import ReadOptions
-from quadflow.runtime.build import Build
+from quadflow.records.replica import Replica
+from quadflow.remote.buckets import bucket_files
+from quadflow.runtime.context import Context
+from quadflow.runtime.state import as_seen_by
 
 
 @dataclass
 class Inventory:
     imports: list[Import] = field(default_factory=list)  # In the order that settles conflicts.
     removed: list[str] = field(default_factory=list)
-    watermarks: dict[str, Any] = field(default_factory=dict)
-    left: list[str] = field(default_factory=list)  # Files that were changing.
+    withdrawn: list[str] = field(default_factory=list)  # Those of the removed parts that a person asked to remove.
+    unmatched: list[str] = field(default_factory=list)  # The patterns that no file matches.
+    state: MapState = field(default_factory=MapState)
 
 
-def known_imports(build: Build) -> dict[str, Import]:
-    """Those of the dataset, and those of an inbox that a restore set aside: their files may be long gone."""
-
-    def imports_of(version: Version) -> dict[str, Import]:
-        return {part: Import(**json.loads(own)["import"]) for part, own in version.parts["part", "details"].iter_rows()}
-
-    displaced = (item for version in build.dataset.displaced() for item in imports_of(version).values())
-    return {item.part: item for item in displaced if item.is_archived and not item.origin} | imports_of(build.base)
-
-
-def take_inventory(recipe: Recipe, build: Build) -> Inventory:
-    return _Stocktaking(recipe, build).run()
+def known_imports(context: Context[MapSpec]) -> dict[str, Import]:
+    """The dataset's imports, and the archived ones that a restore set aside, whose files may be long gone."""
+    known: dict[str, Import] = {}
+    for version in context.build.dataset.displaced():
+        details = details_in(as_seen_by(context.kind, version).parts, PartDetails)
+        known |= {name: part.input for name, part in details.items() if part.input.is_archived}
+    return known | {name: part.input for name, part in context.build.details(PartDetails).items()}
 
 
-class _Stocktaking:
-    def __init__(self, recipe: Recipe, build: Build) -> None:
-        self._recipe = recipe
-        self._build = build
-        self._context = build.context
-        self._known = known_imports(build)
+def take_inventory(compiled: CompiledSpec, context: Context[MapSpec]) -> Inventory:
+    """Lists, fetches and archives. What it stores belongs to the dataset only once a commit names it."""
+    return _InventoryTaker(compiled, context).run()
+
+
+class _InventoryTaker:
+    def __init__(self, compiled: CompiledSpec, context: Context[MapSpec]) -> None:
+        self._compiled = compiled
+        self._context = context
+        self._missing = compiled.spec.missing
+        self._known = known_imports(context)
         self._found: dict[str, Import] = {}
-        self._present: set[str] = set()  # Archived imports whose files are still there.
+        self._present: set[str] = set()  # The archived imports whose files are still there.
         self._inventory = Inventory()
-        self._uploads = Uploads(self._context.storage, build.dataset.name).all()
-        self._is_inbox = recipe.spec.missing == "keep"
+        self._uploads = {upload.name: upload for upload in Uploads(context.storage, context.spec.name).all()}
         self._arrival = max((item.arrival for item in self._known.values()), default=0)
-        # For each file or fetch, its archived imports, oldest first.
-        self._archive: dict[str, list[Import]] = {}
-        for item in sorted(self._known.values(), key=lambda item: item.arrival):
-            if item.is_archived:
-                self._archive.setdefault(item.part.removesuffix(f" ({item.arrival})"), []).append(item)
+        archived = sorted((item for item in self._known.values() if item.is_archived), key=lambda item: item.arrival)
+        self._latest_archived = {item.file + item.fragment: item for item in archived}
 
     def run(self) -> Inventory:
-        unmatched = []
-        for number, source in enumerate(self._recipe.sources):
-            if not source.spec.file:
-                self._fetch(number, source)
-            elif not self._list(number, source):
-                unmatched.append(source.spec.file)
-        for upload in self._uploads:
-            self._take(upload_import(self._recipe, upload.name, upload.digest, upload.size))
+        self._refuse_equal_names()
+        for source in self._compiled.sources:
+            if source.spec.file:
+                self._list(source)
+            elif source.spec.incremental:
+                self._replicate(source)
+            else:
+                self._fetch(source)
+        for upload in self._uploads.values():
+            self._take(upload_import(self._compiled, upload.name, upload.digest, upload.size))
         self._account_for_absent()
-        for pattern in unmatched:
-            if self._recipe.spec.missing == "fail" and not self._uploads:
+        for pattern in self._inventory.unmatched:
+            if self._missing == "fail" and not self._uploads:
                 raise DataError(f"No file matches {pattern}.{nearby(self._context.settings.project / pattern)}")
             self._context.progress.note(f"No file matches {pattern}.")
-        self._forget(self._context.parameters.get("forget"))
-        by_arrival = self._is_inbox
-        self._inventory.imports = sorted(
-            self._found.values(),
-            key=lambda own: (own.arrival,) if by_arrival else (bool(own.upload), own.source, own.arrival),
-        )
+        if part := self._context.parameter(FORGET):
+            self._forget(part)
+        self._inventory.imports = sorted(self._found.values(), key=self._place_in_order)
         return self._inventory
 
-    def _list(self, number: int, source: Source) -> bool:
-        pattern, root = source.spec.file or "", self._context.settings.project
-        if pattern.startswith("s3://"):
-            listed = s3_files(bucket_of(source.spec, self._context.connections), pattern)
-            found = [(name, file.etag or "", file.size) for name, file in listed.items()]
+    def _place_in_order(self, item: Import) -> tuple[int, ...]:
+        if self._missing == "keep":
+            return (item.arrival,)
+        return (bool(item.upload), item.source)
+
+    def _refuse_equal_names(self) -> None:
+        names = [source.name + source.fragment for source in self._compiled.sources if not source.spec.file]
+        for name in names:
+            if names.count(name) > 1:
+                raise UsageError(f"Two sources are both called {name}. Give each a `name`.")
+
+    def _list(self, source: CompiledSource) -> None:
+        root = self._context.settings.project
+        if source.spec.is_local:
+            names = local_files(root, source.name)
+            found = [file_import(source, name, digest_of(root / name), (root / name).stat().st_size) for name in names]
         else:
-            found = [(n, digest_of(root / n), (root / n).stat().st_size) for n in local_files(root, pattern)]
-        for name, digest, size in found:
-            self._take(
-                Import(name + source.fragment, name, number, fetching.format_of(source.spec, name), digest, size)
+            files = bucket_files(source.name, connection_of(source, self._context))
+            found = [file_import(source, file.address, file.etag, file.size) for file in files]
+        for item in found:
+            self._take(item)
+        if not found:
+            self._inventory.unmatched.append(source.name)
+
+    def _fetch(self, source: CompiledSource) -> None:
+        from quadflow.kinds.map.fetching import fetch  # Most specs read files, and need no HTTP client.
+
+        self._context.progress.note(f"Fetching {source.name}")
+        with scratch_file() as copy:
+            format = fetch(source, self._context, copy)
+            item = file_import(source, source.name, digest_of(copy), copy.stat().st_size, format)
+            self._context.staging.put(f"source-{source.number}", copy)
+        self._take(replace(item, stored=f"source-{source.number}"))
+
+    def _replicate(self, source: CompiledSource) -> None:
+        from quadflow.kinds.map.fetching import replica_key, update_replica
+
+        stored = (self._context.build.base.state_as(MapState) or MapState()).replicas
+        key = replica_key(source.spec)
+        replica = stored.get(key) or stored.get(format1.replica_key(source.spec))
+        if replica is None or self._context.parameter(FULL):
+            replica = Replica()
+        self._context.progress.note(f"Fetching {source.name}")
+        replica = self._inventory.state.replicas[key] = update_replica(source, self._context, replica)
+        arrivals = {item.stored: item.arrival for item in self._known.values()}
+        for segment in replica.segments:
+            item = file_import(source, source.name, segment.digest, segment.size, "json")
+            part = item.part if segment.number == 1 else f"{item.part} ({segment.number})"
+            arrival = arrivals.get(segment.file) or self._next_arrival()
+            self._found[part] = replace(
+                item, part=part, stored=segment.file, index=segment.index, arrival=arrival, replica=key
             )
-        return bool(found)
 
     def _take(self, item: Import) -> None:
-        if self._is_inbox:
-            self._receive(item)
-        else:
+        if self._missing != "keep":
             self._found.setdefault(item.part, item)
-
-    def _receive(self, item: Import) -> None:
-        """Archive a file, unless it is the one that last came under its name."""
-        item = replace(
-            item, options=self._recipe.sources[item.source].spec.model_dump(include={*ReadOptions.model_fields, "base"})
-        )
-        earlier = self._archive.setdefault(item.part, [])
-        if earlier and earlier[-1].digest == item.digest:
-            same = replace(item, part=earlier[-1].part, stored=earlier[-1].stored, arrival=earlier[-1].arrival)
+            return
+        latest = self._latest_archived.get(item.part)
+        if latest and latest.digest == item.digest:
+            same = replace(item, part=latest.part, stored=latest.stored, arrival=latest.arrival)
             self._found.setdefault(same.part, same)
             self._present.add(same.part)
             return
         try:
             with scratch_file() as copy:
-                with opened(item, self._recipe, self._build) as path:
+                with opened(item, self._compiled, self._context) as path:
                     shutil.copyfile(path, copy)
-                self._archive_as_new(item, copy)
+                self._archive(item, copy)
         except ChangedMeanwhile:
-            self._inventory.left.append(item.file)
+            self._inventory.state.left.append(item.file)
 
-    def _archive_as_new(self, item: Import, content: Path) -> None:
+    def _archive(self, item: Import, content: Path) -> None:
+        arrival = self._next_arrival()
+        stored = f"{ARCHIVE}/{self._context.start.id}-{arrival}"
+        self._context.build.dataset.storage.put(stored, content)
+        # A part from before the spec said `missing: keep` is not archived, and gives way to the file of its name.
+        part = f"{item.part} ({arrival})" if item.part in self._latest_archived else item.part
+        self._found[part] = self._latest_archived[item.part] = replace(item, part=part, stored=stored, arrival=arrival)
+
+    def _next_arrival(self) -> int:
         self._arrival += 1
-        stored = f"{ARCHIVE}/{self._build.id}-{self._arrival}"
-        self._build.dataset.storage.put(stored, content)
-        earlier = self._archive.setdefault(item.part, [])
-        # A part from before the spec said `missing: keep` has no archive, and gives way only to the same file.
-        part = f"{item.part} ({self._arrival})" if earlier else item.part
-        earlier.append(replace(item, part=part, stored=stored, arrival=self._arrival))
-        self._found[part] = earlier[-1]
-
-    def _fetch(self, number: int, source: Source) -> None:
-        spec = source.spec
-        origin, name = fetching.origin_of(spec) if spec.incremental else "", fetching.name_of(spec)
-        part = name + source.fragment
-        if any(item.file == name and self._fragment(item) == source.fragment for item in self._found.values()):
-            raise UsageError(f"Two sources are both called {name}. Give each a `name`.")
-        # Fetches made by another query say nothing about this one, which starts afresh.
-        history = [replace(item, source=number) for item in self._known.values() if origin and item.origin == origin]
-        self._archive[part] = history or [
-            item for item in self._archive.get(part, ()) if not origin and not item.origin
-        ]
-        self._found |= {item.part: item for item in history}
-        watermark = Watermark.from_json(self._build.base.state.get("watermarks", {}).get(origin) if history else None)
-        self._context.progress.note(f"Fetching {name}")
-        with scratch_file() as copy:
-            with copy.open("w+b") as target:
-                format, is_empty = fetching.fetch(spec, self._context.connections, watermark, target)
-            item = Import(part, name, number, format, digest_of(copy), copy.stat().st_size)
-            if spec.incremental:
-                self._inventory.watermarks[origin] = watermark.to_json()
-                if not is_empty:
-                    self._archive_as_new(replace(item, origin=origin), copy)
-                return
-            item = replace(item, stored=f"source-{number}")
-            self._build.staging.put(item.stored or "", copy)
-        self._take(item)
+        return self._arrival
 
     def _account_for_absent(self) -> None:
+        if self._missing == "fail":
+            self._refuse_losing_the_archive()
         vanished = []
         for part, item in self._known.items():
             if part in self._found:
                 continue
-            home = self._source_of(item)
-            if item.upload and all(upload.name != item.upload for upload in self._uploads):
-                self._inventory.removed.append(part)
-            elif self._is_inbox and item.is_archived and not item.origin:
-                # It is read as it was when it came: an encoding is the file's, and another source's options are not.
-                fixed = item.options if home is None else {"encoding": item.options.get("encoding", "utf-8")}
-                self._found[part] = replace(item, source=home or 0, fixed_options=fixed)
-            elif item.file in self._inventory.left:
+            source = self._compiled.source_of(item)
+            if item.upload and item.upload not in self._uploads:
+                self._withdraw(part)
+            elif self._missing == "keep" and item.is_archived:
+                self._found[part] = _from_archive(item, source)
+            elif item.file in self._inventory.state.left:
                 continue
-            elif home is not None and self._recipe.sources[home].spec.file and self._recipe.spec.missing != "remove":
+            elif source and source.spec.file and not item.is_archived and self._missing != "remove":
                 vanished.append(part)
             else:
                 self._inventory.removed.append(part)
-        if vanished and self._is_inbox:
+        if vanished and self._missing == "keep":
             raise DataError(
                 f"{listing(vanished)} vanished before `missing: keep` could archive it. Put it back for one run."
             )
@@ -187,25 +193,43 @@ class _Stocktaking:
                 "or `missing: keep` if files are meant to come and go."
             )
 
-    def _source_of(self, item: Import) -> int | None:
-        """None if the spec no longer asks for it."""
-        for number, source in enumerate(self._recipe.sources):
-            spec = source.spec
-            is_named = fits(item.file, spec.file) if spec.file else item.file == fetching.name_of(spec)
-            if is_named and self._fragment(item) == source.fragment:
-                return number
-        return None
+    def _refuse_losing_the_archive(self) -> None:
+        """A spec that has stopped being an inbox would drop the only copy of what came earlier."""
+        present = {(item.file, item.digest) for item in self._found.values()}
+        names = {item.file for item in self._found.values()}
+        lost = [
+            f"{part} ({'the file now holds something else' if item.file in names else 'the file is gone'})"
+            for part, item in self._known.items()
+            if item.is_archived
+            and (item.file, item.digest) not in present
+            and (not item.upload or item.upload in self._uploads)
+        ]
+        if lost:
+            raise DataError(
+                f"The spec no longer says `missing: keep`, so these archived imports would be lost: {listing(lost)}. "
+                "Set `missing: keep` again to keep them, or `missing: remove` to take their quads away."
+            )
 
-    def _forget(self, part: str | None) -> None:
-        if not part:
-            return
+    def _forget(self, part: str) -> None:
         if part not in self._known:
             raise UsageError(f"There is no import {part!r} to forget.{suggest(part, self._known)}")
+        if self._known[part].replica:
+            raise UsageError(f"{part} holds records of an incremental source. Fetch that afresh with `full`.")
         if part in self._present:
             raise UsageError(f"{self._known[part].file} is still there, and would be imported again. Remove it first.")
         self._found.pop(part, None)
-        self._inventory.removed.append(part)
+        self._withdraw(part)
 
-    @staticmethod
-    def _fragment(item: Import) -> str:
-        return item.part.removeprefix(item.file).removesuffix(f" ({item.arrival})")
+    def _withdraw(self, part: str) -> None:
+        self._inventory.removed.append(part)
+        self._inventory.withdrawn.append(part)
+
+
+def _from_archive(item: Import, source: CompiledSource | None) -> Import:
+    """An archived file follows its source's options but for the encoding. Without a source, it keeps all it had."""
+    if source is None:
+        return replace(item, source=0)
+    options = {key: value for key, value in source.options.items() if key != "encoding"}
+    if item.options.get("encoding", "utf-8") != "utf-8":
+        options["encoding"] = item.options["encoding"]
+    return replace(item, source=source.number, options=options)

@@ -1,4 +1,4 @@
-"""Type mapping: waiting shapes, trying and saving a mapping, and uploads."""
+"""The mapping editor's routes: the shapes of held imports, previewing and saving a mapping, and uploads."""
 
 import tempfile
 from collections.abc import Callable
@@ -8,14 +8,11 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from quadflow.airflow.connections import from_airflow
-from quadflow.core.progress import Progress
 from quadflow.core.redaction import redacted
 from quadflow.errors import UsageError
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.kinds.map.uploads import Uploads
 from quadflow.rdf.vocabulary import shorten
-from quadflow.runtime.context import Context
 from quadflow.specs import saving
 from quadflow.specs.spec import Spec
 from quadflow.web.access import Visitor, VisitorDep
@@ -29,13 +26,13 @@ MOST_UPLOAD_BYTES = 512 << 20
 _MOST_PREVIEWED = 200
 
 
-class Trial(BaseModel):
+class PreviewRequest(BaseModel):
     shape: str
     mapping: dict[str, Any]
 
 
 class Addition(BaseModel):
-    stamp: str  # Of the spec as the page saw it.
+    stamp: str  # The digest of the spec as the page saw it.
     mapping: dict[str, Any]
 
 
@@ -47,20 +44,19 @@ class Switch(BaseModel):
 
 @router.get("")
 def overview(visitor: VisitorDep, name: str) -> dict[str, Any]:
-    from quadflow.kinds.map.inspection import describe_shapes, sources_with_mappings, waiting_shapes
-    from quadflow.kinds.map.recipe import compile_recipe
+    from quadflow.kinds.map.authoring import describe_shapes, held_shapes, sources_with_mappings
+    from quadflow.kinds.map.compile import compile_spec
     from quadflow.mapping.ontology import Ontology
 
     workspace, spec = visitor.workspace, _spec(visitor, name)
-    recipe, version = compile_recipe(spec.model, workspace.settings.project), workspace.catalog.dataset(name).current()
-    context = Context(spec, workspace.settings, from_airflow, Progress(), "", {})
+    compiled, version = compile_spec(spec.model, workspace.settings.project), workspace.version(name)
     ontology = Ontology.of(workspace.settings.project)
     return {
-        "stamp": spec.stamp(workspace.settings.project),
+        "stamp": spec.digest(workspace.settings.project),
         "file": spec.document.file,
         "is_writable": saving.is_writable(workspace.specs, spec),
         "takes_uploads": any(source.file for source in spec.model.sources),
-        "sources": sources_with_mappings(recipe, version),
+        "sources": sources_with_mappings(compiled, version),
         "own_mappings": [mapping.name for mapping in spec.model.mappings or ()],
         "uploads": Uploads(workspace.storage, name).all(),
         "shapes": [
@@ -70,7 +66,7 @@ def overview(visitor: VisitorDep, name: str) -> dict[str, Any]:
                 "sample": next(iter(report.shape.samples), None),
                 "fields": [path for path, _ in report.shape.shape.types],
             }
-            for report in describe_shapes(waiting_shapes(version), recipe, context)
+            for report in describe_shapes(held_shapes(version), compiled, ontology)
         ],
         "terms": [
             {
@@ -84,28 +80,27 @@ def overview(visitor: VisitorDep, name: str) -> dict[str, Any]:
 
 
 @router.post("/preview")
-def preview(visitor: VisitorDep, name: str, trial: Trial) -> dict[str, Any]:
-    """Changes nothing."""
+def preview(visitor: VisitorDep, name: str, asked: PreviewRequest) -> dict[str, Any]:
+    """The quads that a mapping would give for a shape's samples. Nothing is saved."""
     import polars as pl
 
+    from quadflow.kinds.map.authoring import held_shapes, preview_last_mapping
     from quadflow.kinds.map.editing import with_mappings
-    from quadflow.kinds.map.inspection import waiting_shapes
-    from quadflow.kinds.map.trial import try_last_mapping
     from quadflow.mapping.shapes.drafts import as_yaml
     from quadflow.rdf.spelling import QUAD_SCHEMA
 
     spec, catalog = _spec(visitor, name), visitor.workspace.catalog
-    shape = next((own for own in waiting_shapes(catalog.dataset(name).current()) if own.name == trial.shape), None)
+    shape = next((shape for shape in held_shapes(visitor.workspace.version(name)) if shape.name == asked.shape), None)
     if shape is None:
         raise HTTPException(404, "No import waits for this shape any more.")
-    edited = _edited(visitor, spec, with_mappings(spec.text, spec.document.file, [trial.mapping]))
-    frames, rejects = try_last_mapping(name, edited.model, shape, catalog)
+    edited = _edited(visitor, spec, with_mappings(spec.text, spec.document.file, [asked.mapping]))
+    frames, rejects = preview_last_mapping(name, edited.model, shape, catalog)
     quads = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *frames]).unique().sort("s", "p", "o")
     return {
         "rows": shown_quads(quads.head(_MOST_PREVIEWED), edited.model.all_prefixes),
         "total": quads.height,
         "rejects": rejects.head(_MOST_PREVIEWED).to_dicts(),
-        "yaml": as_yaml(trial.mapping),
+        "yaml": as_yaml(asked.mapping),
     }
 
 
@@ -151,13 +146,13 @@ def _spec(visitor: Visitor, name: str) -> Spec[MapSpec]:
 
 
 def _uploads(visitor: Visitor, name: str, file: str | None = None) -> Uploads:
-    from quadflow.kinds.map.imports import upload_import
-    from quadflow.kinds.map.recipe import compile_recipe
+    from quadflow.kinds.map.compile import compile_spec
+    from quadflow.kinds.map.inputs import upload_import
 
     require_may_run(visitor, name)
     spec = _spec(visitor, name)
     if file is not None:  # A file that no run could read is refused now, rather than failing every run.
-        upload_import(compile_recipe(spec.model, visitor.workspace.settings.project), file)
+        upload_import(compile_spec(spec.model, visitor.workspace.settings.project), file)
     return Uploads(visitor.workspace.storage, name)
 
 
@@ -172,7 +167,7 @@ def _save(visitor: Visitor, name: str, stamp: str, edit: Callable[[str, str], st
     """The watcher of edits starts the run that loads what was waiting."""
     visitor.require_edit(name)
     project, spec = visitor.workspace.specs, _spec(visitor, name)
-    if spec.stamp(project.root) != stamp:
+    if spec.digest(project.root) != stamp:
         raise saving.changed_meanwhile(spec)
     text = _edited(visitor, spec, edit(spec.text, spec.document.file)).text
     if not saving.is_writable(project, spec):

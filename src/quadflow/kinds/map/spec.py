@@ -1,31 +1,106 @@
 """The spec of `kind: map`."""
 
-from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from quadflow.core.messages import count, listing
-from quadflow.core.models import OneOrMore, Scalar
+from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.core.settings import ONTOLOGIES
-from quadflow.errors import Problem
-from quadflow.kinds.map.sources import Source
 from quadflow.mapping.model import OnConflict, OnError
 from quadflow.mapping.readers.native.mappings import MappingSpec
 from quadflow.records.options import ReadOptions
+from quadflow.records.rest_pages import PagesSpec
 from quadflow.semtk.nodegroups.reading import file_of
-from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
-from quadflow.specs.values import DatasetName, FullIri
+from quadflow.specs.values import Address, DatasetName, FullIri
 
 _STEPS = (
     Step("read", "quadflow.kinds.map.steps:read", "Finds the imports that are new, changed or gone."),
     Step("map", "quadflow.kinds.map.steps:map_shard", "Maps some imports into staged quads.", fan_out=True),
     Step("commit", "quadflow.kinds.map.steps:commit", "Settles conflicts and makes one new version."),
 )
-_ALLOW_SHRINK = Parameter("allow_shrink", False, "Accept a remote source that returns under half of what it did.")
-_FORGET = Parameter("forget", "", "The name of an archived import to drop, with its quads.")
+FORGET = Parameter("forget", "", "The name of an archived import to drop, with its quads.")
+FULL = Parameter("full", False, "Fetch incremental sources afresh, and drop the records that they no longer have.")
+
+
+class IncrementalSpec(Model):
+    """Fetches only the newest records, and keeps a copy of the others."""
+
+    key: str
+    """A column or field that rises when a record is added or changed."""
+    parameter: str | None = None
+    """For a `url`: the query parameter that asks for records from a value of the key on."""
+    id: OneOrMore[str] = Field(default_factory=list)
+    """The fields that identify a record. With `on_conflict: replace`, by default those in its node's template."""
+    look_back: int | None = Field(None, ge=0)
+    """How far before the greatest key a fetch starts: in seconds for times (3600), else in steps of the key (1000)."""
+    verify: bool = True
+    """For `sql`: whether the database checksums all rows, so that a change before the look-back is found too."""
+
+
+class FileOptions(ReadOptions):
+    base: FullIri | None = None
+    """The base of relative IRIs in an RDF file."""
+
+
+class SourceSpec(FileOptions):
+    """Where records come from. Usually written as a path, pattern or address alone."""
+
+    file: Address | None = None
+    """A path or pattern in the project, or an `s3://` one."""
+    url: Address | None = None
+    """An HTTP address, or a path below the `connection`'s."""
+    sql: str | None = None
+    """A query for the `connection`'s database."""
+    connection: str | None = None
+    """The Airflow connection for S3, HTTP or SQL."""
+    name: Scalar | None = None
+    """Names the imports of a `url` or `sql` source, in messages and for a mapping's `files`."""
+    query: dict[str, Scalar] = Field(default_factory=dict)
+    """Query parameters for a `url`."""
+    pages: Annotated[PagesSpec, shorthand(lambda style: {"style": style}, PagesSpec)] | None = None
+    """For a `url` that answers in pages of JSON."""
+    incremental: Annotated[IncrementalSpec, shorthand(lambda key: {"key": key}, IncrementalSpec)] | None = None
+    """For a `url` or `sql` source."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.require_one("file", "url", "sql")
+        if not self.connection and (self.sql or (self.url and not self.url.startswith(("http://", "https://")))):
+            raise ValueError("this source needs a `connection`.")
+        if self.connection and self.url and "://" in self.url.partition("?")[0]:
+            raise ValueError("with a `connection`, give `url` as a path below the connection's address.")
+        if self.file and "://" in self.file and not self.file.startswith("s3://"):
+            raise ValueError("a `file` is a path in the project or an s3:// address.")
+        if not self.url and (self.pages or self.query):
+            raise ValueError("`pages` and `query` belong to a `url`.")
+        if self.file and (strays := self.given("incremental", "name")):
+            raise ValueError(f"`{strays[0]}` belongs to a `url` or `sql` source.")
+        if self.incremental and bool(self.url) != bool(self.incremental.parameter):
+            raise ValueError("`incremental` needs a `parameter` for a `url`, and takes none for `sql`.")
+        return self
+
+    @property
+    def place(self) -> str:
+        return self.file or (self.url or "").partition("?")[0] or f"a query on {self.connection}"
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.file and "://" not in self.file)
+
+    @property
+    def gives_records(self) -> bool:
+        """Whether it is fetched record by record, and not as a file."""
+        return bool(self.sql or self.pages or self.incremental)
+
+
+def source_at(address: str) -> dict[str, str]:
+    return {"url" if address.startswith(("http://", "https://")) else "file": address}
+
+
+Source = Annotated[SourceSpec, shorthand(source_at, SourceSpec)]
 
 
 class MapSpec(ReadOptions, SpecModel):
@@ -80,22 +155,31 @@ class MapSpec(ReadOptions, SpecModel):
         return self
 
     def plan(self) -> Plan:
-        steps = (step for mapping in self.mappings or () for step in mapping.transformations)
-        datasets = (name for step in steps for name in step.datasets)
-        searched = [*self.lookup_in, ONTOLOGIES] if self.nodegroup else []
-        places = [source.place for source in self.sources]
-        is_remote = any(not source.file or "://" in source.file for source in self.sources) or bool(self.rml)
+        reads = [
+            name
+            for mapping in self.mappings or ()
+            for transformation in mapping.transformations
+            for name in transformation.datasets
+        ]
+        files = [file for options in [self, *self.sources] for file in options.contexts.values()]
+        files += filter(None, [self.rml, self.deeplynx])
+        if self.nodegroup:
+            reads += [*self.lookup_in, ONTOLOGIES]
+            files.append(file_of(self.nodegroup))
+        parameters: list[Parameter[Any]] = []
+        if self.missing == "keep":
+            parameters.append(FORGET)
+        if any(source.incremental for source in self.sources):
+            parameters.append(FULL)
+        summary = f"Maps {listing([source.place for source in self.sources], 3) or f'the sources of {self.rml}'}"
+        if self.mappings:
+            summary += f" by {count(len(self.mappings), 'mapping')}"
         return Plan(
-            summary=f"Maps {listing(places, 3) or f'the sources of {self.rml}'}"
-            + (f" by {count(len(self.mappings), 'mapping')}" if self.mappings else ""),
+            summary=summary,
             steps=_STEPS,
-            reads=tuple(dict.fromkeys([*datasets, *searched])),
-            files=tuple(filter(None, [self.rml, self.deeplynx, self.nodegroup and file_of(self.nodegroup)])),
+            reads=tuple(dict.fromkeys(reads)),
+            files=tuple(dict.fromkeys(files)),
+            sources=tuple(source.sql or source.place for source in self.sources),
             writes_dataset=True,
-            parameters=(_ALLOW_SHRINK,) * is_remote + (_FORGET,) * (self.missing == "keep"),
+            parameters=tuple(parameters),
         )
-
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.map.checks import check  # Imports Polars, which DAG parsing must not.
-
-        return check(self, document, root)

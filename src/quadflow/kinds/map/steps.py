@@ -1,212 +1,321 @@
 """The steps of a map run: read, map, commit."""
 
-import json
 import uuid
-from collections import defaultdict
-from dataclasses import asdict, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import polars as pl
 
+from quadflow.core.columns import per_distinct
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing, suggest
+from quadflow.core.redaction import masked
 from quadflow.datasets.commit import merged_parts
+from quadflow.datasets.version import details_in
 from quadflow.datasets.writer import Part, Staged
-from quadflow.errors import DataError, UsageError
-from quadflow.kinds.map import conflicts
-from quadflow.kinds.map.imports import ARCHIVE, ChangedMeanwhile, Import
+from quadflow.errors import DataError, TransientError, UsageError
+from quadflow.kinds.map.compile import CompiledSource, CompiledSpec, compile_spec
+from quadflow.kinds.map.importer import Importer, Reports
+from quadflow.kinds.map.inputs import ChangedMeanwhile
 from quadflow.kinds.map.inventory import Inventory, take_inventory
-from quadflow.kinds.map.loading import Loader
-from quadflow.kinds.map.recipe import Recipe, compile_recipe
 from quadflow.kinds.map.spec import MapSpec
+from quadflow.kinds.map.state import ARCHIVE, Import, MapState, PartDetails
+from quadflow.mapping.conflicts import conflict_rules, settle
 from quadflow.mapping.model import Rule, constant_of, find
-from quadflow.mapping.run import Report, absence
+from quadflow.mapping.run import absence
+from quadflow.mapping.shapes.unknown import merge
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.batch import Presence
-from quadflow.runtime.build import Build, fingerprint
-from quadflow.runtime.context import Context
-from quadflow.runtime.stops import ALLOW_SHRINK, spec_edited
+from quadflow.runtime.context import Context, StepResult
+from quadflow.runtime.guard import GUARDED_RECORDS
 from quadflow.specs.plan import Outcome
 
-MOST_SHARDS = 64
 _WORK = "work.json"
+_MOST_FIELD_NAMES = 500
 
 
-def read(context: Context[MapSpec]) -> dict[str, Any]:
-    build = Build.begin(context)
-    recipe = compile_recipe(context.spec.model, context.settings.project)
-    idle = {"build": build.ticket, "recipe": recipe.digest, "shards": [], "has_work": False, "left": []}
-    if build.base.restored is not None:
-        return idle
-    inventory = take_inventory(recipe, build)
-    fingerprints = _fingerprints(recipe, build, inventory)
-    known = dict(build.base.parts["part", "fingerprint"].iter_rows())
-    stale = [item for item in inventory.imports if known.get(item.part) != fingerprints[item.part]]
+class _Task(msgspec.Struct):
+    input: Import
+    fingerprint: str
+
+
+class _Work(msgspec.Struct):
+    """What `read` hands to `commit` through staging, since it grows with the number of files."""
+
+    ranks: dict[str, int]
+    removed: list[str]
+    withdrawn: list[str]
+    unmatched: list[str]
+    state: MapState
+    is_coupled: bool
+
+
+def read(context: Context[MapSpec]) -> StepResult:
+    compiled = compile_spec(context.spec.model, context.settings.project)
+    inventory, importer = take_inventory(compiled, context), Importer(compiled, context)
+    ranks = _ranks(inventory.imports)
+    is_coupled = _is_coupled(compiled, ranks)
+    tasks, stored = _tasks(importer, inventory, is_coupled), context.build.fingerprints()
+    stale = [task for task in tasks if stored.get(task.input.part) != task.fingerprint]
     if not stale and not inventory.removed:
-        return idle | {"left": inventory.left}
-    if recipe.is_coupled:
-        stale = inventory.imports
-    if all(item.format not in RDF_FORMATS for item in inventory.imports):
-        _check_lookups(recipe)
+        return StepResult(outcome=_finish_idle(context, inventory.state))
+    if is_coupled:
+        stale = tasks
+    if all(item.format not in (*RDF_FORMATS, "zip") for item in inventory.imports):
+        _check_lookups(compiled)
     try:
-        for number, table in enumerate(Loader(recipe, build).indexes(stale).values()):
-            build.staging.put_frame(f"index-{number}.parquet", table)
-    except ChangedMeanwhile:
-        return idle | {"left": ["A file"]}
-    shards = _shards(stale, context.settings.shard_bytes)
+        for number, table in enumerate(importer.indexes([task.input for task in stale]).values()):
+            context.staging.put_frame(f"index-{number}.parquet", table)
+    except ChangedMeanwhile as changed:
+        return StepResult(outcome=_leave_everything(context, [changed.file]))
+    shards = _shards(stale, context.shard_count(sum(task.input.size for task in stale)))
     for number, shard in enumerate(shards):
-        build.staging.put_json(f"imports-{number}.json", [(asdict(item), fingerprints[item.part]) for item in shard])
-    order = [item.part for item in inventory.imports if item.format not in RDF_FORMATS]
-    build.staging.put_json(_WORK, {"order": order, "removed": inventory.removed, "watermarks": inventory.watermarks})
-    context.progress.note(f"{len(stale):,} of {count(len(inventory.imports), 'import')} to map")
-    return idle | {"shards": list(range(len(shards))), "has_work": True, "left": inventory.left}
+        context.staging.put_json(f"imports-{number}.json", shard)
+    work = _Work(ranks, inventory.removed, inventory.withdrawn, inventory.unmatched, inventory.state, is_coupled)
+    context.staging.put_json(_WORK, work)
+    context.progress.note(f"{len(stale):,} of {count(len(tasks), 'import')} to map")
+    return StepResult(shards=list(range(len(shards))))
 
 
 def map_shard(context: Context[MapSpec]) -> None:
-    build = Build.resume(context)
-    loader = Loader(_same_recipe(context), build)
-    imports = [(Import(**item), own) for item, own in build.staged_json(f"imports-{context.shard}.json")]
-    indexes = {index: build.staged_frame(f"index-{n}.parquet") for n, index in enumerate(loader.recipe.indexes)}
-    writer, parts, left = build.writer(), [], []
-    with context.progress.bar("Mapping", sum(item.size for item, _ in imports)) as advance:
-        reports = loader.load_all([item for item, _ in imports], writer, indexes, advance)
-        for (item, own_fingerprint), report in zip(imports, reports, strict=True):
-            if report:
-                parts.append(_part(loader, item, own_fingerprint, report))
+    importer = Importer(compile_spec(context.spec.model, context.settings.project), context)
+    tasks = context.staged(f"imports-{context.shard}.json", list[_Task])
+    imports = [task.input for task in tasks]
+    indexes = {
+        index: context.staged_frame(f"index-{number}.parquet") for number, index in enumerate(importer.compiled.indexes)
+    }
+    writer, parts, left = context.build.writer(), [], []
+    with context.progress.bar("Mapping", sum(item.size for item in imports)) as advance:
+        for task, reports in zip(tasks, importer.load_all(imports, writer, indexes, advance), strict=True):
+            if reports is None:
+                left.append(task.input.file)
             else:
-                left.append(item.file)
-    writer.finish(parts).save(build.staging, f"shard-{context.shard}")
-    build.staging.put_json(f"left-{context.shard}.json", left)
+                parts.append(_part(importer, task, reports))
+    writer.finish(parts).save(context.staging, f"shard-{context.shard}")
+    context.staging.put_json(f"left-{context.shard}.json", left)
 
 
 def commit(context: Context[MapSpec]) -> Outcome:
-    build, planned = Build.resume(context), context.results["read"]
-    if outcome := build.settled():
-        return outcome
-    if not planned["has_work"]:
-        return _remarking(build.finish(Staged.combine([])), planned["left"], build.base.parts)
-    recipe, work = _same_recipe(context), build.staged_json(_WORK)
-    staged = build.staged(f"shard-{shard}" for shard in planned["shards"])
-    left = [file for shard in planned["shards"] for file in build.staged_json(f"left-{shard}.json")]
-    if left and recipe.is_coupled:
-        return _remarking(build.finish(Staged.combine([])), left, build.base.parts)
-    parts = merged_parts(build.base, staged, work["removed"])
-    _check_fields(recipe, context, parts)
-    if not context.parameters.get("allow_shrink"):
-        _check_shrinkage(build, staged)
-    staged = conflicts.settle(build.dataset.storage, recipe.rules, parts, work["order"], staged)
-    outcome = build.finish(staged, work["removed"], {"watermarks": work["watermarks"]})
-    if work["removed"] and not context.dry_run:  # Forgetting an import that a restore set aside changes no version.
+    build, shards = context.build, context.result("read", StepResult).shards
+    compiled, work = compile_spec(context.spec.model, context.settings.project), context.staged(_WORK, _Work)
+    staged = build.staged(f"shard-{shard}" for shard in shards)
+    left = [file for shard in shards for file in context.staged(f"left-{shard}.json", list[str])]
+    if left and (work.is_coupled or (staged.parts.is_empty() and not work.removed)):
+        return _leave_everything(context, left)
+    work.state.left += left
+    before, rebuilt = build.details(PartDetails), details_in(staged.parts, PartDetails)
+    # A replica's records move between segments, so none goes until all have loaded.
+    held_sources = {rebuilt[part].input.file for part in staged.parts.drop_nulls("held")["part"]}
+    stays = {part for part, details in before.items() if details.input.replica and details.input.file in held_sources}
+    removed = [part for part in work.removed if part not in stays]
+    parts = merged_parts(build.base, staged, removed)
+    after = {part: rebuilt.get(part) or before[part] for part in parts["part"]}
+    _guard_imports(context, compiled, before, rebuilt)
+    _guard_sources(context, compiled, before, after, work)
+    _check_fields(context, compiled, after)
+    staged = settle(build.dataset.storage, conflict_rules(compiled.rules), parts, work.ranks, staged)
+    withdrawn = build.base.parts.filter(pl.col("part").is_in(work.withdrawn))
+    outcome = build.finish(staged, removed, work.state, meant_to_go=int(withdrawn["quads"].sum()))
+    if removed and not context.dry_run:  # Forgetting an import that a restore set aside changes no version.
         build.dataset.drop_displaced()
-    return _remarking(outcome, [*planned["left"], *left], parts)
+    return _with_remarks(outcome, work.state.left, after.values())
 
 
-def _fingerprints(recipe: Recipe, build: Build, inventory: Inventory) -> dict[str, str]:
-    shared: list[object] = [build.read(name).data_id for name in build.inputs]
-    if recipe.is_coupled:
-        shared.append(fingerprint([(item.part, item.digest) for item in inventory.imports]))
-    digests: dict[tuple[int, ...], str] = {}
-    fingerprints = {}
-    for item in inventory.imports:
-        source = recipe.sources[item.source]
-        mappings = [] if item.format in RDF_FORMATS else source.mappings_for(item.file)
-        if (key := (item.source, *map(id, mappings))) not in digests:
-            digests[key] = recipe.digest_for(source, mappings)
-        fingerprints[item.part] = fingerprint(digests[key], item.digest, item.format, item.is_archived, shared)
-    return fingerprints
+def _ranks(imports: list[Import]) -> dict[str, int]:
+    """The order of the parts that can conflict. The segments of a replica share a rank, as if they were one import."""
+    last_segments = {item.replica: rank for rank, item in enumerate(imports) if item.replica}
+    return {
+        item.part: last_segments.get(item.replica, rank)
+        for rank, item in enumerate(imports)
+        if item.format not in RDF_FORMATS
+    }
 
 
-def _shards(imports: list[Import], shard_bytes: int) -> list[list[Import]]:
-    limit = max(shard_bytes, sum(item.size for item in imports) // MOST_SHARDS + 1)
-    shards: list[list[Import]] = []
-    size = limit
-    for item in imports:
-        if size >= limit:
-            shards.append([])
-            size = 0
-        shards[-1].append(item)
-        size += item.size
-    return shards
+def _is_coupled(compiled: CompiledSpec, ranks: dict[str, int]) -> bool:
+    """Whether one import's quads depend on the others, so that all are rebuilt together."""
+    looks_inward = any(index.dataset is None for index in compiled.indexes)
+    picks_winners = any(rule.on_conflict in ("replace", "keep") for rule in compiled.rules)
+    return looks_inward or (picks_winners and len(set(ranks.values())) > 1)
 
 
-def _same_recipe(context: Context[MapSpec]) -> Recipe:
-    recipe = compile_recipe(context.spec.model, context.settings.project)
-    if recipe.digest != context.results["read"]["recipe"]:
-        raise spec_edited()
-    return recipe
-
-
-def _part(loader: Loader, item: Import, own_fingerprint: str, report: Report) -> Part:
-    source = loader.recipe.sources[item.source].spec
-    details: dict[str, Any] = {"import": asdict(item), "records": report.records, "presence": report.presence}
-    attachments = [item.stored] if item.stored and item.is_archived else []
-    if "://" in (source.file or "://") and not item.is_archived:
-        details["remote"] = fingerprint(source)
-    if report.field_names:
-        details["field_names"] = sorted(report.field_names)[:500]
-    if report.rejects.height:
-        attachments.append(name := f"{ARCHIVE}/{uuid.uuid4().hex}.rejects")
-        loader.build.dataset.storage.put_frame(name, report.rejects.with_columns(unit=pl.lit(report.unit)))
-        details |= {"rejects": name, "rejected": report.rejects.height}
-    part = Part(item.part, own_fingerprint, details, attachments)
-    if not report.unknown:
-        return part
-    records, shapes = sum(shape.count for shape in report.unknown), count(len(report.unknown), "shape")
-    return replace(
-        part,
-        details=details | {"shapes": [shape.to_json() for shape in report.unknown]},
-        held=f"waits for a mapping: {count(records, 'record')} in {shapes}. "
-        f"`quadflow shapes {loader.build.dataset.name}` drafts one."
-        + (" If it came by mistake, drop it with the parameter `forget`." if item.is_archived else ""),
+def _tasks(importer: Importer, inventory: Inventory, is_coupled: bool) -> list[_Task]:
+    """Each import with a fingerprint of all that decides what becomes of it."""
+    compiled, context = importer.compiled, importer.context
+    spec = compiled.spec
+    shared = context.build.fingerprint(
+        [context.read(name).data_id for name in context.spec.plan.reads],
+        [(item.part, item.digest) for item in inventory.imports] if is_coupled else None,
+        compiled.shape_options.stop_nodes,
+        compiled.shape_options.value_nodes,
+        sorted(spec.prefixes.items()),
+        bool(spec.rml),
+        spec.on_error,
+        spec.on_conflict,
     )
+    mapping_fingerprints = {id(mapping): fingerprint(repr(mapping)) for mapping in compiled.mappings}
+    tasks = []
+    for item in inventory.imports:
+        source = compiled.sources[item.source]
+        inputs: list[object] = [shared, _reading(source, item), item.digest, item.kept_files]
+        if item.format in (*RDF_FORMATS, "zip"):
+            inputs.append(importer.context_digests(item))
+        if item.format not in RDF_FORMATS:
+            mappings = source.mappings if item.format == "zip" else source.mappings_for(item.file)
+            inputs.append([mapping_fingerprints[id(mapping)] for mapping in mappings])
+        tasks.append(_Task(item, fingerprint(*inputs)))
+    return tasks
 
 
-def _details(parts: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    return {part: json.loads(details) for part, details in parts["part", "details"].iter_rows()}
+def _reading(source: CompiledSource, item: Import) -> str:
+    spec = source.spec
+    return fingerprint(sorted(item.options.items()), item.format, spec.url, spec.query, spec.sql, spec.records)
 
 
-def _check_lookups(recipe: Recipe) -> None:
+def _shards(tasks: list[_Task], most: int) -> list[list[_Task]]:
+    """Runs of consecutive imports, of about equal size."""
+    total = sum(task.input.size for task in tasks) + 1
+    shards: dict[int, list[_Task]] = defaultdict(list)
+    position = 0
+    for task in tasks:
+        shards[(position + task.input.size // 2) * most // total].append(task)
+        position += task.input.size
+    return list(shards.values())
+
+
+def _part(importer: Importer, task: _Task, reports: Reports) -> Part:
+    item, context = task.input, importer.context
+    details = PartDetails(item, reading=_reading(importer.compiled.sources[item.source], item))
+    attachments, rejects = item.kept_files, []
+    for member, report in reports.items():
+        details.records += report.records
+        details.field_names = sorted({*details.field_names, *report.field_names})[:_MOST_FIELD_NAMES]
+        for path, presence in report.presence.items():
+            details.presence[path] = max(int(presence), details.presence.get(path, 0))
+        if report.rejects.height:
+            unit = f"{member}, {report.unit}" if member else report.unit
+            rejects.append(report.rejects.with_columns(unit=pl.lit(unit)))
+    is_fetched = not importer.compiled.sources[item.source].spec.file  # A service may quote credentials back.
+    if rejects:
+        rows = pl.concat(rejects)
+        if is_fetched:
+            rows = rows.with_columns(per_distinct(rows["value"], masked).alias("value"))
+        details.rejects, details.rejected = f"{ARCHIVE}/{uuid.uuid4().hex}.rejects", rows.height
+        context.build.dataset.storage.put_frame(details.rejects, rows)
+        attachments.append(details.rejects)
+    held = None
+    if unknown := merge(shape for report in reports.values() for shape in report.unknown):
+        details.shapes = [_masked_json(shape.to_json()) if is_fetched else shape.to_json() for shape in unknown]
+        records = count(sum(shape.count for shape in unknown), "record")
+        held = f"waits for a mapping: {records} in {count(len(unknown), 'shape')}. "
+        held += f"`quadflow shapes {context.spec.name}` drafts one."
+        if item.is_archived:
+            held += " If it came by mistake, drop it with the parameter `forget`."
+    return Part(item.part, task.fingerprint, details, attachments, held)
+
+
+def _masked_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {masked(key): _masked_json(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_masked_json, value))
+    return masked(value) if isinstance(value, str) else value
+
+
+def _check_lookups(compiled: CompiledSpec) -> None:
     """Without RDF files, a lookup in the dataset itself can find only what the mappings state."""
-    mappings = [mapping for source in recipe.sources for mapping in source.mappings]
-    stated = {constant_of(own.predicate.text) for rule in find(Rule, mappings) for own in rule.statements}
-    for index in recipe.indexes if recipe.spec.mappings and None not in stated else ():
-        for iri in index.properties if index.dataset is None else ():
-            if iri not in stated:
-                hint = suggest(iri, sorted(filter(None, stated)))
-                raise UsageError(f"A lookup searches <{iri}>, which no mapping states.{hint}")
+    statements = (statement for rule in find(Rule, compiled.mappings) for statement in rule.statements)
+    stated = {constant_of(statement.predicate.text) for statement in statements}
+    if not compiled.spec.mappings or None in stated:
+        return
+    searched = (iri for index in compiled.indexes if index.dataset is None for iri in index.properties)
+    for iri in searched:
+        if iri not in stated:
+            hint = suggest(iri, sorted(filter(None, stated)))
+            raise UsageError(f"A lookup searches <{iri}>, which no mapping states.{hint}")
 
 
-def _check_fields(recipe: Recipe, context: Context[MapSpec], parts: pl.DataFrame) -> None:
+def _check_fields(context: Context[MapSpec], compiled: CompiledSpec, parts: dict[str, PartDetails]) -> None:
     """Records may lack any key, but one that no record of any import has is a typo."""
     presence: dict[str, int] = defaultdict(int)
     names: set[str] = set()
-    for details in _details(parts).values():
-        names.update(details.get("field_names", ()))
-        for path, found in details["presence"].items():
+    for details in parts.values():
+        names.update(details.field_names)
+        for path, found in details.presence.items():
             presence[path] = max(presence[path], found)
     absent = [path for path, found in presence.items() if found == Presence.ABSENT]
-    faults = [absence(path, names) for path in absent]
-    if faults and recipe.checks_fields:
-        files = listing(part for part, own in _details(parts).items() if own["presence"].keys() & set(absent))
-        fix = "" if recipe.spec.rml else " Mark a field that may be lacking `optional: true`."
-        raise DataError("\n".join([*faults, f"Looked in {files}.{fix}"]))
-    for fault in faults:
-        context.progress.note(fault)
+    messages = [absence(path, names) for path in absent]
+    if messages and compiled.checks_fields:
+        files = listing(part for part, details in parts.items() if details.presence.keys() & set(absent))
+        fix = "" if compiled.spec.rml else " Mark a field that may be lacking `optional: true`."
+        raise DataError("\n".join([*messages, f"Looked in {files}.{fix}"]))
+    for message in messages:
+        context.progress.note(message)
 
 
-def _check_shrinkage(build: Build, staged: Staged) -> None:
-    before = _details(build.base.parts.join(staged.parts, on="part", how="semi"))
-    for part, now in _details(staged.parts).items():
-        then = before.get(part, {})
-        if "remote" in now and now["remote"] == then.get("remote") and now["records"] < then["records"] / 2:
-            raise DataError(
-                f"{part} returned {count(now['records'], 'record')}, after {then['records']:,} the last time. "
-                + ALLOW_SHRINK
+def _guard_imports(
+    context: Context[MapSpec], compiled: CompiledSpec, before: dict[str, PartDetails], rebuilt: dict[str, PartDetails]
+) -> None:
+    """One file that is cut off may be too small a share of the dataset to show in its size."""
+    for part, now in rebuilt.items():
+        then = before.get(part)
+        if then and not now.input.replica:
+            is_fetched = not compiled.sources[now.input.source].spec.file
+            context.guard.check(
+                part,
+                then.records,
+                now.records,
+                "records",
+                guarded_from=0 if is_fetched else GUARDED_RECORDS,
+                is_same_source=then.reading in (None, now.reading),
             )
 
 
-def _remarking(outcome: Outcome, left: list[str], parts: pl.DataFrame) -> Outcome:
-    if rejected := parts["details"].str.json_path_match("$.rejected").cast(pl.Int64).sum():
-        outcome["summary"] += f"; {count(int(rejected), 'bad value')} skipped (see `quadflow rejects`)"
+def _guard_sources(
+    context: Context[MapSpec],
+    compiled: CompiledSpec,
+    before: dict[str, PartDetails],
+    after: dict[str, PartDetails],
+    work: _Work,
+) -> None:
+    """A folder that is not mounted, or a mistyped pattern, looks like files that were removed on purpose."""
+    # By source. None stands for the imports that the spec no longer asks for.
+    then: Counter[str | None] = Counter()
+    now: Counter[str | None] = Counter()
+    readings: dict[str | None, set[str | None]] = defaultdict(set)
+    for parts, records in ((before, then), (after, now)):
+        for part, details in parts.items():
+            if part not in work.withdrawn and not details.input.upload:
+                source = compiled.source_of(details.input)
+                name = source.name + source.fragment if source else None
+                records[name] += details.records
+                readings[name].add(details.reading)
+    readings_before = {None, *(details.reading for details in before.values())}
+    for name, records_before in then.items():
+        if name:
+            is_same = readings[name] <= readings_before
+            context.guard.check(f"The source {name}", records_before, now[name], "records", is_same_source=is_same)
+    if work.unmatched and not now[None]:
+        context.guard.check(f"The source {work.unmatched[0]}", then[None], 0, "records")
+
+
+def _finish_idle(context: Context[MapSpec], state: MapState) -> Outcome:
+    """Nothing is to be mapped, but a watermark may have moved."""
+    if state.left and not context.build.base.exists:
+        raise TransientError(f"{listing(state.left)} changed while being read.")
+    outcome = context.build.finish(Staged.nothing(), state=state)
+    return _with_remarks(outcome, state.left, context.build.details(PartDetails).values())
+
+
+def _leave_everything(context: Context[MapSpec], left: list[str]) -> Outcome:
+    stored = context.build.base.state_as(MapState) or MapState()
+    return _finish_idle(context, MapState(stored.replicas, left))
+
+
+def _with_remarks(outcome: Outcome, left: list[str], parts: Iterable[PartDetails]) -> Outcome:
+    if rejected := sum(details.rejected for details in parts):
+        outcome["summary"] += f"; {count(rejected, 'bad value')} skipped (see `quadflow rejects`)"
     if left:
         outcome["summary"] += f"; {listing(left)} changed while being read, and is left for the next run"
     return outcome

@@ -3,13 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import IO
 
 from quadflow.core.messages import excerpt
 from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
 
-FOLDER = "(uploads)"  # What their imports' names start with.
 _LONGEST_NAME = 90
 
 
@@ -25,12 +25,12 @@ class Uploads:
     """A stored file is named by its name and content together, so it never changes under a run that reads it."""
 
     def __init__(self, storage: Storage, spec_name: str) -> None:
-        self.storage = storage / "uploads" / spec_name
+        self._storage = storage / "uploads" / spec_name
 
     def all(self) -> list[Upload]:
-        """In the order of their arrival."""
+        """The uploads in the order of their arrival."""
         latest: dict[str, Upload] = {}
-        for file in sorted(self.storage.files(), key=lambda file: (file.modified, file.name)):
+        for file in sorted(self._storage.files(), key=lambda file: (file.modified, file.name)):
             spelled, _, digest = file.name.partition("-")
             name = bytes.fromhex(spelled).decode()
             latest.pop(name, None)
@@ -42,13 +42,17 @@ class Uploads:
             raise UsageError(f"{excerpt(name)} cannot name an upload. Use at most {_LONGEST_NAME} bytes, and no slash.")
         digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         content.seek(0)
-        self.storage.put(self.key(name, digest), content)
+        self._storage.put(_key(name, digest), content)
         self.remove(name, but=digest)
 
-    def remove(self, name: str, but: str | None = None) -> None:
-        own = (file.name for file in self.storage.files() if file.name.startswith(self.key(name, "")))
-        self.storage.delete(key for key in own if but is None or key != self.key(name, but))
+    def download(self, name: str, digest: str, target: Path) -> None:
+        """Raises `FileNotFoundError` if it has been replaced or removed."""
+        self._storage.download(_key(name, digest), target)
 
-    @staticmethod
-    def key(name: str, digest: str) -> str:
-        return f"{name.encode().hex()}-{digest}"
+    def remove(self, name: str, but: str | None = None) -> None:
+        keys = (file.name for file in self._storage.files() if file.name.startswith(_key(name, "")))
+        self._storage.delete(key for key in keys if but is None or key != _key(name, but))
+
+
+def _key(name: str, digest: str) -> str:
+    return f"{name.encode().hex()}-{digest}"

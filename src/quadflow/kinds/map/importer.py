@@ -1,0 +1,213 @@
+"""Turning one import into quads, and all of them into the tables that lookups search."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+
+from quadflow.core.messages import listing
+from quadflow.core.parallel import ordered_map
+from quadflow.core.progress import Advance, unwatched
+from quadflow.core.scratch import scratch_folder
+from quadflow.core.text import CHUNK_BYTES, InputFile
+from quadflow.datasets.writer import PartWriter
+from quadflow.errors import DataError
+from quadflow.kinds.map.compile import CompiledSpec
+from quadflow.kinds.map.inputs import ChangedMeanwhile, opened
+from quadflow.kinds.map.spec import FileOptions, MapSpec
+from quadflow.kinds.map.state import Import
+from quadflow.mapping.engine.indexes import build_index
+from quadflow.mapping.engine.terms import Indexes
+from quadflow.mapping.model import Index
+from quadflow.mapping.run import Job, MemorySink, Report, Sink, map_import
+from quadflow.rdf.contexts import Contexts
+from quadflow.rdf.files import blank_prefix, quad_frames
+from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.parser import RdfFile
+from quadflow.records.reading import Content, contents
+from quadflow.runtime.context import Context
+
+# A report for each file of an import, by its name in a zip archive. The import's one file is otherwise under None.
+Reports = dict[str | None, Report]
+
+
+@dataclass
+class _PartSink:
+    writer: PartWriter
+    part: str
+
+    def add(self, quads: pl.DataFrame) -> None:
+        self.writer.add(self.part, quads)
+
+    def discard(self) -> None:
+        self.writer.discard(self.part)
+
+
+@dataclass
+class _SpooledSink:
+    """Keeps the quads of one file in an archive on disk, since discarding them must spare the files before it."""
+
+    folder: Path
+    files: list[Path] = field(default_factory=list)
+
+    def add(self, quads: pl.DataFrame) -> None:
+        self.files.append(self.folder / str(len(self.files)))
+        quads.write_ipc(self.files[-1], compression="lz4")
+
+    def discard(self) -> None:
+        self.files.clear()
+
+    def move_to(self, sink: Sink) -> None:
+        for file in self.files:
+            sink.add(pl.read_ipc(file.read_bytes()))
+
+
+class Importer:
+    def __init__(self, compiled: CompiledSpec, context: Context[MapSpec]) -> None:
+        self.compiled = compiled
+        self.context = context
+        # Thousands of files may share their contexts, which are then read once.
+        self._contexts: dict[tuple[tuple[str, str], ...], Contexts] = {}
+        self._digests_of = cache(Contexts.digests)
+
+    @contextmanager
+    def contents(self, item: Import, advance: Advance = unwatched) -> Iterator[list[Content]]:
+        """The import's file, or the files in it if it is a zip archive."""
+        options = FileOptions.model_construct(**item.options)
+        with opened(item, self.compiled, self.context) as path:
+            yield contents(InputFile(item.file, path, options.encoding, advance), options, item.format)
+
+    def job(self, item: Import, content: Content, most_records: int | None = None) -> Job:
+        spec, source = self.compiled.spec, self.compiled.sources[item.source]
+        for_either = {*map(id, source.mappings_for(item.file)), *map(id, source.mappings_for(content.file.name))}
+        return Job(
+            content.file,
+            content.format,
+            FileOptions.model_construct(**item.options),
+            [mapping for mapping in source.mappings if id(mapping) in for_either],
+            # RML's blank nodes are shared by all sources of a mapping.
+            blank_prefix(f"{self.context.spec.name}/" if spec.rml else self._scope(item, content)),
+            self.compiled.shape_options,
+            spec.prefixes,
+            json_path=bool(spec.rml),
+            most_records=most_records,
+        )
+
+    def context_digests(self, item: Import) -> dict[str, str]:
+        """A digest of each JSON-LD context that the import is read with."""
+        return self._digests_of(self._contexts_for(item))
+
+    def load(
+        self,
+        item: Import,
+        sink: Sink,
+        indexes: Indexes | None,
+        advance: Advance = unwatched,
+        most_records: int | None = None,
+    ) -> Reports:
+        """If any record shape is unknown, the sink is left empty."""
+
+        def load_file(content: Content, into: Sink) -> Report:
+            if content.format in RDF_FORMATS:
+                return self._load_rdf(item, content, into, most_records)
+            report = map_import(self.job(item, content, most_records), into, indexes)
+            if report.lacking and indexes is not None:
+                self.context.progress.note(f"{content.file.name} lacks {listing(report.lacking)}, read as empty.")
+            return report
+
+        with self.contents(item, advance) as (first, *others):
+            reports = {first.file.member: load_file(first, sink)}
+            for content in others:
+                with scratch_folder() as folder:
+                    spool = _SpooledSink(folder)
+                    reports[content.file.member] = load_file(content, spool)
+                    spool.move_to(sink)
+        if is_held(reports):
+            sink.discard()
+        return reports
+
+    def load_all(
+        self, imports: list[Import], writer: PartWriter, indexes: Indexes, advance: Advance
+    ) -> Iterator[Reports | None]:
+        """The reports of each import in turn, or None for one that changed meanwhile."""
+
+        def attempt(item: Import, sink: Sink) -> Reports | None:
+            try:
+                return self.load(item, sink, indexes, advance)
+            except ChangedMeanwhile:
+                sink.discard()
+                return None
+            except DataError:
+                # An answer that does not load may be an error message, and those quote credentials.
+                if item.stored and not item.is_kept:
+                    self.context.staging.delete([item.stored])
+                raise
+
+        def in_memory(item: Import) -> tuple[Import, MemorySink, Reports | None]:
+            sink = MemorySink()
+            return item, sink, attempt(item, sink)
+
+        # A large import keeps all cores busy by itself. Small ones have to be mapped side by side for that.
+        for is_small, group in groupby(imports, _is_small):
+            if not is_small:
+                yield from (attempt(item, _PartSink(writer, item.part)) for item in group)
+                continue
+            for item, sink, reports in ordered_map(in_memory, group):
+                for quads in sink.frames:
+                    writer.add(item.part, quads)
+                yield reports
+
+    def indexes(self, imports: list[Import]) -> dict[Index, pl.DataFrame]:
+        """Lookups see every value that any import gives, before conflicts are settled."""
+        inward = [index for index in self.compiled.indexes if index.dataset is None]
+        frames: list[pl.DataFrame] = []
+        if inward:
+            with self.context.progress.bar("Indexing", sum(item.size for item in imports)) as advance:
+                for item in imports:
+                    sink = MemorySink(inward)
+                    if is_held(self.load(item, sink, None, advance)):  # A held part keeps its old quads.
+                        for rows in self.context.build.base.frames_of([item.part]):
+                            sink.add(rows)
+                    frames += sink.frames
+        return {
+            index: build_index(index, self._frames_of(index.datasets) if index.dataset else frames)
+            for index in self.compiled.indexes
+        }
+
+    def _load_rdf(self, item: Import, content: Content, sink: Sink, most_records: int | None) -> Report:
+        skips_invalid = self.compiled.spec.on_error in ("skip-value", "skip-record")
+        contexts = self._contexts_for(item)
+        source = RdfFile(content.file, content.format, item.options.get("base"), contexts, skips_invalid)
+        report = Report(unit="statement")
+        for quads in quad_frames(source, self._scope(item, content)):
+            sink.add(quads.head(most_records or quads.height))
+            report.records += quads.height
+            if most_records:
+                break
+        if source.rejects:
+            rows = [(term.statement, "", term.value, term.reason, "skip-record") for term in source.rejects]
+            report.rejects = pl.DataFrame(rows, schema=report.rejects.schema, orient="row")
+        return report
+
+    def _contexts_for(self, item: Import) -> Contexts:
+        files = item.options.get("contexts", {})
+        return self._contexts.setdefault(tuple(files.items()), Contexts(self.context.settings.project, files))
+
+    def _frames_of(self, datasets: tuple[str, ...]) -> Iterator[pl.DataFrame]:
+        return (quads for name in datasets for quads in self.context.read(name).frames())
+
+    def _scope(self, item: Import, content: Content) -> str:
+        return "/".join(filter(None, [self.context.spec.name, item.part, content.file.member]))
+
+
+def is_held(reports: Reports) -> bool:
+    return any(report.unknown for report in reports.values())
+
+
+def _is_small(item: Import) -> bool:
+    is_packed = item.format in ("xlsx", "parquet", "zip") or item.file.lower().endswith(".gz")
+    return item.size < CHUNK_BYTES and not is_packed
