@@ -11,13 +11,13 @@ from threading import Event
 import pytest
 
 from quadflow.errors import QuadflowError
-from quadflow.kinds.publish.ledger import attention
 from quadflow.runtime.registry import dialects
 from quadflow.runtime.steps import run_step
 from support.relay import Relay
 from support.runs import IS_FULL, Run, can_mount
 from support.scenarios import NAME, SCENARIOS, SECRET
 from support.servers import Bucket
+from support.stores import last_failure
 
 pytestmark = pytest.mark.slow
 
@@ -150,9 +150,10 @@ def test_two_runs_at_once(scenario, chance):
         run(scenario).succeed()
         if is_held:
             slow.release()
-        assert slow.wait() == 0 or re.search("Another run|No such file.*quadflow-", slow.output), slow.output
-        allowed = {scenario.edition} if scenario.commits else {scenario.edition, scenario.edition - 1}
-        assert set(scenario.editions().values()) <= allowed, f"the older run undid the newer one from moment {moment}"
+        assert slow.wait() == 0 or "Another run" in slow.output, slow.output
+        assert set(scenario.editions().values()) == {scenario.edition}, (
+            f"the older run won from moment {moment}"
+        )
         recover(scenario)
 
 
@@ -181,7 +182,7 @@ def test_a_step_is_cleared_and_run_again(scenario):
                 with suppress(QuadflowError):
                     again(cleared, dict(results))
                 assert scenario.shows(scenario.edition), f"after {cleared[0].name} ran again"
-                assert not attention(project.catalog, NAME), "a publication that succeeded is shown as failed"
+                assert not last_failure(project, NAME), "a publication that succeeded is shown as failed"
     again(steps, results)
     assert scenario.shows(scenario.edition)
 

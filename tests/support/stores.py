@@ -8,12 +8,14 @@ import pyoxigraph
 import requests
 from requests.auth import HTTPDigestAuth
 
+from quadflow.runtime.runs import Runs
 from support.projects import EX
 from support.servers import Stub
 from support.virtuoso import LOGIN, PASSWORD
 
 _PATHS = {
     "oxigraph": ("/store", "/query", "/update"),
+    "fuseki": ("/data", "/query", "/update"),
     "virtuoso": ("/sparql-graph-crud-auth", "/sparql-auth", "/sparql-auth"),
 }
 
@@ -119,11 +121,16 @@ def numbered(numbers, value="v"):
     return "".join(f'<{EX}s{number}> <{EX}p> "{value}{number}" .\n' for number in numbers)
 
 
-def hold(project, trig, name="data"):
+def hold(project, trig, name="data", **parameters):
     """Make a dataset hold these statements."""
     project.write(f"{name}.trig", f"@prefix : <{EX}> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .\n{trig}")
     project.spec(name, kind="map", sources=[f"{name}.trig"])
-    project.run(name)
+    project.run(name, **parameters)
+
+
+def last_failure(project, name="out"):
+    failure = Runs(project.catalog.storage, name).failure()
+    return failure and failure.message
 
 
 def publish_to(project, *targets, datasets=("data",), **keys):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import polars as pl
 import pyoxigraph
@@ -10,8 +10,10 @@ import urllib3
 from pyoxigraph import RdfFormat
 
 from quadflow.core.connections import Connection
+from quadflow.core.hashing import stable_hash
 from quadflow.errors import QuadflowError, TransientError
 from quadflow.remote.http import HttpClient, redact
+from quadflow.remote.ownership import Measure
 from quadflow.remote.stores import Store
 
 _N_TRIPLES = "application/n-triples"
@@ -30,41 +32,26 @@ class TooLargeError(QuadflowError):
     """The store, or a proxy before it, refuses a request for its size."""
 
 
-class Measure(NamedTuple):
-    """What a graph holds. Both figures add up over triples."""
-
-    triples: int
-    checksum: int | None = None
-
-    def agrees_with(self, other: "Measure") -> bool:
-        return self == other or (self.triples == other.triples and None in (self.checksum, other.checksum))
-
-    def plus(self, other: "Measure", times: int = 1) -> "Measure":
-        if self.checksum is None or other.checksum is None:
-            return Measure(self.triples + times * other.triples)
-        return Measure(self.triples + times * other.triples, self.checksum + times * other.checksum)
-
-    def minus(self, other: "Measure") -> "Measure":
-        return self.plus(other, -1)
-
-
 class GraphStore:
+    """The client of one store."""
+
     def __init__(self, connection: Connection) -> None:
         self._store = store = Store.of(connection)
-        self._http = HttpClient(store.connection, repeat_posts=True, read_seconds=store.options.timeout)
-        self._once = HttpClient(store.connection, read_seconds=store.options.timeout)
+        self._http = HttpClient(store.connection, read_seconds=store.options.timeout)
         self.address = redact(store.graph_store_url)
         self.options = store.options
+        self.product = store.product
         self.speaks_sparql = store.update_url is not None
         self.has_atomic_put = store.product.has_atomic_put
         self.sent_bytes = 0
 
     def put(self, graph: str, ntriples: bytes | IO[bytes], size: int) -> None:
-        self._upload(self._http, "PUT", graph, ntriples if size else b"", size)
+        self._upload("PUT", graph, ntriples if size else b"", size, can_repeat=True)
 
     def post(self, graph: str, ntriples: bytes, *, has_blanks: bool) -> None:
-        """Add triples. Blank nodes would be added twice by a request that is repeated."""
-        self._upload(self._once if has_blanks else self._http, "POST", graph, ntriples, len(ntriples))
+        """Add triples. A request that may have arrived is not repeated if that could add them twice."""
+        can_repeat = not has_blanks and not self.product.keeps_duplicates
+        self._upload("POST", graph, ntriples, len(ntriples), can_repeat=can_repeat)
 
     def drop(self, *graphs: str) -> None:
         if self.speaks_sparql:
@@ -77,17 +64,17 @@ class GraphStore:
         """One request, which stores with transactions apply as a whole or not at all."""
         assert self._store.update_url
         form = {"update": " ;\n".join(operations), **self._store.product.without_inference}
-        (self._http if can_repeat else self._once).request("POST", self._store.update_url, data=form)
+        self._http.request("POST", self._store.update_url, data=form, can_repeat=can_repeat)
         self.sent_bytes += len(form["update"])
 
     def measure(self, graphs: Iterable[str], *, checksums: bool, only: str = "") -> dict[str, Measure]:
-        """`only` is a SPARQL filter on ?s, ?p and ?o. A store without SPARQL has to send each graph."""
+        """What each graph holds, or its triples that pass the SPARQL filter `only`. Without SPARQL it is downloaded."""
         pending = list(graphs)
         if not self.speaks_sparql:
             return {graph: measure_triples(self.triples(graph)) for graph in pending}
         found: dict[str, Measure] = {}
         while pending:
-            asked, pending[:_GRAPHS_A_QUERY] = pending[:_GRAPHS_A_QUERY], []
+            asked, pending = pending[:_GRAPHS_A_QUERY], pending[_GRAPHS_A_QUERY:]
             found |= self._measure_some(asked, checksums, only)
             # Each graph has a row, so those that a cap on rows cut off are known.
             pending += [graph for graph in asked if graph not in found]
@@ -123,7 +110,7 @@ class GraphStore:
         )
         form = {"query": f"SELECT * {{ {' UNION '.join(parts)} }}", **self._store.product.without_inference}
         accept = {"Accept": "application/sparql-results+json"}
-        answer = self._http.request("POST", self._store.query_url, data=form, headers=accept)
+        answer = self._http.request("POST", self._store.query_url, data=form, headers=accept, is_query=True)
         try:
             bindings = answer.json()["results"]["bindings"]
             rows = [{key: int(cell["value"]) for key, cell in row.items()} for row in bindings]
@@ -138,18 +125,21 @@ class GraphStore:
         name, form = self._store.product.graph_parameter
         return {name: form.format(graph[1:-1])}
 
-    def _upload(self, client: HttpClient, method: str, graph: str, body: bytes | IO[bytes], size: int) -> None:
+    def _upload(self, method: str, graph: str, body: bytes | IO[bytes], size: int, *, can_repeat: bool) -> None:
         headers = {"Content-Type": _N_TRIPLES}
         url = self._store.graph_store_url
-        answer = client.request(method, url, params=self._naming(graph), headers=headers, data=body, allow=(413,))
+        answer = self._http.request(
+            method, url, params=self._naming(graph), headers=headers, data=body, allow=(413,), can_repeat=can_repeat
+        )
         if answer.status_code == 413:
             raise TooLargeError(f"{method} {self.address} answered 413: a request of {size:,} bytes is too large.")
         self.sent_bytes += size
 
 
 def measure_triples(frames: Iterable[pl.DataFrame]) -> Measure:
+    """The measure of a downloaded graph, for a store that cannot be asked for one."""
     triples = checksum = 0
     for frame in frames:
-        numbers = frame.select(pl.col("s", "p", "o").str.replace(r"\A_:.*", "")).hash_rows() % 1_000_000
-        triples, checksum = triples + frame.height, checksum + int(numbers.sum())
+        numbers = frame.select(stable_hash(*(pl.col(c).str.replace(r"\A_:.*", "") for c in "spo")) % 1_000_000)
+        triples, checksum = triples + frame.height, checksum + int(numbers.to_series().sum())
     return Measure(triples, checksum)

@@ -16,7 +16,10 @@ CONNECTION_TYPE = "triple_store"
 
 @dataclass(frozen=True)
 class Product:
-    """Paths are relative to the database's address. Without one, that protocol is not used."""
+    """What is particular to one make of store. The defaults are safe for a store of unknown make.
+
+    Paths are relative to the database's address. Without a path, that protocol is not used.
+    """
 
     graph_store: str = ""
     query: str | None = None
@@ -25,6 +28,8 @@ class Product:
     graph_parameter: tuple[str, str] = ("graph", "{}")
     without_inference: dict[str, str] = field(default_factory=dict)
     has_atomic_put: bool = True
+    keeps_duplicates: bool = True  # Whether a triple that is added twice may be held twice.
+    can_move: bool = False  # Whether its MOVE is known to lose nothing.
     auth: str | None = None
 
 
@@ -38,14 +43,27 @@ PRODUCTS = {
         without_inference={"infer": "false"},
         has_atomic_put=False,
     ),
-    "fuseki": Product("/data", "/query", "/update"),
+    "fuseki": Product("/data", "/query", "/update", keeps_duplicates=False),
     "graphdb": Product(
-        "/rdf-graphs/service", "", "/statements", databases="repositories/", without_inference={"infer": "false"}
+        "/rdf-graphs/service",
+        "",
+        "/statements",
+        databases="repositories/",
+        without_inference={"infer": "false"},
+        keeps_duplicates=False,
     ),
-    "oxigraph": Product("/store", "/query", "/update"),
-    "stardog": Product("", "/query", "/update", without_inference={"reasoning": "false"}),
+    "oxigraph": Product("/store", "/query", "/update", keeps_duplicates=False, can_move=True),
+    "stardog": Product("", "/query", "/update", without_inference={"reasoning": "false"}, keeps_duplicates=False),
     # Readers see a PUT half done, and one that fails leaves the graph destroyed.
-    "virtuoso": Product("/sparql-graph-crud-auth", "/sparql-auth", "/sparql-auth", has_atomic_put=False, auth="digest"),
+    "virtuoso": Product(
+        "/sparql-graph-crud-auth",
+        "/sparql-auth",
+        "/sparql-auth",
+        has_atomic_put=False,
+        keeps_duplicates=False,
+        can_move=True,
+        auth="digest",
+    ),
 }
 
 
@@ -107,7 +125,7 @@ class Store:
         """Raises unless the store takes the login and answers."""
         http = HttpClient(self.connection)
         if self.query_url:
-            http.request("POST", self.query_url, data={"query": "ASK {}"})
+            http.request("POST", self.query_url, data={"query": "ASK {}"}, is_query=True)
         else:
             http.request("GET", self.graph_store_url, params={"graph": "urn:quadflow:ping"}, allow=(404,))
 

@@ -148,3 +148,25 @@ def test_a_passing_fault_is_retried_and_a_redirected_write_is_not_followed(proje
     plain.fault = lambda call: call.is_write and (302, {"Location": "/store"}, "")
     with pytest.raises(QuadflowError, match="302"):
         project.run("out", resend=True)
+
+
+def test_a_store_that_keeps_duplicates_is_never_sent_a_triple_twice(project, one_store, http):
+    """AllegroGraph cannot run here. Its stand-in is Oxigraph, with an extra triple for each that arrives again."""
+    uploads = []
+
+    def statements(request):
+        graph, text = request.query["context"][1:-1], request.body.decode()
+        again = one_store.triples(graph) & canonical(text)
+        one_store.add(graph, text + "".join(f"{triple.replace('/p>', '/again>')} .\n" for triple in again))
+        uploads.append(text)
+        return (504, {}, "") if len(uploads) == 2 else ""
+
+    http.routes["/statements"] = statements
+    urls = {"query_url": f"{one_store.url}/query", "update_url": f"{one_store.url}/update"}
+    extra = {"product": "allegrograph", "max_request_bytes": 200, **urls}
+    project.connect("store", conn_type="triple_store", host=http.url, extra=extra)
+    hold(project, numbered(range(10)))
+    publish_to(project, {"store": "store", "graph": one_store.graph()})
+    project.run("out")
+    assert one_store.triples(one_store.graph()) == canonical(numbered(range(10)))
+    assert uploads[2] == uploads[0]

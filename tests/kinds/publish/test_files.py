@@ -11,11 +11,10 @@ import pytest
 from quadflow.errors import NotBuiltError, QuadflowError
 from quadflow.kinds.publish import ordering
 from quadflow.kinds.publish.file_target import FileTarget
-from quadflow.kinds.publish.ledger import attention
 from quadflow.rdf import writing
 from support.needs import need
 from support.projects import EX
-from support.stores import canonical, hold, numbered, publish_to
+from support.stores import canonical, hold, last_failure, numbered, publish_to
 
 TRIG = '<a:g> { <a:a> <a:p> "é", "a" } <a:h> { <a:a> <a:p> "a", "Z" }'
 LINES = '<a:a> <a:p> "Z" .\n<a:a> <a:p> "a" .\n<a:a> <a:p> "é" .\n'
@@ -126,11 +125,12 @@ def test_a_reader_of_the_old_file_is_not_disturbed(project):
 
 def test_someone_elses_file_is_replaced_only_when_adopted(project):
     hold(project, TRIG)
-    publish_to(project, {"file": "data.trig"})
+    project.write("theirs.trig", TRIG)
+    publish_to(project, {"file": "theirs.trig"})
     with pytest.raises(QuadflowError, match="adopt: true"):
         project.run("out")
-    assert TRIG in (project.root / "data.trig").read_text()
-    publish_to(project, {"file": "data.trig", "adopt": True})
+    assert TRIG in (project.root / "theirs.trig").read_text()
+    publish_to(project, {"file": "theirs.trig", "adopt": True})
     assert project.run("out")["status"] == "committed"
 
 
@@ -152,7 +152,7 @@ def test_a_target_that_cannot_be_written_does_not_block_the_next(project):
     publish_to(project, {"file": "taken/a.nt"}, {"store": "undefined", "graph": "ex:g"}, {"file": "b.nt"})
     with pytest.raises(QuadflowError, match="(?s)2 of 3 targets failed.*taken/a.nt: .*AIRFLOW_CONN_UNDEFINED"):
         project.run("out")
-    assert attention(project.catalog, "out")[0].startswith("Publishing to taken/a.nt failed: ")
+    assert "  taken/a.nt: " in last_failure(project)
     assert (project.root / "b.nt").read_text() == LINES
 
 
@@ -221,4 +221,4 @@ def test_ontologies_are_published_and_compared_like_any_dataset(project):
     assert "2 triples to add, 1 to remove" in project.cli("run", "out", "--dry-run").stdout
     project.run("out")
     assert canonical((project.root / "all.nt").read_text()) == canonical(numbered([0, *range(2, 22)]))
-    assert len(project.catalog.storage.files("publications/out/ontologies")) == 1
+    assert project.dataset("ontologies").storage.get_json("_pins/publish-out") == [1]

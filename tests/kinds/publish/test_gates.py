@@ -6,10 +6,11 @@ import pytest
 
 from quadflow.datasets import retention
 from quadflow.errors import ConflictError, DataError, QuadflowError, SpecError
-from quadflow.kinds.publish import shacl, steps
-from quadflow.kinds.publish.ledger import attention
+from quadflow.kinds.publish import shacl
+from quadflow.runtime.ownership import drop
+from quadflow.runtime.steps import run_step
 from support.projects import EX
-from support.stores import hold, numbered, publish_to
+from support.stores import hold, last_failure, numbered, publish_to
 
 FILE = {"file": "all.nt"}
 PREFIXES = """@prefix : <http://example.org/> . @prefix sh: <http://www.w3.org/ns/shacl#> .
@@ -34,13 +35,13 @@ def test_shrinking_by_more_than_a_tenth_stops_until_allowed(project):
     for size in (100, 90):
         hold(project, numbered(range(size)))
         project.run("out")
-    hold(project, f"{numbered(range(80))} :repeats {{ {numbered(range(80))} }}")
+    hold(project, f"{numbered(range(80))} :repeats {{ {numbered(range(19))} }}")
     for flags in (["--dry-run"], []):
         assert "from 90 triples to 80, by 11.1%" in project.cli("run", "out", *flags, status=1).stderr
     assert published(project) == 90
-    assert attention(project.catalog, "out")[0].startswith("The data has shrunk")
+    assert "The data has shrunk" in last_failure(project)
     project.cli("run", "out", "--allow-shrink")
-    assert attention(project.catalog, "out") == []
+    assert not last_failure(project)
     assert published(project) == 80
     hold(project, numbered(range(50)))
     publish_to(project, {"file": "renamed.nt"})
@@ -56,9 +57,48 @@ def test_a_small_dataset_cannot_vanish_among_large_ones(project):
     hold(project, numbered(range(100)))
     hold(project, numbered([100]), "links")
     project.run("out")
+    drop(project.catalog, "links")
     hold(project, "", "links")
-    with pytest.raises(DataError, match="nothing is left of links"):
+    with pytest.raises(DataError, match="'links' has no quads, after 1"):
         project.run("out")
+
+
+@pytest.mark.parametrize("how", ["confirmed", "restored"])
+def test_a_loss_that_was_accepted_upstream_of_a_derive_needs_no_second_word(project, how):
+    project.spec("copy", kind="derive", datasets=["data"], query="CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }")
+    publish_to(project, FILE, datasets=["copy"])
+    for size in (20, 200):
+        hold(project, numbered(range(size)))
+        project.run("copy")
+        project.run("out")
+    if how == "confirmed":
+        hold(project, numbered(range(20)), allow_shrink=True)
+    else:
+        project.dataset().restore(0)
+    project.run("copy")
+    project.run("out")
+    assert published(project) == 20
+
+
+def test_a_confirmation_upstream_does_not_excuse_what_is_lost_after_it(project):
+    publish_to(project, FILE)
+    hold(project, numbered(range(200)))
+    project.run("out")
+    hold(project, numbered(range(50)), allow_shrink=True)
+    hold(project, numbered(range(30)))
+    with pytest.raises(DataError, match="from 50 triples to 30"):
+        project.run("out")
+
+
+def test_a_publication_of_a_dataset_that_is_behind_does_not_call_itself_up_to_date(project):
+    project.spec("copy", kind="derive", datasets=["data"], query="CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }")
+    publish_to(project, FILE, datasets=["copy"])
+    hold(project, numbered([1]))
+    project.run("copy")
+    project.run("out")
+    assert project.run("out")["summary"] == "up to date"
+    hold(project, numbered([2]))
+    assert project.run("out")["summary"] == "nothing new to send; behind, so run first: copy"
 
 
 def test_a_rollback_excuses_only_what_it_takes_away(project):
@@ -107,18 +147,20 @@ def test_a_waiting_run_keeps_its_version_but_cannot_undo_a_later_one(project, mo
     def wait_with(size):
         hold(project, numbered(range(size)))
         context = project.context("out")
-        waiting = replace(context, results={"check": steps.check(context)}, shard=0)
+        waiting = replace(context, results={"check": run_step(context.spec.plan.steps[0], context)}, shard=0)
         hold(project, numbered(range(size + 1)))
         retention.sweep(project.dataset(), datetime.now(UTC) + timedelta(days=1))
         return waiting
 
-    steps.send(wait_with(10))
+    waiting = wait_with(10)
+    send = waiting.spec.plan.steps[1]
+    run_step(send, waiting)
     assert published(project) == 10
     overtaken = wait_with(20)
     assert [entry.size for entry in project.dataset().history()] == [21, 20, 10]
     project.run("out")
     with pytest.raises(ConflictError):
-        steps.send(overtaken)
+        run_step(send, overtaken)
     assert published(project) == 21
     retention.sweep(project.dataset(), datetime.now(UTC) + timedelta(days=1))
     assert [entry.size for entry in project.dataset().history()] == [21]

@@ -41,7 +41,7 @@ def ask(airflow):
     """Start a run, and return its number and the address of its question."""
     run = airflow.begin("asks")
     run_id = run["dag_run_id"]
-    airflow.wait_until_paused(run, "approve", "awaiting_input")
+    airflow.wait_for_state(run, "approve", "awaiting_input")
     return len(airflow.runs("asks")), f"dags/asks/dagRuns/{quote(run_id)}/taskInstances/approve/-1/hitlDetails"
 
 

@@ -1,4 +1,4 @@
-"""What holds for every store. Each test runs on a real Oxigraph and a real Virtuoso."""
+"""What holds for every store. Each test runs on a real Oxigraph, Virtuoso and Jena."""
 
 import json
 import os
@@ -10,7 +10,8 @@ from itertools import count
 import pytest
 
 from quadflow.errors import QuadflowError
-from quadflow.kinds.publish import differences, store_target
+from quadflow.kinds.publish import differences
+from quadflow.remote import owned_graphs
 from support.projects import EX
 from support.repositories import Repository
 from support.stores import canonical, hold, numbered, publish_to
@@ -27,7 +28,7 @@ def graph(project, store):
 
 
 def publish(project, trig, **parameters):
-    hold(project, trig)
+    hold(project, trig, **parameters)
     return project.run("out", **parameters)
 
 
@@ -63,7 +64,7 @@ def test_the_whole_is_sent_when_that_is_cheaper_or_asked_for(project, store, gra
 
 
 def test_more_triples_than_a_store_returns_or_takes_in_an_update(project, store, graph, monkeypatch):
-    monkeypatch.setattr(store_target, "MOST_CHECKSUMMED", 100)
+    monkeypatch.setattr(owned_graphs, "MOST_CHECKSUMMED", 100)
     publish(project, numbered(range(12_000)))
     assert "2,000 triples added" in publish(project, numbered(range(2_000, 14_000)))["summary"]
     numbers = f"SELECT (COUNT(*) AS ?n) (MIN(STRLEN(?o)) AS ?m) {{ GRAPH <{graph}> {{ ?s ?p ?o }} }}"
@@ -306,7 +307,7 @@ def test_a_broken_pushed_file_keeps_its_old_triples_in_the_store(project, store,
     broken = f"{numbered([2])}<{EX}a b> <{EX}p> 1 .\n"
     loaded, published = follow(project, repository, {"a.ttl": broken, "b.ttl": numbered([3])})
     assert "a.ttl: line 2" in loaded["held"][0]
-    assert published["summary"].endswith("held, so not up to date: a.ttl of data")
+    assert published["summary"].endswith("held, so out of date: a.ttl of data")
     assert store.triples(graph) == canonical(numbered([0, 3]))
 
 
@@ -363,7 +364,7 @@ def test_a_run_that_is_overtaken_stops(project, store, graph):
 def test_after_random_changes_and_failures_each_success_leaves_the_store_equal(project, store, seed, monkeypatch):
     chance = random.Random(seed)
     keeps, names = seed % 2, [store.graph(name) for name in "abc"]
-    monkeypatch.setattr(store_target, "MOST_CHECKSUMMED", 0 if seed == 3 else 1000)
+    monkeypatch.setattr(owned_graphs, "MOST_CHECKSUMMED", 0 if seed == 3 else 1000)
     project.connect("store", **store.connection(max_request_bytes=[None, 1500, 700, None][seed]))
     target = {"store": "store", "graph": names[0], "graphs": "keep" if keeps else "merge"}
     publish_to(project, target, datasets=["one", "two"], max_shrink="100%")
@@ -401,3 +402,27 @@ def test_after_random_changes_and_failures_each_success_leaves_the_store_equal(p
             stated = [triple for rows in data.values() for g, triple in rows if (g if keeps else names[0]) == graph]
             assert store.triples(graph) == canonical("\n".join(stated)), f"turn {turn}"
     assert set(outcomes) == {"success", "difference", "failure"}
+
+
+@pytest.mark.parametrize("size", [100, 2000])
+def test_no_triple_is_lost_on_the_way_out_of_staging(project, store, graph, size):
+    project.connect("store", **store.connection(max_request_bytes=size * 20))
+    assert publish(project, numbered(range(size)))["summary"].startswith(f"{size:,} triples for")
+    assert store.triples(graph) == expected(project)
+    assert f"{size:,} triples added" in publish(project, numbered(range(2 * size)))["summary"]
+    assert store.triples(graph) == expected(project)
+
+
+def test_an_upload_of_blank_nodes_whose_answer_is_lost_is_not_doubled(project, store, graph):
+    project.connect("store", **store.connection(max_request_bytes=200))
+    lost = count()
+
+    def lose_one(call):
+        if call.kind == "upload" and "_:" in call.text and next(lost) == 0:
+            call.forward()
+            return 504, {}, ""
+        return None
+
+    store.fault = lose_one
+    publish(project, numbered(range(5)) + ':a :p [ :q "1" ] .')
+    assert store.triples(graph) == expected(project)

@@ -7,5 +7,7 @@ KIND = Kind(
     model="quadflow.kinds.publish.spec:PublishSpec",
     engine=1,
     folders=("publications",),
-    notices="quadflow.kinds.publish.ledger:attention",
+    check="quadflow.kinds.publish.checks:check",
+    check_together="quadflow.kinds.publish.checks:check_together",
+    notices="quadflow.kinds.publish.left_behind:notices",
 )

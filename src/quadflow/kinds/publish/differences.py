@@ -1,40 +1,29 @@
 """What each graph of a store is sent: its difference where that is the smaller, or else all of it."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import groupby
 
 import polars as pl
 
 from quadflow.errors import QuadflowError
-from quadflow.kinds.publish.content import Content, View
-from quadflow.kinds.publish.payload import HAS_BLANK, IS_LOOSE
+from quadflow.kinds.publish.snapshot import Snapshot, View
 from quadflow.rdf.files import split_lines
 from quadflow.rdf.sorting import sorted_distinct
 from quadflow.rdf.spelling import QUAD_SCHEMA, lines
+from quadflow.remote.graph_writer import Patch
+from quadflow.remote.payload import HAS_BLANK, IS_TYPED_OR_TAGGED
 
 MOST_CHANGES = 2_000_000  # Held in memory. After more, the graphs that they are in are sent whole.
 _SLOT = ["g", "s", "p"]
 
 
-@dataclass(frozen=True)
-class Difference:
-    """Take `removed` out, and with `renews_blanks` all triples with blank nodes, and then put `added` in."""
-
-    removed: pl.DataFrame
-    added: pl.DataFrame
-    renews_blanks: bool
-    triples: int  # In the graph afterwards.
-    summary: tuple[int, int]  # How many triples are really new, and really gone.
-
-
-def graphs_of(content: Content, view: View) -> set[str]:
+def graphs_of(snapshot: Snapshot, view: View) -> set[str]:
     """The graphs that the store is to have."""
     if not view.keeps_graphs:
         return {view.graph or ""}
     graphs: set[str | None] = set()
     blanks = [pl.DataFrame(schema={"g": pl.String, "node": pl.String})]
-    for quads in map(view.place, content.frames("Listing graphs", ["g", "s", "o"])):
+    for quads in map(view.place, snapshot.frames("Listing graphs", ["g", "s", "o"])):
         graphs.update(quads["g"].unique())
         blanks += [quads.select("g", node=c).filter(pl.col("node").str.starts_with("_:")).unique() for c in "so"]
     if None in graphs:
@@ -50,25 +39,37 @@ def graphs_of(content: Content, view: View) -> set[str]:
     return named
 
 
-def whole_graphs(content: Content, view: View, graphs: Collection[str]) -> Iterator[tuple[str, Iterator[pl.DataFrame]]]:
+def graph_sizes(snapshot: Snapshot, view: View, graphs: Collection[str]) -> dict[str, int]:
+    """About how many distinct triples each of the graphs is to hold."""
+    wanted = pl.Series(list(graphs), dtype=pl.String).implode()
+    hashes = [pl.DataFrame(schema={"g": pl.String, "hash": pl.UInt64})]
+    for quads in map(view.place, snapshot.frames("Counting")):
+        rows = quads.filter(pl.col("g").is_in(wanted))
+        hashes.append(rows.select("g", hash=rows.hash_rows()))
+    return dict(pl.concat(hashes).group_by("g").agg(pl.col("hash").n_unique()).iter_rows())
+
+
+def whole_graphs(
+    snapshot: Snapshot, view: View, graphs: Collection[str]
+) -> Iterator[tuple[str, Iterator[pl.DataFrame]]]:
     """Each of the graphs with its distinct triples, which have to be read before the next graph's."""
     if not graphs:
         return
     if not view.keeps_graphs:
-        yield view.graph or "", map(split_lines, sorted_distinct(map(view.lines, content.frames("Sorting"))))
+        yield view.graph or "", map(split_lines, sorted_distinct(map(view.lines, snapshot.frames("Sorting"))))
         return
     wanted = pl.Series(list(graphs)).implode()
-    frames = (view.place(quads).filter(pl.col("g").is_in(wanted)) for quads in content.frames("Sorting"))
+    frames = (view.place(quads).filter(pl.col("g").is_in(wanted)) for quads in snapshot.frames("Sorting"))
     chunks = sorted_distinct(quads["g"] + " " + lines(quads, graphs=False) for quads in frames)
     halves = (chunk.str.splitn(" ", 2).struct.rename_fields(["g", "line"]).struct.unnest() for chunk in chunks)
     pieces = (piece for rows in halves for piece in split_lines(rows["line"]).with_columns(rows["g"]).partition_by("g"))
     yield from groupby(pieces, lambda piece: piece["g"][0])
 
 
-def differences(before: Content, after: Content, view: View, sizes: Mapping[str, int]) -> dict[str, Difference | None]:
-    """For those of the graphs with these `sizes` that changed. None says that the whole is cheaper."""
+def patches_between(before: Snapshot, after: Snapshot, view: View, sizes: Mapping[str, int]) -> dict[str, Patch | None]:
+    """A patch for each of the graphs with these `sizes` that changed, or None where the whole graph is less to send."""
     known = pl.Series(list(sizes), dtype=pl.String).implode()
-    found: dict[str, Difference | None] = {}
+    found: dict[str, Patch | None] = {}
     frames, total = [pl.DataFrame(schema=QUAD_SCHEMA | {"added": pl.Boolean})], 0
     for chunk in after.changes(before, view):
         rows = view.place(split_lines(chunk["line"])).with_columns(chunk["added"]).filter(pl.col("g").is_in(known))
@@ -84,30 +85,34 @@ def differences(before: Content, after: Content, view: View, sizes: Mapping[str,
     for (graph,), rows in changes.partition_by("g", as_dict=True).items():
         new, gone = (rows.filter(added=side).drop("added") for side in (True, False))
         again = bystanders.get((graph,), resent.clear())
-        difference = Difference(
+        patch = Patch(
             removed=pl.concat([gone, again]).filter(~HAS_BLANK),
             added=pl.concat([new, again]),
             renews_blanks=rows.select(HAS_BLANK.any()).item(),
-            triples=sizes[graph] + new.height - gone.height,
-            summary=(new.height, gone.height),
+            new_triples=new.height,
+            gone_triples=gone.height,
         )
-        if difference.removed.height + difference.added.height < difference.triples:
-            found[graph] = difference
+        if patch.removed.height + patch.added.height < sizes[graph] + new.height - gone.height:
+            found[graph] = patch
     return found
 
 
-def _resent(after: Content, view: View, changes: pl.DataFrame) -> pl.DataFrame:
+def _resent(after: Snapshot, view: View, changes: pl.DataFrame) -> pl.DataFrame:
     """Unchanged triples that have to be taken out and put in again with the changed ones.
 
-    Removing "01" also removes a "1" that the store holds as the same value, so a property's loose literals go together.
-    A store's blank nodes cannot be named, so a graph's triples with blank nodes go together too.
+    Removing "01" also removes a "1" that the store holds as the same value, so the typed and tagged values of a
+    property go together. A store's blank nodes cannot be named, so a graph's triples with blank nodes do too.
     """
-    slots = changes.filter(IS_LOOSE & ~HAS_BLANK).select(_SLOT).unique()
+    slots = changes.filter(IS_TYPED_OR_TAGGED & ~HAS_BLANK).select(_SLOT).unique()
     with_blanks = changes.filter(HAS_BLANK)["g"].unique()
     subjects = slots["s"].unique().implode()
     frames = [pl.DataFrame(schema=QUAD_SCHEMA)]
-    for quads in map(view.place, after.frames("Comparing")) if slots.height or len(with_blanks) else ():
-        frames.append(quads.filter(pl.col("s").is_in(subjects)).filter(IS_LOOSE).join(slots, _SLOT, how="semi"))
+    if slots.is_empty() and with_blanks.is_empty():
+        return frames[0]
+    for quads in map(view.place, after.frames("Comparing")):
+        frames.append(
+            quads.filter(pl.col("s").is_in(subjects)).filter(IS_TYPED_OR_TAGGED).join(slots, _SLOT, how="semi")
+        )
         if len(with_blanks):
             frames.append(quads.filter(HAS_BLANK, pl.col("g").is_in(with_blanks.implode())))
     return pl.concat(frames).unique().join(changes, list(QUAD_SCHEMA), how="anti")

@@ -1,139 +1,238 @@
 """A file in a folder or on S3, with its checksum and description beside it."""
 
-import glob
 import hashlib
 import io
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
+from msgspec.structs import replace
 
-from quadflow.core.files import replacing
+from quadflow.core.files import digest_of, drafts_of, replacing
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count
 from quadflow.core.parallel import ordered_map
+from quadflow.core.scratch import scratch_file
 from quadflow.core.storage import Storage
-from quadflow.errors import ConflictError, QuadflowError, TransientError
-from quadflow.kinds.publish.content import Content, identity
-from quadflow.kinds.publish.ledger import Ledger
+from quadflow.core.text import InputFile
+from quadflow.errors import DataError, QuadflowError, TransientError
+from quadflow.kinds.publish.gates import guard_adoption
+from quadflow.kinds.publish.ledger import Publication
 from quadflow.kinds.publish.ordering import merge, sorted_in_memory
-from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
+from quadflow.kinds.publish.records import FileMark, FileRecord
+from quadflow.kinds.publish.snapshot import count_distinct
+from quadflow.kinds.publish.spec import (
+    CHECKSUM_ENDING,
+    DESCRIPTION_ENDING,
+    RESEND,
+    PublishSpec,
+    TargetSpec,
+    file_address,
+)
 from quadflow.rdf import spelling
+from quadflow.rdf.files import quad_frames
+from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.rdf.void import Dump, Statistics, describe_dump
 from quadflow.rdf.writing import gzipped, sorted_lines, spell
-from quadflow.runtime.build import fingerprint
 from quadflow.runtime.context import Context
 
-_FOREIGN = "The file is there already, and this spec has no record of it. To replace it, set `adopt: true`."
+
+def folder_of(context: Context[PublishSpec], file: str, connection: str | None) -> Storage:
+    folder = file_address(context.settings.project, file).rpartition("/")[0]
+    return Storage.at(folder or "/", context.connections(connection) if connection else None)
+
+
+def marks_in(folder: Storage, names: Iterable[str]) -> dict[str, FileMark]:
+    """The marks of those of the files that exist."""
+    marks = {}
+    for name in names:
+        if folder.is_local and not Path(folder.address(name)).is_file():
+            continue  # Asking the storage would make the folder, even in a dry run.
+        with suppress(FileNotFoundError):
+            file = folder.stat(name)
+            marks[name] = FileMark(file.size, file.etag)
+    return marks
 
 
 class FileTarget:
-    def __init__(self, context: Context[PublishSpec], target: TargetSpec, content: Content) -> None:
+    def __init__(self, publication: Publication, target: TargetSpec) -> None:
         assert target.file
-        self._context, self._target, self._content = context, target, content
-        address = target.file if target.file.startswith("s3://") else str(context.settings.project / target.file)
-        folder, _, self._name = address.rpartition("/")
-        self._folder = Storage.at(folder or "/", context.connections(target.connection) if target.connection else None)
-        self._checksum_name, self._description_name = f"{self._name}.sha256", f"{self._name}.void.ttl"
-        self._ledger = Ledger(context)
-        self._triples = 0
+        self._publication, self._target, self._file = publication, target, target.file
+        self._context, self._turn = publication.context, publication.turn
+        self._folder = folder_of(self._context, target.file, target.connection)
+        self._names = [Path(file).name for file in target.written_files]
+        self._name = self._names[0]
+        self._is_gzipped = self._name.lower().endswith(".gz")
+        self._statistics = Statistics()
+        self._statements = 0
+        # The last write that a newer run could not have stopped, because it was an upload to S3.
+        self.last_written: str | None = None
 
-    def bring_up_to_date(self) -> str | None:
-        """What was done, if anything."""
-        record, found = self._ledger.record(self._target), self._stamps()
-        model = self._context.spec.model
-        recipe = fingerprint(self._content.id, self._target.describe, model.description, model.prefixes)
-        if (record.get("recipe"), record.get("stamps")) == (recipe, found) and not self._context.parameters["resend"]:
+    def bring_up_to_date(self, doubtful: str | None = None) -> str | None:
+        """What was done, if anything. `doubtful` is another run's `last_written`."""
+        context, snapshot, model = self._context, self._publication.snapshot, self._context.spec.model
+        if not context.dry_run:
+            self._stop_older_runs()
+        found = marks_in(self._folder, self._names)
+        record = self._record(found)
+        wanted = fingerprint(
+            context.kind.engine, snapshot.fingerprint, self._target.describe, model.description, model.prefixes
+        )
+        if (record.fingerprint, record.marks) == (wanted, found) and not (doubtful or context.parameter(RESEND)):
             return None
-        is_foreign = not record and not self._target.adopt and bool(found.get(self._name, [0])[0])
-        if is_foreign and self._checksum_name not in found:
-            raise QuadflowError(_FOREIGN)
-        if self._context.dry_run:
+        foreign_digest = self._examine_foreign(record, found)
+        if context.dry_run:
             return f"would write {self._target}"
-        with self._replacement() as export:
-            statistics = Statistics()
-            sha256 = self._write(export, statistics)
-            size, checksum = export.tell(), f"{sha256}  {self._name}\n".encode()
+        with self._replacing(self._name) as export:
+            digest, size = self._write(export), export.tell()
             # The very same publication may be there from a run whose record is gone, as with `.quadflow/`.
-            if is_foreign and (found[self._name][0], self._folder.get(self._checksum_name)) != (size, checksum):
-                raise QuadflowError(_FOREIGN)
-            if identity(self._ledger.passed["content"]) != self._content.id:
-                raise ConflictError("Another run has published other data meanwhile, so this one stops.")
-            self._folder.drop_unfinished(datetime.now(UTC) - timedelta(days=1), glob.escape(self._name))
-            # The claim comes first, so that a run that is killed between the files still owns them.
-            self._ledger.save(self._target, {"content": record.get("content"), "stamps": found})
-        if (arrived := self._folder.stat(self._name).size) != size:
+            if foreign_digest not in (None, digest):
+                raise _foreign(self._name)
+            claimed = [*dict.fromkeys([*record.claimed_digests, digest])]
+            self._refuse_foreign_description(record, found, claimed)
+            self._save(replace(record, fingerprint=None, claimed_digests=claimed))
+        self._write_beside(record, digest, size)
+        marks = marks_in(self._folder, self._names)
+        self._turn.refuse_if_overtaken()  # Or the marks might be those of the rival's files.
+        if (arrived := marks[self._name].size if self._name in marks else 0) != size:
             raise TransientError(f"{arrived:,} of {size:,} bytes arrived.")
-        self._folder.put(self._checksum_name, checksum)
-        if self._target.describe:
-            is_gzipped = self._name.lower().endswith(".gz")
-            dump = Dump(self._target.syntax, is_gzipped, size, sha256, datetime.now(UTC), statistics)
-            stated = {"description": model.description} | self._target.describe.model_dump(exclude_none=True)
-            turtle = describe_dump(dump, **stated).encode()
-            self._folder.put(self._description_name, turtle)
-        elif self._description_name in record.get("stamps", ()):
-            self._folder.delete([self._description_name])
-        self._ledger.save(self._target, {"content": self._content.ticket, "recipe": recipe, "stamps": self._stamps()})
-        return f"{count(self._triples, 'quad' if self._target.keeps_graphs else 'triple')} to {self._target}"
+        self._save(FileRecord(self._file, self._target.connection, dict(marks), wanted, snapshot.versions))
+        return f"{count(self._statements, 'quad' if self._target.keeps_graphs else 'triple')} to {self._target}"
 
-    def _stamps(self) -> dict[str, Any]:
-        """Changes when anyone touches the files."""
-        stamps: dict[str, Any] = {}
-        for name in [self._name, self._checksum_name, *[self._description_name] * bool(self._target.describe)]:
-            if self._folder.is_local and not Path(self._folder.address(name)).is_file():
-                continue  # Asking the storage would make the folder, even in a dry run.
-            with suppress(FileNotFoundError):
-                file = self._folder.stat(name)
-                stamps[name] = [file.size, file.etag]
-        return stamps
+    def _stop_older_runs(self) -> None:
+        """Without its draft, a run that is past its last look at the turns can no longer replace a file."""
+        if self._folder.is_local:
+            drafts = [draft for name in self._names for draft in drafts_of(Path(self._folder.address(name)))]
+            self._turn.refuse_if_overtaken()  # After the listing, so none of these is a newer run's.
+            for draft in drafts:
+                draft.unlink(missing_ok=True)
 
-    def _write(self, export: IO[bytes], statistics: Statistics) -> str:
-        pieces = self._pieces(statistics)
+    def _record(self, found: dict[str, FileMark]) -> FileRecord:
+        ledger, root = self._publication.ledger, self._context.settings.project
+        if record := ledger.file_record(self._target):
+            return record
+        # The spec may have named the same file in another way, or through another connection.
+        for former in ledger.former_files().values():
+            is_same_address = file_address(root, former.file) == file_address(root, self._file)
+            if is_same_address and former.marks.get(self._name) == found.get(self._name):
+                return replace(former, file=self._file, connection=self._target.connection, fingerprint=None)
+        return FileRecord(self._file, self._target.connection)
+
+    def _examine_foreign(self, record: FileRecord, found: dict[str, FileMark]) -> str | None:
+        """Raises if someone else's file must stay. Returns the digest of one that may yet prove to be the same."""
+        if self._name in record.marks or self._name not in found or not found[self._name].size:
+            return None
+        has_checksum = self._name + CHECKSUM_ENDING in found
+        if not (self._target.adopt or has_checksum or record.claimed_digests):
+            raise _foreign(self._name)
+        with self._local_copy() as path:
+            digest = digest_of(path)
+            if digest in record.claimed_digests:
+                return None
+            if not self._target.adopt:
+                return digest
+            before = count_distinct(_readable_triples(InputFile(self._name, path)))
+        guard_adoption(self._context, "the file", before, self._publication.triples)
+        return None
+
+    def _refuse_foreign_description(self, record: FileRecord, found: dict[str, FileMark], digests: list[str]) -> None:
+        """A description without a record is the spec's if it states the digest of a file that the spec made."""
+        name = self._name + DESCRIPTION_ENDING
+        if name in found and name not in record.marks and not self._target.adopt:
+            description = self._folder.get(name)
+            if not any(digest.encode() in description for digest in digests):
+                raise _foreign(name)
+
+    def _write(self, export: IO[bytes]) -> str:
+        """Returns the digest."""
+        pieces = self._pieces()
         digest = hashlib.sha256()
         with ThreadPoolExecutor(1) as hasher:
-            for piece in gzipped(pieces) if self._name.lower().endswith(".gz") else pieces:
+            for piece in gzipped(pieces) if self._is_gzipped else pieces:
                 hashing = hasher.submit(digest.update, piece)
                 export.write(piece)
                 hashing.result()
         export.flush()
         return digest.hexdigest()
 
-    def _pieces(self, statistics: Statistics) -> Iterator[bytes]:
-        target, graphs = self._target, self._target.keeps_graphs
-        ranges = sorted_in_memory(self._content.frames("Sorting", ["s", "p", "o", *["g"] * graphs]))
+    def _pieces(self) -> Iterator[bytes]:
+        target, graphs, snapshot = self._target, self._target.keeps_graphs, self._publication.snapshot
+        ranges = sorted_in_memory(snapshot.frames("Sorting", ["s", "p", "o", "g"] if graphs else ["s", "p", "o"]))
         if ranges and target.syntax == "ntriples" and not target.describe:
             for triples, piece in ordered_map(lambda slices: _ntriples(merge(slices)), ranges):
-                self._triples += triples
+                self._statements += triples
                 yield piece
             return
         if ranges:
             chunks = ordered_map(lambda slices: spelling.lines(merge(slices), graphs=graphs), ranges)
         else:
-            chunks = sorted_lines(self._content.frames("Sorting on disk"), graphs=graphs)
-        chunks = self._counted(statistics.watch(chunks) if target.describe else chunks)
+            chunks = sorted_lines(snapshot.frames("Sorting on disk"), graphs=graphs)
+        chunks = self._counted(self._statistics.watch(chunks) if target.describe else chunks)
         yield from spell(chunks, target.syntax, worth_declaring(self._context.spec.model.all_prefixes))
-
-    @contextmanager
-    def _replacement(self) -> Iterator[IO[bytes]]:
-        """A file that takes the target's place in one step, if the block ends well."""
-        if self._folder.is_local:
-            with replacing(Path(self._folder.address(self._name))) as export:
-                yield export
-        else:
-            with tempfile.TemporaryFile() as export:
-                yield export
-                export.seek(0)
-                self._folder.put(self._name, export)
 
     def _counted(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
         for lines in chunks:
-            self._triples += len(lines)
+            self._statements += len(lines)
             yield lines
+
+    def _write_beside(self, record: FileRecord, digest: str, size: int) -> None:
+        with self._replacing(self._name + CHECKSUM_ENDING) as checksum:
+            checksum.write(f"{digest}  {self._name}\n".encode())
+        name = self._name + DESCRIPTION_ENDING
+        if self._target.describe:
+            dump = Dump(self._target.syntax, self._is_gzipped, size, digest, datetime.now(UTC), self._statistics)
+            stated = self._target.describe.model_dump(exclude_none=True)
+            stated.setdefault("description", self._context.spec.model.description)
+            with self._replacing(name) as description:
+                description.write(describe_dump(dump, **stated).encode())
+        elif name in record.marks:
+            self._folder.delete([name])
+
+    @contextmanager
+    def _replacing(self, name: str) -> Iterator[IO[bytes]]:
+        """A file that takes the named one's place in one step, if the block ends well and no newer run has begun."""
+        if self._folder.is_local:
+            with replacing(Path(self._folder.address(name))) as draft:
+                yield draft
+                self._turn.refuse_if_overtaken()
+        else:
+            with tempfile.TemporaryFile() as draft:
+                yield draft
+                draft.seek(0)
+                self._turn.refuse_if_overtaken()
+                self.last_written = name
+                self._folder.put(name, draft)
+
+    @contextmanager
+    def _local_copy(self) -> Iterator[Path]:
+        if self._folder.is_local:
+            yield Path(self._folder.address(self._name))
+        else:
+            with scratch_file() as copy:
+                self._folder.download(self._name, copy)
+                yield copy
+
+    def _save(self, record: FileRecord) -> None:
+        self._publication.ledger.save(self._turn, self._target.key, record)
+
+
+def _foreign(name: str) -> QuadflowError:
+    return QuadflowError(
+        f"{name} is there already, and this spec has no record of it. To replace it, set `adopt: true`."
+    )
+
+
+def _readable_triples(file: InputFile) -> Iterator[pl.DataFrame]:
+    """The triples of a file that is being adopted. It need not be valid: what cannot be read does not count."""
+    with suppress(DataError):
+        for quads in quad_frames(RdfFile(file, base="urn:quadflow:adopted", skips_invalid=True), file.name):
+            yield quads.drop("g")
 
 
 def _ntriples(triples: pl.DataFrame) -> tuple[int, bytes]:

@@ -1,61 +1,120 @@
-"""What a publication remembers between runs, and the versions that it keeps from retention."""
+"""Where a publication keeps its records, and the versions that it keeps from retention."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from quadflow.core.settings import ONTOLOGIES
+from quadflow.core.storage import Storage
+from quadflow.core.turns import Turn, TurnRecord
 from quadflow.datasets import retention
 from quadflow.datasets.catalog import Catalog
-from quadflow.kinds.publish.content import Ticket, copy_name, folder_of
+from quadflow.kinds.publish.format1 import Format1
+from quadflow.kinds.publish.records import FileRecord, Passed, StoreRecord
+from quadflow.kinds.publish.snapshot import Snapshot, Versions
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.runtime.build import fingerprint
 from quadflow.runtime.context import Context
+from quadflow.runtime.state import StoredState
+from quadflow.specs.spec import Spec
 
-_PASSED, _PINNED, _TROUBLE = "passed.json", "pinned.json", "trouble.json"
-
-
-def key_of(target: TargetSpec) -> str:
-    return fingerprint(target.place)
-
-
-def attention(catalog: Catalog, name: str) -> list[str]:
-    """What stopped the last run, until a later one gets through."""
-    return folder_of(catalog.storage, name).get_json(_TROUBLE) or []
+_PINNED = StoredState("publish", list[str])  # The datasets in which it has pins.
 
 
 class Ledger:
-    def __init__(self, context: Context[PublishSpec]) -> None:
-        self._context = context
-        self.storage = folder_of(context.storage, context.spec.name)
+    """No record holds the spec's name, so all stay true when the spec is renamed.
 
-    @property
-    def passed(self) -> dict[str, Any]:
-        """The last data that went through all gates: its "content", "triples", "shapes" and "targets"."""
-        return self.storage.get_json(_PASSED) or {}
+    A run takes its turn as it fixes its versions, but overtakes older runs only once its data has passed the gates.
+    """
 
-    def note_passed(self, passed: dict[str, Any]) -> None:
-        self.storage.put_json(_PASSED, passed)
+    def __init__(self, storage: Storage, spec: Spec[PublishSpec]) -> None:
+        self._spec = spec
+        self._folder = storage / "publications" / spec.name
+        self._passed = TurnRecord(self._folder / "passed", Passed)
+        self._format1 = Format1(self._folder, spec.model.to)
+        self._present = {target.key for target in spec.model.to}
 
-    def note_trouble(self, sentences: list[str]) -> None:
-        if not self._context.dry_run:
-            self.storage.put_json(_TROUBLE, sentences)
+    def take_turn(self) -> str:
+        return Turn.take(self._folder / "turns").name
 
-    def record(self, target: TargetSpec) -> dict[str, Any]:
-        """What the target holds. "content" is the ticket of its last success; the rest is the target's own."""
-        return self.storage.get_json(f"targets/{key_of(target)}.json") or {}
+    def turn(self, name: str) -> Turn:
+        return Turn(name, self._passed.folder)
 
-    def save(self, target: TargetSpec, record: dict[str, Any]) -> None:
-        self.storage.put_json(f"targets/{key_of(target)}.json", record)
+    def passed(self) -> Passed | None:
+        return self._passed.read() or self._format1.passed()
 
-    def keep(self, running: Ticket) -> None:
+    def last_passed(self) -> tuple[Turn, Passed]:
+        """The data of the run that has overtaken all others, with its turn."""
+        entry = self._passed.entry()
+        assert entry
+        return entry
+
+    def note_passed(self, turn: Turn, passed: Passed) -> None:
+        self._passed.write(turn, passed)
+        self._format1.delete_passed()
+
+    def file_record(self, target: TargetSpec) -> FileRecord | None:
+        return self._file(target.key).read() or self._format1.file_record(target)
+
+    def store_record(self, key: str) -> StoreRecord | None:
+        return self._store(key).read() or self._format1.store_record(key)
+
+    def save(self, turn: Turn, key: str, record: FileRecord | StoreRecord) -> None:
+        if isinstance(record, FileRecord):
+            self._file(key).write(turn, record)
+        else:
+            self._store(key).write(turn, record)
+        self._format1.delete_target(key)
+
+    def forget(self, key: str) -> None:
+        self._file(key).delete()
+        self._store(key).delete()
+        self._format1.delete_target(key)
+
+    def former_files(self) -> dict[str, FileRecord]:
+        """By key, the records of file targets that the spec no longer names."""
+        keys = set((self._folder / "files").folders()) - self._present
+        return {key: record for key in sorted(keys) if (record := self._file(key).read())}
+
+    def former_stores(self) -> dict[str, StoreRecord]:
+        """By key, the records of store targets that the spec no longer names."""
+        keys = {*(self._folder / "stores").folders(), *self._format1.keys()} - self._present
+        return {key: record for key in sorted(keys) if (record := self.store_record(key))}
+
+    def published(self, target: TargetSpec) -> Versions:
+        """The versions that a target got at its last success."""
+        record = self.file_record(target) if target.file else self.store_record(target.key)
+        return record.versions if record else {}
+
+    def pin(self, catalog: Catalog, running: Versions) -> None:
         """Keep these versions and those that the next run compares with, and let go of the rest."""
-        records = [self.passed, *map(self.record, self._context.spec.model.to)]
-        tickets = [running, *(record["content"] for record in records if record.get("content"))]
-        names = {name for ticket in tickets for name in ticket} - {ONTOLOGIES}
-        owner, dataset = f"publish-{self._context.spec.name}", self._context.catalog.dataset
-        for name in names:
-            retention.pin(dataset(name), owner, {ticket[name]["number"] for ticket in tickets if name in ticket})
-        for name in set(self.storage.get_json(_PINNED) or ()) - names:
-            retention.unpin(dataset(name), owner)
-        self.storage.put_json(_PINNED, sorted(names))
-        copies = {copy_name(ticket[ONTOLOGIES]) for ticket in tickets if ONTOLOGIES in ticket}
-        self.storage.delete(file.name for file in self.storage.files(ONTOLOGIES) if file.name not in copies)
+        passed = self.passed()
+        numbers: dict[str, set[int]] = {}
+        for versions in [running, passed.versions if passed else {}, *map(self.published, self._spec.model.to)]:
+            for name, version in versions.items():
+                if version.number is not None:
+                    numbers.setdefault(name, set()).add(version.number)
+        owner = f"publish-{self._spec.name}"
+        for name, kept in numbers.items():
+            retention.pin(catalog.dataset(name), owner, kept)
+        for name in set(_PINNED.load(self._folder, "pinned.json") or ()) - numbers.keys():
+            retention.unpin(catalog.dataset(name), owner)
+        _PINNED.save(self._folder, "pinned.json", sorted(numbers))
+
+    def _file(self, key: str) -> TurnRecord[FileRecord]:
+        return TurnRecord(self._folder / "files" / key, FileRecord)
+
+    def _store(self, key: str) -> TurnRecord[StoreRecord]:
+        return TurnRecord(self._folder / "stores" / key, StoreRecord)
+
+
+@dataclass(frozen=True)
+class Publication:
+    """One run's data on its way to the targets."""
+
+    context: Context[PublishSpec]
+    ledger: Ledger
+    turn: Turn
+    snapshot: Snapshot
+    triples: int
+
+    @classmethod
+    def of(cls, context: Context[PublishSpec], turn: Turn, passed: Passed) -> "Publication":
+        ledger = Ledger(context.storage, context.spec)
+        return cls(context, ledger, turn, Snapshot(context, passed.versions), passed.triples)

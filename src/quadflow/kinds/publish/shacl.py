@@ -19,8 +19,9 @@ from quadflow.core.files import missing_file
 from quadflow.core.messages import count, listing
 from quadflow.core.text import InputFile, suffix_of
 from quadflow.errors import DataError, QuadflowError
-from quadflow.rdf.files import read_quads
+from quadflow.rdf.files import quad_frames
 from quadflow.rdf.formats import RDF_FORMATS
+from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.xsd import PATTERNS
@@ -38,11 +39,11 @@ class Findings:
     report: str
 
 
-def faults(root: Path, files: list[str]) -> list[str]:
+def shape_problems(root: Path, files: list[str]) -> list[str]:
     """Why these files cannot serve as a gate."""
     for file in files:
-        if fault := missing_file(root, file):
-            return [fault]
+        if problem := missing_file(root, file):
+            return [problem]
         if suffix_of(file) not in RDF_FORMATS:
             return [f"{file} must end in one of {listing((f'.{suffix}' for suffix in RDF_FORMATS), 10)}."]
     try:
@@ -80,7 +81,9 @@ def _node_shapes(shapes: Graph) -> set[Node]:
 
 def _shapes(root: Path, files: list[str]) -> Graph:
     inputs = (InputFile(file, root / file) for file in files)
-    return _graph(quads for file in inputs for quads in read_quads(file, f"shapes/{file.name}", base="urn:shapes:"))
+    return _graph(
+        quads for file in inputs for quads in quad_frames(RdfFile(file, base="urn:shapes:"), f"shapes/{file.name}")
+    )
 
 
 def _visible(frames: Iterable[pl.DataFrame], shapes: Graph) -> list[pl.DataFrame]:

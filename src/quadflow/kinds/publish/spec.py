@@ -5,13 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import listing
 from quadflow.core.models import Model, OneOrMore, Scalar
 from quadflow.core.text import suffix_of
-from quadflow.errors import Problem
 from quadflow.rdf.formats import SYNTAXES, Syntax
-from quadflow.specs.document import Document
-from quadflow.specs.plan import Parameter, Plan, Step
+from quadflow.specs.plan import ALLOW_SHRINK, Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
 
@@ -25,13 +24,23 @@ _APPROVE = Step(
 )
 _SEND = Step("send", f"{_STEPS}:send", "Brings one target up to date, and verifies it.", fan_out=True)
 _REPORT = Step("report", f"{_STEPS}:report", "Sums up, and fails if a target did.", after_failure=True)
-_ALLOW_SHRINK = Parameter("allow_shrink", False, "Publish although the data has shrunk by more than `max_shrink`.")
-_RESEND = Parameter("resend", False, "Send everything, even to targets that seem to be up to date.")
+RESEND = Parameter("resend", False, "Send everything, even to targets that seem to be up to date.")
+DROP_LEFT_BEHIND = Parameter("drop_left_behind", False, "Remove what the spec wrote to targets it no longer names.")
+KEEP_LEFT_BEHIND = Parameter("keep_left_behind", False, "Let that stay instead, and report it no more.")
+CHECKSUM_ENDING, DESCRIPTION_ENDING = ".sha256", ".void.ttl"
+
+
+def file_address(root: Path, file: str) -> str:
+    """A target's `file` as an absolute path or an s3:// address."""
+    if file.startswith("s3://"):
+        return file
+    path = root / file
+    return str(path.parent.resolve() / path.name)
 
 
 def _file(file: str) -> str:
     if suffix_of(file) not in SYNTAXES:
-        endings = listing(f".{own}" for own in SYNTAXES)
+        endings = listing(f".{ending}" for ending in SYNTAXES)
         raise ValueError(f"{file!r} must end in {endings}, with or without .gz, which tells its format.")
     if "://" in file and not file.startswith("s3://"):
         raise ValueError(f"{file!r} is neither a path nor an s3:// address.")
@@ -82,7 +91,7 @@ class TargetSpec(Model):
     graphs: Literal["merge", "keep"] | None = None
     """Whether a store gets one merged graph, which is the default, or the datasets' named graphs."""
     adopt: bool = False
-    """Replace graphs or a file that hold something that this spec did not write."""
+    """Replace graphs or a file that hold something that this spec did not write, within `max_shrink`."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -105,11 +114,21 @@ class TargetSpec(Model):
         return self.syntax in ("nquads", "trig") if self.file else self.graphs == "keep"
 
     @property
-    def place(self) -> tuple[str | None, ...]:
-        """What tells this target from others, whatever its options."""
+    def key(self) -> str:
+        """What tells this target from others, whatever its options. Its record is stored under it."""
         if self.file:
-            return str(PurePosixPath(self.file)), self.connection
-        return None, self.store, None if self.keeps_graphs else self.graph
+            return fingerprint("file", str(PurePosixPath(self.file)), self.connection)
+        return fingerprint("store", self.store, None if self.keeps_graphs else self.graph)
+
+    @property
+    def written_files(self) -> list[str]:
+        """The file, and then those beside it."""
+        if not self.file:
+            return []
+        files = [self.file, self.file + CHECKSUM_ENDING]
+        if self.describe:
+            files.append(self.file + DESCRIPTION_ENDING)
+        return files
 
     def __str__(self) -> str:
         return self.file or f"{'the graphs' if self.keeps_graphs else f'<{self.graph}>'} in {self.store}"
@@ -135,25 +154,22 @@ class PublishSpec(SpecModel):
     @field_validator("to")
     @classmethod
     def _each_once(cls, targets: list[TargetSpec]) -> list[TargetSpec]:
-        places = [target.place for target in targets]
+        keys = [target.key for target in targets]
         for target in targets:
-            if places.count(target.place) > 1:
+            if keys.count(target.key) > 1:
                 raise ValueError(f"{target} is named twice.")
         return targets
+
+    def file_addresses(self, root: Path) -> set[str]:
+        return {file_address(root, target.file) for target in self.to if target.file}
 
     def plan(self) -> Plan:
         return Plan(
             summary=f"Publishes {listing(self.datasets)} to {listing(map(str, self.to), 3)}",
-            steps=(_CHECK, *[_APPROVE] * self.approval, _SEND, _REPORT),
+            steps=(_CHECK, _APPROVE, _SEND, _REPORT) if self.approval else (_CHECK, _SEND, _REPORT),
             reads=tuple(dict.fromkeys(self.datasets)),
             files=tuple(self.shapes),
             writes_remote=any(not target.file or target.file.startswith("s3://") for target in self.to),
-            parameters=(_ALLOW_SHRINK, _RESEND),
+            parameters=(ALLOW_SHRINK, RESEND, DROP_LEFT_BEHIND, KEEP_LEFT_BEHIND),
+            sources=tuple(map(str, self.to)),
         )
-
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        if not self.shapes:
-            return []
-        from quadflow.kinds.publish.shacl import faults  # Imports rdflib, which DAG parsing must not.
-
-        return [document.problem(("shapes",), fault) for fault in faults(root, self.shapes)]

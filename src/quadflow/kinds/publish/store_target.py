@@ -1,164 +1,132 @@
-"""Keeping a store's graphs equal to the datasets, whatever happened to the run before."""
+"""Keeping a store's graphs equal to the datasets."""
 
-import secrets
-from collections import Counter
-from contextlib import suppress
-from dataclasses import astuple
-from typing import Any
+from collections.abc import Collection
+from functools import partial
 
+from msgspec.structs import replace
+
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing
-from quadflow.errors import ConflictError, QuadflowError
-from quadflow.kinds.publish.content import Content, View, identity
-from quadflow.kinds.publish.differences import Difference, differences, graphs_of, whole_graphs
-from quadflow.kinds.publish.graph_writer import GraphWriter, MismatchError, staging_graphs
-from quadflow.kinds.publish.ledger import Ledger, key_of
-from quadflow.kinds.publish.payload import payload
-from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.remote.graph_store import GraphStore, Measure
-from quadflow.runtime.context import Context
-
-# A checksum makes the store hash every triple, at each run. Above this many, it only counts them.
-MOST_CHECKSUMMED = 250_000
+from quadflow.errors import QuadflowError
+from quadflow.kinds.publish.differences import graph_sizes, graphs_of, patches_between, whole_graphs
+from quadflow.kinds.publish.gates import guard_adoption
+from quadflow.kinds.publish.ledger import Publication
+from quadflow.kinds.publish.left_behind import present_owners
+from quadflow.kinds.publish.records import StoreRecord
+from quadflow.kinds.publish.snapshot import Snapshot, View, data_fingerprint
+from quadflow.kinds.publish.spec import RESEND, TargetSpec
+from quadflow.remote.graph_store import GraphStore
+from quadflow.remote.graph_writer import Patch
+from quadflow.remote.owned_graphs import OwnedGraphs, Tally
+from quadflow.remote.ownership import Ownership
 
 
 class StoreTarget:
-    """Its record lists the graphs that it owns under "graphs", each with what it was sent and what it then held.
+    def __init__(self, publication: Publication, target: TargetSpec) -> None:
+        assert target.store
+        self._publication, self._target = publication, target
+        self._context, self._ledger, self._snapshot = publication.context, publication.ledger, publication.snapshot
+        self._store = GraphStore(self._context.connections(target.store))
+        self._view = View.of(target)
+        self.last_written: str | None = None  # See `OwnedGraphs`.
 
-    A graph that may be in any state, because a run was at work on it, is listed with None.
-    """
-
-    def __init__(self, context: Context[PublishSpec], target: TargetSpec, content: Content, triples: int) -> None:
-        self._context, self._target, self._content = context, target, content
-        self._store = GraphStore(context.connections(target.store or ""))
-        self._view, self._ledger = View.of(target), Ledger(context)
-        self._token, self._lease = secrets.token_hex(8), f"targets/{key_of(target)}.lease"
-        record = self._ledger.record(target)
-        # A connection that was pointed elsewhere leads to graphs that are not ours.
-        self._record = record if record.get("address") == self._store.address else {}
-        self._owned: dict[str, Any] = self._record.get("graphs", {})
-        self._checksums = max(triples, sum(entry[0] for entry in self._owned.values() if entry)) <= MOST_CHECKSUMMED
-        self._touched: set[str] = set()
-        self._tally: Counter[str] = Counter()
-
-    def bring_up_to_date(self) -> str | None:
-        """What was done, if anything."""
-        record, content = self._record, self._content
-        same_view = record.get("view") == list(astuple(self._view))
-        same_data = same_view and identity(record.get("content") or {}) == content.id
-        is_settled = same_data and all(self._owned.values())
-        wanted = set(self._owned) if is_settled else graphs_of(content, self._view)
-        found = self._store.measure(sorted(wanted - self._owned.keys()), checksums=False)
-        self._refuse_foreign(sorted(graph for graph, measure in found.items() if measure.triples))
-        found |= self._store.measure(sorted(wanted & self._owned.keys()), checksums=self._checksums)
-        intact = self._intact(wanted, found) if same_view and not self._context.parameters["resend"] else {}
-        changed: dict[str, Difference | None] = {}
-        if intact and not same_data:
-            before = Content.earlier(self._context, record.get("content"))
-            changed = differences(before, content, self._view, intact) if before else dict.fromkeys(intact)
-        patches = {graph: change for graph, change in changed.items() if change and self._store.speaks_sparql}
+    def bring_up_to_date(self, doubtful: str | None = None) -> str | None:
+        """What was done, if anything. `doubtful` is another run's `last_written`."""
+        context, snapshot, record = self._context, self._snapshot, self._record()
+        ownership = record.ownership.doubting([doubtful]) if doubtful else record.ownership
+        is_same_view = record.view == self._view
+        is_same_data = is_same_view and data_fingerprint(record.versions) == snapshot.fingerprint
+        is_settled = is_same_data and all(ownership.graphs.values())
+        wanted = set(ownership.graphs) if is_settled else graphs_of(snapshot, self._view)
+        ownership = ownership.doubting(self._inherited(wanted - ownership.graphs.keys()))
+        graphs = OwnedGraphs(
+            self._store, ownership, self._publication.turn, context.progress, self._publication.triples
+        )
+        survey = graphs.survey(wanted)
+        self._examine_foreign(survey.foreign)
+        intact = survey.intact if is_same_view and not context.parameter(RESEND) else {}
+        changed = {} if is_same_data else self._changed(record, intact)
+        patches = {graph: patch for graph, patch in changed.items() if patch and self._store.speaks_sparql}
         whole = (wanted - intact.keys()) | (changed.keys() - patches.keys())
-        gone = self._owned.keys() - wanted
-        if self._context.dry_run:
-            actions = {"update": patches, "replace": whole, "drop": gone}
-            planned = [f"{verb} {listing(sorted(graphs), 3)}" for verb, graphs in actions.items() if graphs]
-            return f"would {' and '.join(planned)} in {self._target.store}" if planned else None
-        graphs = {graph: [triples, *found[graph]] for graph, triples in intact.items()}
+        gone = ownership.graphs.keys() - wanted
         has_work = bool(patches or whole or gone)
-        if has_work or record.get("staging"):
-            graphs |= self._write(patches, whole, gone, found)
-        settled = {"content": content.ticket, "view": list(astuple(self._view)), "graphs": graphs}
-        if has_work or record != settled | {"address": self._store.address}:
-            self._save(settled)
-        return self._summary() if has_work else None
-
-    def _refuse_foreign(self, graphs: list[str]) -> None:
-        if graphs and not self._target.adopt:
-            raise QuadflowError(
-                f"{listing(graphs)} {'holds' if len(graphs) == 1 else 'hold'} triples that this spec did not write. "
-                "To replace them, set `adopt: true`."
-            )
-
-    def _intact(self, wanted: set[str], found: dict[str, Measure]) -> dict[str, int]:
-        """The graphs that are as the last success left them, with the number of triples that it sent."""
-        known = {graph: entry for graph, entry in self._owned.items() if entry and graph in wanted}
-        drifted = {graph for graph, (_, *held) in known.items() if not found[graph].agrees_with(Measure(*held))}
-        if drifted:
-            self._context.progress.note(f"Someone else has changed {listing(sorted(drifted))} in {self._target.store}.")
-        return {graph: entry[0] for graph, entry in known.items() if graph not in drifted}
-
-    def _write(
-        self, patches: dict[str, Difference], whole: set[str], gone: set[str], found: dict[str, Measure]
-    ) -> dict[str, Any]:
-        self._ledger.storage.put_json(self._lease, self._token)
-        if self._record.get("staging"):
-            self._store.drop(*staging_graphs(self._record["staging"]))
-        # Written first, so that it holds after a kill at any moment.
-        self._save_unfinished({*patches, *whole, *gone}, self._token)
-        writer = GraphWriter(self._store, self._token, self._checksums, self._announce, self._context.progress)
+        if context.dry_run:
+            return self._intention({"update": patches, "replace": whole, "drop": gone}) if has_work else None
         try:
-            written = self._patch(writer, patches, found)
-            replaced = whole | (patches.keys() - written.keys())
-            for graph, frames in whole_graphs(self._content, self._view, replaced):
-                with payload(frames) as triples:
-                    written[graph] = [triples.triples, *writer.replace(graph, triples, found[graph])]
-                self._tally["whole"] += triples.triples
-            for graph in sorted(gone):  # Last, so that triples that move to another graph are never absent.
-                writer.drop(graph)
-                self._tally["dropped"] += 1
-            self._hold_lease()
-        except QuadflowError:
-            with suppress(QuadflowError):
-                self._back_out(writer)
-            raise
-        return written
+            read = partial(whole_graphs, snapshot, self._view)
+            tally = graphs.write(
+                patches, whole, gone, read, lambda unsure: self._save(replace(record, ownership=unsure))
+            )
+        finally:
+            self.last_written = graphs.last_written
+        settled = StoreRecord(self._target.store, graphs.ownership, self._view, snapshot.versions)
+        if has_work or settled != record:
+            self._save(settled)
+        return self._summary(tally) if has_work else None
 
-    def _patch(self, writer: GraphWriter, patches: dict[str, Difference], found: dict[str, Measure]) -> dict[str, Any]:
-        """The graphs that took their difference. The others need the whole."""
-        written = {}
-        for graph, difference in sorted(patches.items()):
-            try:
-                written[graph] = [difference.triples, *writer.patch(graph, difference, found[graph])]
-            except QuadflowError as error:
-                if graph not in self._touched and not isinstance(error, MismatchError):
-                    raise  # The graph is as it was, so the next run can still send only a difference.
-                self._context.progress.note(f"Sending all of {graph}, because its difference did not take: {error}")
-                writer.tidy()
-            else:
-                self._tally.update(dict(zip(("added", "removed"), difference.summary, strict=True)))
-        return written
+    def _record(self) -> StoreRecord:
+        record = self._ledger.store_record(self._target.key)
+        if record and record.ownership.address == self._store.address:
+            if record.store is None and not self._store.speaks_sparql:
+                # Storage format 1 took the checksums of such a store with a hash that does not last.
+                return replace(record, ownership=record.ownership.doubting(record.ownership.graphs))
+            return record
+        if record and record.ownership.graphs and not self._context.dry_run:
+            # The connection was pointed elsewhere. Nothing there is ours, and what was ours is left behind.
+            former_key = fingerprint(self._target.key, record.ownership.address)
+            self._ledger.save(self._publication.turn, former_key, record)
+        return StoreRecord(self._target.store, Ownership(self._store.address))
 
-    def _announce(self, graph: str) -> None:
-        self._hold_lease()
-        self._touched.add(graph)
+    def _inherited(self, graphs: set[str]) -> set[str]:
+        """Those of the graphs that a former target of this spec wrote, and that nobody has changed or taken since."""
+        inherited: set[str] = set()
+        if not graphs:
+            return inherited
+        for former in self._ledger.former_stores().values():
+            if former.ownership.address == self._store.address:
+                owned = OwnedGraphs(self._store, former.ownership, self._publication.turn, self._context.progress, 0)
+                inherited |= owned.survey(graphs & former.ownership.graphs.keys()).intact.keys()
+        return inherited - present_owners(self._context, self._store.address).keys() if inherited else inherited
 
-    def _hold_lease(self) -> None:
-        if self._ledger.storage.get_json(self._lease) != self._token:
-            raise ConflictError("Another run has begun to write to this target, so this one stops.")
+    def _examine_foreign(self, sizes: dict[str, int]) -> None:
+        """Raises unless these graphs, which hold what this target did not write, may be replaced."""
+        if not sizes:
+            return
+        owners = present_owners(self._context, self._store.address)
+        if taken := sorted(owners.keys() & sizes.keys()):
+            raise QuadflowError(
+                f"{taken[0]} is written by a target of the spec {owners[taken[0]]}, and the two would undo each "
+                "other's work. Give it to only one of them."
+            )
+        if not self._target.adopt:
+            raise QuadflowError(
+                f"{listing(sorted(sizes))} {'holds' if len(sizes) == 1 else 'hold'} triples that this spec did not "
+                "write. To replace them, set `adopt: true`."
+            )
+        new_sizes = graph_sizes(self._snapshot, self._view, sizes.keys())
+        for graph, size in sorted(sizes.items()):
+            guard_adoption(self._context, graph, size, new_sizes.get(graph, 0))
 
-    def _back_out(self, writer: GraphWriter) -> None:
-        staging: str | None = self._token
-        with suppress(QuadflowError):
-            writer.tidy()
-            staging = None
-        self._hold_lease()
-        unsure = set(self._touched)
-        with suppress(QuadflowError):  # A graph that nothing arrived in has not become ours.
-            claimed = self._store.measure(sorted(unsure - self._owned.keys()), checksums=False)
-            unsure -= {graph for graph, measure in claimed.items() if not measure.triples}
-        self._save_unfinished(unsure, staging)
+    def _changed(self, record: StoreRecord, intact: dict[str, int]) -> dict[str, Patch | None]:
+        """The intact graphs whose data has changed. None stands for one that is sent whole."""
+        before = Snapshot.earlier(self._context, record.versions) if intact else None
+        return patches_between(before, self._snapshot, self._view, intact) if before else dict.fromkeys(intact)
 
-    def _save_unfinished(self, unsure: set[str], staging: str | None) -> None:
-        self._save(self._record | {"graphs": self._owned | dict.fromkeys(unsure), "staging": staging})
+    def _save(self, record: StoreRecord) -> None:
+        self._ledger.save(self._publication.turn, self._target.key, record)
 
-    def _save(self, record: dict[str, Any]) -> None:
-        self._ledger.save(self._target, record | {"address": self._store.address})
+    def _intention(self, actions: dict[str, Collection[str]]) -> str:
+        planned = [f"{verb} {listing(sorted(graphs), 3)}" for verb, graphs in actions.items() if graphs]
+        return f"would {' and '.join(planned)} in {self._target.store}"
 
-    def _summary(self) -> str:
-        tally, parts = self._tally, []
-        if "whole" in tally:
-            parts.append(count(tally["whole"], "triple"))
-        if "added" in tally:
-            parts.append(f"{count(tally['added'], 'triple')} added and {tally['removed']:,} removed")
-        if "dropped" in tally:
-            parts.append(f"{count(tally['dropped'], 'graph')} dropped")
-        return f"{', '.join(parts)} for {self._target} ({count(self._store.sent_bytes, 'byte')} sent)"
+    def _summary(self, tally: Tally) -> str:
+        done = []
+        if tally.replaced:
+            done.append(count(sum(tally.replaced.values()), "triple"))
+        if tally.patches:
+            added = sum(patch.new_triples for patch in tally.patches)
+            removed = sum(patch.gone_triples for patch in tally.patches)
+            done.append(f"{count(added, 'triple')} added and {removed:,} removed")
+        if tally.dropped:
+            done.append(f"{count(tally.dropped, 'graph')} dropped")
+        return f"{', '.join(done)} for {self._target} ({count(self._store.sent_bytes, 'byte')} sent)"

@@ -3,8 +3,8 @@ import random
 import polars as pl
 import pytest
 
-from quadflow.kinds.publish.payload import payload
 from quadflow.rdf.spelling import QUAD_SCHEMA
+from quadflow.remote.payload import payload
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -19,8 +19,9 @@ def test_batches_hold_each_triple_once_and_never_part_a_blank_node(seed):
     most, position, batches = chance.choice([1, 60, 300]), 0, []
     with payload(frame.iter_slices(16)) as whole:
         while position < whole.size:
-            text, has_blanks = whole.batch(position, most)
-            assert has_blanks == (b"_:" in text)
+            upload = whole.upload_at(position, most)
+            text = upload.ntriples
+            assert upload.has_blanks == (b"_:" in text)
             position += len(text)
             batches.append([tuple(line.split()[:3]) for line in text.decode().splitlines()])
             assert len(text) <= most or is_one_piece(batches[-1])

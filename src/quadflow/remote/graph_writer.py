@@ -2,27 +2,43 @@
 
 Triples always travel by the Graph Store Protocol, even those to be removed. They go into staging graphs, where they
 can be counted, and one short update then applies them. `DELETE DATA` would not do: stores limit its size, and Virtuoso
-reads some literals differently in an update than in an upload, so that they silently stay.
+reads some literals differently in an update than in an upload, so that they silently stay. Neither would `ADD` and
+`MOVE`: on Jena's TDB2 they lose triples.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import polars as pl
 
 from quadflow.core.messages import count
 from quadflow.core.progress import Progress
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.kinds.publish.differences import Difference
-from quadflow.kinds.publish.payload import Payload, firm_hashes, payload
-from quadflow.remote.graph_store import GraphStore, Measure, TooLargeError, measure_triples
+from quadflow.remote.graph_store import GraphStore, TooLargeError, measure_triples
+from quadflow.remote.ownership import Measure
+from quadflow.remote.payload import Payload, payload, verbatim_hashes
+from quadflow.remote.retries import RetryPolicy
 
-BATCH_BYTES = 8 << 20
+UPLOAD_BYTES = 8 << 20
 _BLANKS = "FILTER(isBlank(?s) || isBlank(?o))"
+_EMPTY = Measure(0, 0)
 
 
 class MismatchError(TransientError):
     """The store does not hold what it was sent."""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Take `removed` out of a graph, and with `renews_blanks` all triples with blank nodes; then put `added` in."""
+
+    removed: pl.DataFrame
+    added: pl.DataFrame
+    renews_blanks: bool
+    # The real change. The frames may also hold unchanged triples that have to be taken out and put in again.
+    new_triples: int
+    gone_triples: int
 
 
 def staging_graphs(token: str) -> tuple[str, str]:
@@ -30,6 +46,11 @@ def staging_graphs(token: str) -> tuple[str, str]:
 
 
 class GraphWriter:
+    """Each method returns what the graph holds afterwards.
+
+    An update does nothing once its staging graphs are gone, so a newer run stops an older one by dropping them.
+    """
+
     def __init__(
         self, store: GraphStore, token: str, checksums: bool, announce: Callable[[str], None], progress: Progress
     ) -> None:
@@ -41,14 +62,16 @@ class GraphWriter:
 
     def replace(self, graph: str, triples: Payload, before: Measure) -> Measure:
         store = self._store
-        if store.has_atomic_put and triples.size <= (self._most_bytes or triples.size):
+        fits_one_request = self._most_bytes is None or triples.size <= self._most_bytes
+        if store.product.has_atomic_put and fits_one_request:
             with suppress(TooLargeError):
                 self._announce(graph)
                 store.put(graph, triples.whole(), triples.size)
                 if not store.speaks_sparql:
                     return self._read_back(graph, triples)
                 after = self._measure(graph)
-                # Inference and an ignored request look alike from here. Staging tells them apart.
+                # Other figures may mean that the store infers triples, or that it ignored the request.
+                # Sending them again, into an empty staging graph, shows which.
                 seems_ignored = after == before and bool(after.checksum)
                 if triples.fewest <= after.triples <= triples.triples and not seems_ignored:
                     return after
@@ -58,31 +81,34 @@ class GraphWriter:
             return self.drop(graph)
         staged = self._stage(self._added, triples)
         self._announce(graph)
-        store.update(f"MOVE {self._added} TO {graph}")
+        if store.product.can_move:
+            store.update(f"MOVE {self._added} TO {graph}")
+        else:
+            clear = _delete(graph, if_staged=self._added)
+            store.update(clear, _insert(graph, self._added), f"DROP SILENT GRAPH {self._added}")
         return self._settled(graph, staged)
 
-    def patch(self, graph: str, difference: Difference, before: Measure) -> Measure:
-        with payload([difference.removed]) as old, payload([difference.added]) as new:
+    def patch(self, graph: str, patch: Patch, before: Measure) -> Measure:
+        with payload([patch.removed]) as old, payload([patch.added]) as new:
             removed, added = self._stage(self._removed, old), self._stage(self._added, new)
         if removed.triples > old.triples or added.triples > new.triples:
             raise MismatchError("The store infers triples, and removing those might take stated ones along.")
-        live = f"GRAPH {graph} {{ ?s ?p ?o }}"
-        operations, blanks = [], Measure(0, 0)
+        operations, blanks = [], _EMPTY
         if old.triples:
-            operations.append(f"DELETE {{ {live} }} WHERE {{ GRAPH {self._removed} {{ ?s ?p ?o }} }}")
-        if difference.renews_blanks:
+            operations.append(f"DELETE {{ {_triples_in(graph)} }} WHERE {{ {_triples_in(self._removed)} }}")
+        if patch.renews_blanks:
             blanks = self._store.measure([graph], checksums=self._checksums, only=_BLANKS)[graph]
-            operations.append(f"DELETE {{ {live} }} WHERE {{ {live} {_BLANKS} }}")
+            operations.append(_delete(graph, only=_BLANKS, if_staged=self._added if new.triples else None))
         if new.triples:
-            operations.append(f"ADD {self._added} TO {graph}")
+            operations.append(_insert(graph, self._added))
         self._announce(graph)
         self._store.update(*operations, *(f"DROP SILENT GRAPH {staged}" for staged in (self._added, self._removed)))
-        return self._settled(graph, before.plus(added).minus(removed).minus(blanks))
+        return self._settled(graph, before + added - removed - blanks)
 
     def drop(self, graph: str) -> Measure:
         self._announce(graph)
         self._store.drop(graph)
-        return self._settled(graph, Measure(0, 0))
+        return self._settled(graph, _EMPTY)
 
     def tidy(self) -> None:
         """Drop what a failure left in the staging graphs."""
@@ -93,46 +119,62 @@ class GraphWriter:
     def _replace_in_place(self, graph: str, triples: Payload) -> Measure:
         self._progress.note(f"{graph} is incomplete until its last batch: the connection names no product to swap in.")
         self._announce(graph)
-        self._upload(graph, triples, replacing=True)
+        self._fill(graph, triples, replacing=True)
         return self._read_back(graph, triples)
 
     def _read_back(self, graph: str, sent: Payload) -> Measure:
-        found, hashes = Measure(0, 0), pl.Series(dtype=pl.UInt64)
+        found, hashes = _EMPTY, pl.Series(dtype=pl.UInt64)
         for frame in self._store.triples(graph):
-            found = found.plus(measure_triples([frame]))
-            hashes.append(firm_hashes(frame))
-        _verified(found, sent, self._store.options.infers)
-        if missing := int((~sent.firm_hashes.is_in(hashes.implode())).sum()):
+            found += measure_triples([frame])
+            hashes.append(verbatim_hashes(frame))
+        _verify_count(found, sent, may_infer=self._store.options.infers)
+        if missing := int((~sent.verbatim_hashes.is_in(hashes.implode())).sum()):
             raise MismatchError(f"After the upload, {graph} lacks {missing:,} of the triples that it was sent.")
         return found
 
     def _stage(self, staging: str, triples: Payload) -> Measure:
         if not triples.triples:
-            return Measure(0, 0)
+            return _EMPTY
         self._has_leftovers = True
-        self._upload(staging, triples)
-        # The graph was empty, so any more than was sent is the store's own inference.
-        return _verified(self._measure(staging), triples, infers=True)
+        self._fill(staging, triples, replacing=False)
+        found, product = self._measure(staging), self._store.product
+        # The graph was empty, so any more than was sent is inferred, or else a duplicate from a request that came late.
+        surplus_is_duplicates = product.keeps_duplicates and bool(product.without_inference)
+        _verify_count(found, triples, may_infer=not surplus_is_duplicates)
+        return found
 
-    def _upload(self, graph: str, triples: Payload, *, replacing: bool = False) -> None:
+    def _fill(self, graph: str, triples: Payload, *, replacing: bool) -> None:
+        """After a request that may have arrived and cannot be repeated, the graph is filled again from nothing."""
+        has_begun = False
+
+        def attempt() -> None:
+            nonlocal has_begun
+            if has_begun and not replacing:
+                self._store.drop(graph)
+            has_begun = True
+            self._upload(graph, triples, replacing)
+
+        RetryPolicy().call(attempt, can_repeat=self._store.product.keeps_duplicates or triples.has_blanks)
+
+    def _upload(self, graph: str, triples: Payload, replacing: bool) -> None:
         position = 0
         with self._progress.bar("Sending", triples.size) as advance:
             while position < triples.size:
-                limit = min(self._most_bytes or BATCH_BYTES, BATCH_BYTES)
-                batch, has_blanks = triples.batch(position, limit)
+                upload = triples.upload_at(position, min(self._most_bytes or UPLOAD_BYTES, UPLOAD_BYTES))
+                size = len(upload.ntriples)
                 try:
                     if replacing and not position:
-                        self._store.put(graph, batch, len(batch))
+                        self._store.put(graph, upload.ntriples, size)
                     else:
-                        self._store.post(graph, batch, has_blanks=has_blanks)
+                        self._store.post(graph, upload.ntriples, has_blanks=upload.has_blanks)
                 except TooLargeError as error:
-                    if len(triples.batch(position, 1)[0]) == len(batch):
-                        what = "triples that blank nodes join" if has_blanks else "one triple"
+                    if triples.upload_at(position, 1) == upload:
+                        what = "triples that blank nodes join" if upload.has_blanks else "one triple"
                         raise QuadflowError(f"{error} It cannot be split, as it holds {what}.") from None
-                    self._most_bytes = len(batch) // 2
+                    self._most_bytes = size // 2
                     continue
-                position += len(batch)
-                advance(len(batch))
+                position += size
+                advance(size)
 
     def _measure(self, graph: str) -> Measure:
         return self._store.measure([graph], checksums=self._checksums)[graph]
@@ -145,17 +187,30 @@ class GraphWriter:
         self._has_leftovers = False
         if not found[graph].agrees_with(expected):
             holds = count(found[graph].triples, "triple")
-            fault = "not the right ones" if found[graph].triples == expected.triples else f"not {expected.triples:,}"
-            raise MismatchError(f"After the update, {graph} holds {holds}, but {fault}.")
+            wrong = "not the right ones" if found[graph].triples == expected.triples else f"not {expected.triples:,}"
+            raise MismatchError(f"After the update, {graph} holds {holds}, but {wrong}.")
         return found[graph]
 
 
-def _verified(found: Measure, sent: Payload, infers: bool) -> Measure:
+def _triples_in(graph: str) -> str:
+    return f"GRAPH {graph} {{ ?s ?p ?o }}"
+
+
+def _insert(graph: str, staging: str) -> str:
+    return f"INSERT {{ {_triples_in(graph)} }} WHERE {{ {_triples_in(staging)} }}"
+
+
+def _delete(graph: str, *, only: str = "", if_staged: str | None) -> str:
+    """Deletes the triples that pass the filter `only`, provided that the graph `if_staged` still holds something."""
+    condition = f"{{ SELECT ?a {{ GRAPH {if_staged} {{ ?a ?b ?c }} }} LIMIT 1 }}" if if_staged else ""
+    return f"DELETE {{ {_triples_in(graph)} }} WHERE {{ {condition} {_triples_in(graph)} {only} }}"
+
+
+def _verify_count(found: Measure, sent: Payload, *, may_infer: bool) -> None:
     if found.triples < sent.fewest:
         raise MismatchError(f"The store was sent {count(sent.triples, 'triple')}, but shows only {found.triples:,}.")
-    if found.triples > sent.triples and not infers:
+    if found.triples > sent.triples and not may_infer:
         raise MismatchError(
             f"The store was sent {count(sent.triples, 'triple')}, but shows {found.triples:,}. "
             'If it infers triples, add "infers": true to the extra of its connection.'
         )
-    return found
