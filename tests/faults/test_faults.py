@@ -151,9 +151,7 @@ def test_two_runs_at_once(scenario, chance):
         if is_held:
             slow.release()
         assert slow.wait() == 0 or "Another run" in slow.output, slow.output
-        assert set(scenario.editions().values()) == {scenario.edition}, (
-            f"the older run won from moment {moment}"
-        )
+        assert set(scenario.editions().values()) == {scenario.edition}, f"the older run won from moment {moment}"
         recover(scenario)
 
 

@@ -87,8 +87,8 @@ def test_an_api_is_read_on_from_its_watermark_and_published(project, http):
 
 def test_a_publication_remembers_its_size(project):
     project.spec("api", kind="map", sources=["none.nt"], missing="remove")
-    project.write("none.nt", "")
-    project.run("api", allow_shrink=False)
+    project.write("none.nt", "<a:a> <a:a> <a:a> .")
+    project.run("api")
     with pytest.raises(QuadflowError, match="shrunk from 2 triples"):
         project.run("out")
 

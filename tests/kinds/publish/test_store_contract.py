@@ -5,7 +5,7 @@ import os
 import random
 import subprocess
 import sys
-from itertools import count
+from itertools import count, product
 
 import pytest
 
@@ -63,6 +63,7 @@ def test_the_whole_is_sent_when_that_is_cheaper_or_asked_for(project, store, gra
     assert (store.triples(graph), project.run("out")["status"]) == (set(), "unchanged")
 
 
+@pytest.mark.parametrize("store", ["oxigraph", "virtuoso"], indirect=True)
 def test_more_triples_than_a_store_returns_or_takes_in_an_update(project, store, graph, monkeypatch):
     monkeypatch.setattr(owned_graphs, "MOST_CHECKSUMMED", 100)
     publish(project, numbered(range(12_000)))
@@ -360,7 +361,9 @@ def test_a_run_that_is_overtaken_stops(project, store, graph):
     assert project.run("out")["status"] == "unchanged"
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("store", "seed"), [*product(["oxigraph", "virtuoso"], range(4)), ("fuseki", 1)], indirect=["store"]
+)
 def test_after_random_changes_and_failures_each_success_leaves_the_store_equal(project, store, seed, monkeypatch):
     chance = random.Random(seed)
     keeps, names = seed % 2, [store.graph(name) for name in "abc"]
