@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.latc import Platform, towns_spec
+from support.latc import CONSOLE_KEY, RESULTS, Platform, towns_spec
 from support.links import linked, triples
 from support.projects import Project
 from support.scheduler import Scheduler
@@ -42,6 +42,8 @@ def airflow(tmp_path_factory, platform, oxigraph):
     project.spec("links", kind="link", **sides, rule={"metric": "num", "path": "ex:n"})
     project.write("runtime.conf", platform.config)
     project.spec("runtime", kind="latc", config="runtime.conf", wait_seconds=120, allow_hosts=oxigraph)
+    project.connect("console", conn_type="http", host=f"{platform.stub.url}/quiet", password=CONSOLE_KEY)
+    project.spec("connected", kind="latc", console="console", options={"RESULTS_HOST": RESULTS}, wait_seconds=120)
     with Scheduler(project) as scheduler:
         yield scheduler
 
@@ -71,3 +73,12 @@ def test_a_console_that_stays_down_fails_the_run(airflow, platform):
     platform.stub.routes["/console"] = lambda _: (503, {}, "")
     run = airflow.trigger("runtime", wait_seconds=1)
     assert run["state"] == "failed" and airflow.states(run, "wait") == ["failed"]
+
+
+def test_the_http_provider_waits_for_a_console_with_a_connection(airflow, platform):
+    answers = [(503, {}, "")]
+    platform.stub.routes["/quiet"] = lambda _: answers.pop() if answers else (400, {}, "")
+    platform.stub.routes["/quiet/api/tasks"] = lambda _: {"task": []}
+    assert airflow.trigger("connected")["state"] == "success"
+    pokes = [request for request in platform.stub.requests if request.path == "/quiet"]
+    assert [request.headers["User-Agent"] == "quadflow" for request in pokes] == [False, False, True]

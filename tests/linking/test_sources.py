@@ -2,6 +2,7 @@
 
 import json
 import re
+import zipfile
 
 import pytest
 import requests
@@ -10,7 +11,7 @@ from requests.auth import HTTPDigestAuth
 from quadflow.core.progress import Progress
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.link.review import Review
-from quadflow.linking.model import EndpointSource, FileSource, LinkSide
+from quadflow.linking.model import EndpointSource, LinkSide, LocalFileSource
 from quadflow.linking.readers.paths import parse_path
 from quadflow.linking.sources.sides import SideReader
 from quadflow.rdf.vocabulary import PREFIXES
@@ -72,7 +73,7 @@ def other_store(oxigraph):
 def test_paths_and_restrictions(place, request, tmp_path):
     if place == "file":
         (tmp_path / "towns.ttl").write_text(TOWNS)
-        source = FileSource("towns.ttl", tmp_path / "towns.ttl", ReadOptions())
+        source = LocalFileSource("towns.ttl", tmp_path / "towns.ttl", ReadOptions())
     else:
         url = (
             request.getfixturevalue("store") + "/sparql"
@@ -191,3 +192,33 @@ def test_an_endpoint_that_shrinks_stops_the_run(project, oxigraph):
     with pytest.raises(DataError, match="has shrunk from 10 entities to 4"):
         project.run("links")
     assert len(linked(project)) == 10 and len(project.build("links", allow_shrink=True)) == 4
+
+
+@pytest.mark.parametrize("place", [{"file": "towns.trig"}, {"dataset": "data"}], ids=["file", "dataset"])
+def test_a_restriction_sees_terms_as_they_are_written_and_their_graphs(project, place):
+    project.write(
+        "towns.trig",
+        f"""@prefix ex: <{EX}> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
+        ex:g {{ ex:a ex:n "01"^^xsd:int ; ex:v "x" . ex:b ex:n "01"^^xsd:int ; ex:v "x" . ex:c ex:n 1 ; ex:v "x" }}
+        ex:d ex:n "01"^^xsd:int ; ex:v "x" .""",
+    )
+    project.spec("data", kind="map", sources=["towns.trig"])
+    project.run("data")
+    for where in ['GRAPH ex:g { ?entity ex:n "01"^^xsd:int }', "?entity ex:n ?n FILTER (?entity IN (ex:a, ex:b))"]:
+        project.spec("links", kind="link", source=place | {"where": where}, rule={"metric": "equality", "path": "ex:v"})
+        project.run("links")
+        assert linked(project) == {("a", "b")}
+
+
+def test_archives_contexts_and_relative_iris(project):
+    with zipfile.ZipFile(project.root / "a.zip", "w") as archive:
+        archive.writestr("a.csv", "x,Oak\n")
+    project.write("b.jsonld", {"@context": "http://127.0.0.1:9/terms", "@id": "y", "name": "Oak"})
+    source = {"file": "a.zip", "node": "ex:{id}", "columns": ["id", "name"]}
+    target = {"file": "b.jsonld", "base": EX, "contexts": {"http://127.0.0.1:9/terms": "terms.json"}}
+    rule = {"metric": "equality", "source": "name", "target": "ex:name"}
+    project.spec("links", kind="link", source=source, target=target, rule=rule)
+    for term, expected in [("other", set()), ("name", {("x", "y")})]:
+        project.write("terms.json", {"@context": {"name": EX + term}})
+        project.run("links")
+        assert linked(project) == expected

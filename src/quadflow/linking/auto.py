@@ -88,13 +88,13 @@ def learn(sides: Sides, *, within: bool = False) -> LinkRule:
     sides = sides if order == 1 else (sides[1], sides[0])
     whole = _tfidf(*(_merged(list(side.values)) for side in sides))
     by_all_text = _scorer([whole], sides)
-    pairs = _Pairs.nearest(by_all_text, within)
+    pairs = _NearPairs.nearest(by_all_text, within)
     scores = by_all_text.scores(pairs.i, pairs.j)
     aligned = [_tfidf(p, p) for p in sides[0].values] if within else _aligned(sides, pairs, pairs.clear_bests(scores))
     comparisons = aligned or [whole]
     scorer = _scorer(comparisons, sides)
     # The most telling path may find a partner that all the text together hid.
-    pairs = pairs.joined(_Pairs.nearest(scorer, within))
+    pairs = pairs.joined(_NearPairs.nearest(scorer, within))
     scores = by_all_text.scores(pairs.i, pairs.j)
     features = np.array([scorer.partial(compare, pairs.i, pairs.j) for compare in comparisons])
     filled = np.nan_to_num(np.where(np.isnan(features), features[0], features))
@@ -113,22 +113,22 @@ def learn(sides: Sides, *, within: bool = False) -> LinkRule:
 
 
 @dataclass(frozen=True)
-class _Pairs:
+class _NearPairs:
     """Some sources, each with the targets that are most like it."""
 
     i: Array
     j: Array
 
     @classmethod
-    def nearest(cls, scorer: Scorer, within: bool) -> "_Pairs":
+    def nearest(cls, scorer: Scorer, within: bool) -> "_NearPairs":
         measure = next(iter(scorer.measures.values()))
         assert isinstance(measure, TfIdf)
         i, j = measure.similar(spread(scorer.sizes[0], SAMPLE), 0.0, RIVALS)
         return cls(i[i != j], j[i != j]) if within else cls(i, j)
 
-    def joined(self, other: "_Pairs") -> "_Pairs":
+    def joined(self, other: "_NearPairs") -> "_NearPairs":
         both = np.unique(np.concatenate([self.i << 32 | self.j, other.i << 32 | other.j]))
-        return _Pairs(both >> 32, both & 0xFFFFFFFF)
+        return _NearPairs(both >> 32, both & 0xFFFFFFFF)
 
     def clear_bests(self, scores: Array) -> Array:
         """The pairs that lead all others of both their entities: the half of them that leads by most."""
@@ -151,7 +151,7 @@ def _scorer(comparisons: Sequence[ValueComparison], sides: Sides) -> Scorer:
     return Scorer(LinkRule(Aggregation("max", tuple(comparisons)), Dialect.NATIVE, 0.0), sides)
 
 
-def _aligned(sides: Sides, pairs: _Pairs, examples: Array) -> list[ValueComparison]:
+def _aligned(sides: Sides, pairs: _NearPairs, examples: Array) -> list[ValueComparison]:
     """The paths on which the examples agree more than strangers do, best first, and each only once."""
     examples = examples[spread(len(examples), _EXAMPLES)]
     (sources, i), (targets, j) = (np.unique(ends[examples], return_inverse=True) for ends in (pairs.i, pairs.j))
@@ -172,7 +172,7 @@ def _aligned(sides: Sides, pairs: _Pairs, examples: Array) -> list[ValueComparis
     return aligned
 
 
-def _weights(features: Array, pairs: _Pairs, examples: Array) -> Array:
+def _weights(features: Array, pairs: _NearPairs, examples: Array) -> Array:
     """Whole numbers, by how far each comparison sets the examples above their rivals, against how much it varies."""
     is_rival = np.isin(pairs.i, pairs.i[examples])
     is_rival[examples] = False
@@ -185,7 +185,7 @@ def _weights(features: Array, pairs: _Pairs, examples: Array) -> Array:
     return weights
 
 
-def _threshold(pairs: _Pairs, scores: Array, targets: int) -> float:
+def _threshold(pairs: _NearPairs, scores: Array, targets: int) -> float:
     """The threshold with the best expected F1. Chance links are estimated from what linked sources could also get."""
     order = np.lexsort((pairs.j, pairs.i, -scores))
     i, j, scores = pairs.i[order], pairs.j[order], scores[order]

@@ -202,7 +202,7 @@ class DatasetSource:
 
 
 @dataclass(frozen=True)
-class FileSource:
+class LocalFileSource:
     """An RDF file, a table, or an archive with one of them."""
 
     name: str
@@ -229,7 +229,7 @@ class EndpointSource:
     options: ReadOptions = field(default_factory=_no_options)
 
 
-Source = DatasetSource | FileSource | EndpointSource
+Source = DatasetSource | LocalFileSource | EndpointSource
 
 
 @dataclass(frozen=True)
@@ -259,7 +259,7 @@ class LinkSide:
         match source := self.source:
             case DatasetSource():
                 place: list[object] = ["dataset", source.name]
-            case FileSource():
+            case LocalFileSource():
                 place = ["file", source.name, source.base, source.node]
             case EndpointSource():
                 place = ["endpoint", source.url, source.connection, source.entities, source.lookup]
@@ -268,7 +268,7 @@ class LinkSide:
     @property
     def node(self) -> str | None:
         """The template of the entities' IRIs, if the side is a table."""
-        return self.source.node if isinstance(self.source, FileSource) else None
+        return self.source.node if isinstance(self.source, LocalFileSource) else None
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class _DayRun:
         return self.context.staged("jobs.json", list[LatcJob])
 
     def result(self, number: int) -> JobResult | None:
-        return msgspec.convert(self.context.staging.get_json(f"{number}.json"), JobResult | None)  # type: ignore[no-any-return]
+        return msgspec.convert(self.context.staging.get_json(f"{number}.json"), JobResult | None)
 
     def keep(self, number: int, result: JobResult) -> None:
         self.context.staging.put_json(f"{number}.json", result)

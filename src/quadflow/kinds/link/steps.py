@@ -41,7 +41,7 @@ class PlannedSearches(StepResult):
 
 
 @dataclass(frozen=True)
-class _Selected:
+class _SelectedLinks:
     """What the commit makes of one linkage."""
 
     report: LinkReport
@@ -100,7 +100,7 @@ def _prepare(context: Context[LinkSpec], number: int, linkage: Linkage) -> int:
         fingerprint(side.definition(), linkage.rule if isinstance(side.source, EndpointSource) else None)
         for side in linkage.sides
     ]
-    settings = [asked, linkage.rule, linkage.prefixes, linkage.notes, linkage.on_error]
+    settings: list[object] = [asked, linkage.rule, linkage.prefixes, linkage.notes, linkage.on_error]
     settings += [selection.within, selection.matches_groups, kept]
     digests = [reader.digest(side) for side in linkage.sides]
     if previous and previous.search == context.build.fingerprint(settings, digests):
@@ -153,7 +153,9 @@ def _staged(context: Context[LinkSpec], number: int) -> LinkFindings:
     return LinkFindings(context.staged(f"{number}/state.json", LinkageState), context.staging / str(number))
 
 
-def _select(context: Context[LinkSpec], writer: PartWriter, number: int, linkage: Linkage, shards: int) -> _Selected:
+def _select(
+    context: Context[LinkSpec], writer: PartWriter, number: int, linkage: Linkage, shards: int
+) -> _SelectedLinks:
     """Apply limits and verdicts to a linkage's pairs, and write its quads and files if they differ from the last."""
     storage, selection = context.build.dataset.storage, linkage.selection
     previous = context.build.details(LinkageState).get(linkage.name)
@@ -165,7 +167,7 @@ def _select(context: Context[LinkSpec], writer: PartWriter, number: int, linkage
     judgements = [content_sum(verdicts), None if reference is None else content_sum(reference)]
     part_fingerprint = fingerprint(state.search, selection, judgements)
     if previous and part_fingerprint == context.build.fingerprints()[linkage.name]:
-        return _Selected(previous.report)
+        return _SelectedLinks(previous.report)
 
     if shards:
         pairs = pl.concat(context.staged_frame(f"{number}/pairs-{shard}.parquet") for shard in range(shards))
@@ -190,7 +192,7 @@ def _select(context: Context[LinkSpec], writer: PartWriter, number: int, linkage
     writer.add(linkage.name, as_quads(links.filter(band=ACCEPTED), selection.predicate, selection.inverse))
     attachments = [state.links, *(f"{state.folder}/{file}" for file in (*ENTITY_FILES, TWINS_FILE, PAIRS_FILE))]
     part = Part(linkage.name, part_fingerprint, state, attachments)
-    return _Selected(report, part, 2 * meant_to_go if selection.inverse else meant_to_go)
+    return _SelectedLinks(report, part, 2 * meant_to_go if selection.inverse else meant_to_go)
 
 
 def _reference(context: Context[LinkSpec], linkage: Linkage) -> pl.DataFrame | None:

@@ -146,7 +146,7 @@ class Moments(PointDistance):
         """A year or month that `requireMonthAndDay` leaves out was read well enough."""
         rows = super().unreadable(side)
         fields = moment_fields(self.texts[side].gather(rows))
-        return rows[(fields["year"].is_null() | fields["day"].is_not_null()).to_numpy()]
+        return np.asarray(rows[(fields["year"].is_null() | fields["day"].is_not_null()).to_numpy()])
 
 
 class Places(PointDistance):

@@ -11,7 +11,7 @@ from quadflow.linking.signatures import ASYMMETRIC
 
 ACCEPTED, VERIFY, REJECTED = BANDS = ("accepted", "verify", "rejected")
 ACCEPT, REJECT = VERDICTS = ("accept", "reject")
-JUDGED_PAIRS = pl.Schema({**PAIRS, "verdict": pl.String})
+JUDGED_PAIRS = pl.Schema([*PAIRS.items(), ("verdict", pl.String())])
 _ENDS = ["i", "j"]
 
 

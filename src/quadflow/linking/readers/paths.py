@@ -62,8 +62,8 @@ def parse_path(text: str, prefixes: dict[str, str], *, of_table: bool = False) -
 def iri(name: str, prefixes: dict[str, str]) -> str:
     """A prefixed name, or an IRI in angle brackets."""
     full = _expanded(name, prefixes)
-    if fault := iri_fault(full):
-        raise ValueError(f"{name!r} is not a valid IRI: {fault}.")
+    if reason := iri_fault(full):
+        raise ValueError(f"{name!r} is not a valid IRI: {reason}.")
     return full
 
 

@@ -6,7 +6,6 @@ from itertools import accumulate
 
 from quadflow.errors import UsageError
 from quadflow.linking.model import EndpointSource, LinkSide
-from quadflow.sparql.algebra import Pattern, Triple, Variable
 from quadflow.sparql.parser import parse_pattern
 from quadflow.sparql.tokens import TokenType, UnknownFunctionError, tokenize
 
@@ -16,13 +15,6 @@ _DEPTH_CHANGES = {"{": 1, "}": -1}
 def of_classes(classes: Sequence[str]) -> str:
     patterns = [f"?entity a <{name}> ." for name in classes]
     return " UNION ".join(f"{{ {pattern} }}" for pattern in patterns) if len(patterns) > 1 else "".join(patterns)
-
-
-def pattern_of(side: LinkSide, prefixes: dict[str, str]) -> Pattern:
-    """The pattern that binds the side's variable to its entities. Without a restriction, those are all subjects."""
-    if not side.restriction.strip():
-        return Triple(Variable(side.variable), Variable("#predicate"), Variable("#object"))
-    return parse_pattern(side.restriction, prefixes)
 
 
 def prologue(text: str, prefixes: dict[str, str]) -> str:
@@ -35,6 +27,8 @@ def check_restriction(side: LinkSide, prefixes: dict[str, str]) -> None:
     """Raises `ValueError` unless the restriction can say which entities the side has."""
     if not re.fullmatch(r"\w+", side.variable):
         raise ValueError(f"{side.variable!r} cannot name a variable.")
+    if not side.restriction.strip():
+        return
     try:
         variables = _variables(side, prefixes)
     except UsageError as error:
@@ -45,7 +39,7 @@ def check_restriction(side: LinkSide, prefixes: dict[str, str]) -> None:
 
 def _variables(side: LinkSide, prefixes: dict[str, str]) -> frozenset[str]:
     try:
-        return pattern_of(side, prefixes).mentioned
+        return parse_pattern(side.restriction, prefixes).mentioned
     except UnknownFunctionError:
         if not isinstance(side.source, EndpointSource):
             raise

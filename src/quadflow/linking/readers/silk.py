@@ -13,10 +13,10 @@ from quadflow.linking.model import (
     SAME_AS,
     Dialect,
     EndpointSource,
-    FileSource,
     Linkage,
     LinkOutput,
     LinkSide,
+    LocalFileSource,
     Selection,
     Source,
     SourceChanges,
@@ -111,7 +111,7 @@ class _SilkDocument:
         source = self._source(element, name)
         if source is None:
             return None
-        if isinstance(source, FileSource) and source.node:
+        if isinstance(source, LocalFileSource) and source.node:
             if restriction:
                 self.problems.add(element, "the rows of a CSV file cannot be restricted. Drop RestrictTo.")
             return LinkSide(name, source, variable)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from quadflow.core.messages import suggest
 from quadflow.core.text import suffix_of
-from quadflow.linking.model import EndpointSource, FileSource, Source
+from quadflow.linking.model import EndpointSource, LocalFileSource, Source
 from quadflow.linking.readers.paths import NodeTemplate, iri
 from quadflow.linking.readers.silk_rules import Element, parameters
 from quadflow.linking.signatures import number, whole_number
@@ -58,7 +58,9 @@ def read_source(element: Element, folder: Path | None) -> Source:
     syntax = _SYNTAXES.get(re.sub(r"\W", "", stated.lower())) if stated else suffix_of(name)
     if syntax not in RDF_FORMATS:
         raise ValueError(f"the format of {name} is not known. Give the Param 'format', such as N-TRIPLE or RDF/XML.")
-    return FileSource(name, file, _options(format=syntax if stated else None, encoding=given.get("charset")), graph)
+    return LocalFileSource(
+        name, file, _options(format=syntax if stated else None, encoding=given.get("charset")), graph
+    )
 
 
 def _endpoint(given: dict[str, str], graph: str | None) -> EndpointSource:
@@ -96,7 +98,7 @@ def _file(name: str, folder: Path) -> Path:
     return folder / name
 
 
-def _table(source_id: str, name: str, file: Path, given: dict[str, str]) -> FileSource:
+def _table(source_id: str, name: str, file: Path, given: dict[str, str]) -> LocalFileSource:
     for key, harmless in _UNREAD.items():
         if given.get(key, harmless) != harmless:
             raise ValueError(
@@ -111,7 +113,7 @@ def _table(source_id: str, name: str, file: Path, given: dict[str, str]) -> File
     prefix = given.get("prefix", "" if ":" in given.get("uri", "") else f"urn:row:{quote(source_id, safe='')}/")
     node = prefix + given.get("uri", "{$index}")
     NodeTemplate.parse(node)
-    return FileSource(name, file, options, node=node)
+    return LocalFileSource(name, file, options, node=node)
 
 
 def _options(**stated: str | None) -> ReadOptions:

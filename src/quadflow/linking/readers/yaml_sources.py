@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from quadflow.errors import SpecError
-from quadflow.linking.model import DatasetSource, EndpointSource, FileSource, LinkSide, Source, SourceChanges
+from quadflow.linking.model import DatasetSource, EndpointSource, LinkSide, LocalFileSource, Source, SourceChanges
 from quadflow.linking.readers.paths import NodeTemplate
 from quadflow.linking.readers.restrictions import check_restriction, of_classes
 from quadflow.linking.readers.source_specs import LinkSourceSpec, SideSpec
@@ -59,12 +59,12 @@ def _source(spec: LinkSourceSpec, root: Path, prefixes: dict[str, str]) -> Sourc
             spec.endpoint, spec.connection, spec.graph, page_size=spec.page_size, lookup=spec.lookup, options=options
         )
     if not is_table(spec):
-        return FileSource(spec.file, root / spec.file, options, spec.graph, spec.base)
+        return LocalFileSource(spec.file, root / spec.file, options, spec.graph, spec.base)
     if not spec.node or "{" not in spec.node:
         raise ValueError('say which IRI each row has, as in `node: "ex:product/{id}"`.')
     node = expand(spec.node, prefixes)
     NodeTemplate.parse(node)
-    return FileSource(spec.file, root / spec.file, options, node=node)
+    return LocalFileSource(spec.file, root / spec.file, options, node=node)
 
 
 def _options(spec: LinkSourceSpec) -> ReadOptions:

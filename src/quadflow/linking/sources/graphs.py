@@ -4,28 +4,34 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
-from pyoxigraph import QuerySolutions, Store
 
 from quadflow.core.text import InputFile
+from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
-from quadflow.linking.model import FileSource, HasLanguage, Hop, LinkSide, ValuePath
-from quadflow.linking.readers.restrictions import pattern_of, prologue
+from quadflow.linking.model import HasLanguage, Hop, LinkSide, LocalFileSource, ValuePath
 from quadflow.linking.sources.entities import Entities, passes, tidy
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.files import quad_frames
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.parser import RdfFile
-from quadflow.rdf.spelling import texts_of
+from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA, texts_of
 from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.records.reading import only_content
-from quadflow.sparql.algebra import Triple, Variable
+from quadflow.sparql.algebra import Distinct, Project, Variable, predicates_of
+from quadflow.sparql.parser import parse_pattern
 
-_STATEMENTS = pl.Schema(dict.fromkeys("spo", pl.String))
+_NO_QUADS = pl.DataFrame(schema=QUAD_SCHEMA)
 _LONGEST_SURVEYED = 3
 _MOST_SURVEYED = 200
 
 
-def file_quads(source: FileSource, contexts: Contexts) -> Iterator[pl.DataFrame]:
+def dataset_quads(dataset: Quads, predicates: Collection[str] | None) -> Iterable[pl.DataFrame]:
+    if predicates is None:
+        return dataset.frames(QUAD_COLUMNS)
+    return [dataset.scan(predicates).select(QUAD_COLUMNS).collect()]
+
+
+def file_quads(source: LocalFileSource, contexts: Contexts) -> Iterator[pl.DataFrame]:
     content = only_content(InputFile(source.name, source.file, source.options.encoding), source.options)
     if content.format not in RDF_FORMATS:
         raise DataError(
@@ -40,7 +46,7 @@ def file_quads(source: FileSource, contexts: Contexts) -> Iterator[pl.DataFrame]
 class GraphReader:
     side: LinkSide
     prefixes: dict[str, str]
-    quads: Callable[[], Iterable[pl.DataFrame]]
+    quads: Callable[[Collection[str] | None], Iterable[pl.DataFrame]]  # At least those with the given predicates.
     graph: str | None
 
     def read(self, paths: Sequence[ValuePath]) -> Entities:
@@ -83,63 +89,34 @@ class GraphReader:
         return found[:_MOST_SURVEYED]
 
     def _load(self, predicates: Collection[str] | None) -> tuple[pl.Series, pl.DataFrame]:
-        """The terms that the restriction binds, and the statements with these predicates."""
-        pattern = pattern_of(self.side, self.prefixes)
-        collector: _TripleSubjects | _Solutions
-        if isinstance(pattern, Triple) and _TripleSubjects.can_answer(pattern, self.side.variable):
-            collector = _TripleSubjects(pattern)
-        else:
-            collector = _Solutions(self.side, self.prefixes)
-        kept = [_STATEMENTS.to_frame()]
-        for quads in self.quads():
-            if self.graph:
-                quads = quads.filter(pl.col("g") == f"<{self.graph}>")
-            collector.take(quads)
-            statements = quads.select("s", "p", "o")
-            kept.append(statements if predicates is None else statements.filter(pl.col("p").is_in(list(predicates))))
-        return collector.members(), pl.concat(kept)
+        """The terms that the restriction binds, and at least the statements with these predicates."""
+        if not self.side.restriction.strip():
+            subjects, kept = [pl.Series("s", dtype=pl.String)], [_NO_QUADS]
+            for quads in self._frames(None):  # Any statement makes its subject an entity.
+                subjects.append(quads["s"].unique())
+                kept.append(_having(quads, predicates))
+            return pl.concat(subjects).unique(), pl.concat(kept)
+        from quadflow.sparql.engine.answers import solutions  # Slow to import.
+        from quadflow.sparql.engine.sources import FrameSource
+
+        pattern, variable = parse_pattern(self.side.restriction, self.prefixes), Variable(self.side.variable)
+        restricting = predicates_of(pattern)
+        needed = None if predicates is None or restricting is None else restricting.union(predicates)
+        quads = pl.concat([_NO_QUADS, *(_having(frame, needed) for frame in self._frames(needed))])
+        members = solutions(Distinct(Project(pattern, (variable,))), [FrameSource(quads)])
+        return members[variable.name].drop_nulls(), quads
+
+    def _frames(self, predicates: Collection[str] | None) -> Iterator[pl.DataFrame]:
+        for quads in self.quads(predicates):
+            yield quads.filter(g=f"<{self.graph}>") if self.graph else quads
 
 
-class _TripleSubjects:
-    def __init__(self, triple: Triple) -> None:
-        terms = {"p": triple.predicate, "o": triple.object}
-        self._tests = [pl.col(column) == term for column, term in terms.items() if isinstance(term, str)]
-        self._found = [pl.Series("s", dtype=pl.String)]
-
-    @staticmethod
-    def can_answer(triple: Triple, variable: str) -> bool:
-        return triple.subject == Variable(variable) and len({triple.subject, triple.predicate, triple.object}) == 3
-
-    def take(self, quads: pl.DataFrame) -> None:
-        self._found.append(quads.filter(*self._tests)["s"] if self._tests else quads["s"].unique())
-
-    def members(self) -> pl.Series:
-        return pl.concat(self._found).unique()
-
-
-class _Solutions:
-    def __init__(self, side: LinkSide, prefixes: dict[str, str]) -> None:
-        from quadflow.query.footprint import footprint  # Imports rdflib, which plain restrictions do without.
-
-        self._query = (
-            f"{prologue(side.restriction, prefixes)}SELECT DISTINCT ?{side.variable} {{\n{side.restriction}\n}}"
-        )
-        self._needs = footprint(self._query, {})
-        self._store = Store()
-
-    def take(self, quads: pl.DataFrame) -> None:
-        self._needs.load(self._store, quads)
-
-    def members(self) -> pl.Series:
-        try:
-            solutions = self._store.query(self._query)
-            assert isinstance(solutions, QuerySolutions)
-            return pl.Series("s", [str(row[0]) for row in solutions if row[0] is not None], pl.String)
-        except RuntimeError as error:
-            raise DataError(f"The restriction cannot be evaluated here: {error}") from error
+def _having(quads: pl.DataFrame, predicates: Collection[str] | None) -> pl.DataFrame:
+    return quads if predicates is None else quads.filter(pl.col("p").is_in(list(predicates)))
 
 
 def _walk(nodes: pl.DataFrame, path: ValuePath, statements: pl.DataFrame) -> pl.DataFrame:
+    """The terms at the end of a path. `nodes` has each entity's position as `e` and its term as `node`."""
     for position, step in enumerate(path.steps):
         if isinstance(step, HasLanguage):
             node = pl.col("node")

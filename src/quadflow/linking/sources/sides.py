@@ -24,17 +24,16 @@ from quadflow.linking.model import (
     DatasetSource,
     Dialect,
     EndpointSource,
-    FileSource,
     Linkage,
     LinkRule,
     LinkSide,
+    LocalFileSource,
 )
 from quadflow.linking.sources.conventions import refuse_rounded_ids, with_quantities
 from quadflow.linking.sources.entities import Entities
-from quadflow.linking.sources.graphs import GraphReader, file_quads
+from quadflow.linking.sources.graphs import GraphReader, dataset_quads, file_quads
 from quadflow.linking.sources.tables import TableReader
 from quadflow.rdf.contexts import Contexts
-from quadflow.rdf.spelling import QUAD_COLUMNS
 
 if TYPE_CHECKING:
     from quadflow.linking.sources.endpoints import EndpointReader
@@ -70,23 +69,22 @@ class SideReader:
         match source := side.source:
             case DatasetSource():
                 return [self.datasets(source.name).data_id]
-            case FileSource():
+            case LocalFileSource():
                 return [digest_of(_existing(source).file), *self._contexts(source).digests().values()]
         return None
 
     def reader(self, side: LinkSide, prefixes: dict[str, str]) -> "GraphReader | TableReader | EndpointReader":
         match source := side.source:
             case DatasetSource():
-                frames = partial(self.datasets(source.name).frames, QUAD_COLUMNS)
-                return GraphReader(side, prefixes, frames, source.graph)
-            case FileSource(node=str(node)):
+                return GraphReader(side, prefixes, partial(dataset_quads, self.datasets(source.name)), source.graph)
+            case LocalFileSource(node=str(node)):
                 return TableReader(_existing(source), node)
-            case FileSource():
+            case LocalFileSource():
                 frames = partial(file_quads, _existing(source), self._contexts(source))
-                return GraphReader(side, prefixes, frames, source.graph)
+                return GraphReader(side, prefixes, lambda _: frames(), source.graph)
         return self._endpoint_reader(side, source, prefixes)
 
-    def _contexts(self, source: FileSource) -> Contexts:
+    def _contexts(self, source: LocalFileSource) -> Contexts:
         return Contexts(self.root, source.options.contexts)
 
     def _endpoint_reader(self, side: LinkSide, source: EndpointSource, prefixes: dict[str, str]) -> "EndpointReader":
@@ -146,7 +144,7 @@ def _without_null_values(entities: Entities, side: LinkSide) -> Entities:
     return replace(entities, values=values)
 
 
-def _existing(source: FileSource) -> FileSource:
+def _existing(source: LocalFileSource) -> LocalFileSource:
     if not source.file.is_file():
         raise DataError(f"There is no file {source.name} (looked for {source.file}).{nearby(source.file)}")
     return source

@@ -8,7 +8,7 @@ import polars as pl
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.linking.model import FileSource, Hop, ValuePath
+from quadflow.linking.model import Hop, LocalFileSource, ValuePath
 from quadflow.linking.readers.paths import NodeTemplate
 from quadflow.linking.sources.entities import Entities
 from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded
@@ -32,7 +32,7 @@ class TableEntities:
 
 
 class TableReader:
-    def __init__(self, source: FileSource, node: str) -> None:
+    def __init__(self, source: LocalFileSource, node: str) -> None:
         self._source = source
         self._template = NodeTemplate.parse(node)
         self._keys = [name for name in self._template.columns if name != _INDEX]
