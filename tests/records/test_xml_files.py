@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 from lxml import etree
@@ -65,6 +66,8 @@ SHARED = [
     "concat(../title, '-', id)",
     "concat('../title', ../title/@lang, /r/g/title)",
     "../title | id",
+    "preceding-sibling::title[1]",
+    "concat(preceding-sibling::title[1]/@lang, id)",
     "id = ../title or ../title = '2'",
 ]
 OTHERS = [
@@ -83,7 +86,11 @@ OTHERS = [
     "../child::title",
     "count(../x) * 2 - count(id)",
     "self::x /id",
-    "preceding-sibling::title[1]",
+    "preceding-sibling::title[2]",
+    "preceding-sibling::title[10]",
+    "preceding-sibling::title[1][@lang='1']",
+    "preceding-sibling::x[1]/id",
+    "count(preceding-sibling::*[1]/following-sibling::x)",
     "ancestor::*[1]/title",
 ]
 
@@ -112,7 +119,7 @@ def test_the_siblings_are_searched_once_however_many_records_there_are(project, 
         evaluate = compiled(path, **options)
 
         def run(element, **variables):
-            if "/title" in path.replace("'../title'", "") or "/x" in path:
+            if re.search("(?<!')../title|/x|sibling", path):
                 searches.append(path)
             return evaluate(element, **variables)
 

@@ -45,7 +45,8 @@ def _arrow_types(file: str, source: Any) -> dict[str, DataType]:
     has_arrow_schema = "ARROW:schema" in pl.read_parquet_metadata(source)
     if has_arrow_schema and not any(map(_holds_bytes, pl.read_parquet_schema(source).values())):
         return {}
-    fields = list(open_parquet(io.BytesIO(source) if isinstance(source, bytes) else str(source)).schema)
+    schema = open_parquet(io.BytesIO(source) if isinstance(source, bytes) else str(source)).schema
+    fields = [schema.field(position) for position in range(len(schema))]
     for field in fields:
         if name := _unreadable_type(field.type):
             raise DataError(

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 from lxml import etree
@@ -15,20 +13,11 @@ from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError
 from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed
 from quadflow.records.paths import FieldPath
+from quadflow.records.xpath import XPathFinder
 
 _STRING = etree.XPath("string()")
 _STEP = re.compile(r"/*[\w.:@*-]+(?:\(\))?(?:\[[^\[\]]*\])*")
 _PLAIN_PATH = re.compile(rf"(?>{_STEP.pattern})+")
-_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
-_TEST = rf"""\[(?:[^\[\]"']|{_QUOTED})*+\]"""
-_QUOTED_OR_TEST = re.compile(f"{_QUOTED}|{_TEST}")
-_NAME = r"(?:\*|[^\W\d][\w.-]*+(?::[^\W\d][\w.-]*+)?+)"
-_STEP_UP = rf"(?:\.\.|(?:parent|ancestor)::{_NAME}(?:{_TEST})*+)"
-# From an ancestor or from the root, down to some elements.
-_SHARED = rf"(?P<climb>{_STEP_UP}(?:/{_STEP_UP})*+)?(?://?{_NAME}(?!\s*[(:])(?:{_TEST})*+)+"
-_WHOLLY_SHARED = re.compile(rf"(?P<call>[a-z-]+\()?{_SHARED}(?://?@{_NAME}|//?text\(\))?(?(call)\))")
-_SHARED_WITHIN = re.compile(rf"{_QUOTED}|{_TEST}|(?P<path>{_SHARED})")
-_MOST_IN_VARIABLE = 64  # lxml copies a variable's elements for each record, in time that grows with their square.
 
 
 def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> Iterator["Elements"]:
@@ -44,7 +33,7 @@ def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> 
         else:  # XPath 1.0 has no default namespace, so plain names must be made to match.
             element.tag = etree.QName(element).localname
     namespaces = {key: value for key, value in [*prefixes.items(), *root.nsmap.items(), *declared.items()] if key}
-    finder = _Finder(file.name, namespaces, rebound)
+    finder = XPathFinder(file.name, namespaces, rebound)
     if records:
         elements = finder.elements(root, records)
         if not elements and len(root):
@@ -55,90 +44,11 @@ def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> 
     yield Elements(elements, finder)
 
 
-class _Finder:
-    """Evaluates XPath. A path that leads out of a record, such as `../title`, is followed once for all its siblings."""
-
-    def __init__(self, file: str, namespaces: dict[str, str], rebound: set[str]) -> None:
-        self._file = file
-        self._namespaces = namespaces
-        self._rebound = rebound  # Prefixes that stand for several namespaces in this document.
-        self._compiled: dict[str, etree.XPath] = {}
-        self._shared: dict[tuple[Any, ...], list[Any]] = {}
-
-    def find(self, element: Any, xpath: str) -> list[Any]:
-        plan = _plan(xpath)
-        try:
-            if plan.climb is not None:
-                return self._find_once(element, xpath, plan.climb)
-            found = {name: self._find_once(element, path, climb) for name, path, climb in plan.variables}
-            if found and all(len(nodes) <= _MOST_IN_VARIABLE for nodes in found.values()):
-                return self._evaluate(element, plan.with_variables, found)
-            return self._evaluate(element, xpath, {})
-        except etree.XPathError as error:
-            raise DataError(f"{self._file}: {xpath!r} is not a valid XPath 1.0 expression: {error}.") from error
-
-    def elements(self, element: Any, xpath: str) -> list[Any]:
-        found = self.find(element, xpath)
-        if not all(map(etree.iselement, found)):
-            raise DataError(f"{self._file}: {xpath!r} must select elements.")
-        return found
-
-    def _find_once(self, element: Any, xpath: str, climb: str) -> list[Any]:
-        key = (xpath, *self._evaluate(element, climb, {})) if climb else (xpath,)
-        if key not in self._shared:
-            self._shared[key] = self._evaluate(element, xpath, {})
-        return self._shared[key]
-
-    def _evaluate(self, element: Any, xpath: str, variables: dict[str, Any]) -> list[Any]:
-        if xpath not in self._compiled:
-            if unclear := self._rebound.intersection(re.findall(r"([\w.-]+):(?!:)", re.sub(_QUOTED, "", xpath))):
-                raise DataError(
-                    f"{self._file} uses the prefix {min(unclear)!r} for several namespaces, so a path with it would "
-                    "miss some elements. Give the namespace that you mean another prefix under `prefixes`."
-                )
-            self._compiled[xpath] = etree.XPath(xpath, namespaces=self._namespaces, smart_strings=False)
-        found = self._compiled[xpath](element, **variables)
-        return found if isinstance(found, list) else [found]
-
-
-class _Variable(NamedTuple):
-    name: str
-    path: str
-    climb: str
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """Which paths of an expression depend only on an ancestor of the record. A climb is the steps up to it."""
-
-    climb: str | None = None  # Set if the whole expression is one such path. It is empty for one from the root.
-    variables: tuple[_Variable, ...] = ()  # Otherwise those within it, as in `concat(../title, id)`.
-    with_variables: str = ""
-
-
-@lru_cache(maxsize=1024)
-def _plan(xpath: str) -> _Plan:
-    if whole := _WHOLLY_SHARED.fullmatch(xpath.strip()):
-        return _Plan(whole["climb"] or "")
-    variables: list[_Variable] = []
-
-    def replaced(token: re.Match[str]) -> str:
-        before = xpath[: token.start()].rstrip()
-        starts_a_path = not before or before[-1] in "(,|=<>+" or before.endswith((" and", " or", " div", " mod"))
-        if not token["path"] or not starts_a_path or "[" in _QUOTED_OR_TEST.sub("", before):
-            return token[0]
-        variables.append(_Variable(f"shared{len(variables)}", token["path"], token["climb"] or ""))
-        return f"${variables[-1].name}"
-
-    with_variables = _SHARED_WITHIN.sub(replaced, xpath)
-    return _Plan(None, tuple(variables), with_variables)
-
-
 class Elements(Batch):
     unit = "line"
     pairs_fields = False
 
-    def __init__(self, elements: list[Any], finder: _Finder) -> None:
+    def __init__(self, elements: list[Any], finder: XPathFinder) -> None:
         self.numbers = pl.Series([element.sourceline for element in elements], dtype=pl.Int64)
         if self.numbers.is_duplicated().any():  # `$row` must tell records apart.
             self.numbers, self.unit = pl.int_range(1, len(elements) + 1, eager=True), "record"

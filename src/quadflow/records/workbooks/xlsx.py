@@ -45,7 +45,8 @@ class _Reader(ExcelReader):
 
     def read_strings(self) -> None:
         """Keep the shared strings as stored. openpyxl undoes half of their escapes, so that the rest is misread."""
-        if part := self.package.find(SHARED_STRINGS):
+        manifest: Any = self.package
+        if part := manifest.find(SHARED_STRINGS):
             with self.archive.open(part.PartName[1:]) as xml:
                 for _, item in etree.iterparse(xml, tag=f"{{{SHEET_MAIN_NS}}}si", resolve_entities=False):
                     text: Any = Text.from_tree(item)

@@ -1,0 +1,125 @@
+"""XPath on the records of one document, in time that grows in step with their number.
+
+libxml2 would search all of a record's siblings for `../title`, and do so again for each record. So a path that leads
+out of a record is followed once for all the records that it leads to the same place from.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from lxml import etree
+
+from quadflow.errors import DataError
+
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_TEST = rf"""\[(?:[^\[\]"']|{_QUOTED})*+\]"""
+_QUOTED_OR_TEST = re.compile(f"{_QUOTED}|{_TEST}")
+_NAME = r"(?:\*|[^\W\d][\w.-]*+(?::[^\W\d][\w.-]*+)?+)"
+_STEP_UP = rf"(?:\.\.|(?:parent|ancestor)::{_NAME}(?:{_TEST})*+)"
+_STEP_DOWN = rf"//?{_NAME}(?!\s*[(:])(?:{_TEST})*+"
+_HEADING = rf"preceding-sibling::({_NAME})\[1\]"
+# Some elements below an ancestor or the root, or at the nearest sibling of one name before the record.
+_SHARED = rf"(?P<climb>{_HEADING}|(?:{_STEP_UP}(?:/{_STEP_UP})*+)?(?={_STEP_DOWN}))(?:{_STEP_DOWN})*+"
+_WHOLLY_SHARED = re.compile(rf"(?P<call>[a-z-]+\()?{_SHARED}(?://?@{_NAME}|//?text\(\))?(?(call)\))")
+_SHARED_WITHIN = re.compile(rf"{_QUOTED}|{_TEST}|(?P<path>{_SHARED})")
+_IS_HEADING = re.compile(_HEADING)
+_MOST_IN_VARIABLE = 64  # lxml copies a variable's elements for each record, in time that grows with their square.
+
+
+class XPathFinder:
+    """Evaluates expressions on the elements of one document, and remembers what their shared paths find."""
+
+    def __init__(self, file: str, namespaces: dict[str, str], rebound: set[str]) -> None:
+        self._file = file
+        self._namespaces = namespaces
+        self._rebound = rebound  # Prefixes that stand for several namespaces in this document.
+        self._compiled: dict[str, etree.XPath] = {}
+        self._nearest: dict[tuple[Any, str], Any] = {}
+        self._shared: dict[tuple[Any, ...], list[Any]] = {}
+
+    def find(self, element: Any, xpath: str) -> list[Any]:
+        plan = _plan(xpath)
+        try:
+            if plan.climb is not None:
+                return self._find_once(element, xpath, plan.climb)
+            found = {name: self._find_once(element, path, climb) for name, path, climb in plan.variables}
+            if found and all(len(nodes) <= _MOST_IN_VARIABLE for nodes in found.values()):
+                return self._evaluate(element, plan.with_variables, found)
+            return self._evaluate(element, xpath, {})
+        except etree.XPathError as error:
+            raise DataError(f"{self._file}: {xpath!r} is not a valid XPath 1.0 expression: {error}.") from error
+
+    def elements(self, element: Any, xpath: str) -> list[Any]:
+        found = self.find(element, xpath)
+        if not all(map(etree.iselement, found)):
+            raise DataError(f"{self._file}: {xpath!r} must select elements.")
+        return found
+
+    def _find_once(self, element: Any, xpath: str, climb: str) -> list[Any]:
+        key = (xpath, *self._starts(element, climb))
+        if key not in self._shared:
+            self._shared[key] = self._evaluate(element, xpath, {})
+        return self._shared[key]
+
+    def _starts(self, element: Any, climb: str) -> list[Any]:
+        """The elements at which a shared path goes on after its climb."""
+        if heading := _IS_HEADING.fullmatch(climb):
+            return [self._nearest_before(element, heading[1])]
+        return self._evaluate(element, climb, {}) if climb else []
+
+    def _nearest_before(self, element: Any, name: str) -> Any:
+        """The nearest earlier sibling of this name, or None. The search ends at a sibling that was asked before."""
+        sibling = element.getprevious()
+        while sibling is not None and not self._evaluate(sibling, f"self::{name}", {}):
+            if (sibling, name) in self._nearest:
+                sibling = self._nearest[sibling, name]
+                break
+            sibling = sibling.getprevious()
+        self._nearest[element, name] = sibling
+        return sibling
+
+    def _evaluate(self, element: Any, xpath: str, variables: dict[str, Any]) -> list[Any]:
+        if xpath not in self._compiled:
+            if unclear := self._rebound.intersection(re.findall(r"([\w.-]+):(?!:)", re.sub(_QUOTED, "", xpath))):
+                raise DataError(
+                    f"{self._file} uses the prefix {min(unclear)!r} for several namespaces, so a path with it would "
+                    "miss some elements. Give the namespace that you mean another prefix under `prefixes`."
+                )
+            self._compiled[xpath] = etree.XPath(xpath, namespaces=self._namespaces, smart_strings=False)
+        found = self._compiled[xpath](element, **variables)
+        return found if isinstance(found, list) else [found]
+
+
+class _Variable(NamedTuple):
+    name: str
+    path: str
+    climb: str
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Which paths of an expression depend only on an element outside the record. A climb is the steps to it."""
+
+    climb: str | None = None  # Set if the whole expression is one such path. It is empty for one from the root.
+    variables: tuple[_Variable, ...] = ()  # Otherwise the shared paths within it, as in `concat(../title, id)`.
+    with_variables: str = ""
+
+
+@lru_cache(maxsize=1024)
+def _plan(xpath: str) -> _Plan:
+    if whole := _WHOLLY_SHARED.fullmatch(xpath.strip()):
+        return _Plan(whole["climb"] or "")
+    variables: list[_Variable] = []
+
+    def replaced(token: re.Match[str]) -> str:
+        before = xpath[: token.start()].rstrip()
+        starts_a_path = not before or before[-1] in "(,|=<>+" or before.endswith((" and", " or", " div", " mod"))
+        if not token["path"] or not starts_a_path or "[" in _QUOTED_OR_TEST.sub("", before):
+            return token[0]
+        variables.append(_Variable(f"shared{len(variables)}", token["path"], token["climb"] or ""))
+        return f"${variables[-1].name}"
+
+    with_variables = _SHARED_WITHIN.sub(replaced, xpath)
+    return _Plan(None, tuple(variables), with_variables)
