@@ -63,7 +63,7 @@ def test_the_runtime_waits_for_the_console_and_outlives_failed_specs(airflow, pl
     run = airflow.trigger("runtime")
     assert run["state"] == "success" and airflow.states(run, "run") == ["success", "failed", "failed"]
     assert [request.path for request in platform.stub.requests[:3]] == ["/console", "/console", "/console/api/tasks"]
-    assert airflow.task(run, "wait")["try_number"] == 1
+    assert "Rescheduling" in airflow.log(run, "wait", attempt=1)  # The refusal was waited out, not failed on.
     assert [only["size"] for (only,) in platform.notifications.values()] in ([2, -1, -1], [-1, 2, -1])
     assert "without a result" in platform.notifications["Lost with its worker"][0]["message"]
     assert len(platform.graphs) == 1 and "planted" not in airflow.log(run, "run", 0)

@@ -83,8 +83,8 @@ class Scheduler(LocalAirflow):
         path = f"{self._path(run)}/taskInstances/{task_id}/xcomEntries/return_value"
         return self.api("GET", f"{path}?deserialize=true")["value"]
 
-    def log(self, run, task_id, map_index=-1):
-        attempt = self.task(run, task_id)["try_number"]
+    def log(self, run, task_id, map_index=-1, attempt=None):
+        attempt = attempt or self.task(run, task_id)["try_number"]
         return json.dumps(
             self.api("GET", f"{self._path(run)}/taskInstances/{task_id}/logs/{attempt}?map_index={map_index}")
         )

@@ -1,11 +1,14 @@
 """A step that waits for a person's approval."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Any
 
 from airflow.providers.standard.operators.hitl import ApprovalOperator
+from airflow.providers.standard.triggers.hitl import HITLTrigger
 from airflow.sdk import Context as TaskContext
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, TaskAwaitingInput
-from airflow.sdk.execution_time.hitl import get_hitl_detail_content_detail
+from airflow.triggers.base import TriggerEvent
 
 from quadflow.airflow.markdown import fenced
 from quadflow.airflow.operators import RESULT
@@ -14,6 +17,19 @@ from quadflow.core.settings import Settings
 
 _QUESTION_ID = "asked"
 _IS_OPEN = "is_open"
+_SETTLING_SECONDS = 10
+
+
+class GivenAnswerTrigger(HITLTrigger):
+    """Fetches an answer that has been given, once the process that deferred has had time to end."""
+
+    def serialize(self) -> tuple[str, dict[str, Any]]:
+        return f"{__name__}.{type(self).__name__}", super().serialize()[1]
+
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        await asyncio.sleep(_SETTLING_SECONDS)
+        async for event in super().run():
+            yield event
 
 
 class ApprovalStepOperator(ApprovalOperator):
@@ -36,11 +52,10 @@ class ApprovalStepOperator(ApprovalOperator):
             raise AirflowFailException("The data has changed since this run first asked. Start a new run.")
         state.set(_QUESTION_ID, question["id"])
         # Airflow retries a task that is answered before the end of its first process is seen. Asking again would
-        # erase that answer.
+        # erase that answer, and only a trigger may read it.
         if kept_for_retries(context, _IS_OPEN):
-            answer = get_hitl_detail_content_detail(context["ti"].id)
-            if answer.response_received:
-                return self._decide(context, answer.chosen_options)
+            trigger = GivenAnswerTrigger(ti_id=context["ti"].id, options=self.options, params={}, timeout_datetime=None)
+            self.defer(trigger=trigger, method_name="execute_complete")
         # Set after templates are rendered, so that data is never taken for one.
         self.subject, self.body = question["subject"], fenced(question["details"], "diff")
         try:
@@ -50,13 +65,9 @@ class ApprovalStepOperator(ApprovalOperator):
             raise
 
     def execute_complete(self, context: TaskContext, event: dict[str, Any]) -> Any:
-        if event.get("chosen_options") != [self.REJECT]:
-            super().execute_complete(context, event)
-        return self._decide(context, event["chosen_options"])
-
-    def _decide(self, context: TaskContext, chosen: list[str] | None) -> Any:
-        if chosen != [self.APPROVE]:
+        if event.get("chosen_options") == [self.REJECT]:
             raise AirflowSkipException("Rejected, so the steps that follow are skipped.")
+        super().execute_complete(context, event)
         return self._hand_on(context)
 
     def _earlier(self, context: TaskContext) -> Any:

@@ -12,11 +12,9 @@ from airflow.sdk.exceptions import AirflowSkipException
 from quadflow.airflow.connections import from_airflow
 from quadflow.airflow.operators import retried_if_transient
 from quadflow.airflow.renderer import dataset_asset
-from quadflow.core.files import digest_of
-from quadflow.core.hashing import fingerprint
-from quadflow.core.patterns import local_files
 from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.storage import Storage
+from quadflow.datasets.ontology_files import fingerprint_of, ontology_files
 from quadflow.errors import DataError
 from quadflow.runtime.registry import open_specs
 from quadflow.runtime.runs import Runs
@@ -30,7 +28,7 @@ class _Seen(msgspec.Struct, frozen=True):
 
 _SEEN = StoredState("airflow", _Seen)
 _SEEN_FILE = "ontologies_seen.json"
-_NO_FILES = fingerprint([])
+_NO_FILES = fingerprint_of([])
 
 
 def unseen_edit(storage: Storage, project: Path) -> str | None:
@@ -89,14 +87,12 @@ def _first_baseline(readers: list[Runs], data_id: str) -> str:
 
 
 def _files_fingerprint(project: Path) -> str:
-    digests = []
-    for name in local_files(project, f"include/{ONTOLOGIES}"):
-        status = (project / name).stat()
-        digests.append((name, _digest(project / name, (status.st_ino, status.st_ctime_ns, status.st_size))))
-    return fingerprint(digests)
+    statuses = ((file.name, file.path.stat()) for file in ontology_files(project))
+    edits = tuple((name, status.st_ino, status.st_ctime_ns, status.st_size) for name, status in statuses)
+    return _fingerprint_after(project, edits)
 
 
-@lru_cache(maxsize=10_000)
-def _digest(path: Path, edit: object) -> str:
-    """The triggerer asks every few seconds, so a file is read again only after an edit."""
-    return digest_of(path)
+@lru_cache(maxsize=1)
+def _fingerprint_after(project: Path, edits: object) -> str:
+    """The triggerer asks every few seconds, so the files are read again only after an edit."""
+    return fingerprint_of(ontology_files(project))

@@ -14,13 +14,7 @@ from quadflow.core.connections import Connection
 from quadflow.core.redaction import address_secrets, masked
 from quadflow.errors import QuadflowError, TransientError, UsageError
 from quadflow.remote.hosts import AllowedHosts
-from quadflow.remote.retries import BACKOFF_SECONDS as BACKOFF_SECONDS
-from quadflow.remote.retries import LONGEST_PAUSE_SECONDS as LONGEST_PAUSE_SECONDS
-from quadflow.remote.retries import RETRIES as RETRIES
-from quadflow.remote.retries import TRANSIENT_STATUSES as TRANSIENT_STATUSES
-from quadflow.remote.retries import BusyError as BusyError
-from quadflow.remote.retries import RetryPolicy, UnsentError, status_error
-from quadflow.remote.retries import retry_after as retry_after
+from quadflow.remote.retries import RETRIES, RetryPolicy, UnsentError, status_error
 
 CONNECT_SECONDS = 10
 READ_SECONDS = 600
@@ -191,9 +185,6 @@ class HttpClient:
 
         is_harmless = can_repeat or is_query or self._repeats_posts or method in _IDEMPOTENT_METHODS
         return self._policy.call(attempt, can_repeat=is_harmless)
-
-    def masked(self, body: bytes, response: requests.Response) -> bytes:
-        return masked(body.decode(errors="replace"), address_secrets(response.url)).encode()
 
     def _send(self, method: str, url: str, allow: tuple[int, ...], options: dict[str, Any]) -> requests.Response:
         call = f"{method} {redact(url)}"
