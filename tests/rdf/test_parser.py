@@ -48,6 +48,12 @@ def test_an_invalid_iri_is_named(project, syntax, iri, cause):
         load(project, f"a.{syntax}", with_link(syntax, iri))
 
 
+@each_syntax
+def test_a_statement_with_an_invalid_iri_can_be_skipped(project, syntax):
+    assert load(project, f"a.{syntax}", with_link(syntax, f"{EX}tree list.pdf"), on_error="skip-value") == AROUND
+    assert "tree list.pdf" in project.cli("rejects", "data").stdout
+
+
 @pytest.mark.parametrize(
     ("content", "line"),
     [
