@@ -86,12 +86,16 @@ def test_a_connection_makes_its_secrets_known(fields):
     assert masked("It is planted-value.") == "It is ***."
 
 
+class Frozen(Exception):
+    args = property(lambda self: ())
+
+
 def test_tracebacks_and_logs_are_masked(caplog):
     secret = "planted" + "-value"
     remember(secret)
     with pytest.raises(KeyError) as raised, masking_errors():
         try:
-            raise ExceptionGroup("several", [OSError(2, "No file", secret), ValueError(secret)])
+            raise ExceptionGroup("several", [OSError(2, "No file", secret), ValueError(secret), Frozen(secret)])
         except ExceptionGroup as cause:
             error = KeyError(secret)
             error.add_note(secret)

@@ -10,7 +10,7 @@ import logging
 import re
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from html.entities import codepoint2name
 from urllib.parse import unquote, unquote_plus
@@ -135,7 +135,8 @@ class MaskedError(Exception):
 def _masked_error(error: BaseException, done: dict[int, BaseException]) -> BaseException:
     if id(error) in done:
         return done[id(error)]
-    error.args = tuple(masked(argument) if isinstance(argument, str) else argument for argument in error.args)
+    with suppress(AttributeError):  # Some libraries make `args` read-only.
+        error.args = tuple(masked(argument) if isinstance(argument, str) else argument for argument in error.args)
     safe = error
     members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     safe_members = tuple(_masked_error(member, done) for member in members)
