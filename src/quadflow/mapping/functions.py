@@ -57,6 +57,8 @@ def apply(function: Function, values: pl.Series) -> Computed:
 
 def without_blanks(values: pl.Series) -> pl.Series:
     """The values, with null for each that is empty or only white space."""
+    if not ((values < "!") | (values > "\x7f")).any():  # Far quicker than trimming, and enough for most columns.
+        return values
     is_blank = values.str.strip_chars_start() == ""
     return values.set(is_blank.fill_null(False), None) if is_blank.any() else values
 

@@ -16,8 +16,11 @@ from quadflow.rdf.literals.conventions import reason_where
 from quadflow.rdf.spelling import escape, percent_encode
 from quadflow.rdf.terms import PLAIN_IRI, SCHEME, iri_fault, language_fault
 from quadflow.rdf.vocabulary import XSD
+from quadflow.rdf.xsd import MOMENTS, NUMBERS
 
+_PLAIN_IDENTIFIER = r"[A-Za-z0-9._~-]+"  # Neither rounded nor in need of encoding.
 _STRING = f"{XSD}string"
+_NEVER_ESCAPED = {XSD + name for name in (*NUMBERS, *MOMENTS, "boolean")}  # No valid value has a character to escape.
 
 
 def build(term: Iri | Blank | Literal | Lookup, scope: RuleScope, indexes: Indexes, label: str) -> pl.DataFrame:
@@ -69,6 +72,8 @@ def _identifiers(text: Text, scope: RuleScope, encoding: str | None) -> pl.DataF
     if not fields:
         return rows.select("item", text=repeated(constant_of(text), rows.height))
     for number, field in enumerate(fields):
+        if encoding and matches(rows[str(number)], _PLAIN_IDENTIFIER).all():
+            continue
         values = scope.identifying(rows["item"], field.path.text, rows[str(number)])
         if encoding:
             values = percent_encode(values, ascii_only=encoding == "uri")
@@ -134,15 +139,18 @@ def _literals(term: Literal, scope: RuleScope) -> pl.DataFrame:
     return pl.concat(typed).sort("item", maintain_order=True) if typed else rows.select("item", term="text")
 
 
-def _quoted(texts: pl.Series, suffix: str = "") -> pl.Expr:
-    return _between('"', pl.lit(escape(texts)), f'"{suffix}')
+def _quoted(texts: pl.Series) -> pl.Expr:
+    return _between('"', pl.lit(escape(texts)), '"')
 
 
 def _typed(rows: pl.DataFrame, datatype: str, name: str, scope: RuleScope) -> pl.DataFrame:
     if datatype == _STRING:
         return rows.select("item", term=_quoted(rows["text"]))
     column = scope.typed_column(rows.with_columns(without_blanks(rows["text"])), "text", name, datatype)
-    return rows.select("item", term=_quoted(scope.typed(rows["item"], column), f"^^<{datatype}>"))
+    values = scope.typed(rows["item"], column)
+    if datatype not in _NEVER_ESCAPED:
+        values = escape(values)
+    return rows.select("item", term=_between('"', pl.lit(values), f'"^^<{datatype}>'))
 
 
 def _natural_datatype() -> pl.Expr:

@@ -36,10 +36,11 @@ def canonical_numbers(texts: pl.Series) -> pl.Series:
 
 def is_rounded(texts: pl.Series) -> pl.Series:
     """Whether each text is what a spreadsheet makes of a long number, such as `1.23457E+15`. Never null."""
-    scientific = where(matches(texts, _SCIENTIFIC), texts)
-    if scientific.null_count() == len(texts):
-        return scientific.is_not_null()
-    rounded = [text for text in scientific.drop_nulls().unique() if numbers.has_lost_digits(text.replace(",", "."))]
+    has_plus = texts.str.contains("+", literal=True).fill_null(False)
+    if not has_plus.any():
+        return has_plus
+    scientific = texts.filter(matches(texts, _SCIENTIFIC))
+    rounded = [text for text in scientific.unique() if numbers.has_lost_digits(text.replace(",", "."))]
     return texts.is_in(rounded).fill_null(False)
 
 
