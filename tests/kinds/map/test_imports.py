@@ -422,3 +422,12 @@ def test_on_error_skips_an_rdf_files_invalid_statements(project):
     project.spec("data", kind="map", sources=["a.nt"], on_error="skip-record")
     assert "1 bad value skipped" in project.run()["summary"]
     assert project.quads() == {'<a> <p> "1"'}
+
+
+def test_a_lookup_in_an_archive_finds_no_node_that_another_of_its_files_skips(project):
+    with zipfile.ZipFile(project.root / "all.zip", "w") as archive:
+        archive.writestr("a.csv", "id,n,likes\na,1,2\nb,4,1\nc,3,3\n")
+        archive.writestr("b.csv", "id,n,likes\nd,2,nobody\ne,5,3\n")
+    edge = {"edge": "ex:likes", "from": "ex:{id}", "to": {"lookup": {"property": "ex:n", "field": "likes"}}}
+    project.mapping(["all.zip"], THING, edge, on_error="skip-record")
+    assert project.build() == {'<c> <n> "3"', '<e> <n> "5"', "<c> <likes> <c>", "<e> <likes> <c>"}

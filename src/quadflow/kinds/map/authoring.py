@@ -26,7 +26,7 @@ from quadflow.mapping.engine.indexes import build_index
 from quadflow.mapping.model import TYPE, Index, Iri, Mapping, constant_of, find
 from quadflow.mapping.ontology import Ontology
 from quadflow.mapping.readers.deeplynx.hashing import shape_hash
-from quadflow.mapping.run import Job, MemorySink, map_import, unknown_shapes
+from quadflow.mapping.run import MappingJob, MemorySink, map_import, unknown_shapes
 from quadflow.mapping.shapes import matching as shapes
 from quadflow.mapping.shapes.drafts import Drafter
 from quadflow.mapping.shapes.unknown import UnknownShape, merge
@@ -173,7 +173,9 @@ def preview_last_mapping(
         with path.open("w", encoding="utf-8", newline="") as file:
             _write_samples(shape, file)
         named = InputFile(shape.imports[0].removesuffix(".gz"), path)
-        job = Job(named, _SAMPLE_FORMATS[shape.format], options, [mapping], blank_prefix(name), prefixes=spec.prefixes)
+        job = MappingJob(
+            named, _SAMPLE_FORMATS[shape.format], options, [mapping], blank_prefix(name), prefixes=spec.prefixes
+        )
         report = map_import(job, sink, indexes)
     return sink.frames, report.rejects
 

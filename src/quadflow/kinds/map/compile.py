@@ -85,6 +85,11 @@ class CompiledSpec:
     def indexes(self) -> list[Index]:
         return list(dict.fromkeys(find(Index, self.rules)))
 
+    @property
+    def looks_inward(self) -> bool:
+        """Whether a lookup searches the spec's own dataset."""
+        return any(index.dataset is None for index in self.indexes)
+
     def source_of(self, item: Import) -> CompiledSource | None:
         """The source that a stored import belongs to now. None if the spec no longer asks for it."""
         return next((source for source in self.sources if source.asks_for(item)), None)
@@ -133,7 +138,7 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
     problems = [document.problem(("mappings",), text) for text in contradictions(conflict_rules(compiled.rules))]
     problems += mapping_problems(spec.mappings or (), document, spec.all_prefixes, ontology)
     if spec.rml:
-        texts = (ontology.fault(iri, role) for rule in compiled.rules for iri, role in terms_of(rule))
+        texts = (ontology.problem(iri, role) for rule in compiled.rules for iri, role in terms_of(rule))
         problems += [Problem(spec.rml, None, "", text) for text in texts if text]
     for number, source in enumerate(spec.sources):
         if source.incremental and not all(is_plain_key(field_path(name)) for name in source.incremental.id):

@@ -1,15 +1,14 @@
 """Turning one import into quads, and all of them into the tables that lookups search."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
-from quadflow.core.messages import listing
 from quadflow.core.parallel import ordered_map
 from quadflow.core.progress import Advance, unwatched
 from quadflow.core.scratch import scratch_folder
@@ -20,10 +19,10 @@ from quadflow.kinds.map.compile import CompiledSpec
 from quadflow.kinds.map.inputs import ChangedMeanwhile, opened
 from quadflow.kinds.map.spec import FileOptions, MapSpec
 from quadflow.kinds.map.state import Import
-from quadflow.mapping.engine.indexes import build_index
-from quadflow.mapping.engine.terms import Indexes
+from quadflow.mapping.engine.indexes import Indexes
+from quadflow.mapping.lookups import Load, build_indexes
 from quadflow.mapping.model import Index
-from quadflow.mapping.run import Job, MemorySink, Report, Sink, map_import
+from quadflow.mapping.run import MappingJob, MappingReport, MemorySink, Sink, map_import, unknown_shapes
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.files import blank_prefix, quad_frames
 from quadflow.rdf.formats import RDF_FORMATS
@@ -32,7 +31,7 @@ from quadflow.records.reading import Content, contents
 from quadflow.runtime.context import Context
 
 # A report for each file of an import, by its name in a zip archive. The import's one file is otherwise under None.
-Reports = dict[str | None, Report]
+Reports = dict[str | None, MappingReport]
 
 
 @dataclass
@@ -81,10 +80,10 @@ class Importer:
         with opened(item, self.compiled, self.context) as path:
             yield contents(InputFile(item.file, path, options.encoding, advance), options, item.format)
 
-    def job(self, item: Import, content: Content, most_records: int | None = None) -> Job:
+    def job(self, item: Import, content: Content, most_records: int | None = None) -> MappingJob:
         spec, source = self.compiled.spec, self.compiled.sources[item.source]
         for_either = {*map(id, source.mappings_for(item.file)), *map(id, source.mappings_for(content.file.name))}
-        return Job(
+        return MappingJob(
             content.file,
             content.format,
             FileOptions.model_construct(**item.options),
@@ -110,21 +109,12 @@ class Importer:
         most_records: int | None = None,
     ) -> Reports:
         """If any record shape is unknown, the sink is left empty."""
-
-        def load_file(content: Content, into: Sink) -> Report:
-            if content.format in RDF_FORMATS:
-                return self._load_rdf(item, content, into, most_records)
-            report = map_import(self.job(item, content, most_records), into, indexes)
-            if report.lacking and indexes is not None:
-                self.context.progress.note(f"{content.file.name} lacks {listing(report.lacking)}, read as empty.")
-            return report
-
         with self.contents(item, advance) as (first, *others):
-            reports = {first.file.member: load_file(first, sink)}
+            reports = {first.file.member: self._load_file(item, first, sink, indexes, most_records)}
             for content in others:
                 with scratch_folder() as folder:
                     spool = _SpooledSink(folder)
-                    reports[content.file.member] = load_file(content, spool)
+                    reports[content.file.member] = self._load_file(item, content, spool, indexes, most_records)
                     spool.move_to(sink)
         if is_held(reports):
             sink.discard()
@@ -162,27 +152,51 @@ class Importer:
                 yield reports
 
     def indexes(self, imports: list[Import]) -> dict[Index, pl.DataFrame]:
-        """Lookups see every value that any import gives, before conflicts are settled."""
-        inward = [index for index in self.compiled.indexes if index.dataset is None]
-        frames: list[pl.DataFrame] = []
-        if inward:
-            with self.context.progress.bar("Indexing", sum(item.size for item in imports)) as advance:
-                for item in imports:
-                    sink = MemorySink(inward)
-                    if is_held(self.load(item, sink, None, advance)):  # A held part keeps its old quads.
-                        for rows in self.context.build.base.frames_of([item.part]):
-                            sink.add(rows)
-                    frames += sink.frames
-        return {
-            index: build_index(index, self._frames_of(index.datasets) if index.dataset else frames)
-            for index in self.compiled.indexes
-        }
+        """The tables that the mappings' lookups search."""
+        if not self.compiled.looks_inward:
+            return build_indexes(self.compiled.rules, [], self._stored_quads)
+        with ExitStack() as stack:
+            advance = stack.enter_context(self.context.progress.bar("Indexing", sum(item.size for item in imports)))
+            loads: list[Load] = []
+            for item in imports:
+                if item.format == "zip":
+                    files = stack.enter_context(self.contents(item, advance))
+                    loads += self._archive_index_loads(item, files)
+                else:
+                    loads.append(partial(self._load_for_index, item, advance))
+            return build_indexes(self.compiled.rules, loads, self._stored_quads)
 
-    def _load_rdf(self, item: Import, content: Content, sink: Sink, most_records: int | None) -> Report:
+    def _load_for_index(self, item: Import, advance: Advance, sink: Sink, indexes: Indexes | None) -> None:
+        if is_held(self.load(item, sink, indexes, advance)):
+            self._add_old_quads(item, sink)
+
+    def _archive_index_loads(self, item: Import, files: list[Content]) -> list[Load]:
+        """Each file of an archive numbers its own records, so it needs a sink of its own."""
+        if any(unknown_shapes(self.job(item, file)) for file in files if file.format not in RDF_FORMATS):
+            return [lambda sink, _: self._add_old_quads(item, sink)]
+        return [partial(self._load_file, item, file) for file in files]
+
+    def _add_old_quads(self, item: Import, sink: Sink) -> None:
+        """A held part keeps them, so lookups find them."""
+        for rows in self.context.build.base.frames_of([item.part]):
+            sink.add(rows)
+
+    def _stored_quads(self, index: Index) -> Iterator[pl.DataFrame]:
+        predicates = [f"<{iri}>" for iri in index.predicates]
+        return (self.context.read(name).scan(predicates).collect() for name in index.datasets)
+
+    def _load_file(
+        self, item: Import, content: Content, sink: Sink, indexes: Indexes | None, most_records: int | None = None
+    ) -> MappingReport:
+        if content.format in RDF_FORMATS:
+            return self._load_rdf(item, content, sink, most_records)
+        return map_import(self.job(item, content, most_records), sink, indexes)
+
+    def _load_rdf(self, item: Import, content: Content, sink: Sink, most_records: int | None) -> MappingReport:
         skips_invalid = self.compiled.spec.on_error in ("skip-value", "skip-record")
         contexts = self._contexts_for(item)
         source = RdfFile(content.file, content.format, item.options.get("base"), contexts, skips_invalid)
-        report = Report(unit="statement")
+        report = MappingReport(unit="statement")
         for quads in quad_frames(source, self._scope(item, content)):
             sink.add(quads.head(most_records or quads.height))
             report.records += quads.height
@@ -196,9 +210,6 @@ class Importer:
     def _contexts_for(self, item: Import) -> Contexts:
         files = item.options.get("contexts", {})
         return self._contexts.setdefault(tuple(files.items()), Contexts(self.context.settings.project, files))
-
-    def _frames_of(self, datasets: tuple[str, ...]) -> Iterator[pl.DataFrame]:
-        return (quads for name in datasets for quads in self.context.read(name).frames())
 
     def _scope(self, item: Import, content: Content) -> str:
         return "/".join(filter(None, [self.context.spec.name, item.part, content.file.member]))

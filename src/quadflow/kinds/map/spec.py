@@ -144,8 +144,8 @@ class MapSpec(ReadOptions, SpecModel):
             raise ValueError("DeepLynx has no IRIs, so give a `base` for them, such as http://example.org/.")
         if self.nodegroup and (self.rml or self.mappings or self.deeplynx):
             raise ValueError("a `nodegroup` is the whole mapping; drop `rml`, `mappings` and `deeplynx`.")
-        if self.nodegroup and (strays := self.given("on_conflict", "dates", "decimal")):
-            raise ValueError(f"`{strays[0]}` has no say over a `nodegroup`, which reads and adds values as SemTK does.")
+        if self.nodegroup and self.on_conflict:
+            raise ValueError("`on_conflict` has no say over a `nodegroup`, which adds values as SemTK does.")
         if self.nodegroup and self.on_error == "skip-value":
             raise ValueError("a `nodegroup` takes a row whole or not at all. Use `on_error: skip-record`.")
         if self.lookup_in and not self.nodegroup:

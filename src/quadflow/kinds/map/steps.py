@@ -23,8 +23,8 @@ from quadflow.kinds.map.inventory import Inventory, take_inventory
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.kinds.map.state import ARCHIVE, Import, MapState, PartDetails
 from quadflow.mapping.conflicts import conflict_rules, settle
+from quadflow.mapping.missing_fields import absence
 from quadflow.mapping.model import Rule, constant_of, find
-from quadflow.mapping.run import absence
 from quadflow.mapping.shapes.unknown import merge
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.batch import Presence
@@ -135,9 +135,8 @@ def _ranks(imports: list[Import]) -> dict[str, int]:
 
 def _is_coupled(compiled: CompiledSpec, ranks: dict[str, int]) -> bool:
     """Whether one import's quads depend on the others, so that all are rebuilt together."""
-    looks_inward = any(index.dataset is None for index in compiled.indexes)
     picks_winners = any(rule.on_conflict in ("replace", "keep") for rule in compiled.rules)
-    return looks_inward or (picks_winners and len(set(ranks.values())) > 1)
+    return compiled.looks_inward or (picks_winners and len(set(ranks.values())) > 1)
 
 
 def _tasks(importer: Importer, inventory: Inventory, is_coupled: bool) -> list[_Task]:
@@ -154,7 +153,6 @@ def _tasks(importer: Importer, inventory: Inventory, is_coupled: bool) -> list[_
         spec.on_error,
         spec.on_conflict,
     )
-    mapping_fingerprints = {id(mapping): fingerprint(repr(mapping)) for mapping in compiled.mappings}
     tasks = []
     for item in inventory.imports:
         source = compiled.sources[item.source]
@@ -163,7 +161,7 @@ def _tasks(importer: Importer, inventory: Inventory, is_coupled: bool) -> list[_
             inputs.append(importer.context_digests(item))
         if item.format not in RDF_FORMATS:
             mappings = source.mappings if item.format == "zip" else source.mappings_for(item.file)
-            inputs.append([mapping_fingerprints[id(mapping)] for mapping in mappings])
+            inputs.append([mapping.fingerprint for mapping in mappings])
         tasks.append(_Task(item, fingerprint(*inputs)))
     return tasks
 
@@ -189,6 +187,8 @@ def _part(importer: Importer, task: _Task, reports: Reports) -> Part:
     details = PartDetails(item, reading=_reading(importer.compiled.sources[item.source], item))
     attachments, rejects = item.kept_files, []
     for member, report in reports.items():
+        if report.lacking:
+            context.progress.note(f"{member or item.file} lacks {listing(report.lacking)}, read as empty.")
         details.records += report.records
         details.field_names = sorted({*details.field_names, *report.field_names})[:_MOST_FIELD_NAMES]
         for path, presence in report.presence.items():
