@@ -109,7 +109,7 @@ class Facet(NamedTuple):
     limit: str
 
 
-class Member(NamedTuple):
+class NamedTerm(NamedTuple):
     """A name that a cell may hold, and the term in N-Triples spelling that it stands for."""
 
     name: str
@@ -128,7 +128,7 @@ class AsMember:
     """Makes a term of a text that names one of a closed set, such as a class's subclasses."""
 
     description: str  # Ends the sentence "The value is not ...".
-    members: tuple[Member, ...]
+    members: tuple[NamedTerm, ...]
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.mapping.engine.indexes import Indexes, is_indexed, relevant
 from quadflow.mapping.engine.scope import FileContext
-from quadflow.mapping.engine.statements import REJECT_SCHEMA, Assignment, MappedBatch, Trace, map_batch
+from quadflow.mapping.engine.statements import REJECT_SCHEMA, Assignment, MappedBatch, RecordTrace, map_batch
 from quadflow.mapping.missing_fields import FieldChecker, absence
 from quadflow.mapping.model import Field, Index, Mapping, find
 from quadflow.mapping.shapes.coverage import Coverage
 from quadflow.mapping.shapes.matching import key_of
 from quadflow.mapping.shapes.unknown import UnknownShape
-from quadflow.rdf.literals.conventions import Conventions, Survey, SurveyNeeded
+from quadflow.rdf.literals.conventions import Conventions, ConventionSurvey, SurveyNeeded
 from quadflow.records.batch import Batch, Presence, ShapeOptions
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import KEY
@@ -59,7 +59,7 @@ class IndexSink:
         self._is_indexed = is_indexed(indexes)
         self.discard()
 
-    def add(self, quads: pl.DataFrame, trace: Trace | None = None) -> None:
+    def add(self, quads: pl.DataFrame, trace: RecordTrace | None = None) -> None:
         records = trace.records if trace else pl.repeat(None, quads.height, dtype=pl.Int64, eager=True)
         self.statements.append(quads.select("s", "p", "o", record=records).filter(self._is_indexed))
         if trace:
@@ -143,7 +143,7 @@ def map_import(job: MappingJob, sink: Sink, indexes: Indexes | None) -> MappingR
         return _FilePass(job, Conventions(decimal, dates), indexes).run(sink)
     except SurveyNeeded:
         sink.discard()
-    survey = Survey(decimal, dates)
+    survey = ConventionSurvey(decimal, dates)
     for _ in _FilePass(job, survey, indexes).results(traces=False):
         pass
     return _FilePass(job, survey.conventions(), indexes).run(sink)

@@ -14,7 +14,7 @@ class Failure(QuadflowError):
     """A well-formed answer that says that the call failed."""
 
 
-class _Table(msgspec.Struct):
+class _TextTable(msgspec.Struct):
     col_names: list[str]
     col_type: list[Any]
     rows: list[list[str | None]]
@@ -31,10 +31,10 @@ def table_json(names: Sequence[str], rows: Sequence[Sequence[str]]) -> dict[str,
     }
 
 
-def checked_table(value: Any) -> _Table:
+def checked_table(value: Any) -> _TextTable:
     """Raises `DataError` for anything that is not a table."""
     try:
-        table = msgspec.convert(value, _Table)
+        table = msgspec.convert(value, _TextTable)
     except msgspec.ValidationError as error:
         raise DataError(f"not a table of texts: {error}") from None
     names = table.col_names

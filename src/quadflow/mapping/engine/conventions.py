@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from quadflow.rdf.literals.conventions import Survey, TypedColumn
+from quadflow.rdf.literals.conventions import ConventionSurvey, TypedColumn
 from quadflow.records.options import ReadOptions
 
 
@@ -15,7 +15,7 @@ class Typed(NamedTuple):
 
 class Conventions:
     def __init__(self, options: ReadOptions) -> None:
-        self._reader: Any = Survey(options.decimal, options.dates)
+        self._reader: Any = ConventionSurvey(options.decimal, options.dates)
 
     def survey(self) -> None:
         pass

@@ -37,7 +37,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Trace:
+class RecordTrace:
     """How the records of a batch depend on each other. A `record` is a position in the file, from 0."""
 
     end: int  # The position after the batch's last record.
@@ -51,7 +51,7 @@ class MappedBatch:
     quads: pl.DataFrame
     rejects: pl.DataFrame
     is_ambiguous: pl.Series  # For each reject, whether only `decimal` or `dates` can settle it.
-    trace: Trace | None = None
+    trace: RecordTrace | None = None
 
 
 def map_batch(
@@ -136,7 +136,7 @@ def _passed_over(batch: Batch, emitters: Sequence[Emitter]) -> pl.DataFrame:
 
 def _trace(
     made: Sequence[tuple[RuleScope, pl.DataFrame]], skipped: pl.Series, emitters: Sequence[Emitter], span: range
-) -> Trace:
+) -> RecordTrace:
     def in_file(records: pl.Series) -> pl.Series:
         return records.cast(pl.Int64) + span.start
 
@@ -147,4 +147,4 @@ def _trace(
                 needed = keys.select("key", record=in_file(_records(emitter.scope, keys)))
                 needs.append((lookup.index, needed.drop_nulls().unique()))
     records = pl.concat([skipped.clear(), *(_records(scope, quads) for scope, quads in made)])
-    return Trace(span.stop, in_file(records), in_file(skipped), needs)
+    return RecordTrace(span.stop, in_file(records), in_file(skipped), needs)

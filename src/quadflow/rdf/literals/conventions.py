@@ -2,7 +2,7 @@
 
 What `1,234` means depends on its whole file, so that no batch size can change the result. A caller that holds the
 file's columns uses `read_columns`. One that streams starts with `Conventions`, which is enough for a clean file. If
-that raises `SurveyNeeded`, it reads the file through a `Survey`, and once more with the survey's `conventions()`.
+that raises `SurveyNeeded`, it reads the file through a `ConventionSurvey`, and again with that one's `conventions()`.
 """
 
 import re
@@ -252,7 +252,7 @@ class Conventions:
         return _chosen(readings, decision, _DATE_QUESTION)
 
 
-class Survey(Conventions):
+class ConventionSurvey(Conventions):
     """Gathers evidence from all that it reads, from any thread. What it returns meanwhile is provisional."""
 
     def __init__(self, decimal: DecimalMark | None = None, dates: DateStyle | None = None) -> None:
@@ -285,7 +285,7 @@ def read_columns(
     columns: Sequence[TypedColumn], decimal: DecimalMark | None = None, dates: DateStyle | None = None
 ) -> list[Parsed]:
     """Read all the typed columns of one file, each of them whole."""
-    survey = Survey(decimal, dates)
+    survey = ConventionSurvey(decimal, dates)
     for column in columns:
         survey.add(column)
     return list(map(survey.conventions().read, columns))

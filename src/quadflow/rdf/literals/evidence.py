@@ -25,7 +25,7 @@ class Witness(NamedTuple):
 
 
 @dataclass
-class Tally:
+class WitnessTally:
     """The numbers or the dates of one column, or of a whole file, counted by what they show."""
 
     witnesses: Counter[Witness] = field(default_factory=Counter)
@@ -57,10 +57,10 @@ class Evidence:
     """The tallies of one file. `add_numbers` and `add_dates` take its columns batch by batch."""
 
     def __init__(self) -> None:
-        self._numbers: dict[str, Tally] = defaultdict(Tally)
-        self._dates: dict[str, Tally] = defaultdict(Tally)
-        self._all_numbers = Tally()
-        self._all_dates = Tally()
+        self._numbers: dict[str, WitnessTally] = defaultdict(WitnessTally)
+        self._dates: dict[str, WitnessTally] = defaultdict(WitnessTally)
+        self._all_numbers = WitnessTally()
+        self._all_dates = WitnessTally()
         self._dotted_date: str | None = None
 
     def add_numbers(self, column: str, texts: pl.Series) -> None:
@@ -94,7 +94,7 @@ class Evidence:
 
     def on_valid_number(self, column: str, separator: str | None) -> Decision:
         """The decimal mark of a number such as 1.234, which is valid as it stands."""
-        tally = self._numbers.get(column, Tally())
+        tally = self._numbers.get(column, WitnessTally())
         if "," in tally.conventions:
             valid = max(tally.ambiguous, 1)
             outvoted = tally.count(",") > valid or tally.witnesses[Witness(",", "grouped")] >= valid
@@ -111,7 +111,7 @@ class Evidence:
 
     def on_number(self, column: str, separator: str | None) -> Decision:
         """The decimal mark of a number such as 1,234, which has to be respelled either way."""
-        tally = self._numbers.get(column, Tally())
+        tally = self._numbers.get(column, WitnessTally())
         if tally.conventions:
             return _decision(tally, "column", tally.witnesses.total(), tally.ambiguous)
         if self._all_numbers.conventions == {"."} and (sign := self._sign_of_decimal_commas(separator)):
@@ -120,7 +120,7 @@ class Evidence:
 
     def on_date(self, column: str, text: str) -> Decision:
         """The order of day and month in a date such as 03/04/2024."""
-        tally, gap = self._dates.get(column, Tally()), _gap(text)
+        tally, gap = self._dates.get(column, WitnessTally()), _gap(text)
         shown, place = (tally, "column") if tally.conventions else (self._all_dates, "file")
         if gap == "." and "month-first" not in shown.conventions:  # No country writes the month first with dots.
             return Decision("day-first")
@@ -130,7 +130,7 @@ class Evidence:
 
     def on_month_first(self, column: str) -> Decision:
         """Whether a format's rule that the month comes first can stand for a column."""
-        tally = self._dates.get(column, Tally())
+        tally = self._dates.get(column, WitnessTally())
         shown, place = (tally, "column") if tally.conventions else (self._all_dates, "file")
         if "day-first" in shown.conventions:
             return Decision(None, f"its {place} also has {shown.examples['day-first']!r}")
@@ -149,7 +149,7 @@ def is_dotted_date(text: str) -> bool:
     return _gap(text) == "." and bool(moments.readings(text))
 
 
-def _decision(shown: Tally, place: str, witnesses: int, ambiguous: int) -> Decision:
+def _decision(shown: WitnessTally, place: str, witnesses: int, ambiguous: int) -> Decision:
     examples = sorted(shown.examples.values())
     if not examples:
         return Decision(None)

@@ -18,7 +18,7 @@ from quadflow.mapping.model import (
     Field,
     Function,
     Having,
-    Member,
+    NamedTerm,
     Term,
 )
 from quadflow.mapping.ontology import split_iri
@@ -62,7 +62,7 @@ class ImportValues:
         if not (pieces := self.pieces(spec)):
             return None
         if members := self._schema.members(node.cls):
-            named = tuple(Member(name, f"<{iri}>") for iri in members for name in _names(iri))
+            named = tuple(NamedTerm(name, f"<{iri}>") for iri in members for name in _names(iri))
             return Converted(pieces, AsMember(f"a member of {split_iri(node.cls)[1]}", named))
         # Emptiness is judged before the transforms: a hash of nothing would give all such rows one node.
         cells = tuple(_column(piece.path.column) for piece in pieces if isinstance(piece, Field))
@@ -109,7 +109,7 @@ class ImportValues:
             del table[name]  # Only the full IRI tells these apart.
         table |= {name + EXACTLY: f"{term[:-1]}{mark}>" for name, term in table.items()}
         what = f"{split_iri(node.cls)[1]} or one of its subclasses"
-        return Converted(pieces, AsMember(what, tuple(Member(name, term) for name, term in table.items())))
+        return Converted(pieces, AsMember(what, tuple(NamedTerm(name, term) for name, term in table.items())))
 
     def _piece(self, item: MappingItem) -> str | Field | Clock:
         if item.column is None:

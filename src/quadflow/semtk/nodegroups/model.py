@@ -62,7 +62,7 @@ class NodegroupLink:
         return self.object if variable == self.subject else self.subject
 
 
-class Ordering(NamedTuple):
+class OrderBy(NamedTuple):
     variable: str
     descends: bool
 
@@ -74,7 +74,7 @@ class Nodegroup:
     links: tuple[NodegroupLink, ...] = ()
     limit: int = 0
     offset: int = 0
-    order_by: tuple[Ordering, ...] = ()
+    order_by: tuple[OrderBy, ...] = ()
     group_by: tuple[str, ...] = ()
     column_order: tuple[str, ...] = ()
     import_spec: ImportSpec | None = None
