@@ -1,27 +1,29 @@
-"""The long-lived index, and the limits on a query."""
+"""The endpoint's workers: they follow commits, and keep to their limits."""
 
 import io
 import json
 import random
 import shutil
-import threading
+from pathlib import Path
 
 import polars as pl
 import pytest
-from pyoxigraph import Store
 
 from quadflow.datasets import writer
 from quadflow.datasets.commit import commit
 from quadflow.datasets.writer import Part, PartWriter
 from quadflow.errors import QuadflowError, UsageError
-from quadflow.query import endpoint as endpoints
-from quadflow.query import evaluation, index
-from quadflow.query.checks import check_query
+from quadflow.query import request
 from quadflow.query.endpoint import Endpoint
-from quadflow.query.evaluation import Query
-from quadflow.query.workers import LimitError, Limits
+from quadflow.query.request import QueryRequest
+from quadflow.query.workers import Limits
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.rdf.vocabulary import XSD
+from quadflow.sparql.engine.answers import answer
+from quadflow.sparql.engine.cache import Cache
+from quadflow.sparql.formats import NotAcceptableError
+from quadflow.sparql.limits import LimitError
+from quadflow.sparql.parser import parse
 
 OBJECTS = ["<urn:o>", '"1"', '"a"@en', "_:b1", f'"1"^^<{XSD}integer>', f'"01"^^<{XSD}int>', f'"2"^^<{XSD}integer>']
 MANY = "VALUES ?{} {{ " + " ".join(map(str, range(200))) + " }}"
@@ -36,22 +38,17 @@ def change(project, name, parts, removed=()):
     return commit(dataset, base, f"{name} {base.number}", rows.finish([Part(part, "same") for part in parts]), removed)
 
 
-def content(folder):
-    store = Store.read_only(str(folder / evaluation.STORE))
-    return set(store), set(store.named_graphs())
-
-
 @pytest.fixture
 def endpoint(tmp_path):
-    own = Endpoint(tmp_path / "cache", Limits(seconds=60, megabytes=300))
-    yield own
-    own.close()
+    server = Endpoint(tmp_path / "cache", Limits(seconds=60, megabytes=300))
+    yield server
+    server.close()
 
 
 def values(endpoint, project, text="SELECT ?o { ?s ?p ?o }"):
-    reply = endpoint.ask(Query(text), endpoint.sources(project.catalog, ["a"]))
+    reply = endpoint.ask(QueryRequest(text), endpoint.sources(project.catalog, ["a"]))
     with reply.body:
-        return sorted(row["o"]["value"] for row in json.load(reply.body)["results"]["bindings"]), reply.is_stale
+        return sorted(row["o"]["value"] for row in json.load(reply.body)["results"]["bindings"])
 
 
 def stating(*texts):
@@ -59,9 +56,8 @@ def stating(*texts):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_an_index_that_caught_up_equals_a_fresh_one(project, tmp_path, monkeypatch, seed):
+def test_a_cache_that_caught_up_answers_as_the_files_do(project, monkeypatch, seed):
     monkeypatch.setattr(writer, "FILE_ROWS", 8)
-    monkeypatch.setattr(index, "_MOST_ADDED_SINGLY", 3)
     chance = random.Random(seed)
     terms = [[None, "<urn:g1>", "<urn:g2>"], ["<urn:s1>", "<urn:s2>", "_:b1"], ["<urn:p>"], OBJECTS]
 
@@ -69,56 +65,32 @@ def test_an_index_that_caught_up_equals_a_fresh_one(project, tmp_path, monkeypat
         return {part: [tuple(map(chance.choice, terms)) for _ in range(chance.randrange(5))] for part in "wxyz"}
 
     sources = {name: change(project, name, some_parts()) for name in "ab"}
-    before, folder = list(sources.values()), tmp_path / "first"
-    folder.mkdir()
-    index.build(folder, before, None, [])
-    for step in range(8):
+    cache, queries = Cache(), [parse("SELECT * { ?s ?p ?o }"), parse("SELECT * { GRAPH ?g { ?s ?p ?o } }")]
+    for _ in range(8):
         name, (edited, removed) = chance.choice("ab"), chance.sample("wxyz", 2)
         sources[name] = change(project, name, {edited: some_parts()[edited]}, [removed])
-        after, caught_up, fresh = list(sources.values()), tmp_path / f"next{step}", tmp_path / f"fresh{step}"
-        caught_up.mkdir()
-        fresh.mkdir()
-        as_it_was = content(folder)
-        assert index.build(caught_up, after, folder, before)
-        assert not index.build(fresh, after, None, [])
-        assert content(caught_up) == content(fresh)
-        assert content(folder) == as_it_was
-        before, folder = after, caught_up
+        for query in queries:
+            for versions in ([sources["a"]], list(sources.values())):
+                assert answer(query, versions, cache=cache).frame.equals(answer(query, versions).frame)
 
 
-def test_a_large_removal_loads_afresh(project, tmp_path):
-    before = change(project, "a", {"x": stating(*range(index.MOST_REMOVED + 1))})
-    after = change(project, "a", {"x": stating("new")})
-    old, new = tmp_path / "old", tmp_path / "new"
-    old.mkdir()
-    new.mkdir()
-    index.build(old, [before], None, [])
-    assert not index.build(new, [after], old, [before])
-    assert [quad.object.value for quad in content(new)[0]] == ["new"]
-
-
-def test_answers_follow_commits_and_restores_and_old_indexes_go(endpoint, project, tmp_path):
+def test_answers_follow_commits_and_restores(endpoint, project, tmp_path):
     for text in ("one", "two"):
         change(project, "a", {"x": stating(text)})
-        assert values(endpoint, project) == ([text], False)
+        assert values(endpoint, project) == [text]
     project.dataset("a").restore(0)
-    assert values(endpoint, project) == (["one"], False)
-    assert len(list(tmp_path.glob("cache/indexes/*/files/*/store"))) == 1
+    assert values(endpoint, project) == ["one"]
+    assert not list(tmp_path.glob("cache/answers/*/files/*"))
     shutil.rmtree(tmp_path / "cache")
-    assert values(endpoint, project) == (["one"], False)
+    assert values(endpoint, project) == ["one"]
 
 
-def test_during_a_long_load_the_old_index_answers_and_says_so(endpoint, project, monkeypatch):
-    change(project, "a", {"x": stating("old")})
-    values(endpoint, project)
-    change(project, "a", {"x": stating("new")})
-    may_load, build = threading.Event(), endpoint._build
-    monkeypatch.setattr(endpoint, "_build", lambda *arguments: may_load.wait() and build(*arguments))
-    with monkeypatch.context() as patch:
-        patch.setattr(endpoints, "CATCH_UP_SECONDS", 0)
-        during = values(endpoint, project)
-    may_load.set()
-    assert (during, values(endpoint, project)) == ((["old"], True), (["new"], False))
+def test_a_damaged_file_is_an_error(endpoint, project):
+    version = change(project, "a", {"x": stating("one")})
+    file = Path(version.storage.address(next(iter(version.files))))
+    file.write_bytes(bytes(file.stat().st_size))
+    with pytest.raises(QuadflowError, match="damaged"):
+        values(endpoint, project)
 
 
 @pytest.mark.parametrize(
@@ -133,21 +105,21 @@ def test_a_query_that_takes_too_much_is_stopped_and_the_next_is_answered(endpoin
     change(project, "a", {"x": stating("still here")})
     with pytest.raises(error, match=message):
         values(endpoint, project, text)
-    assert values(endpoint, project) == (["still here"], False)
+    assert values(endpoint, project) == ["still here"]
 
 
-def test_an_answer_has_a_largest_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluation, "MOST_ANSWER_BYTES", 10_000)
-    answer = Store().query(f"SELECT * {{ {MANY.format('a')} {MANY.format('b')} }}")
-    with pytest.raises(LimitError, match="larger than"), evaluation._CappedFile(tmp_path / "answer", "w+") as file:
-        evaluation.write_answer(Query(""), answer, file)
+def test_an_answer_has_a_largest_size(monkeypatch):
+    monkeypatch.setattr(request, "MOST_ANSWER_BYTES", 10_000)
+    asked = QueryRequest(f"SELECT * {{ {MANY.format('a')} {MANY.format('b')} }}")
+    with pytest.raises(LimitError, match="larger than"):
+        asked.write(answer(asked.parsed(), []), io.BytesIO())
 
 
 @pytest.mark.parametrize("statement", ["<urn:s> <urn:p/1> 1", r'<urn:s> <urn:p> "\u0001"'])
 def test_what_xml_cannot_express_is_refused(statement):
-    answer = Store().query(f"CONSTRUCT {{ {statement} }} {{}}")
-    with pytest.raises(evaluation.NotAcceptableError, match="XML cannot express"):
-        evaluation.write_answer(Query("", graph_type="application/rdf+xml"), answer, io.BytesIO())
+    asked = QueryRequest(f"CONSTRUCT {{ {statement} }} {{}}", graph_type="application/rdf+xml")
+    with pytest.raises(NotAcceptableError, match="XML cannot express"):
+        asked.write(answer(asked.parsed(), []), io.BytesIO())
 
 
 @pytest.mark.parametrize(
@@ -155,13 +127,13 @@ def test_what_xml_cannot_express_is_refused(statement):
 )
 def test_service_is_never_followed(http, pattern):
     with pytest.raises(UsageError):
-        check_query(f"ASK {{ {pattern.format(http.url)} }}", {})
+        parse(f"ASK {{ {pattern.format(http.url)} }}", {})
     assert not http.requests
 
 
 def test_the_word_service_may_stand_anywhere_else():
     text = 'SELECT ?service { ?service a service:Service, <urn:service>, "SERVICE <urn:x> {}" } # service'
-    assert check_query(text, {"service": "urn:s:"}).__name__ == "QuerySolutions"
+    assert parse(text, {"service": "urn:s:"}).form == "SELECT"
 
 
 @pytest.mark.parametrize(
@@ -175,12 +147,12 @@ def test_the_word_service_may_stand_anywhere_else():
     ids=["nesting", "binds", "sums", "paths"],
 )
 def test_a_query_is_refused_before_it_can_overflow_the_stack(query_of):
-    assert check_query(query_of(2_000), {"ex": "urn:ex:"})
+    assert parse(query_of(2_000), {"ex": "urn:ex:"})
     with pytest.raises(UsageError, match="which is the limit"):
-        check_query(query_of(2_020), {"ex": "urn:ex:"})
+        parse(query_of(2_020), {"ex": "urn:ex:"})
 
 
 def test_long_lists_of_values_are_no_operators():
     rows = " ".join(f'(-{n} "a-{n}"@en-GB "{n}"^^<urn:t>)' for n in range(5_000))
     listed = ", ".join(f'"{n}"^^<urn:t>' for n in range(5_000))
-    assert check_query(f"ASK {{ VALUES (?a ?b ?c) {{ {rows} }} FILTER(?c IN ({listed})) }}", {})
+    assert parse(f"ASK {{ VALUES (?a ?b ?c) {{ {rows} }} FILTER(?c IN ({listed})) }}", {})

@@ -7,32 +7,19 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Literal, Protocol
 
 import typer
-from pyoxigraph import Literal as RdfLiteral
-from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QueryTriples, RdfFormat
 
-from quadflow.cli.terminal import TerminalProgress, show, show_table
+from quadflow.cli.terminal import show, show_table, write
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import DataError, UsageError
+from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import shorten
 from quadflow.runtime.registry import kinds
+from quadflow.sparql.formats import ROW_FORMATS, TRIPLE_FORMATS
 
 if TYPE_CHECKING:
     from quadflow.datasets.version import Quads
-    from quadflow.query.local import Answer
-
-_RESULT_FORMATS = {
-    "csv": QueryResultsFormat.CSV,
-    "tsv": QueryResultsFormat.TSV,
-    "json": QueryResultsFormat.JSON,
-    "xml": QueryResultsFormat.XML,
-}
-_GRAPH_FORMATS = {
-    "ntriples": RdfFormat.N_TRIPLES,
-    "turtle": RdfFormat.TURTLE,
-    "json": RdfFormat.JSON_LD,
-    "xml": RdfFormat.RDF_XML,
-}
+    from quadflow.sparql.engine.answers import Answer
 
 
 class LiveSources(Protocol):
@@ -60,7 +47,7 @@ def query(
         typer.Option(help="By default a table, or N-Triples for CONSTRUCT and DESCRIBE.", show_default=False),
     ] = None,
     datasets: Annotated[
-        list[str] | None, typer.Option("--dataset", metavar="NAME", help="Ask only this one. Repeatable.")
+        list[str] | None, typer.Option("--dataset", metavar="NAME[@VERSION]", help="Ask only this one. Repeatable.")
     ] = None,
     nodegroup: Annotated[
         str | None, typer.Option(metavar="FILE", help="Ask a SemTK nodegroup: a file, or an id in include/nodegroups/.")
@@ -78,35 +65,59 @@ def query(
         bool, typer.Option("--partial", help="Answer without the live sources that fail, and list them.")
     ] = False,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Print the federation's plan or the nodegroup's SPARQL, and ask nothing.")
+        bool,
+        typer.Option(
+            "--explain",
+            help="Print the query's steps and their rows in place of the answer. "
+            "For a federation print its plan, and for a nodegroup its SPARQL, and ask nothing.",
+        ),
     ] = False,
 ) -> None:
     """Answer a SPARQL query over the union of the datasets. The specs' prefixes need no declaring."""
+    from quadflow.query.session import read_datasets
+
     if (sparql is None) == (nodegroup is None):
         raise UsageError("Give either a SPARQL query or --nodegroup.")
     if constraints and not nodegroup:
         raise UsageError("--constraints belongs to --nodegroup.")
     if not federation and (user or partial):
         raise UsageError("--as and --partial belong to --federation.")
-    if explain and not (federation or nodegroup):
-        raise UsageError("--explain belongs to --federation or --nodegroup.")
     workspace = TerminalWorkspace()
     live = _live_sources(workspace, federation, user, partial) if federation else None
-    wanted = datasets or (live.datasets if live else None)
-    names = workspace.built_names() if wanted is None else [workspace.dataset_name(name) for name in wanted]
     prefixes = live.prefixes if live else workspace.prefixes()
-    sources = [workspace.catalog.read(name) for name in dict.fromkeys([*names, *[ONTOLOGIES] * bool(nodegroup)])]
+    sources = read_datasets(workspace, datasets or (live.datasets if live else None))
     text, classes = sys.stdin.read() if sparql == "-" else sparql or "", dict[str, str]()
     if nodegroup:
+        if all(source.name != ONTOLOGIES for source in sources):
+            sources.append(workspace.catalog.read(ONTOLOGIES))
         text, classes = _compiled(workspace, nodegroup, constraints, sources)
-    if explain:
-        show(live.explain(text, sources, classes) if live else text)
+    if explain and live:
+        show(live.explain(text, sources, classes))
+    elif explain and nodegroup:
+        show(text)
     elif live:
-        _write(live.answer(text, sources, classes), format, prefixes)
-    else:
-        from quadflow.query.local import answer
+        from quadflow.query.local import converted
 
-        _write(answer(text, sources, prefixes, TerminalProgress()), format, prefixes)
+        _write(converted(live.answer(text, sources, classes)), format, prefixes)
+    else:
+        _ask(text, sources, prefixes, format, explain)
+
+
+def _ask(text: str, sources: list["Quads"], prefixes: dict[str, str], format: str | None, explain: bool) -> None:
+    from quadflow.sparql.engine.answers import answer
+    from quadflow.sparql.engine.trace import Trace
+    from quadflow.sparql.parser import parse
+
+    parsed = parse(text, prefixes)
+    _check_format(format, makes_triples=parsed.makes_triples)
+    if not explain:
+        _write(answer(parsed, sources), format, prefixes)
+        return
+    trace = Trace(prefixes)
+    try:
+        answer(parsed, sources, trace=trace)
+    finally:  # The steps of a query that was stopped show why.
+        show(str(trace))
 
 
 def _live_sources(workspace: TerminalWorkspace, name: str, user: str | None, partial: bool) -> LiveSources:
@@ -137,22 +148,26 @@ def _compiled(
         raise UsageError(str(error)) from None
 
 
-def _write(result: "Answer", format: str | None, prefixes: dict[str, str]) -> None:
-    formats = _GRAPH_FORMATS if isinstance(result, QueryTriples) else {"table": None, **_RESULT_FORMATS}
+def _check_format(format: str | None, *, makes_triples: bool) -> None:
+    formats = dict.fromkeys(TRIPLE_FORMATS.values() if makes_triples else ["table", *ROW_FORMATS.values()])
     if format and format not in formats:
         raise UsageError(f"This query's answer cannot be written as {format}. Choose from {', '.join(formats)}.")
-    if isinstance(result, QueryTriples):
-        result.serialize(sys.stdout.buffer, _GRAPH_FORMATS[format or "ntriples"])
-    elif format and format != "table":
-        result.serialize(sys.stdout.buffer, _RESULT_FORMATS[format])
-    elif isinstance(result, QueryBoolean):
-        show(str(bool(result)).lower())
+
+
+def _write(result: "Answer", format: str | None, prefixes: dict[str, str]) -> None:
+    from quadflow.sparql.engine.answers import Triples
+    from quadflow.sparql.results import serialize
+
+    _check_format(format, makes_triples=isinstance(result, Triples))
+    if isinstance(result, Triples) or format not in (None, "table"):
+        write(serialize(result, format or "ntriples"))
+    elif isinstance(result, bool):
+        show(str(result).lower())
     else:
-        header = [variable.value for variable in result.variables]
-        show_table(header, ([_shown(term, prefixes) for term in solution] for solution in result))
+        show_table(result.frame.columns, ([_cell(term, prefixes) for term in row] for row in result.frame.iter_rows()))
 
 
-def _shown(term: object, prefixes: dict[str, str]) -> str:
-    if isinstance(term, NamedNode):
-        return shorten(term.value, prefixes)
-    return term.value if isinstance(term, RdfLiteral) else str(term or "")
+def _cell(term: str | None, prefixes: dict[str, str]) -> str:
+    if term is None:
+        return ""
+    return shorten(term[1:-1], prefixes) if term.startswith("<") else text_of(term)

@@ -1,20 +1,15 @@
 """Answering one query from an index on disk. This runs in a worker, and imports little so that one starts quickly."""
 
-import io
-from dataclasses import dataclass, field
-from functools import lru_cache
-from pathlib import Path
+from dataclasses import dataclass
 from typing import IO, Any
 from xml.parsers import expat
 
-from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutions, QueryTriples, RdfFormat, Store
+from pyoxigraph import NamedNode, QueryBoolean, QueryResultsFormat, QuerySolutions, QueryTriples, RdfFormat
 
 from quadflow.errors import UsageError
-from quadflow.query.checks import check_query
-from quadflow.query.workers import LimitError
+from quadflow.query.request import QueryRequest
+from quadflow.sparql.formats import NotAcceptableError
 
-STORE = "store"
-MOST_ANSWER_BYTES = 2 << 30
 # By media type, the preferred one first.
 RESULT_FORMATS = {
     "application/sparql-results+json": QueryResultsFormat.JSON,
@@ -35,21 +30,8 @@ GRAPH_FORMATS = {
 }
 
 
-class NotAcceptableError(UsageError):
-    """An answer cannot be written in any format that the client takes."""
-
-
 @dataclass(frozen=True)
-class Query:
-    text: str
-    prefixes: dict[str, str] = field(default_factory=dict)
-    # The media types for rows and for triples; None where the client takes none.
-    result_type: str | None = "application/sparql-results+json"
-    graph_type: str | None = "text/turtle"
-    # If either is given, the two replace the query's own FROM and FROM NAMED.
-    default_graphs: tuple[str, ...] = ()
-    named_graphs: tuple[str, ...] = ()
-
+class Query(QueryRequest):
     def media_type(self, kind: type) -> str:
         media_type, offered = (
             (self.graph_type, GRAPH_FORMATS) if kind is QueryTriples else (self.result_type, RESULT_FORMATS)
@@ -70,16 +52,6 @@ class Query:
         return {"prefixes": self.prefixes, "default_graph": default, "named_graphs": named}
 
 
-def evaluate(query: Query, index: Path, target: Path) -> str:
-    """Write the whole answer to a file, so that a failure midway cannot pass for a short result. Returns its type."""
-    query.media_type(check_query(query.text, query.prefixes))
-    try:
-        with _CappedFile(target, "w+") as file:
-            return write_answer(query, _opened(index).query(query.text, **query.options), file)
-    except RuntimeError as error:
-        raise UsageError(f"The query cannot be answered: {error}.") from None
-
-
 def write_answer(query: Query, answer: QuerySolutions | QueryBoolean | QueryTriples, file: IO[bytes]) -> str:
     """Into an empty file that can be read back. Returns the media type."""
     media_type = query.media_type(type(answer))
@@ -97,15 +69,3 @@ def write_answer(query: Query, answer: QuerySolutions | QueryBoolean | QueryTrip
                 "name. Ask for JSON or Turtle."
             ) from None
     return media_type
-
-
-class _CappedFile(io.FileIO):
-    def write(self, content: Any) -> int:
-        if self.tell() > MOST_ANSWER_BYTES:
-            raise LimitError(f"The answer is larger than {MOST_ANSWER_BYTES >> 30} GB. Use `quadflow export`.")
-        return super().write(content)
-
-
-@lru_cache(maxsize=2)
-def _opened(index: Path) -> Store:
-    return Store.read_only(str(index / STORE))

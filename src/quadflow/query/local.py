@@ -20,3 +20,19 @@ def answer(query: str, sources: Sequence[Quads], prefixes: dict[str, str], progr
     for quads in all_quads(sources, progress, "Loading"):
         needs.load(store, quads)
     return store.query(query, prefixes=prefixes)
+
+
+def converted(old):  # type: ignore[no-untyped-def]
+    """An answer of Oxigraph's as one of the engine's."""
+    import polars as pl
+
+    from quadflow.sparql.engine.answers import Rows, Triples
+
+    if not isinstance(old, Answer):
+        return old
+    if isinstance(old, QueryBoolean):
+        return bool(old)
+    names = list("spo") if isinstance(old, QueryTriples) else [variable.value for variable in old.variables]
+    rows = [[None if term is None else str(term) for term in row] for row in old]
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    return Triples(frame) if isinstance(old, QueryTriples) else Rows(frame)

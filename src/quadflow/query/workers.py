@@ -14,16 +14,12 @@ from typing import Any, TypeVar
 import psutil
 
 from quadflow.errors import QuadflowError, TransientError
+from quadflow.sparql.limits import LimitError
 
 T = TypeVar("T")
 
 _WATCH_SECONDS = 0.05
-_MOST_IDLE_BYTES = 512 << 20
 _SERVE = f"import sys, {__name__} as workers; workers.serve(int(sys.argv[1]))"
-
-
-class LimitError(QuadflowError):
-    """Work that was stopped because it took too much."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,8 @@ class Limits:
 class Workers:
     """Processes are started when they are needed, and kept for later calls."""
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, idle_megabytes: int = 512) -> None:
+        self._idle_megabytes = idle_megabytes
         self._places = threading.BoundedSemaphore(most)
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
@@ -49,6 +46,8 @@ class Workers:
                 self._idle = [worker for worker in self._idle if worker.is_alive]
                 worker = self._idle.pop() if self._idle else _Worker()
             result: T | Exception = worker.call(function, arguments, limits)
+            if worker.memory() > self._idle_megabytes << 20:  # Freed memory is seldom given back to the system.
+                worker.stop()
             with self._lock:
                 self._idle.append(worker)
         finally:
@@ -80,17 +79,17 @@ class _Worker:
             while not self._pipe.poll(_WATCH_SECONDS):
                 if limits and time.monotonic() - started > limits.seconds:
                     raise LimitError(f"The query was stopped after {limits.seconds} seconds, the limit here.")
-                if limits and self._memory() > limits.megabytes << 20:
+                if limits and self.memory() > limits.megabytes << 20:
                     raise LimitError(f"The query was stopped at {limits.megabytes:,} MB of memory, the limit here.")
             result = self._pipe.recv()
         except (EOFError, OSError):
             self.stop()
-            raise QuadflowError("The query engine stopped, as it does when a query is nested too deeply.") from None
+            raise QuadflowError(
+                "The process that answered the query has ended. Is the server short of memory?"
+            ) from None
         except BaseException:
             self.stop()
             raise
-        if self._memory() > _MOST_IDLE_BYTES:  # Freed memory is seldom given back to the system.
-            self.stop()
         return result
 
     def stop(self) -> None:
@@ -98,7 +97,7 @@ class _Worker:
         self._process.wait()
         self._pipe.close()
 
-    def _memory(self) -> int:
+    def memory(self) -> int:
         with suppress(psutil.NoSuchProcess):
             return int(psutil.Process(self._process.pid).memory_info().rss)
         return 0

@@ -97,7 +97,7 @@ def resolve(reference: str, base: str | None) -> Term:
     if SCHEME.match(reference):
         return f"<{reference}>"
     if base is None:
-        raise ValueError("it is relative. Write it in full, or declare a BASE")
+        raise ValueError("it is relative, with no scheme such as http:")
     try:  # Python's `urljoin` resolves only against the schemes that it knows.
         turtle = f"<{reference}> a <a:> ."
         return str(next(pyoxigraph.parse(turtle, pyoxigraph.RdfFormat.TURTLE, base_iri=base)).subject)

@@ -8,7 +8,8 @@ from urllib.parse import parse_qs
 from fastapi import Depends, HTTPException, Request
 
 from quadflow.errors import UsageError
-from quadflow.query.evaluation import GRAPH_FORMATS, RESULT_FORMATS, Query
+from quadflow.query.evaluation import Query
+from quadflow.sparql.formats import ROW_FORMATS, TRIPLE_FORMATS
 
 MOST_QUERY_BYTES = 1 << 20
 FORM = "application/x-www-form-urlencoded"
@@ -24,13 +25,13 @@ class TooLargeError(UsageError):
 
 async def chunks_of(request: Request, most_bytes: int, advice: str = "") -> AsyncIterator[bytes]:
     """A body that is too large is refused before more of it is read."""
-    refusal = TooLargeError(f"The request is larger than {most_bytes >> 20} MB, the limit here. {advice}".strip())
+    too_large = TooLargeError(f"The request is larger than {most_bytes >> 20} MB, the limit here. {advice}".strip())
     if int(request.headers.get("content-length", 0)) > most_bytes:
-        raise refusal
+        raise too_large
     size = 0
     async for chunk in request.stream():
         if (size := size + len(chunk)) > most_bytes:
-            raise refusal
+            raise too_large
         yield chunk
 
 
@@ -58,7 +59,7 @@ def negotiate(request: Request, offered: Iterable[str]) -> str | None:
 
     def rank(media_type: str) -> tuple[float, int]:
         ranges = [media_type, f"{media_type.partition('/')[0]}/*", "*/*"]
-        return next(((qualities[own], -n) for n, own in enumerate(ranges) if own in qualities), (0, 0))
+        return next(((qualities[name], -n) for n, name in enumerate(ranges) if name in qualities), (0, 0))
 
     best = max(offered, key=rank)
     return best if rank(best)[0] > 0 else None
@@ -90,8 +91,8 @@ def query_of(request: Request, parameters: Parameters, prefixes: dict[str, str])
     return Query(
         parameters["query"][0],
         prefixes,
-        negotiate(request, RESULT_FORMATS),
-        negotiate(request, GRAPH_FORMATS),
+        negotiate(request, ROW_FORMATS),
+        negotiate(request, TRIPLE_FORMATS),
         tuple(parameters.get("default-graph-uri", ())),
         tuple(parameters.get("named-graph-uri", ())),
     )

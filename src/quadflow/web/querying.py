@@ -11,7 +11,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi.responses import StreamingResponse
 
 from quadflow.core.settings import Settings
-from quadflow.query.evaluation import Query
+from quadflow.query.request import QueryRequest
 from quadflow.query.workers import Limits
 from quadflow.web.access import Visitor
 
@@ -41,16 +41,16 @@ def _endpoint(settings: Settings) -> "Endpoint":
     return Endpoint(settings.cache_folder, Limits(settings.query_seconds, settings.query_megabytes))
 
 
-def ask(visitor: Visitor, query: Query, datasets: list[str] | None = None) -> "Reply":
+def ask(visitor: Visitor, query: QueryRequest, datasets: list[str] | None = None) -> "Reply":
     """The answer from these datasets, or else from all built ones that the visitor may read. Call it `aside`."""
     names, workspace = visitor.datasets(datasets), visitor.workspace
-    own = endpoint(workspace.settings)
-    return own.ask(query, own.sources(workspace.catalog, names, skip_unbuilt=not datasets))
+    server = endpoint(workspace.settings)
+    return server.ask(query, server.sources(workspace.catalog, names, skip_unbuilt=not datasets))
 
 
 def ask_json(visitor: Visitor, text: str, datasets: list[str] | None = None) -> Any:
     """The answer to a SELECT or an ASK, as in SPARQL's JSON format."""
-    with ask(visitor, Query(text), datasets).body as body:
+    with ask(visitor, QueryRequest(text), datasets).body as body:
         return json.load(body)
 
 
@@ -58,7 +58,6 @@ def response(visitor: Visitor, reply: "Reply") -> StreamingResponse:
     headers = {
         "Content-Length": str(os.fstat(reply.body.fileno()).st_size),
         "Quadflow-Versions": ", ".join(f"{name}={number}" for name, number in reply.versions.items()),
-        **({"Quadflow-Stale": "true"} if reply.is_stale else {}),
         **data_headers(visitor),
     }
     return StreamingResponse(_chunks(reply.body), headers=headers, media_type=reply.media_type)

@@ -18,7 +18,7 @@ def shown(term: str | None, prefixes: dict[str, str], names: dict[str, str] | No
     if term.startswith('"'):
         text, suffix = text_of(term), term.rpartition('"')[2]
         note = shorten(suffix[3:-1], prefixes) if suffix.startswith("^^") else suffix
-        return {"text": text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT), "note": note}
+        return {"text": text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…", "note": note}
     name = (names or {}).get(term)
     return {
         "node": term,

@@ -2,8 +2,10 @@
 
 import pytest
 
-from quadflow.errors import NotBuiltError, SpecError
-from quadflow.kinds.derive import steps
+from quadflow.errors import NotBuiltError, ShrinkError, SpecError
+from quadflow.kinds.derive import omissions, steps
+from quadflow.runtime.kind import State
+from quadflow.runtime.workspace import Workspace
 from support.stores import hold
 
 INVERSE = "CONSTRUCT { ?o ex:knownBy ?s } WHERE { ?s ex:knows ?o }"
@@ -20,7 +22,7 @@ def test_queries_read_the_union_and_only_what_is_out_of_date_runs(project, monke
     assert (project.run()["status"], len(asked)) == ("unchanged", 2)
     project.write("count.rq", "CONSTRUCT WHERE { ?s ex:absent ?o }")
     assert (len(project.build()), len(asked)) == (2, 3)
-    hold(project, "", "more")
+    hold(project, ":a :knows :b .", "more")
     project.spec("data", kind="derive", datasets=["people", "more"], query=INVERSE, graph="ex:inverse")
     assert project.build() == {"<b> <knownBy> <a> <inverse>"}
     assert project.dataset().current().parts["part"].to_list() == ["query 1"]
@@ -46,7 +48,11 @@ def test_new_blank_nodes_get_the_same_labels_each_time_and_old_ones_keep_theirs(
         ("CONSTRUCT WHERE { ?s ex:n ?o }", ['<a> <n> "01"^^<int>', '<b> <n> "1"^^<byte>']),
         ("CONSTRUCT { ?s ex:m ?o } { ?s ex:n ?o FILTER(?o = 1) }", ['<a> <m> "01"^^<int>', '<b> <m> "1"^^<byte>']),
         ("CONSTRUCT { ex:x ex:m ?o } { ?s ex:price ?o }", ['<x> <m> "1.50"^^<decimal>']),
-        ("CONSTRUCT { ex:x ex:m ?o } { ?s ex:n ?o }", ['<x> <m> "1"^^<integer>']),
+        ("CONSTRUCT { ex:x ex:m ?o } { ?s ex:n ?o }", ['<x> <m> "01"^^<int>', '<x> <m> "1"^^<byte>']),
+        (
+            "CONSTRUCT { ?s ex:m ?t } { ?s ex:n ?o FILTER(DATATYPE(?o) = xsd:int) BIND(STR(?o) AS ?t) }",
+            ['<a> <m> "01"'],
+        ),
         ("CONSTRUCT { ex:a ?p ?o } { ex:a ?p ?o }", ['<a> <n> "01"^^<int>', '<a> <price> "1.50"^^<decimal>']),
         (
             "CONSTRUCT { ex:a ex:m ?o ; ex:cast ?c ; ex:fixed 1 } { ex:a ex:n ?o BIND(xsd:integer(?o) AS ?c) }",
@@ -87,10 +93,38 @@ def test_a_source_that_was_never_built_is_not_taken_for_an_empty_one(project):
 
 def test_all_faults_of_the_queries_come_at_once(project, http):
     queries = ["SELECT * {}", "CONSTRUCT {", f"CONSTRUCT {{}} {{ SERVICE <{http.url}> {{}} }}", "none.rq"]
-    queries += ["CONSTRUCT { ?s a ?oo } { ?s a ?o }", "CONSTRUCT {} { FILTER(DATATYPE(?o) = xsd:int) }"]
+    queries += ["CONSTRUCT { ?s a ?oo } { ?s a ?o }", "CONSTRUCT {} { FILTER(ex:f(?o)) }"]
     project.spec("data", kind="derive", datasets="ontologies", query=queries)
     with pytest.raises(SpecError) as raised:
         project.compile()
-    faults = ["Only a CONSTRUCT", "not valid SPARQL", "uses SERVICE", "no file none.rq", "binds ?oo", "see xsd:int as"]
+    faults = ["Only a CONSTRUCT", "not valid SPARQL", "uses SERVICE", "no file none.rq", "binds ?oo", "lacks"]
     assert all(fault in problem.message for fault, problem in zip(faults, raised.value.problems, strict=True))
     assert not http.requests
+
+
+def notices(project):
+    workspace = Workspace(project.settings, project.connection)
+    return [(notice.state, notice.text) for notice in omissions.notices(workspace, workspace.specs.compile("data"))]
+
+
+def test_solutions_that_an_error_leaves_without_a_triple_are_shown_until_mended(project):
+    hold(project, ':a :cost 100 ; :qty 3 . :b :cost 1 ; :qty 0 . :c :cost "n/a" ; :qty 1 .', "people")
+    query = "CONSTRUCT {{ ?s ex:unit ?u }} {{ ?s ex:cost ?c ; ex:qty ?q BIND(?c / ?q * 1.19 AS ?u) {} }}"
+    project.spec("data", kind="derive", datasets="people", query=query.format(""))
+    assert project.build() == {'<a> <unit> "39.66666666666666666627"^^<decimal>'}
+    text = 'query 1 left out the triples of 2 solutions: "n/a" / 1 gives no value for ?u of ex:c; 1 / 0 gives no value'
+    assert notices(project) == [(State.SKIPPED, f"{text} for ?u of ex:b.")]
+    project.spec("data", kind="derive", datasets="people", query=query.format("FILTER(BOUND(?u))"))
+    assert (len(project.build()), notices(project)) == (1, [])
+
+
+def test_a_query_that_no_longer_matches_is_noticed(project):
+    hold(project, ":a :knows :b ; :name 1, 2 .", "people")
+    project.spec("data", kind="derive", datasets="people", query=[INVERSE, "CONSTRUCT WHERE { ?s ex:name ?o }"])
+    project.run()
+    hold(project, ":a :likes :b ; :name 1, 2 .", "people")
+    project.run()
+    assert notices(project) == [(State.ATTENTION, "query 1 makes no triples, and its datasets have no ex:knows.")]
+    hold(project, ":a :likes :b ; :title 1, 2 .", "people")
+    with pytest.raises(ShrinkError):
+        project.run()

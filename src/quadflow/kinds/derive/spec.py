@@ -1,22 +1,19 @@
 """The spec of `kind: derive`."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from quadflow.core.messages import listing
 from quadflow.core.models import Model, OneOrMore
-from quadflow.errors import Problem
-from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName, Iri
 
 PREFIX_LENGTHS = (2, 3, 4)
 _STEPS = (Step("derive", "quadflow.kinds.derive.steps:derive", "Builds what is out of date, as one new version."),)
-_FULL = Parameter("full", False, "Build everything again, as a query that uses NOW() or RAND() may need.")
+FULL = Parameter("full", False, "Build everything again, as a query that uses NOW() or RAND() may need.")
 
 
 def is_file(query: str) -> bool:
@@ -77,10 +74,5 @@ class DeriveSpec(SpecModel):
             reads=tuple(dict.fromkeys(self.datasets)),
             files=tuple(filter(is_file, self.query)),
             writes_dataset=True,
-            parameters=(_FULL,),
+            parameters=(FULL,),
         )
-
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.derive.queries import check  # Imports Polars, which DAG parsing must not.
-
-        return check(self, document, root)

@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 
 import polars as pl
 
-from quadflow.sparql.engine.sources import Source
+from quadflow.sparql.engine.sources import Source, read
 from quadflow.sparql.keys import distinct
 
 _ROW_BYTES = 32  # Four ids in its file's rows, and four in a table.
@@ -18,7 +18,8 @@ _QUICK_ROWS = 50_000
 
 class _DataFile(Protocol):
     @property
-    def predicates(self) -> Mapping[str, int]: ...
+    def predicates(self) -> Mapping[str, int] | None:
+        """How many rows each predicate has, if that was recorded."""
 
 
 @runtime_checkable
@@ -77,6 +78,7 @@ class Cache:
         self._terms = self._size = 0
         self._pieces: dict[_Piece, pl.DataFrame] = {}
         self._tables: dict[_View, _Table] = {}
+        self._counts: dict[str, Mapping[str, int]] = {}
         self._first_readers: dict[_Piece, object] = {}
 
     def tables(
@@ -88,7 +90,7 @@ class Cache:
         with self._lock:
             stale = [view for view in views if view not in self._tables or self._tables[view].data_ids != data_ids]
             if stale:
-                pieces = _pieces_of(sources, {view.predicate for view in stale})
+                pieces = self._pieces_of(sources, {view.predicate for view in stale})
                 if not self._take_in(sources, pieces, reader):
                     return None
                 by_predicate: dict[str, list[_Piece]] = {}
@@ -109,15 +111,17 @@ class Cache:
                 self._clear()  # Only a new dictionary frees the terms of replaced files.
             return False
         for source in sources:
-            for path, file in source.files.items():
-                if wanted := [name for name in file.predicates if _Piece(source.name, path, name) in missing]:
+            for path in source.files:
+                if wanted := [
+                    name for name in self._counts_of(source, path) if _Piece(source.name, path, name) in missing
+                ]:
                     if self._size > self._capacity:  # The terms are longer than was expected.
                         return False
                     self._load(source, path, wanted)
         return True
 
     def _load(self, source: FileSource, path: str, predicates: list[str]) -> None:
-        quads = source.scan_file(path, predicates).select("g", "s", "p", "o").collect()
+        quads = read(source.scan_file(path, predicates).select("g", "s", "p", "o"))
         ids = quads.cast(self._ids)
         terms = max(self._terms, 1 + ids.select(pl.max_horizontal(pl.all().to_physical().max())).item())
         term_bytes = _TERM_BYTES + int(quads["s", "o"].estimated_size()) // (2 * quads.height)
@@ -134,12 +138,18 @@ class Cache:
         rows = rows.drop_nulls("g") if view.has_graphs else rows.drop("g")
         self._tables[view] = _Table(data_ids, pieces, distinct(rows))
 
+    def _pieces_of(self, sources: Sequence[FileSource], predicates: Collection[str]) -> dict[_Piece, int]:
+        return {
+            _Piece(source.name, path, predicate): rows
+            for source in sources
+            for path in source.files
+            for predicate, rows in self._counts_of(source, path).items()
+            if predicate in predicates
+        }
 
-def _pieces_of(sources: Sequence[FileSource], predicates: Collection[str]) -> dict[_Piece, int]:
-    return {
-        _Piece(source.name, path, predicate): rows
-        for source in sources
-        for path, file in source.files.items()
-        for predicate, rows in file.predicates.items()
-        if predicate in predicates
-    }
+    def _counts_of(self, source: FileSource, path: str) -> Mapping[str, int]:
+        if (recorded := source.files[path].predicates) is not None:
+            return recorded
+        if path not in self._counts:
+            self._counts[path] = dict(read(source.scan_file(path).group_by("p").len()).iter_rows())
+        return self._counts[path]

@@ -6,6 +6,8 @@ from typing import Protocol
 
 import polars as pl
 
+from quadflow.errors import DamagedError, TransientError
+
 
 class Source(Protocol):
     """Quads in N-Triples spelling, such as a version of a dataset."""
@@ -16,6 +18,16 @@ class Source(Protocol):
 
     def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
         """The rows with these predicates, as g, s, p and o. The default graph is null, and rows may repeat."""
+
+
+def read(scan: pl.LazyFrame) -> pl.DataFrame:
+    """The rows of a source's scan. Only now do its files turn out to be unreadable."""
+    try:
+        return scan.collect()
+    except OSError as error:
+        raise TransientError(f"A data file cannot be read: {error}") from error
+    except pl.exceptions.ComputeError as error:
+        raise DamagedError(f"A data file is damaged: {error}") from error
 
 
 class FrameSource:

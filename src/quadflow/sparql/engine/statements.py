@@ -10,7 +10,7 @@ from quadflow.core.columns import repeated
 from quadflow.sparql.algebra import Graphs, Term
 from quadflow.sparql.engine.cache import Cache, FileSource
 from quadflow.sparql.engine.solutions import as_terms, collect, is_among
-from quadflow.sparql.engine.sources import Source
+from quadflow.sparql.engine.sources import Source, read
 from quadflow.sparql.keys import distinct
 from quadflow.sparql.limits import Memory
 
@@ -68,7 +68,7 @@ class Statements:
                 self._graph_names = pl.Series(self._graphs.named if self._graphs else [], dtype=pl.String)
             else:
                 graphs = pl.concat([source.scan().select("g") for source in self._sources])
-                self._graph_names = graphs.drop_nulls().unique().collect().to_series()
+                self._graph_names = read(graphs.drop_nulls().unique()).to_series()
             self._graph_names = self._graph_names.unique().sort()
         names = self._graph_names
         return names if allowed is None else names.filter(is_among(names, allowed))
@@ -127,13 +127,13 @@ class Statements:
         if "g" in columns:
             scan = scan.drop_nulls("g")
         if len(predicates) > 1:
-            rows = distinct(scan.select(columns).collect())
+            rows = distinct(read(scan.select(columns)))
             return rows.sort(pl.col("p").cast(pl.Enum(predicates)), maintain_order=True)
         scan = scan.select(name for name in columns if name != "p")
-        rows = None if limit is None else distinct(scan.head(2 * limit).collect())
+        rows = None if limit is None else distinct(read(scan.head(2 * limit)))
         if rows is None or rows.height < (limit or 0):
             if not is_lookup:
                 size = self.counts[predicates[0]]
                 self._memory.reserve(size * _READ_BYTES_PER_ROW, f"{size:,} statements of {predicates[0]}")
-            rows = distinct(scan.collect())
+            rows = distinct(read(scan))
         return rows.with_columns(p=repeated(predicates[0], rows.height)).select(columns)

@@ -8,9 +8,10 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from quadflow.core.messages import excerpt
 from quadflow.errors import UsageError
-from quadflow.query.evaluation import GRAPH_FORMATS, Query
-from quadflow.rdf.terms import iri_fault
+from quadflow.query.request import QueryRequest
 from quadflow.runtime.registry import kinds
+from quadflow.sparql.formats import TRIPLE_FORMATS
+from quadflow.sparql.parser import resolve
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.protocol import Parameters, ParametersDep, negotiate, query_of
 from quadflow.web.querying import aside, ask, ask_json, response
@@ -48,7 +49,7 @@ def _from_live_sources(request: Request, visitor: Visitor, parameters: Parameter
 async def preflight() -> Response:
     """Pages elsewhere may send queries, but never with Airflow's cookie or a token."""
     allowed = {"Origin": "*", "Methods": "GET, POST", "Headers": "Accept, Content-Type"}
-    return Response(status_code=204, headers={f"Access-Control-Allow-{key}": own for key, own in allowed.items()})
+    return Response(status_code=204, headers={f"Access-Control-Allow-{key}": value for key, value in allowed.items()})
 
 
 @open_router.get("/resource")
@@ -56,13 +57,15 @@ async def resource(
     request: Request, visitor: VisitorDep, iri: str, dataset: Annotated[list[str] | None, fastapi.Query()] = None
 ) -> Response:
     """What the datasets state about one subject, and about the blank nodes that this leads to."""
-    if fault := iri_fault(iri):
-        raise UsageError(f"{excerpt(iri)} is not a valid IRI: {fault}.")
+    try:
+        term = resolve(iri, None)
+    except ValueError as error:
+        raise UsageError(f"{excerpt(iri)} is not a valid IRI: {error}.") from None
 
     def answer() -> Response:
-        if not ask_json(visitor, f"ASK {{ <{iri}> ?p ?o }}", dataset)["boolean"]:
+        if not ask_json(visitor, f"ASK {{ {term} ?p ?o }}", dataset)["boolean"]:
             raise HTTPException(404, f"Nothing is stated about {iri}.")
-        query = Query(f"DESCRIBE <{iri}>", graph_type=negotiate(request, GRAPH_FORMATS))
+        query = QueryRequest(f"DESCRIBE {term}", graph_type=negotiate(request, TRIPLE_FORMATS))
         return response(visitor, ask(visitor, query, dataset))
 
     return await aside(answer)

@@ -1,0 +1,60 @@
+"""What a query left out, as it is stored with its part and shown by `quadflow status`."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from quadflow.core.messages import count, listing
+from quadflow.datasets.version import Quads, details_in
+from quadflow.kinds.derive.spec import DeriveSpec
+from quadflow.runtime.kind import Notice, State
+from quadflow.sparql.algebra import Call, Query
+from quadflow.sparql.notation import Notation
+from quadflow.specs.spec import Spec
+
+if TYPE_CHECKING:
+    from quadflow.runtime.workspace import Workspace
+    from quadflow.sparql.engine.answers import Triples
+
+_MOST_EXAMPLES = 3
+_LONGEST_EXAMPLE = 300
+
+
+class Omissions(msgspec.Struct, omit_defaults=True):
+    rejects: int = 0  # The triples that an error left out, counted once for each solution and variable.
+    examples: tuple[str, ...] = ()
+    absent_predicates: tuple[str, ...] = ()  # If it made no triples: those that it reads and that no dataset has.
+
+    @classmethod
+    def of(cls, query: Query, result: "Triples", sources: Sequence[Quads], show: Notation) -> "Omissions":
+        examples = result.failures.bottom_k(_MOST_EXAMPLES, by=["variable", "call", "subject"])
+        omissions = cls(
+            result.failures.height, tuple(sorted(_example(*row, show=show) for row in examples.iter_rows()))
+        )
+        if result.frame.is_empty():
+            absent = (query.predicates or frozenset()).difference(*(source.predicates for source in sources))
+            omissions.absent_predicates = tuple(sorted(map(show, absent)))
+        return omissions
+
+    def notices(self, part: str) -> Iterator[Notice]:
+        if self.rejects:
+            text = f"{part} left out the triples of {count(self.rejects, 'solution')}: {'; '.join(self.examples)}"
+            yield Notice(text + ("." if self.rejects <= _MOST_EXAMPLES else "; and more."), State.SKIPPED)
+        if self.absent_predicates:
+            yield Notice(f"{part} makes no triples, and its datasets have no {listing(self.absent_predicates)}.")
+
+
+def notices(workspace: "Workspace", spec: Spec[DeriveSpec]) -> Iterator[Notice]:
+    for part, omissions in details_in(workspace.version(spec.name).parts, Omissions).items():
+        yield from omissions.notices(part)
+
+
+def _example(subject: str | None, variable: str | None, call: str, *, show: Notation) -> str:
+    function, *arguments = call.split("\t")
+    if variable is None:
+        text = f"{show(arguments[0])} cannot be a {function}"
+    else:
+        place = f"?{variable} of {show(subject)}" if subject and subject.startswith("<") else f"?{variable}"
+        text = f"{show(Call(function, tuple(arguments)))} gives no value for {place}"
+    return text if len(text) <= _LONGEST_EXAMPLE else f"{text[:_LONGEST_EXAMPLE]}..."
