@@ -102,10 +102,10 @@ def test_what_is_not_a_query_is_refused(web, http):
 
     assert refusal({"update": "CLEAR ALL"}).startswith("403 This endpoint is read-only")
     assert refusal("CLEAR ALL", "application/sparql-update").startswith("403")
-    assert refusal({"query": f"LOAD <{http.url}>"}).startswith("400 An update is not")
+    assert refusal({"query": f"LOAD <{http.url}>"}).endswith("only specs change datasets.")
     assert refusal({"query": f"ASK {{ SERVICE <{http.url}> {{}} }}"}).startswith("400 The query uses SERVICE")
-    assert refusal({"query": "SELECT {"}).startswith("400 The query is not valid SPARQL: error at 1:")
-    assert refusal({"query": "ASK { FILTER(<urn:f>(1)) }"}).startswith("400 The query cannot be answered")
+    assert refusal({"query": "SELECT {"}).startswith("400 The query is not valid SPARQL at line 1, column 8")
+    assert refusal({"query": "ASK { FILTER(<urn:f>(1)) }"}).startswith("400 The query calls <urn:f>")
     assert refusal({"query": [NAMES, NAMES]}).startswith("400 Send exactly one")
     assert refusal(b"\xff", "application/sparql-query").startswith("400 The request is not UTF-8")
     assert refusal(NAMES, "text/plain").startswith("415")
@@ -119,6 +119,8 @@ def test_what_is_not_a_query_is_refused(web, http):
 def test_a_runaway_query_is_stopped_and_the_next_is_answered(web):
     patterns = " ".join(f"?s{n} ?p{n} ?o{n} ." for n in range(20))
     answer = web.ask("sparql", params={"query": f"SELECT (COUNT(*) AS ?n) {{ {patterns} }}"})
+    assert (answer.status_code, "would not fit in 2,048 MB" in answer.text) == (422, True)
+    answer = web.ask("sparql", params={"query": rf'ASK {{ FILTER REGEX("{"a" * 80}", "^(a+)+\\1b") }}'})
     assert (answer.status_code, "stopped after 5 seconds" in answer.text) == (422, True)
     assert names(web) == ["Märs", "Nine", "Saturn"]
 

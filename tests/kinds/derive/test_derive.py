@@ -128,3 +128,16 @@ def test_a_query_that_no_longer_matches_is_noticed(project):
     hold(project, ":a :likes :b ; :title 1, 2 .", "people")
     with pytest.raises(ShrinkError):
         project.run()
+
+
+def test_long_numbers_keep_every_digit(project):
+    long = "0.12345678901234567890123"
+    hold(project, f":a :n {long}, {long}1, 89014103211118510720 .", "people")
+    copy = f"CONSTRUCT {{ ?s ex:m ?n }} {{ ?s ex:n ?n FILTER(?n > {long}) }}"
+    total = "CONSTRUCT { ex:all ex:sum ?sum } { SELECT (SUM(?n) AS ?sum) { ?s ex:n ?n } }"
+    project.spec("data", kind="derive", datasets="people", query=[copy, total])
+    assert {line.split('"')[1] for line in project.build()} == {
+        f"{long}1",
+        "89014103211118510720",
+        "89014103211118510720.246913578024691357802461",
+    }
