@@ -4,7 +4,9 @@ Rows are compared by one integer each: the id of a cached term, or else a hash. 
 against the rows themselves, so a collision costs time and never changes a result.
 """
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import count
 
 import polars as pl
@@ -23,7 +25,7 @@ def has_ids(column: pl.Series) -> bool:
 def row_keys(rows: pl.DataFrame, seed: int = 0) -> pl.Series:
     """An integer for each row. Equal rows get equal keys, and if `is_exact`, only they do."""
     if rows.width > 1:
-        return rows.select(pl.all().to_physical()).hash_rows(seed)
+        return pl.DataFrame([column.to_physical() for column in rows]).hash_rows(seed)
     column = rows.to_series()
     return column.to_physical() if has_ids(column) else column.hash(seed)
 
@@ -54,7 +56,7 @@ def find(wanted: pl.Series, keys: pl.Series) -> pl.Series:
 def same_rows(left: pl.DataFrame, right: pl.DataFrame) -> pl.Series:
     """Whether each row of one frame equals the row beside it. Null equals null."""
     pairs = zip(left, right, strict=True)
-    return pl.select(pl.all_horizontal(a.to_physical().eq_missing(b.to_physical()) for a, b in pairs)).to_series()
+    return reduce(operator.and_, (a.to_physical().eq_missing(b.to_physical()) for a, b in pairs))
 
 
 @dataclass(frozen=True)

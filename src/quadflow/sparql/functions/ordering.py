@@ -30,10 +30,12 @@ def sort_key(column: Column) -> pl.Series:
 
     Blank nodes come first, then IRIs, numbers, dates, other values, and last the remaining literals by their text.
     """
-    for name in ("integers", "decimals", "instants", "iris", "plain"):
+    for name in ("integers", "decimals", "instants", "iris"):
         if getattr(column, name).count() == column.is_bound.sum():
             key: pl.Series = getattr(column, name)
             return key
+    if len(column.suffixes) == 1 and column.string.count() == column.is_bound.sum():
+        return column.string
     if not column.may_have(EXACT_TYPES) and column.doubles.count() == column.is_bound.sum():
         return column.doubles
     numbering = numbered(column.terms.to_frame())
