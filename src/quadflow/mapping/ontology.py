@@ -94,5 +94,3 @@ class Ontology:
             split_iri(term)[1] for term, roles in self.roles.items() if role in roles and term.startswith(namespace)
         ]
         return f"the ontology of <{namespace}> has no {role} {name!r}.{suggest(name, sorted(known))}"
-
-    fault = problem  # Until the kinds have moved.

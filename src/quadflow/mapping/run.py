@@ -12,7 +12,7 @@ from quadflow.core.messages import count, excerpt
 from quadflow.core.parallel import ordered_map
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.mapping.engine.indexes import Indexes, is_indexed, relevant
+from quadflow.mapping.engine.indexes import Indexes, is_indexed
 from quadflow.mapping.engine.scope import FileContext
 from quadflow.mapping.engine.statements import REJECT_SCHEMA, Assignment, MappedBatch, RecordTrace, map_batch
 from quadflow.mapping.missing_fields import FieldChecker, absence
@@ -40,13 +40,10 @@ class Sink(Protocol):
 
 @dataclass
 class MemorySink:
-    """Keeps everything, or only what some indexes need."""
-
-    indexes: list[Index] | None = None
     frames: list[pl.DataFrame] = field(default_factory=list)
 
     def add(self, quads: pl.DataFrame) -> None:
-        self.frames.append(quads if self.indexes is None else relevant(quads, self.indexes))
+        self.frames.append(quads)
 
     def discard(self) -> None:
         self.frames.clear()
@@ -119,9 +116,6 @@ class MappingReport:
 
 
 Job = MappingJob  # Until the kinds have moved.
-Report = MappingReport
-__all__ = ["IndexSink", "Job", "MappingJob", "MappingReport", "MemorySink", "Report", "Sink", "absence"]
-__all__ += ["map_import", "unknown_shapes"]
 
 
 def unknown_shapes(job: MappingJob) -> list[UnknownShape]:

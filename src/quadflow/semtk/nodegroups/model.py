@@ -62,7 +62,7 @@ class NodegroupLink:
         return self.object if variable == self.subject else self.subject
 
 
-class OrderBy(NamedTuple):
+class OrderedVariable(NamedTuple):
     variable: str
     descends: bool
 
@@ -74,7 +74,7 @@ class Nodegroup:
     links: tuple[NodegroupLink, ...] = ()
     limit: int = 0
     offset: int = 0
-    order_by: tuple[OrderBy, ...] = ()
+    order_by: tuple[OrderedVariable, ...] = ()
     group_by: tuple[str, ...] = ()
     column_order: tuple[str, ...] = ()
     import_spec: ImportSpec | None = None

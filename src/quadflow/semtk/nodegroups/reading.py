@@ -15,7 +15,15 @@ from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.semtk.nodegroups.document import NodegroupDocument, NodeItem, PropertyItem
-from quadflow.semtk.nodegroups.model import Item, Mode, Nodegroup, NodegroupLink, NodegroupNode, OrderBy, Property
+from quadflow.semtk.nodegroups.model import (
+    Item,
+    Mode,
+    Nodegroup,
+    NodegroupLink,
+    NodegroupNode,
+    OrderedVariable,
+    Property,
+)
 
 STORE_FOLDER = "include/nodegroups"
 _MODES: list[Mode] = ["required", "optional", "minus", "required"]
@@ -91,7 +99,7 @@ def read_nodegroup(value: Any, name: str) -> Nodegroup:
         links,
         limit=max(graph.limit, 0),
         offset=max(graph.offset, 0),
-        order_by=tuple(OrderBy(order.variable, order.func.upper() == "DESC") for order in graph.order_by),
+        order_by=tuple(OrderedVariable(order.variable, order.func.upper() == "DESC") for order in graph.order_by),
         group_by=graph.group_by,
         column_order=graph.column_order,
         import_spec=document.import_spec,
