@@ -44,6 +44,7 @@ from support.sparql import NAMES, ask, quads_of
         ("SELECT ?s (COUNT(*) AS ?n) { ?s ?p ?o }", r"\?s is selected but not grouped"),
         ("SELECT * { ?s ?p ?o FILTER(COUNT(?o) > 1) }", "only in SELECT, HAVING or ORDER BY"),
         ("SELECT * { ?s ?p ?o BIND(1 AS ?o) }", r"\?o already has a value"),
+        ("SELECT (COUNT(*) AS ?n) { ?s ?p ?o } HAVING (?n > 1)", "Repeat its expression"),
         ("@prefix a: <urn:a> . ASK {}", "Write PREFIX"),
         ("INSERT DATA { :a :b :c }", "only specs change datasets"),
         ("SELECT * { SERVICE <urn:x> { ?s ?p ?o } }", "uses SERVICE"),

@@ -21,7 +21,7 @@ QUERIES = int(os.environ.get("QUADFLOW_TEST_QUERIES", "600"))
 QUERIES_PER_GRAPH = 50
 NODES = [":a", ":b", ":c", ":d", ":g"]
 PREDICATES = [":p", ":q", ":r"]
-NUMBERS = ["0", "1", "2", "-3", "2.5", "0.5", "2e0"]
+NUMBERS = ["0", "1", "2", "-3", "2.5", "0.5", '"2"^^xsd:double']
 LITERALS = [*NUMBERS, '"ab"', '"b"', '""', '"Ab c"', "true", '"2020-01-02T03:04:05Z"^^xsd:dateTime', '"x"^^:type']
 VARIABLES = ["?a", "?b", "?c", "?d"]
 

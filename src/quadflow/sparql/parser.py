@@ -61,7 +61,7 @@ MOST_NESTING = 100
 MOST_OPERATORS = 2_000
 # A chain of operators or OPTIONALs is a tree as deep as it is long, and each level takes a few calls to evaluate.
 _CALLS_PER_LEVEL = 10
-_MOST_ROWS = 2**31 - 1  # No answer has more, so a larger LIMIT or OFFSET means the same.
+_MOST_ROWS = 2**30  # No answer has more, so a larger LIMIT or OFFSET means the same.
 
 _BUILT_IN = tuple(name for name in ARGUMENTS if not name.startswith("<"))
 _CALLS = (*_BUILT_IN, *AGGREGATES, "EXISTS", "NOT")
@@ -208,8 +208,9 @@ class _TermParser(Cursor):
             return _number(self.take().text)
         if word := self.accept("TRUE", "FALSE"):
             return f'"{word.lower()}"^^<{XSD}boolean>'
-        if self.token.type != TokenType.STRING:
-            return self.iri(wanted)
+        return self._literal() if self.token.type == TokenType.STRING else self.iri(wanted)
+
+    def _literal(self) -> Term:
         quoted = str(pyoxigraph.Literal(self.string()))
         if self.token.type == TokenType.LANGUAGE:
             return quoted + self.take().text.lower()
@@ -549,6 +550,7 @@ class _Parser(_TriplesParser):
         if keys or aggregates:
             later = [*having, *(key.expression for key in order)]
             pattern = self._grouped(pattern, keys, aggregates, selection, later)
+        self._check_having(having, selection, pattern)
         pattern = filtered(pattern, having)
         if self.accept("VALUES"):
             pattern = join([pattern, self._values()])
@@ -557,6 +559,15 @@ class _Parser(_TriplesParser):
                 pattern = self._extended(pattern, item.variable, item.expression, item.token)
         ordered = OrderBy(pattern, tuple(order)) if order else pattern
         return _Modifiers(ordered, bounds.get("OFFSET", 0), bounds.get("LIMIT"))
+
+    def _check_having(self, having: list[Expression], selection: list[_Selected], groups: Pattern) -> None:
+        """Some engines let HAVING use a name from SELECT. In the standard it is unbound, and no group would be left."""
+        used = frozenset[str]().union(*map(_outside_exists, having)).difference(groups.variables)
+        for item in selection:
+            if item.expression is not None and item.variable.name in used:
+                raise self.error(
+                    f"{item.variable} is named only after HAVING. Repeat its expression there.", item.token
+                )
 
     def _at_condition(self) -> bool:
         if self.token.key == ",":
@@ -711,7 +722,7 @@ class _Parser(_TriplesParser):
     def _constraint(self) -> Expression:
         token = self.token
         if token.type not in _IRIS and not self.at("(", *_CALLS):
-            raise self.unexpected("a function or '('", "Put the condition in brackets.")
+            raise self.unexpected("a function or '('", "Put an expression in brackets.")
         expression = self._primary()
         if token.type in _IRIS and not isinstance(expression, Call):
             raise self.unexpected("'('")

@@ -145,7 +145,7 @@ def _is_blank(term: Term | Variable) -> bool:
 def _describe(query: Query, evaluator: Evaluator, statements: Statements, memory: Memory) -> pl.DataFrame:
     """The statements about some resources, and about the blank nodes that those lead to."""
     names = frozenset(term.name for term in query.described if isinstance(term, Variable))
-    found = select(evaluator.solve(query.pattern, Request(names, ignores_repeats=True)), sorted(names)) if names else []
+    found = select(evaluator.solve(query.pattern, Request(names, ignores_repeats=True)), sorted(names))
     constants = pl.Series([term for term in query.described if isinstance(term, str)], dtype=pl.String)
     subjects = pl.concat([constants, *map(as_terms, found)]).drop_nulls().unique()
 

@@ -65,8 +65,8 @@ def expected_rows(left: pl.DataFrame, right: pl.DataFrame) -> float:
     if not shared or not pairs:
         return pairs
     samples = [select(frame, shared).gather(_sample(frame.height, seed)) for seed, frame in enumerate([left, right])]
-    first, second = (row_keys(keys).alias("key").to_frame() for keys in _key_columns(*samples, shared))
-    matches = first.join(second["key"].value_counts(), on="key")["count"].sum()
+    first, second = (row_keys(keys).alias("key").to_frame() for keys in _key_columns(samples[0], samples[1], shared))
+    matches = int(first.join(second["key"].value_counts(), on="key")["count"].sum())
     return (matches + 0.5) * pairs / (first.height * second.height)
 
 
@@ -99,8 +99,8 @@ def _join_bound(
         pieces = iter([_lookups(right_keys, left_keys).swapped()])
     elif use.ignores_repeats:  # Without repeats one side may be unique, and the join is smaller in any case.
         wanted = {*needed, *shared}
-        sides = (distinct(keep(frame, wanted)) for frame in (left, right))
-        yield from join(*sides, needed, memory, Use(thins_out=True, stops_early=use.stops_early))
+        left, right = (distinct(keep(frame, wanted)) for frame in (left, right))
+        yield from join(left, right, needed, memory, Use(thins_out=True, stops_early=use.stops_early))
         return
     else:
         pieces = _many_to_many(left_keys, right_keys, left_rest.width + right_rest.width, memory, use)

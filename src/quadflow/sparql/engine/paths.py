@@ -106,7 +106,8 @@ class Paths:
         predicates = predicates_of(PathPattern("", path, ""))
         counts = self.statements.counts
         if starts is not None and sum(counts[name] for name in predicates or counts) > _MANY_EDGES:
-            seen, frontier, found = starts, starts, []
+            found: list[pl.DataFrame] = []
+            seen = frontier = starts
             while len(found) < _MOST_LOOKUPS and len(frontier) < _MANY_EDGES:
                 found.append(self.follow(path, frontier, backward=backward))
                 ends = _each_once(found[-1]["o"])
@@ -152,9 +153,9 @@ class _SeenNumbers:
     def __init__(self) -> None:
         self._runs: list[Numbers] = []
 
-    def add(self, numbers: Numbers) -> Numbers:
+    def add(self, found: Numbers) -> Numbers:
         """Returns those that are new."""
-        numbers = np.sort(numbers)
+        numbers: Numbers = np.sort(found)
         numbers = numbers[np.diff(numbers, prepend=-1) != 0]
         for run in self._runs:
             numbers = numbers[run[np.searchsorted(run, numbers).clip(max=len(run) - 1)] != numbers]

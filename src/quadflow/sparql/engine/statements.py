@@ -130,8 +130,7 @@ class Statements:
             rows = distinct(read(scan.select(columns)))
             return rows.sort(pl.col("p").cast(pl.Enum(predicates)), maintain_order=True)
         scan = scan.select(name for name in columns if name != "p")
-        rows = None if limit is None else distinct(read(scan.head(2 * limit)))
-        if rows is None or rows.height < (limit or 0):
+        if limit is None or (rows := distinct(read(scan.head(2 * limit)))).height < limit:
             if not is_lookup:
                 size = self.counts[predicates[0]]
                 self._memory.reserve(size * _READ_BYTES_PER_ROW, f"{size:,} statements of {predicates[0]}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -14,8 +14,6 @@ from quadflow.rdf.xsd import INTEGER_RANGES
 from quadflow.sparql.algebra import Term
 from quadflow.sparql.functions.values import Float32, canonical_text, suffix_for
 from quadflow.sparql.keys import has_ids, numbered
-
-T = TypeVar("T")
 
 INTEGER_TYPES = tuple(INTEGER_RANGES)
 EXACT_TYPES = (*INTEGER_TYPES, "decimal")
@@ -32,14 +30,14 @@ _NATIVE_TYPES = {
 }
 
 
-class view(Generic[T]):
+class view:
     """A cached property with a value for each row. Rows that were taken from another column take its values."""
 
-    def __init__(self, compute: Callable[[Any], T]) -> None:
+    def __init__(self, compute: Callable[[Any], pl.Series]) -> None:
         self._compute, self._name = compute, compute.__name__
 
-    def __get__(self, column: "Column", owner: type) -> T:
-        value: T = column.take(self._name) if isinstance(column, _Gathered) else self._compute(column)
+    def __get__(self, column: "Column", owner: type) -> pl.Series:
+        value = column.take(self._name) if isinstance(column, _Gathered) else self._compute(column)
         column.__dict__[self._name] = value
         return value
 

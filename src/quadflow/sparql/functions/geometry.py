@@ -69,7 +69,7 @@ def _geometries(column: Column) -> Geometries:
     geometries[is_json] = shapely.from_geojson(geojson.drop_nulls().to_numpy(), on_invalid="ignore")
     is_swapped = (systems == _LATITUDE_FIRST).fill_null(False).to_numpy()
     geometries[is_swapped] = shapely.transform(geometries[is_swapped], np.fliplr)
-    return geometries[numbering.numbers.to_numpy()]
+    return geometries.take(numbering.numbers.to_numpy())
 
 
 def _vectors(geometries: object) -> Vectors:

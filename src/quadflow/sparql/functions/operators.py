@@ -82,7 +82,7 @@ def _order(left: Any, right: Any) -> int:
 
 def _promoted(left: Number, right: Number) -> tuple[Any, Any]:
     """Both as the wider of their two types."""
-    widest = next(kind for kind in (float, Float32, Decimal, int) if kind in (type(left), type(right)))
+    widest: Any = next(kind for kind in (float, Float32, Decimal, int) if kind in (type(left), type(right)))
     if widest in (float, Float32):
         return widest(_double(left)), widest(_double(right))
     return widest(left), widest(right)

@@ -59,7 +59,7 @@ def _ranks(column: Column) -> pl.Series:
     has_value = pl.any_horizontal(key.is_not_null() for key in values)
     spelling = [pl.when(~has_value).then(texts) for texts in (column.text, column.terms)]
     keys = [kind, *map(pl.lit, [*values, exact]), *spelling]
-    return pl.select(pl.struct(**{f"key{number}": key for number, key in enumerate(keys)}).rank("dense")).to_series()
+    return pl.select(pl.struct(key.alias(str(number)) for number, key in enumerate(keys)).rank("dense")).to_series()
 
 
 def _ranks_by_definition(terms: pl.Series) -> pl.Series:
