@@ -20,7 +20,7 @@ from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.spelling import line_bytes, lines, percent_encode
 from quadflow.rdf.vocabulary import OWL, RDF, XSD
-from quadflow.records.batch import Batch, composed
+from quadflow.records.batch import Batch, composed, refuse_error_cells
 from quadflow.records.headers import fold
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import field_path
@@ -122,8 +122,9 @@ def _rows(name: str, nodes: Sequence[str | None], batch: Batch) -> pl.DataFrame:
     if "verdict" not in names:
         _refuse_unnamed_verdicts(name, batch, [field for key, field in names.items() if key not in _COLUMNS])
     paths = {column: field_path(names.get(column, column)) for column in _COLUMNS}
-    cells = batch.cells(None, list(paths.values())).text
-    rows = pl.DataFrame({column: cells[path].replace("", None) for column, path in paths.items()})
+    cells = batch.cells(None, list(paths.values()))
+    refuse_error_cells(name, batch, cells, ())
+    rows = pl.DataFrame({column: cells.text[path].replace("", None) for column, path in paths.items()})
     stated = rows["verdict"].str.to_lowercase() if "verdict" in names else rows["verdict"].fill_null("accept")
     rows = rows.with_columns(verdict=stated.replace_strict(_VERDICTS, default=None, return_dtype=pl.String))
     for column, node in zip(SIDE_NAMES, nodes, strict=True):

@@ -17,7 +17,7 @@ from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA, texts_of
 from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.records.reading import only_content
-from quadflow.sparql.algebra import Distinct, Project, Variable, predicates_of
+from quadflow.sparql.algebra import Distinct, Pattern, Project, Triple, Variable, predicates_of
 from quadflow.sparql.parser import parse_pattern
 
 _NO_QUADS = pl.DataFrame(schema=QUAD_SCHEMA)
@@ -90,16 +90,19 @@ class GraphReader:
 
     def _load(self, predicates: Collection[str] | None) -> tuple[pl.Series, pl.DataFrame]:
         """The terms that the restriction binds, and at least the statements with these predicates."""
-        if not self.side.restriction.strip():
+        variable = Variable(self.side.variable)
+        pattern = parse_pattern(self.side.restriction, self.prefixes) if self.side.restriction.strip() else None
+        if (terms := _fixed_terms(pattern, variable)) is not None:
+            wanted = {*predicates, terms["p"]} if predicates is not None and "p" in terms else None
             subjects, kept = [pl.Series("s", dtype=pl.String)], [_NO_QUADS]
-            for quads in self._frames(None):  # Any statement makes its subject an entity.
-                subjects.append(quads["s"].unique())
+            for quads in self._frames(wanted):
+                subjects.append(quads.filter(**terms)["s"] if terms else quads["s"].unique())
                 kept.append(_having(quads, predicates))
             return pl.concat(subjects).unique(), pl.concat(kept)
         from quadflow.sparql.engine.answers import solutions  # Slow to import.
         from quadflow.sparql.engine.sources import FrameSource
 
-        pattern, variable = parse_pattern(self.side.restriction, self.prefixes), Variable(self.side.variable)
+        assert pattern
         restricting = predicates_of(pattern)
         needed = None if predicates is None or restricting is None else restricting.union(predicates)
         quads = pl.concat([_NO_QUADS, *(_having(frame, needed) for frame in self._frames(needed))])
@@ -109,6 +112,19 @@ class GraphReader:
     def _frames(self, predicates: Collection[str] | None) -> Iterator[pl.DataFrame]:
         for quads in self.quads(predicates):
             yield quads.filter(g=f"<{self.graph}>") if self.graph else quads
+
+
+def _fixed_terms(pattern: Pattern | None, variable: Variable) -> dict[str, str] | None:
+    """The terms by column, if the entities are just the subjects of the statements that have those.
+
+    Most sides are all subjects or one class. They are picked out as the statements pass, and none is kept for it.
+    """
+    match pattern:
+        case None:
+            return {}
+        case Triple(subject, str(predicate), str(object)) if subject == variable:
+            return {"p": predicate, "o": object}
+    return None
 
 
 def _having(quads: pl.DataFrame, predicates: Collection[str] | None) -> pl.DataFrame:

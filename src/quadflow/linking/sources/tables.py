@@ -14,7 +14,7 @@ from quadflow.linking.sources.entities import Entities
 from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded
 from quadflow.rdf.spelling import percent_encode
 from quadflow.rdf.terms import iri_fault
-from quadflow.records.batch import Batch, Presence, composed
+from quadflow.records.batch import Batch, Presence, composed, refuse_error_cells
 from quadflow.records.paths import field_path
 from quadflow.records.reading import Expectations, only_content, read_records
 
@@ -80,6 +80,7 @@ class TableReader:
 
     def _cells(self, batch: Batch, name: str) -> pl.DataFrame:
         cells = batch.cells(None, [path := field_path(name)])
+        refuse_error_cells(self._source.name, batch, cells, self._source.options.null_values)
         values = cells.text[path].replace(["", *self._source.options.null_values], None)
         is_number = cells.type[path].eq_missing("number") if path in cells.type else False
         return pl.DataFrame({"item": cells.item, "v": values}).with_columns(is_number=is_number)
