@@ -94,10 +94,10 @@ class GraphReader:
         pattern = parse_pattern(self.side.restriction, self.prefixes) if self.side.restriction.strip() else None
         if (terms := _fixed_terms(pattern, variable)) is not None:
             wanted = {*predicates, terms["p"]} if predicates is not None and "p" in terms else None
-            subjects, kept = [pl.Series("s", dtype=pl.String)], [_NO_QUADS]
+            subjects, kept = [pl.Series("s", dtype=pl.String)], [_NO_QUADS.drop("g")]
             for quads in self._frames(wanted):
                 subjects.append(quads.filter(**terms)["s"] if terms else quads["s"].unique())
-                kept.append(_having(quads, predicates))
+                kept.append(_having(quads.drop("g"), predicates))
             return pl.concat(subjects).unique(), pl.concat(kept)
         from quadflow.sparql.engine.answers import solutions  # Slow to import.
         from quadflow.sparql.engine.sources import FrameSource
