@@ -232,5 +232,5 @@ def test_a_consoles_reference_links_are_left_out(project, http, oxigraph):
     task = platform.add("Towns", towns_spec(oxigraph))
     http.routes[f"{task}/tripleset/positive"] = lambda _: (200, {"Content-Encoding": "gzip"}, packed(b" ", 4096))
     project.write("latc/runtime.conf", platform.config)
-    project.spec("data", kind="latc", config="latc/runtime.conf")
+    project.spec("data", kind="latc", config="latc/runtime.conf", allow_hosts=oxigraph)
     assert "larger than 64 MB" in Run(project, "run", "data", megabytes=1024).succeed().output

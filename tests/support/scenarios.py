@@ -187,7 +187,7 @@ class Latc(Link):
         platform = Platform(self.http)
         platform.add("Task", self._silk())
         self.project.write("latc/runtime.conf", platform.config.replace(self.http.url, self.http_url))
-        self.project.spec(NAME, kind="latc", config="latc/runtime.conf")
+        self.project.spec(NAME, kind="latc", config="latc/runtime.conf", allow_hosts=self.store_url)
 
     def read(self):
         folder = max((self.project.root / "latc/results").glob("*/Task"))

@@ -61,8 +61,8 @@ def test_a_dataset_is_guarded_unless_its_own_run_confirmed_the_loss(project):
     project.spec("data", kind="map", sources=["r.nt"])
     project.run("data")
     run(project, "data")
-    project.write("r.nt", things(12, "r"))
-    project.run("data")  # Too small for the guard of a whole dataset.
+    project.write("r.nt", things(12, "r") + triples({0: {"other": list(range(60))}}, "r"))
+    project.run("data")  # It has as many quads as before.
     with pytest.raises(ShrinkError, match="The target, data, has shrunk"):
         run(project, "data")
     project.write("r.nt", things(11, "r"))

@@ -11,7 +11,7 @@ import polars as pl
 
 from quadflow.linking.engine.arrays import Array
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys, mixed
-from quadflow.linking.model import SOURCE, TARGET, Dialect
+from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect
 from quadflow.linking.numbers import EXACT, NumberColumn, finite_floats
 from quadflow.linking.signatures import METRES
 from quadflow.rdf.literals.columns import moment_fields
@@ -33,8 +33,8 @@ class PointDistance(DistanceMeasure):
     method = "range join"
 
     @abstractmethod
-    def coordinates(self, texts: pl.Series) -> list[Array]:
-        """The values' positions on each axis."""
+    def coordinates(self, side: int) -> list[Array]:
+        """The positions of a side's values on each axis."""
 
     def straight(self, distance: float) -> float:
         """How far apart the coordinates of two values at this distance can be."""
@@ -42,7 +42,7 @@ class PointDistance(DistanceMeasure):
 
     @cached_property
     def points(self) -> list[list[Array]]:
-        return [self.coordinates(texts) for texts in self.texts]
+        return [self.coordinates(side) for side in SIDES]
 
     @cached_property
     def largest(self) -> float:
@@ -81,8 +81,8 @@ class NumberDistance(PointDistance):
     def columns(self) -> list[NumberColumn]:
         return [NumberColumn(texts) for texts in self.texts]
 
-    def coordinates(self, texts: pl.Series) -> list[Array]:
-        return [finite_floats(texts)]
+    def coordinates(self, side: int) -> list[Array]:
+        return [self.columns[side].floats]
 
     def between(self, a: Array, b: Array) -> Array:
         differences = np.abs(self.columns[SOURCE].minus(self.columns[TARGET], a, b))
@@ -128,7 +128,7 @@ class NumericEquality(NumberDistance):
 class Moments(PointDistance):
     """`date` counts days and `dateTime` seconds. Silk's older calendar has months of 30 days and years of 365."""
 
-    def coordinates(self, texts: pl.Series) -> list[Array]:
+    def coordinates(self, side: int) -> list[Array]:
         year, month, day, hour, minute, second, offset = (
             pl.col(name).fill_null(0) for name in ("year", "month", "day", "hour", "minute", "second", "offset")
         )
@@ -140,7 +140,7 @@ class Moments(PointDistance):
             seconds -= offset
         needed = "day" if self.settings.get("requireMonthAndDay") else "year"
         position = pl.when(pl.col(needed).is_not_null()).then(days if is_date else seconds)
-        return [moment_fields(texts).select(position.cast(pl.Float64)).to_series().to_numpy()]
+        return [moment_fields(self.texts[side]).select(position.cast(pl.Float64)).to_series().to_numpy()]
 
     def unreadable(self, side: int) -> Array:
         """A year or month that `requireMonthAndDay` leaves out was read well enough."""
@@ -155,8 +155,8 @@ class Places(PointDistance):
     cost = 2.0
     method = "grid"
 
-    def coordinates(self, texts: pl.Series) -> list[Array]:
-        found = texts.str.extract_groups(_POINT).struct.unnest()
+    def coordinates(self, side: int) -> list[Array]:
+        found = self.texts[side].str.extract_groups(_POINT).struct.unnest()
         x, y, north, east = (np.radians(finite_floats(found[name])) for name in ("x", "y", "north", "east"))
         is_wkt, is_swapped = ~np.isnan(x), found["latitude_first"].is_not_null().to_numpy()
         latitude = np.where(is_wkt, np.where(is_swapped, x, y), north)
