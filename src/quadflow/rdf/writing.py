@@ -34,24 +34,40 @@ def spell(lines: Iterable[pl.Series], syntax: Syntax, prefixes: dict[str, str] |
     """Sorted lines as the pieces of one document."""
     abbreviated = syntax in ("turtle", "trig")
     if abbreviated and prefixes:
-        yield "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in prefixes.items()).encode()
+        yield _declarations(prefixes)
     for chunk in lines:
         for start in range(0, len(chunk), _WRITE_LINES):
             piece = chunk.slice(start, _WRITE_LINES)
-            yield spelling.line_bytes(_turtle(piece, prefixes or {}) if abbreviated else piece)
+            if abbreviated:
+                piece = _paragraphs(split_lines(piece), prefixes or {})["paragraph"]
+            yield spelling.line_bytes(piece)
 
 
-def _turtle(lines: pl.Series, prefixes: dict[str, str]) -> pl.Series:
-    """One paragraph for each subject. Literals keep their spelling, which general serialisers may not."""
-    quads = split_lines(lines).with_columns(pl.col("p").replace(RDF_TYPE, "a"))
+def turtle_documents(quads: pl.DataFrame, by: str, prefixes: dict[str, str]) -> Iterator[tuple[str, bytes]]:
+    """Many small Turtle documents at once: one for each value of the column `by`, with that value, in order."""
+    # A space sorts before anything that can continue a term, so this is the order of their lines.
+    triples = quads.select(by, "s", "p", "o").unique().sort(pl.all()).with_columns(g=pl.lit(None, pl.String))
+    paragraphs = _paragraphs(triples, prefixes, by)
+    head = _declarations(prefixes)
+    for name, text in paragraphs.group_by(by, maintain_order=True).agg(pl.col("paragraph").str.join("\n")).iter_rows():
+        yield name, b"%s%s\n" % (head, text.encode())
+
+
+def _declarations(prefixes: dict[str, str]) -> bytes:
+    return "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in prefixes.items()).encode()
+
+
+def _paragraphs(quads: pl.DataFrame, prefixes: dict[str, str], *by: str) -> pl.DataFrame:
+    """Turtle or TriG for each subject. Literals keep their spelling, which general serialisers may not."""
+    quads = quads.with_columns(pl.col("p").replace(RDF_TYPE, "a"))
     for prefix, namespace in prefixes.items():
         # Only a whole term, or the datatype after a literal's closing quote, is an IRI.
         pattern = rf'(\A|"\^\^)<{re.escape(namespace)}({_LOCAL_NAME})>\z'
-        quads = quads.with_columns(pl.all().str.replace(pattern, f"${{1}}{prefix}:${{2}}"))
+        quads = quads.with_columns(pl.col(spelling.QUAD_COLUMNS).str.replace(pattern, f"${{1}}{prefix}:${{2}}"))
     statements = pl.concat_str("p", "o", separator=" ").str.join(" ;\n    ")
-    subjects = quads.group_by("g", "s", maintain_order=True).agg(statements=statements)
+    subjects = quads.group_by(*by, "g", "s", maintain_order=True).agg(statements=statements)
     paragraph = pl.format("{} {} .", "s", "statements")
-    return subjects.select("\n" + pl.coalesce(pl.col("g") + " { " + paragraph + " }", paragraph)).to_series()
+    return subjects.select(*by, paragraph="\n" + pl.coalesce(pl.col("g") + " { " + paragraph + " }", paragraph))
 
 
 def gzipped(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -189,6 +189,10 @@ def test_a_kept_graph_cannot_be_adopted_from_another_spec(project, one_store):
 @pytest.mark.parametrize(
     ("source", "target", "message"),
     [
+        ("include/data/*.nt", {"file": "include/data/all.nt"}, "a source of data"),
+        ("include/data", {"file": "./include/data/deep/ALL.NT.gz"}, "a source of data"),
+        ("**/*.ttl", {"file": "a.nt", "describe": {"iri": "ex:a", "title": "A"}}, "a.nt.void.ttl would be read back"),
+        ("s3://b/in/*.nt", {"file": "s3://b/in/all.nt"}, "a source of data"),
         ("a.nt", {"file": "include/ontologies/all.ttl"}, "one of the ontologies"),
         ("a.nt", {"file": "include/specs/all.ttl"}, "taken for a spec"),
         ("a.nt", {"file": "shapes.ttl", "adopt": True}, "part of the spec out"),

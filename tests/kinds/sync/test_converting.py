@@ -3,6 +3,9 @@
 import pytest
 
 from quadflow.errors import SpecError
+from quadflow.runtime.status import status_of
+from quadflow.runtime.workspace import Workspace
+from support.files import zipped
 from support.projects import EX
 
 STYLESHEET = '<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">{}</xsl:stylesheet>'
@@ -10,6 +13,10 @@ AS_RDF = f"""<xsl:template match="/thing"><r:RDF xmlns:r="http://www.w3.org/1999
 <xsl:if test="not(@id)"><xsl:message terminate="yes">no id</xsl:message></xsl:if>
 <r:Description r:about="{EX}{{@id}}"><NAME><xsl:value-of select="n"/></NAME></r:Description></r:RDF></xsl:template>"""
 THING = {"node": "ex:{id}", "properties": {"ex:n": {"field": "n", "type": "xsd:integer"}}}
+
+
+def status(project):
+    return status_of(Workspace(project.settings, project.connection), "data")
 
 
 def mapping(*transformations, **keys):
@@ -33,10 +40,30 @@ def test_skipped_values_and_fields_that_no_file_has_are_remarked_on(project, rep
     follow(files="*", mappings=[mapping(THING)], on_error="skip-value")
     repository.commit({"a.json": '{"id": "a"}'})
     assert project.run()["summary"].endswith("no file has the field 'n'")
+    assert "The mappings name what is not there: no file has the field 'n'." in status(project).attention
     repository.commit({"b.json": '{"id": "b", "n": "many"}'})
     assert project.run()["summary"].endswith("1 bad value skipped")
     repository.commit({"c.json": '{"id": "c"}'})
     assert "no file has" not in project.run()["summary"]
+    assert status(project).state == "skipped values"
+    assert status(project).attention[0].startswith("1 bad value skipped in 1 file, as in b.json, record 1, n: 'many'")
+    repository.commit({"b.json": '{"id": "b", "n": 2}', "d.ttl": f"<{EX}a b> <{EX}n> 1 . <{EX}d> <{EX}n> 1 ."})
+    assert len(project.build()) == 2
+    assert "as in d.ttl, statement 1: " in status(project).attention[0]
+    repository.commit({"d.ttl": None})
+    project.run()
+    assert status(project).state == "ok"
+
+
+def test_an_archive_is_one_part_whose_files_keep_their_blank_nodes_apart(project, repository, follow):
+    follow(files="*.zip", mappings=[mapping(THING)], graph="default")
+    members = {"a.ttl": f"_:x <{EX}p> 1 .", "b.ttl": f"_:x <{EX}p> 1 .", "c.csv": "id,n\nc,3\n"}
+    repository.commit({"all.zip": zipped(members)})
+    before = project.build()
+    assert len(before) == 3
+    repository.commit({"all.zip": zipped(members | {"a.ttl": "", "d.ttl": "broken"})})
+    assert "d.ttl" in project.run()["held"][0]
+    assert project.quads() == before
 
 
 def test_a_lookup_follows_the_dataset_that_it_looks_in(project, repository, follow):

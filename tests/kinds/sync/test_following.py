@@ -9,9 +9,10 @@ import pytest
 import rdflib
 from rdflib.compare import isomorphic
 
-from quadflow.errors import QuadflowError, SpecError, TransientError
-from quadflow.kinds.sync import clones, sinks
-from quadflow.kinds.sync.loading import Loader
+from quadflow.errors import QuadflowError, ShrinkError, SpecError, TransientError
+from quadflow.kinds.sync import loader
+from quadflow.kinds.sync.loader import Loader
+from quadflow.remote import clone as clones
 from quadflow.runtime.steps import run_step
 from support.projects import EX, Project
 from support.repositories import Repository, saying
@@ -84,10 +85,10 @@ def test_any_history_ends_as_a_fresh_load(project, repository, follow, tmp_path,
         for _ in range(chance.choice([0, 1, 1, 2])):  # A delivery is lost, or repeated; any worker may get it.
             worker = str(tmp_path / f"worker{chance.randrange(3)}")
             project.settings = replace(settings, cache=worker, shard_bytes=chance.choice([1, 1 << 20]))
-            project.run()
+            project.run(allow_shrink=True)
     fresh = Project(tmp_path / "fresh")
     fresh.spec("data", (project.root / "include/specs/data.yaml").read_text())
-    assert project.build() == fresh.build()
+    assert project.build(allow_shrink=True) == fresh.build()
     expected = rdflib.Graph()
     for path in repository.path.rglob("*.ttl"):
         if path.is_file():
@@ -102,7 +103,7 @@ def test_a_triple_stays_until_its_last_file_is_gone_even_in_one_graph(project, r
     repository.commit({"x/a.ttl": None})
     assert project.build() == {'<s> <p> "shared" <g/a>'}
     repository.commit({"y/a.ttl": None})
-    assert project.build() == set()
+    assert project.build(allow_shrink=True) == set()
 
 
 def test_a_broken_file_is_held_until_it_is_mended(project, repository):
@@ -188,7 +189,7 @@ def test_the_quick_way_for_small_files_equals_the_general_reader(project, reposi
     repository.commit(files | {"g.ttl": turtle.encode("utf-16"), "h.ttl": turtle.encode("utf-8-sig"), "i.ttl": ""})
     assert project.run()["status"] == "committed"
     assert '<s> <p> "1" <own>' in project.quads()
-    monkeypatch.setattr(sinks, "SMALL_BYTES", -1)
+    monkeypatch.setattr(loader, "SMALL_BYTES", -1)
     assert project.run(full=True)["status"] == "unchanged"
 
 
@@ -256,7 +257,7 @@ def test_a_dry_run_and_a_restored_version_change_nothing(project, repository):
         assert "would build a.ttl" in project.run(dry_run=True)["summary"]
         project.run()
     project.dataset().restore(0)
-    assert "held at restored version 0" in project.run()["summary"]
+    assert "at restored version 0" in project.run()["summary"]
     project.dataset().release()
     project.run()
     assert texts(project) == {"a.ttl": "two"}
@@ -319,3 +320,67 @@ def test_faults_in_the_spec(project, follow, keys, message):
     follow(**keys)
     with pytest.raises(SpecError, match=message):
         project.compile()
+
+
+@pytest.mark.parametrize("others", [[], ["other/*.ttl"]])
+def test_a_renamed_folder_stops_the_run_however_much_else_there_is(project, repository, follow, others):
+    repository.commit({"data/a.ttl": saying("a"), **{f"other/{number}.ttl": saying(number) for number in range(5)}})
+    follow(files=["data/**/*.ttl", *others])
+    before = project.build()
+    repository.git("mv", "data", "rdf")
+    repository.commit()
+    for dry_run in (True, False):
+        with pytest.raises(ShrinkError, match=r"'data/\*\*/\*.ttl' has no files, after 1 the last time"):
+            project.run(dry_run=dry_run)
+    assert project.quads() == before
+    assert len(project.build(allow_shrink=True)) == len(before) - 1
+
+
+@pytest.mark.parametrize("ending", ["mended", "deleted", "renamed back", "excluded"])
+def test_a_file_that_is_renamed_and_broken_at_once_keeps_its_triples(project, repository, follow, ending):
+    repository.commit({"a.ttl": saying("a"), "b.ttl": saying("b"), "z.ttl": saying("z")})
+    project.run()
+    repository.commit({"a.ttl": None, "new.ttl": "broken", "b.ttl": None, "moved.ttl": saying("b")})
+    kept = {"a.ttl": "a", "moved.ttl": "b", "z.ttl": "z"}
+    assert project.run()["held"][0] == "a.ttl: gone, but kept until new.ttl loads, which may be its new name."
+    for files, full in [({"new.ttl": "still broken"}, False), ({}, True), ({"new.ttl": None, "n.ttl": "oops"}, False)]:
+        repository.commit(files)
+        project.run(full=full)
+        assert texts(project) == kept
+    if ending == "excluded":
+        follow(exclude="n.ttl")
+    elif ending == "mended":
+        repository.commit({"n.ttl": saying("a")})
+    else:
+        repository.commit({"n.ttl": None} | ({"a.ttl": saying("again")} if ending == "renamed back" else {}))
+    assert project.run()["status"] == "committed"
+    assert project.quads() == project.build_afresh()
+
+
+def test_a_broken_file_holds_back_no_deletion_that_cannot_be_its_own(project, repository, follow):
+    repository.commit({f"{name}.ttl": saying(name) for name in ("x/a", "b", "c", "d", "z")})
+    project.run()
+    repository.commit({"x/a.ttl": None, "y/a.nt": "broken", "b.ttl": None})
+    project.run()
+    repository.commit({"c.ttl": None})
+    project.run()
+    follow(exclude="d.ttl")
+    repository.commit({"e.ttl": "broken"})
+    project.run()
+    assert texts(project) == {"x/a.ttl": "x/a", "z.ttl": "z"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_history_with_broken_files_ends_as_a_fresh_load_once_they_are_mended(project, repository, seed):
+    chance, files = random.Random(seed), {}
+    for _ in range(8):
+        paths = chance.sample(["a.ttl", "x/a.ttl", "b.ttl", "c.ttl", "d.ttl"], 3)
+        edits = {
+            path: chance.choice([saying(path), "broken", *([None] * 2 if files.get(path) else [])]) for path in paths
+        }
+        files |= edits
+        repository.commit(edits)
+        project.run(allow_shrink=True, full=chance.random() < 0.2)
+    repository.commit({path: saying("mended") for path, text in files.items() if text == "broken"})
+    assert project.run(allow_shrink=True)["status"] != "held"
+    assert project.quads() == project.build_afresh()

@@ -58,10 +58,10 @@ class GitHub(dict):
 
 @pytest.fixture
 def github(http, project, repository, follow, no_backoff):
-    own = http.routes = GitHub(http.url)
-    project.connect("github", password=TOKEN, extra={"api_url": own.api})
+    github = http.routes = GitHub(http.url)
+    project.connect("github", password=TOKEN, extra={"api_url": github.api})
     follow(repository=repository.serve(http), commit_status="github")
-    return own
+    return github
 
 
 def test_each_load_sets_the_status_of_its_commit(project, repository, github):

@@ -1,10 +1,13 @@
-"""Following a branch of a git repository."""
+"""`kind: sync` keeps a dataset equal to the files on a branch of a git repository."""
 
 from quadflow.runtime.kind import Kind
 
 KIND = Kind(
     name="sync",
     model="quadflow.kinds.sync.spec:SyncSpec",
-    engine=1,
+    engine=2,
     folders=("mirrors",),
+    check="quadflow.kinds.sync.checks:check",
+    check_together="quadflow.kinds.sync.checks:check_together",
+    notices="quadflow.kinds.sync.state:notices",
 )

@@ -38,8 +38,8 @@ def converter_for(spec: SyncSpec, root: Path) -> Converter | None:
 
 
 def _stylesheet(file: str, root: Path) -> Converter:
-    if fault := missing_file(root, file):
-        raise UsageError(fault)
+    if problem := missing_file(root, file):
+        raise UsageError(problem)
     path = root / file
     try:
         code = list(_with_includes(path, set()))
@@ -97,7 +97,7 @@ def _as_turtle(result: Any) -> bytes:
     text = io.StringIO()
     for terms in result:
         s, p, o, *rest = map(_spelled, terms)
-        graph = "".join(own for own in rest if own not in _DEFAULT_GRAPHS)
+        graph = "".join(name for name in rest if name not in _DEFAULT_GRAPHS)
         text.write(f"{graph} {{ {s} {p} {o} }}\n")
     return text.getvalue().encode()
 

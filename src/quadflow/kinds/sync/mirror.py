@@ -1,121 +1,219 @@
 """Keeping a second repository equal to the dataset, as a Turtle file for each source file."""
 
-import tempfile
-import time
+import hashlib
 from collections.abc import Iterator
-from typing import IO
+from dataclasses import dataclass
 
+import msgspec
 import polars as pl
-import pyoxigraph
-from pyoxigraph import RdfFormat
+from msgspec.structs import replace
 
-from quadflow.core.messages import count
+from quadflow.core.hashing import fingerprint
+from quadflow.core.messages import count, listing
+from quadflow.core.turns import Turn, TurnRecord
 from quadflow.datasets import retention
-from quadflow.datasets.version import Version, differing_parts
-from quadflow.kinds.sync.clones import Clone
-from quadflow.kinds.sync.spec import SyncSpec
-from quadflow.rdf.spelling import lines
-from quadflow.runtime.build import fingerprint
+from quadflow.datasets.changes import differing_parts
+from quadflow.datasets.version import Version
+from quadflow.errors import QuadflowError, TransientError
+from quadflow.kinds.sync.spec import FULL, SyncSpec
+from quadflow.kinds.sync.state import SyncState
+from quadflow.rdf.writing import turtle_documents
+from quadflow.remote.clone import Clone
 from quadflow.runtime.context import Context
 
 _FILES_AT_ONCE = 5_000
+_MOST_TRIES = 5
 _PIN = "turtle_to"
-_OUTGOING = "refs/heads/outgoing"
+_UP_TO_DATE = "the Turtle is up to date"
+_LEFT_TO_RIVAL = "a newer run pushes the Turtle"
+
+
+class _Edition(msgspec.Struct, frozen=True):
+    """A version of the dataset, and how it is written as files."""
+
+    number: int
+    token: int
+    folder: str
+    prefixes: dict[str, str]
+    engine: int
+
+
+class _MirrorRecord(msgspec.Struct, frozen=True):
+    """Which of the target's files are ours.
+
+    An edition is entered as an attempt before it is pushed. So what a killed run has left in the target can be
+    recognised and deleted, while files of others never are.
+    """
+
+    pushed: list[_Edition] = []  # One, unless the record comes from storage format 1.
+    commit: str | None = None  # The target's commit that had it.
+    attempts: list[_Edition] = []
+
+
+@dataclass(frozen=True)
+class _Files:
+    """An edition whose version can be read."""
+
+    edition: _Edition
+    version: Version
+
+    @property
+    def paths(self) -> pl.DataFrame:
+        """The path for each part with triples. Two may have the same one, as a.xml and a.json do."""
+        stem = pl.col("part").str.replace(r"(?i)(?:\.[^./]*)??(?:\.gz)?\z", "")
+        folder = f"{self.edition.folder}/" if self.edition.folder else ""
+        return self.version.parts.filter(pl.col("quads") > 0).select("part", path=pl.lit(folder) + stem + ".ttl")
+
+    def is_written_like(self, other: "_Files") -> bool:
+        return replace(self.edition, number=0, token=0) == replace(other.edition, number=0, token=0)
 
 
 class Mirror:
-    """Its record in storage names the versions whose files may be in the target, and the commit that had the first.
+    """Every run pushes the version that is current once it has the target's tip, and none forces its push.
 
-    A version is entered before it is pushed. So whatever a killed run left there is known to be ours and can be
-    deleted, while files of others never are.
+    So whichever run's push arrives last, it has the latest data.
     """
 
     def __init__(self, context: Context[SyncSpec]) -> None:
         assert context.spec.model.turtle_to
         self._context = context
-        self._target = context.spec.model.turtle_to
-        self._branch = self._target.open(context.settings.project, context.connections)
+        self._target = target = context.spec.model.turtle_to
+        self._branch = target.open(context.settings.project, context.connections)
         self._dataset = context.catalog.dataset(context.spec.name)
-        self._prefixes = context.spec.model.prefixes
-        self._records = context.storage / "mirrors" / context.spec.name
-        self._key = fingerprint(self._target.repository, self._target.branch, self._target.folder)
+        self._folder = context.storage / "mirrors" / context.spec.name
+        self._record = TurnRecord(self._folder / fingerprint(target.repository, target.branch), _MirrorRecord)
+        # Format 1 named its record by the hash of a `repr`, which Python keeps stable for strings.
+        old_key = repr((target.repository, target.branch, target.folder))
+        self._format1_name = hashlib.sha256(old_key.encode()).hexdigest()[:32]
+        self._attempts: list[_Edition] = []  # This run's. A newer run's record may not have them.
 
-    def update(self, full: bool) -> str:
+    def update(self) -> str:
         """Returns what it did."""
-        version, tips = self._dataset.current(), self._branch.tips()
-        record = self._records.get_json(self._key) or {"versions": [], "commit": None, "prefixes": self._prefixes}
-        # A version is gone if the dataset was deleted, or was swept while another target was named.
-        loaded = (Version.load(version.name, version.storage, number, token) for number, token in record["versions"])
-        written = list(filter(None, loaded))
-        is_sound = not full and 0 < len(written) == len(record["versions"]) and record["prefixes"] == self._prefixes
-        tip = tips.get(self._branch.name)
-        if is_sound and tip == record["commit"] and {own.data_id for own in written} == {version.data_id}:
-            return "the Turtle is up to date"
+        for _ in range(_MOST_TRIES):
+            if done := self._try(Turn.take(self._folder / "turns")):
+                return done
+        raise TransientError(f"Others keep pushing to {self._branch}, so the Turtle could not be pushed.")
+
+    def _try(self, turn: Turn) -> str | None:
+        """None if the target has moved meanwhile."""
+        record, tips = self._read_record(), self._branch.tips()
+        tip, wanted, pushed = tips.get(self._branch.name), self._current(), self._readable(record.pushed)
+        basis = self._basis(record, pushed, wanted)
+        if basis and tip == record.commit and basis.version.data_id == wanted.version.data_id and not record.attempts:
+            return _UP_TO_DATE
         clone = Clone(self._branch, self._context.settings.cache_folder, next(iter(tips.values()), None))
         clone.ensure()
-        tip = tip and clone.fetch()
-        files = self._files(version)
-        ours = pl.concat([files, *map(self._files, written)])
-        doubtful = ours["path"]
-        if is_sound and tip and record["commit"] and clone.has(record["commit"]):
-            changed = ours.filter(pl.col("part").is_in(differing_parts(written[0], version)))["path"]
-            touched = clone.differences(record["commit"], tip)["path"]
-            doubtful = pl.concat([changed, touched.filter(touched.is_in(doubtful.implode()))])
-        self._record([*written, version], record["commit"] if is_sound else None)
-        commit = self._commit(clone, tip, version, files, doubtful.unique())
-        differences = (clone.differences(tip, commit) if tip else clone.entries(commit)).height
-        if differences:
-            clone.git("push", "--quiet", "quadflow", f"{commit}:{self._branch.ref}")
-        self._record([version], commit if differences else tip)
-        return f"pushed {count(differences, 'Turtle file')}" if differences else "the Turtle is up to date"
+        if tip:
+            tip = clone.fetch()
+        if not wanted.version.is_latest:
+            wanted = self._current()
+        ours = _paths(pushed)
+        arrived = self._arrived(clone, tip, self._readable(record.attempts), ours) if tip else []
+        ours = pl.concat([ours, *(paths for _, paths in arrived)])
+        doubtful = pl.concat([wanted.paths["path"], ours])
+        if basis and tip and record.commit and clone.has(record.commit):
+            touched = clone.differences(record.commit, tip)["path"]
+            doubtful = pl.concat([_changed_paths(basis, wanted), touched.filter(touched.is_in(doubtful.implode()))])
+        commit = self._commit(clone, tip, wanted, doubtful.unique())
+        changes = clone.differences(tip, commit) if tip else clone.entries(commit)
+        if changes.is_empty():
+            self._save(turn, _MirrorRecord([wanted.edition], tip))
+            return _UP_TO_DATE
+        if tip:
+            self._refuse_foreign(changes.filter(~pl.col("is_new"))["path"], ours)
+        self._save(turn, replace(record, attempts=[*(edition for edition, _ in arrived), wanted.edition]))
+        if turn.is_overtaken:
+            return _LEFT_TO_RIVAL
+        self._attempts.append(wanted.edition)
+        if not clone.push(commit, onto=tip):
+            return _LEFT_TO_RIVAL if turn.is_overtaken else None
+        if turn.is_overtaken:  # The newer run may have found nothing to push, before this arrived.
+            return None
+        self._save(turn, _MirrorRecord([wanted.edition], commit))
+        return f"pushed {count(changes.height, 'Turtle file')}"
 
-    def _files(self, version: Version) -> pl.DataFrame:
-        """The path for each part with triples. Two may have the same one, as a.xml and a.json do."""
-        stem = pl.col("part").str.replace(r"(?i)(?:\.[^./]*)??(?:\.gz)?\z", "")
-        folder = self._target.folder and f"{self._target.folder}/"
-        return version.parts.filter(pl.col("quads") > 0).select("part", path=pl.lit(folder) + stem + ".ttl")
+    def _current(self) -> _Files:
+        version, prefixes = self._dataset.current(), self._context.spec.model.prefixes
+        edition = _Edition(version.number, version.token, self._target.folder, prefixes, self._context.kind.engine)
+        return _Files(edition, version)
 
-    def _record(self, versions: list[Version], commit: str | None) -> None:
-        entries = list(dict.fromkeys((version.number, version.token) for version in versions))
-        retention.pin(self._dataset, _PIN, [number for number, _ in entries])
-        self._records.put_json(self._key, {"versions": entries, "commit": commit, "prefixes": self._prefixes})
+    def _readable(self, editions: list[_Edition]) -> list[_Files]:
+        """A version is gone if the dataset was deleted, or was swept while another target was named."""
+        name, storage = self._dataset.name, self._dataset.storage
+        loaded = ((edition, Version.load(name, storage, edition.number, edition.token)) for edition in editions)
+        return [_Files(edition, version) for edition, version in loaded if version]
 
-    def _commit(self, clone: Clone, parent: str | None, version: Version, files: pl.DataFrame, paths: pl.Series) -> str:
-        """A commit in which these paths are as the version has them."""
-        source = self._context.spec.model
-        message = f"Convert {version.state['commit']}\n\nFrom the branch {source.branch}, by the spec {version.name}.\n"
-        with tempfile.TemporaryFile() as script:
-            script.write(f"reset {_OUTGOING}\ncommit {_OUTGOING}\n".encode())
-            script.write(f"committer quadflow <quadflow@localhost> {int(time.time())} +0000\n".encode())
-            _write_data(script, message.encode())
-            script.write(f"from {parent}\n".encode() if parent else b"")
-            for path in paths.filter(~paths.is_in(files["path"].implode())):
-                script.write(b"D " + _quoted(path) + b"\n")
-            for path, turtle in self._turtle(version, files.filter(pl.col("path").is_in(paths.implode()))):
-                script.write(b"M 100644 inline " + _quoted(path) + b"\n")
-                _write_data(script, turtle)
-            script.seek(0)
-            clone.git("fast-import", "--quiet", "--force", feed=script)
-        return clone.git("rev-parse", _OUTGOING).decode().strip()
+    def _basis(self, record: _MirrorRecord, pushed: list[_Files], wanted: _Files) -> _Files | None:
+        """The edition from which only the difference has to be written."""
+        if self._context.parameter(FULL) or len(record.pushed) != 1 or not pushed:
+            return None
+        return pushed[0] if pushed[0].is_written_like(wanted) and not pushed[0].version.damaged_files else None
 
-    def _turtle(self, version: Version, files: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
-        paths = files["path"].unique().sort()
+    def _arrived(
+        self, clone: Clone, tip: str, attempts: list[_Files], ours: pl.Series
+    ) -> list[tuple[_Edition, pl.Series]]:
+        """The attempts that have brought new files to the target, with those files: they hold just what it wrote."""
+        arrived = []
+        for attempt in attempts:
+            paths = attempt.paths["path"].unique()
+            paths = paths.filter(~paths.is_in(ours.implode()))
+            if len(paths):
+                paths = paths.filter(paths.is_in(clone.entries(tip)["path"].implode()))
+            if len(paths) and not attempt.version.damaged_files:
+                others = clone.differences(tip, self._commit(clone, tip, attempt, paths))["path"]
+                if len(same := paths.filter(~paths.is_in(others.implode()))):
+                    arrived.append((attempt.edition, same))
+        return arrived
+
+    def _refuse_foreign(self, replaced: pl.Series, ours: pl.Series) -> None:
+        foreign = replaced.filter(~replaced.is_in(ours.implode())).sort()
+        if len(foreign) and not self._target.adopt:
+            raise QuadflowError(
+                f"No Turtle was pushed: it would replace {listing(foreign)} in {self._branch}, which this spec has no "
+                "record of writing. Give `turtle_to` another `folder`, or `adopt: true` to replace what is there."
+            )
+
+    def _commit(self, clone: Clone, parent: str | None, files: _Files, paths: pl.Series) -> str:
+        """A commit in which these paths are as the edition has them."""
+        state = files.version.state_as(SyncState) if files.version.owner.kind == "sync" else None
+        title = f"Convert {state.commit}" if state else f"Write version {files.version.number}"
+        message = f"{title}\n\nFrom the branch {self._context.spec.model.branch}, by the spec {files.version.name}.\n"
+        present = files.paths.filter(pl.col("path").is_in(paths.implode()))
+        deleted = paths.filter(~paths.is_in(present["path"].implode()))
+        return clone.commit(parent, message, self._turtle(files, present), deleted)
+
+    def _turtle(self, files: _Files, parts: pl.DataFrame) -> Iterator[tuple[str, bytes]]:
+        paths = parts["path"].unique().sort()
         with self._context.progress.bar("Writing Turtle", len(paths)) as advance:
             for start in range(0, len(paths), _FILES_AT_ONCE):
-                some = files.filter(pl.col("path").is_in(paths.slice(start, _FILES_AT_ONCE).implode()))
-                rows = pl.concat(version.frames_of(some["part"].to_list())).join(some, on="part")
-                statements = rows.select("path", line=lines(rows, graphs=False)).group_by("path")
-                for path, text in (
-                    statements.agg(pl.col("line").unique().sort().str.join("\n")).sort("path").iter_rows()
-                ):
-                    triples = pyoxigraph.parse(text, RdfFormat.N_TRIPLES, lenient=True)
-                    yield path, pyoxigraph.serialize(triples, format=RdfFormat.TURTLE, prefixes=self._prefixes) or b""
+                some = parts.filter(pl.col("path").is_in(paths.slice(start, _FILES_AT_ONCE).implode()))
+                rows = pl.concat(files.version.frames_of(some["part"].to_list())).join(some, on="part")
+                for path, turtle in turtle_documents(rows, "path", files.edition.prefixes):
+                    yield path, turtle
                     advance(1)
 
+    def _read_record(self) -> _MirrorRecord:
+        record = self._record.read() or self._format1_record()
+        unknown = [edition for edition in self._attempts if edition not in record.attempts]
+        return replace(record, attempts=[*record.attempts, *unknown])
 
-def _write_data(script: IO[bytes], content: bytes) -> None:
-    script.write(b"data %d\n%s\n" % (len(content), content))
+    def _format1_record(self) -> _MirrorRecord:
+        if not (stored := self._folder.get_json(self._format1_name)):
+            return _MirrorRecord()
+        folder, prefixes = self._target.folder, stored["prefixes"]
+        return _MirrorRecord([_Edition(number, token, folder, prefixes, 1) for number, token in stored["versions"]])
+
+    def _save(self, turn: Turn, record: _MirrorRecord) -> None:
+        if not turn.is_overtaken:
+            retention.pin(self._dataset, _PIN, {edition.number for edition in [*record.pushed, *record.attempts]})
+        self._record.write(turn, record)
+        self._folder.delete([self._format1_name])
 
 
-def _quoted(path: str) -> bytes:
-    return b'"%s"' % path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").encode()
+def _paths(editions: list[_Files]) -> pl.Series:
+    return pl.concat([pl.Series("path", dtype=pl.String), *(files.paths["path"] for files in editions)])
+
+
+def _changed_paths(before: _Files, after: _Files) -> pl.Series:
+    parts = list(differing_parts(after.version.storage, before.version.parts, after.version.parts))
+    return pl.concat([before.paths, after.paths]).filter(pl.col("part").is_in(parts))["path"]

@@ -1,7 +1,6 @@
 """The spec of `kind: sync`."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
@@ -9,13 +8,12 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 from quadflow.core.messages import suggest
 from quadflow.core.models import OneOrMore
 from quadflow.core.patterns import translated
-from quadflow.errors import Problem
 from quadflow.mapping.model import OnError
 from quadflow.mapping.readers.native.mappings import MappingSpec
+from quadflow.mapping.templates import parse_template
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.options import ReadOptions
 from quadflow.remote.git import host_and_path
-from quadflow.specs.document import Document
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.pushes import BranchSpec, OnPush
 from quadflow.specs.spec import SpecModel
@@ -30,17 +28,20 @@ _STEPS = (
 )
 _PUSH = Step("push", "quadflow.kinds.sync.steps:push", "Pushes the Turtle that changed to the second repository.")
 _STATUS = Step("status", "quadflow.kinds.sync.steps:status", "Tells GitHub how the load ended.")
-_FULL = Parameter("full", False, "Read every file again, whether or not it changed.")
+FULL = Parameter("full", False, "Read every file again, whether or not it changed.")
+
+
+def _sample_value(name: str) -> str:
+    if name not in _PLACEHOLDERS:
+        raise ValueError(f"a file has no {{{name}}}.{suggest(name, _PLACEHOLDERS)}")
+    return "a"
 
 
 def _file_iri(template: str, info: ValidationInfo) -> str:
     assert info.context
     expanded = expand(template, info.context.prefixes)
-    for name in re.findall(r"\{([^{}]*)\}", expanded):
-        if name not in _PLACEHOLDERS:
-            raise ValueError(f"a file has no {{{name}}}.{suggest(name, _PLACEHOLDERS)}")
-    if fault := iri_fault(re.sub(r"\{\w+\}", "a", expanded)):
-        raise ValueError(f"{template!r} does not make valid IRIs: {fault}.")
+    if problem := iri_fault("".join(parse_template(expanded, _sample_value))):
+        raise ValueError(f"{template!r} does not make valid IRIs: {problem}.")
     return expanded
 
 
@@ -74,6 +75,8 @@ class TurtleTarget(BranchSpec):
 
     folder: Annotated[str, AfterValidator(_folder)] = ""
     """The folder to put them in. By default the root."""
+    adopt: bool = False
+    """Replace files at those paths that this spec did not write."""
 
 
 class SyncSpec(ReadOptions, BranchSpec, SpecModel):
@@ -91,7 +94,7 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
     mappings: list[MappingSpec] | None = None
     """Converts files that are not RDF by mappings, as in `kind: map`."""
     on_error: OnError | None = None
-    """What a bad value does in a mapping. By default it holds the file."""
+    """What a bad value does in a mapping, or an invalid term in RDF. By default it holds the file."""
     xslt: str | None = None
     """Converts XML files by an XSLT 1.0 stylesheet that writes RDF/XML or Turtle."""
     python: Annotated[str, AfterValidator(_function)] | None = None
@@ -116,10 +119,8 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
             if not self.files:
                 raise ValueError(f'give the `files` that `{converters[0]}` converts, such as "**/*.xml".')
         target = self.turtle_to
-        if target and (host_and_path(target.repository), target.branch) == (
-            host_and_path(self.repository),
-            self.branch,
-        ):
+        is_same_repository = target and host_and_path(target.repository) == host_and_path(self.repository)
+        if target and is_same_repository and target.branch == self.branch:
             raise ValueError("`turtle_to` is the branch that this spec follows, so each run would start another.")
         return self
 
@@ -133,19 +134,20 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
         return not self.schedule
 
     def plan(self) -> Plan:
-        steps = (step for mapping in self.mappings or () for step in mapping.transformations)
-        datasets = (name for step in steps for name in step.datasets)
+        transformations = (step for mapping in self.mappings or () for step in mapping.transformations)
+        datasets = (name for transformation in transformations for name in transformation.datasets)
+        steps = list(_STEPS)
+        if self.turtle_to:
+            steps.append(_PUSH)
+        if self.commit_status:
+            steps.append(_STATUS)
         return Plan(
             summary=f"Follows the branch {self.branch} of {self.repository}",
-            steps=_STEPS + (_PUSH,) * bool(self.turtle_to) + (_STATUS,) * bool(self.commit_status),
+            steps=tuple(steps),
             reads=tuple(dict.fromkeys(datasets)),
-            files=tuple(filter(None, [self.xslt, (self.python or "").rpartition(":")[0]])),
+            files=tuple(filter(None, [self.xslt, (self.python or "").rpartition(":")[0], *self.contexts.values()])),
             writes_dataset=True,
             writes_remote=bool(self.turtle_to or self.commit_status),
-            parameters=(_FULL,),
+            parameters=(FULL,),
+            sources=(f"git:{self.repository}#{self.branch}",),
         )
-
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.sync.checks import check  # Imports Polars, which DAG parsing must not.
-
-        return check(self, document, root)

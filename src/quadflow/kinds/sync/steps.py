@@ -1,99 +1,112 @@
 """The steps of a sync run: fetch, load, commit, and then the optional push and status."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from quadflow.core.messages import count, listing, suggest
+from quadflow.core.hashing import fingerprint
+from quadflow.core.messages import count, suggest
+from quadflow.datasets.commit import merged_parts
 from quadflow.datasets.writer import Staged
 from quadflow.errors import QuadflowError
-from quadflow.kinds.sync.clones import Clone
-from quadflow.kinds.sync.loading import Loader
-from quadflow.kinds.sync.selection import find_work
-from quadflow.kinds.sync.spec import SyncSpec
-from quadflow.runtime.build import Build, fingerprint
-from quadflow.runtime.context import Context
-from quadflow.runtime.stops import spec_edited
+from quadflow.kinds.sync.loader import Loader
+from quadflow.kinds.sync.renames import hold_renamed
+from quadflow.kinds.sync.selection import Removals, find_work
+from quadflow.kinds.sync.spec import FULL, SyncSpec
+from quadflow.kinds.sync.state import SyncState, absent_fields, grouped_details
+from quadflow.remote.clone import Clone
+from quadflow.runtime.context import Context, StepResult
+from quadflow.runtime.start import spec_edited
 from quadflow.specs.plan import Outcome, Status
 
 if TYPE_CHECKING:
     from quadflow.remote.github import State
 
-MOST_SHARDS = 64
 # Starting two more tasks would take longer than loading this many files.
 MOST_FILES_AT_ONCE = 200
 _USUAL_FILE_BYTES = 16 << 10  # Sizes are not known before the files are fetched.
 
 
-def fetch(context: Context[SyncSpec]) -> dict[str, Any]:
-    build, spec, full = Build.begin(context), context.spec.model, bool(context.parameters["full"])
-    planned: dict[str, Any] = {"build": build.ticket, "shards": [], "state": build.base.state}
-    if build.base.restored is not None:
-        return planned | {"outcome": build.settled()}
-    tip, loader = _tip(context), Loader(spec, build)
-    state = {"commit": tip, "spec": fingerprint(loader.recipe, spec.files, spec.exclude)}
-    if state == build.base.state and not full:
-        return planned | {"outcome": _finish(build, Staged.combine([]), [], state, [])}
-    clone = _clone(context, tip)
-    with _failure_reported(context, tip):
-        tip = state["commit"] = clone.fetch()
-        _try_status(context, tip, "pending", "Loading")
-        since = build.base.state["commit"] if build.base.state.get("spec") == state["spec"] else None
-        work = find_work(spec, clone, build.base, tip, since, loader.recipe, full)
-        context.progress.note(f"At {tip[:10]}: {count(work.stale.height, 'file')} to load, {len(work.removed):,} gone")
-        remarks = [f"nothing matches `exclude: {pattern}`" for pattern in work.idle_excludes]
-        planned |= {"state": state, "recipe": loader.recipe, "remarks": remarks}
-        size = max(context.settings.shard_bytes // _USUAL_FILE_BYTES, -(-work.stale.height // MOST_SHARDS), 1)
-        if work.stale.height <= min(MOST_FILES_AT_ONCE, size):
-            return planned | {"outcome": _finish(build, loader.load(clone, work.stale), work.removed, state, remarks)}
-        build.staging.put_json("removed.json", work.removed)
-        for number, files in enumerate(work.stale.iter_slices(size)):
-            build.staging.put_frame(f"files-{number}.parquet", files)
-            planned["shards"].append(number)
-        return planned
+class Fetched(StepResult):
+    state: SyncState
+    remarks: list[str]
+
+
+def fetch(context: Context[SyncSpec]) -> Fetched:
+    loader, stored = Loader(context), context.build.base.state_as(SyncState)
+    state = _state(context, loader, _tip(context))
+    if state == stored and not context.parameter(FULL):
+        return Fetched(state, [], outcome=_finish(context, Staged.nothing(), Removals(), Fetched(state, [])))
+    clone = _clone(context, state.commit)
+    with _failure_reported(context, state.commit):
+        state = _state(context, loader, clone.fetch())
+    with _failure_reported(context, state.commit):
+        _try_status(context, state.commit, "pending", "Loading")
+        since = stored.commit if stored and stored.fingerprint == state.fingerprint else None
+        work = find_work(context, clone, state.commit, since, loader.fingerprint)
+        gone = len(work.removals.vanished) + len(work.removals.unwanted)
+        context.progress.note(f"At {state.commit[:10]}: {count(work.stale.height, 'file')} to load, {gone:,} gone")
+        fetched = Fetched(state, [f"nothing matches `exclude: {pattern}`" for pattern in work.idle_excludes])
+        shards = context.shard_count(work.stale.height * _USUAL_FILE_BYTES)
+        if work.stale.height <= 1 or (shards == 1 and work.stale.height <= MOST_FILES_AT_ONCE):
+            fetched.outcome = _finish(context, loader.load(clone, work.stale), work.removals, fetched)
+            return fetched
+        context.staging.put_json("removals.json", work.removals)
+        for shard, files in enumerate(work.stale.iter_slices(math.ceil(work.stale.height / shards))):
+            context.staging.put_frame(f"files-{shard}.parquet", files)
+            fetched.shards.append(shard)
+        return fetched
 
 
 def load(context: Context[SyncSpec]) -> None:
-    build, planned = Build.resume(context), context.results["fetch"]
-    with _failure_reported(context, tip := planned["state"]["commit"]):
-        loader = Loader(context.spec.model, build)
-        if loader.recipe != planned["recipe"]:
+    state = context.result("fetch", Fetched).state
+    with _failure_reported(context, state.commit):
+        loader = Loader(context)
+        if _state(context, loader, state.commit) != state:  # The plan does not name what a stylesheet includes.
             raise spec_edited()
-        files = build.staged_frame(f"files-{context.shard}.parquet")
-        loader.load(_clone(context, tip), files).save(build.staging, f"shard-{context.shard}")
+        files = context.staged_frame(f"files-{context.shard}.parquet")
+        loader.load(_clone(context, state.commit), files).save(context.staging, f"shard-{context.shard}")
 
 
 def commit(context: Context[SyncSpec]) -> Outcome:
-    build, planned = Build.resume(context), context.results["fetch"]
-    outcome: Outcome | None = planned.get("outcome") or build.settled()
-    if outcome:
-        return outcome
-    with _failure_reported(context, planned["state"]["commit"]):
-        staged = build.staged(f"shard-{shard}" for shard in planned["shards"])
-        return _finish(build, staged, build.staged_json("removed.json"), planned["state"], planned["remarks"])
+    fetched = context.result("fetch", Fetched)
+    with _failure_reported(context, fetched.state.commit):
+        staged = context.build.staged(f"shard-{shard}" for shard in fetched.shards)
+        return _finish(context, staged, context.staged("removals.json", Removals), fetched)
 
 
 def push(context: Context[SyncSpec]) -> Outcome:
     from quadflow.kinds.sync.mirror import Mirror  # Only some specs need it.
 
-    outcome: Outcome = context.results["commit"]
-    if context.dry_run:
-        return outcome
-    with _failure_reported(context, context.results["fetch"]["state"]["commit"]):
-        remark = Mirror(context).update(bool(context.parameters["full"]))
-    return {**outcome, "summary": f"{outcome['summary']}; {remark}"}
+    outcome = context.outcome
+    assert outcome
+    if not context.dry_run:
+        with _failure_reported(context, _loaded_commit(context)):
+            outcome["summary"] += f"; {Mirror(context).update()}"
+    return outcome
 
 
 def status(context: Context[SyncSpec]) -> Outcome:
-    outcome: Outcome = context.results.get("push") or context.results["commit"]
-    tip = context.results["fetch"]["state"]["commit"]
+    outcome = context.outcome
+    assert outcome
     if outcome["status"] == Status.HELD:
-        _set_status(context, tip, "failure", f"Held: {outcome['held'][0]}")
+        _set_status(context, _loaded_commit(context), "failure", f"Held: {outcome['held'][0]}")
     else:
-        _set_status(context, tip, "success", "Loaded")
+        _set_status(context, _loaded_commit(context), "success", "Loaded")
     return outcome
+
+
+def _state(context: Context[SyncSpec], loader: Loader, commit: str) -> SyncState:
+    spec = context.spec.model
+    return SyncState(commit, fingerprint(loader.fingerprint, spec.files, spec.exclude))
+
+
+def _loaded_commit(context: Context[SyncSpec]) -> str | None:
+    """None for a restored dataset, whose runs load nothing."""
+    return None if context.start.is_restored else context.result("fetch", Fetched).state.commit
 
 
 def _tip(context: Context[SyncSpec]) -> str:
@@ -109,51 +122,51 @@ def _clone(context: Context[SyncSpec], tip: str) -> Clone:
     return Clone(branch, context.settings.cache_folder, tip)
 
 
-def _finish(build: Build, staged: Staged, removed: list[str], state: dict[str, str], noted: list[str]) -> Outcome:
+def _finish(context: Context[SyncSpec], staged: Staged, removals: Removals, fetched: Fetched) -> Outcome:
+    build, state = context.build, fetched.state
+    removed: list[str] = []
+    if staged.parts.height or removals != Removals():
+        staged, removed = hold_renamed(build, staged, removals, state.commit)
     outcome = build.finish(staged, removed, state)
-    remarks = [f"at commit {state['commit'][:10]}", *noted]
-    if unconverted := int(staged.parts["details"].str.contains('"unconverted"', literal=True).sum()):
-        remarks.append(f"{count(unconverted, 'file')} read as RDF, not converted")
+    remarks = [f"at commit {state.commit[:10]}", *fetched.remarks, *_remarks(staged.parts)]
     if not staged.parts.height and build.base.parts.height == len(removed):
         remarks.append("no file matches `files`")
-    remarks += _about_mappings(build.base.parts, staged.parts)
-    return {**outcome, "summary": "; ".join([outcome["summary"], *remarks])}
+    if absent_fields(staged.parts) and (remark := absent_fields(merged_parts(build.base, staged, removed))):
+        remarks.append(remark)
+    outcome["summary"] = "; ".join([outcome["summary"], *remarks])
+    return outcome
 
 
-def _about_mappings(before: pl.DataFrame, loaded: pl.DataFrame) -> Iterator[str]:
-    """Files may lack any field, but one that none has is likely a typo."""
-    schema = pl.Struct({"skipped": pl.Int64, "found": pl.List(pl.String), "absent": pl.List(pl.String)})
-    details = loaded["details"].str.json_decode(schema).struct.unnest()
-    if skipped := details["skipped"].sum():
-        yield f"{count(int(skipped), 'bad value')} skipped"
-    if absent := set(details["absent"].explode().drop_nulls()):
-        everything = pl.concat([before.join(loaded, on="part", how="anti"), loaded])["details"].unique()
-        if absent := absent - set(everything.str.json_decode(schema).struct.field("found").explode()):
-            yield f"no file has the field {listing(map(repr, sorted(absent)))}"
+def _remarks(loaded: pl.DataFrame) -> Iterator[str]:
+    groups = list(grouped_details(loaded))
+    if unconverted := sum(len(names) for details, names in groups if details.unconverted):
+        yield f"{count(unconverted, 'file')} read as RDF, not converted"
+    if skipped := sum(details.skipped * len(names) for details, names in groups):
+        yield f"{count(skipped, 'bad value')} skipped"
 
 
-def _set_status(context: Context[SyncSpec], tip: str, state: "State", description: str) -> None:
+def _set_status(context: Context[SyncSpec], commit: str | None, state: "State", description: str) -> None:
     spec = context.spec.model
-    if spec.commit_status and not context.dry_run:
+    if spec.commit_status and commit and not context.dry_run:
         from quadflow.remote.github import GitHub  # Slow to import, and only some specs need it.
 
         github = GitHub(spec.repository, context.connections(spec.commit_status))
-        github.set_status(tip, f"quadflow/{context.settings.dag_prefix}{context.spec.name}", state, description)
+        github.set_status(commit, f"quadflow/{context.settings.dag_prefix}{context.spec.name}", state, description)
 
 
-def _try_status(context: Context[SyncSpec], tip: str, state: "State", description: str) -> None:
+def _try_status(context: Context[SyncSpec], commit: str | None, state: "State", description: str) -> None:
     """GitHub's API being down must not keep the data back."""
     try:
-        _set_status(context, tip, state, description)
+        _set_status(context, commit, state, description)
     except QuadflowError as error:
         context.progress.note(f"Could not set the commit's status: {error}")
 
 
 @contextmanager
-def _failure_reported(context: Context[SyncSpec], tip: str) -> Iterator[None]:
+def _failure_reported(context: Context[SyncSpec], commit: str | None) -> Iterator[None]:
     try:
         yield
     except Exception:
         # The cause may name private storage, and a status can be public.
-        _try_status(context, tip, "error", "The run failed. See its log in Airflow.")
+        _try_status(context, commit, "error", "The run failed. See its log in Airflow.")
         raise
