@@ -125,7 +125,7 @@ def _replace_each_hundredth_row(path: Path) -> None:
         path.unlink()  # It is a link to the shared input.
         with path.open("w", newline="") as new:
             rows = enumerate(csv.reader(old))
-            edited = ([key + "b" * (number % 100 == 1), *cells] for number, (key, *cells) in rows)
+            edited = ([f"{key}b" if number % 100 == 1 else key, *cells] for number, (key, *cells) in rows)
             csv.writer(new, lineterminator="\n").writerows(edited)
 
 

@@ -81,7 +81,18 @@ class GraphStore:
         return found
 
     def triples(self, graph: str) -> Iterator[pl.DataFrame]:
-        """A graph as the store gives it, in the columns s, p and o. Virtuoso cuts a long one short."""
+        """A whole graph as the store spells it, in the columns s, p and o."""
+        received = 0
+        for frame in self._download(graph):
+            received += frame.height
+            yield frame
+        if self.speaks_sparql and received < (held := self.measure([graph], checksums=False)[graph].triples):
+            raise QuadflowError(
+                f"{self.address} sent {received:,} of the {held:,} triples in {graph}. "
+                "Raise the store's limit on results, which in Virtuoso is ResultSetMaxRows."
+            )
+
+    def _download(self, graph: str) -> Iterator[pl.DataFrame]:
         accept = {"Accept": f"{_N_TRIPLES}, text/turtle;q=0.9"}
         url = self._store.graph_store_url
         with self._http.request(

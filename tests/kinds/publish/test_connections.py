@@ -6,7 +6,9 @@ import pytest
 
 from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, UsageError
+from quadflow.remote.graph_store import GraphStore
 from quadflow.remote.stores import Store
+from support.projects import EX
 from support.stores import StoreProxy, canonical, hold, numbered, publish_to
 from support.virtuoso import LOGIN, PASSWORD
 
@@ -86,6 +88,8 @@ def test_virtuoso_is_known_by_its_address_and_takes_digest(project, virtuoso):
     project.connect("store", **fields, password=PASSWORD)
     Store.of(project.connection("store")).ping()
     assert project.run("out")["summary"].startswith("10,050 triples")
+    with pytest.raises(QuadflowError, match="sent 10,00. of the 10,050 triples"):
+        list(GraphStore(project.connection("store")).triples(f"<{EX}by-address>"))
 
 
 def test_a_plain_endpoint_is_replaced_read_back_and_repaired(project, plain):

@@ -45,10 +45,10 @@ def test_skipped_values_and_fields_that_no_file_has_are_remarked_on(project, rep
     assert project.run()["summary"].endswith("1 bad value skipped")
     repository.commit({"c.json": '{"id": "c"}'})
     assert "no file has" not in project.run()["summary"]
-    assert status(project).state == "skipped values"
-    assert status(project).attention[0].startswith("1 bad value skipped in 1 file, as in b.json, record 1, n: 'many'")
+    assert status(project).attention[-1].startswith("1 bad value skipped in 1 file, as in b.json, record 1, n: 'many'")
     repository.commit({"b.json": '{"id": "b", "n": 2}', "d.ttl": f"<{EX}a b> <{EX}n> 1 . <{EX}d> <{EX}n> 1 ."})
     assert len(project.build()) == 2
+    assert status(project).state == "skipped values"
     assert "as in d.ttl, statement 1: " in status(project).attention[0]
     repository.commit({"d.ttl": None})
     project.run()

@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 import shutil
 from dataclasses import replace
 
@@ -138,7 +139,9 @@ def test_what_is_no_plain_file_is_held_with_the_reason(project, repository, foll
     repository.commit(files | {"z.ttl": saying("z")})
     follow(files="**")
     reasons = ["larger than", "Git LFS", "symbolic link", "a `base`", "not RDF"]
-    assert all(reason in line for reason, line in zip(reasons, project.run()["held"], strict=True))
+    outcome = project.run()
+    assert all(reason in line for reason, line in zip(reasons, outcome["held"], strict=True))
+    assert outcome["summary"].endswith("submodules are not read: module.ttl")
     assert texts(project) == {"z.ttl": "z"}
 
 
@@ -169,10 +172,24 @@ def test_patterns(project, repository, follow, keys, chosen):
     assert sorted(texts(project)) == chosen
 
 
-def test_an_exclude_that_matches_nothing_is_remarked_on(project, repository, follow):
-    repository.commit({"a.ttl": saying("a"), "private/b.ttl": saying("b")})
-    follow(exclude=["privat/**", "a.ttl"])
-    assert project.run()["summary"].endswith("; nothing matches `exclude: privat/**`")
+def test_a_pattern_that_matches_nothing_is_remarked_on(project, repository, follow):
+    repository.commit({"a.ttl": saying("a"), "archive2023/b.ttl": saying("b")})
+    follow(exclude=["archive2024", "a.ttl"], files=["**/*.ttl", "*.nt"])
+    assert project.run()["summary"].endswith("; nothing matches `exclude: archive2024`; nothing matches `files: *.nt`")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "meant"),
+    [("data/privat/**", "data/private/**"), ("private/", "**/private"), ("*.secret.ttl", "**/*.secret.ttl")],
+)
+def test_an_exclude_that_just_misses_lets_nothing_out(project, repository, follow, pattern, meant):
+    repository.commit({"a.ttl": saying("a"), "data/private/b.secret.ttl": saying("b")})
+    follow(exclude=pattern)
+    with pytest.raises(QuadflowError, match=f"b.secret.ttl would be loaded.*Did you mean '{re.escape(meant)}'"):
+        project.run()
+    follow(exclude=meant)
+    project.run()
+    assert texts(project) == {"a.ttl": "a"}
 
 
 def test_json_ld_that_would_lose_its_statements_is_held(project, repository):

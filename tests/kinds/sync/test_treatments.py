@@ -27,7 +27,7 @@ def example(project):
 def graphs_of(project):
     assert not project.dataset("treatments").current().held
     quads = Dataset().parse(data=project.export("treatments"), format="nquads")
-    return {own.identifier.removeprefix("https://treatment.plazi.org/id/"): own for own in quads.graphs() if len(own)}
+    return {g.identifier.removeprefix("https://treatment.plazi.org/id/"): g for g in quads.graphs() if len(g)}
 
 
 def links(graph):

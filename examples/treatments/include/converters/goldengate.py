@@ -123,12 +123,12 @@ class Taxon:
 
     @classmethod
     def of(cls, name: Element, default_authority: str = "") -> "Taxon":
-        own = {key: " ".join(value.split()) for key, value in name.attrib.items() if value.strip()}
-        return cls(own, authorship(own) or default_authority)
+        attributes = {key: " ".join(value.split()) for key, value in name.attrib.items() if value.strip()}
+        return cls(attributes, authorship(attributes) or default_authority)
 
     @property
     def ranks(self) -> list[str]:
-        """Those that it names, down to its own."""
+        """The ranks that the taxon names, from the highest down to its own."""
         lowest = RANKS.index(self.attributes["rank"]) if self.attributes.get("rank") in RANKS else len(RANKS)
         return [rank for rank in RANKS[: lowest + 1] if rank in self.attributes]
 
@@ -186,13 +186,14 @@ class Taxon:
             )
 
 
-def authorship(own: dict[str, str]) -> str:
+def authorship(attributes: dict[str, str]) -> str:
     base, other = (
-        cited(own.get(f"{key}Name", ""), own.get(f"{key}Year", "")) for key in ("baseAuthority", "authority")
+        cited(attributes.get(f"{key}Name", ""), attributes.get(f"{key}Year", ""))
+        for key in ("baseAuthority", "authority")
     )
     if base:
-        return f"({base})" if own.get("kingdom") == "Animalia" else f"({base}) {other}".strip()
-    return other or without_initials(own.get("authority", ""))
+        return f"({base})" if attributes.get("kingdom") == "Animalia" else f"({base}) {other}".strip()
+    return other or without_initials(attributes.get("authority", ""))
 
 
 def cited(names: str, year: str) -> str:
@@ -213,8 +214,8 @@ def taxa(document: Element, node: NamedNode) -> Iterator[Triple]:
         )
         # `docAuthor` reads "Surname, Given name & Surname, Given name".
         surnames = " & ".join(author.partition(",")[0].strip() for author in document.get("docAuthor", "").split("&"))
-        own = cited(surnames, document.get("docDate", "")) if link == "definesTaxonConcept" else ""
-        if (taxon := Taxon.of(name, own)).is_usable:
+        authority_here = cited(surnames, document.get("docDate", "")) if link == "definesTaxonConcept" else ""
+        if (taxon := Taxon.of(name, authority_here)).is_usable:
             treated = taxon
             yield from taxon.triples()
             yield from state(

@@ -70,7 +70,7 @@ def settle(context: Context[PublishSpec], turn: Turn) -> list[str]:
 
 def present_owners(context: Context[PublishSpec], address: str) -> dict[str, str]:
     """For each graph of a store that a present target of any spec in the project writes, that spec's name."""
-    owners = {}
+    owners: dict[str, str] = {}
     for spec in _publish_specs(context):
         owners |= dict.fromkeys(_present_graphs(Ledger(context.storage, spec), spec, address), spec.name)
     return owners

@@ -52,7 +52,7 @@ def hold_renamed(build: Build, staged: Staged, removals: Removals, commit: str) 
     arrivals = held.join(base, on="part", how="anti")["part"].to_list()
     earlier_names = base.filter(pl.col("part").is_in(list(candidates)), pl.col("quads") > 0)
     renames = _renames(arrivals, earlier_names, loaded.join(base, on="part", how="anti"))
-    parts = []
+    parts: list[Part] = []
     for number, rename in enumerate(renames):
         tag = f"{commit[:12]}-{number}"
         tags |= dict.fromkeys(rename.new_paths, tag)

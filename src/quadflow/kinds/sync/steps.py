@@ -49,7 +49,7 @@ def fetch(context: Context[SyncSpec]) -> Fetched:
         work = find_work(context, clone, state.commit, since, loader.fingerprint)
         gone = len(work.removals.vanished) + len(work.removals.unwanted)
         context.progress.note(f"At {state.commit[:10]}: {count(work.stale.height, 'file')} to load, {gone:,} gone")
-        fetched = Fetched(state, [f"nothing matches `exclude: {pattern}`" for pattern in work.idle_excludes])
+        fetched = Fetched(state, work.remarks)
         shards = context.shard_count(work.stale.height * _USUAL_FILE_BYTES)
         if work.stale.height <= 1 or (shards == 1 and work.stale.height <= MOST_FILES_AT_ONCE):
             fetched.outcome = _finish(context, loader.load(clone, work.stale), work.removals, fetched)
