@@ -64,3 +64,10 @@ def test_chunked_reading_agrees_with_the_csv_module(tmp_path, monkeypatch, seed)
     batches = csv_files.read_csv(InputFile("a.csv", tmp_path / "a.csv"), options, ())
     found = [(batch.numbers[at], list(batch.sample(at).values())) for batch in batches for at in range(len(batch))]
     assert found == [(number, row) for number, row in rows[1:] if any(row)]
+
+
+@pytest.mark.parametrize("width", [500, 501])
+def test_a_wide_table(project, width):
+    others = range(width - 2)
+    content = "id,name" + "".join(f",c{n}" for n in others) + '\na,"x,y\nz"' + ",é" * len(others) + "\n"
+    assert mapped(project, "a.csv", content) == {'<a> <name> "x,y\\nz"'}

@@ -112,25 +112,29 @@ def _frames(
 ) -> Iterator[pl.DataFrame]:
     width, number = len(header.names), header.end + 1
     mark = f"\\x{ord(separator):02X}"
-    cell = rf'[^"\n{mark}]*' if options.quotes is False else rf'(?:"(?:[^"]|"")*"|[^"\n{mark}]*)'
-    regular = rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z"
+    plain = rf'[^"\n{mark}]*'
+    # A quoted cell cannot hold whole rows if it lacks line ends, or has separators only as prose does.
+    harmless = rf'{plain}|"(?:[^"\n]|"")*"|"(?:[^"{mark}]|""|[,;] )*"'
+
+    def has_only(cell: str, rows: pl.Series) -> bool:
+        cell = plain if options.quotes is False else f"(?:{cell})"
+        return bool(rows.str.contains(rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z")[0])
+
     text = ""
     for chunk in chunks:
         text += chunk
         end = _end_of_rows(text)
         # Polars mistakes rows when quotes stray, and drops a leading blank row or byte order mark.
-        if (
-            not end
-            or not 1 < width <= 500
-            or text[0] == "\ufeff"
-            or (options.escapes and "\\" in text)
-            or not pl.Series([text[:end]]).str.contains(regular)[0]
-        ):
+        if not end or not 1 < width <= 500 or text[0] == "\ufeff" or (options.escapes and "\\" in text):
+            break
+        stretch = pl.Series([text[:end]])
+        is_harmless = has_only(harmless, stretch)
+        if not is_harmless and not has_only(rf'{plain}|"(?:[^"]|"")*"', stretch):
             break
         schema = dict(islice(frame_schema(width).items(), width))
         rows = pl.read_csv(text[:end].encode(), has_header=False, separator=separator, schema=schema)
         rows = rows.with_columns(number=pl.int_range(number, number + rows.height), cells=pl.lit(width, pl.Int64))
-        if text.count("\n", 0, end) > rows.height:
+        if not is_harmless:
             _refuse_swallowed_rows(file, rows, separator, options)
         yield rows
         number, text = number + rows.height, text[end:]
@@ -148,10 +152,13 @@ def _refuse_swallowed_rows(file: str, rows: pl.DataFrame, separator: str, option
     # In prose a space follows a comma or semicolon; between cells it seldom does.
     gap = rf"{mark}+[^ \n{mark}]" if separator in ",;" else mark
     for position, cells in enumerate(columns):
-        after = columns.width - 1 - position
-        for row in (cells.str.contains("\n", literal=True) & cells.str.contains(gap)).arg_true():
-            first, *middle, last = (line.count(separator) for line in cells[row].replace("\n\n", "\n").split("\n"))
-            if first == after and last >= position and all(marks == columns.width - 1 for marks in middle):
+        broken = cells.str.contains("\n", literal=True).arg_true()
+        if broken.is_empty():
+            continue
+        for row in broken.filter(cells.gather(broken).str.contains(gap)):
+            # Such a cell holds the rest of its row, any number of whole rows, and the start of another.
+            first, *middle, last = (line.count(separator) for line in re.split("\n+", cells[row]))
+            if first + position == columns.width - 1 and last >= position and set(middle) <= {columns.width - 1}:
                 raise DataError(
                     f"{file}, row {rows['number'][row]}: the quoted cell {excerpt(cells[row])} seems to hold whole "
                     "rows. Set `quotes: false` if quotes are plain text, or `quotes: true` if they are not."
