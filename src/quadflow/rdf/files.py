@@ -35,12 +35,6 @@ def quad_frames(source: RdfFile, scope: str) -> Iterator[pl.DataFrame]:
     return source.read(frames)
 
 
-def read_quads(
-    file: InputFile, scope: str, extension: str | None = None, base: str | None = None
-) -> Iterator[pl.DataFrame]:
-    return quad_frames(RdfFile(file, extension, base), scope)
-
-
 def sadl_quads(file: InputFile, scope: str, project: Path) -> pl.DataFrame:
     """A SADL file with the columns g, s, p and o. Its parser numbers the blank nodes."""
     quads = split_lines(pl.Series([f"{triple} ." for triple in read_sadl(file, project)]))

@@ -10,7 +10,6 @@ from quadflow.core.columns import positions, repeated
 from quadflow.core.messages import count, excerpt
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
-from quadflow.records.headers import HEADER_WITHIN_ROWS as HEADER_WITHIN_ROWS
 from quadflow.records.headers import Header, Row
 from quadflow.records.headers import fold as fold
 from quadflow.records.options import ReadOptions
