@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from quadflow.datasets.dataset import HistoryEntry
-    from quadflow.query.local import Answer
+    from quadflow.query.session import Session
 
 
 Names = str | Iterable[str]
@@ -102,23 +103,12 @@ class Project:
 
     def query(self, sparql: str, datasets: Names | None = None, *, as_text: bool = False) -> "pd.DataFrame":
         """The answer to a SELECT, CONSTRUCT or DESCRIBE. Numbers, booleans and times are typed, unless `as_text`."""
-        from pyoxigraph import QueryBoolean
-
-        from quadflow.query.frames import frame_of
-
-        answer = self._answer(sparql, datasets)
-        if isinstance(answer, QueryBoolean):
-            raise UsageError("An ASK query has no rows. Give it to `ask`.")
-        return frame_of(answer, as_text=as_text)
+        names = None if datasets is None else _listed(datasets)
+        return self._session.frame(self._open(), sparql, names, as_text=as_text)
 
     def ask(self, sparql: str, datasets: Names | None = None) -> bool:
         """The answer to an ASK."""
-        from pyoxigraph import QueryBoolean
-
-        answer = self._answer(sparql, datasets)
-        if not isinstance(answer, QueryBoolean):
-            raise UsageError("This is not an ASK query, so its answer is neither true nor false.")
-        return bool(answer)
+        return self._session.ask(self._open(), sparql, None if datasets is None else _listed(datasets))
 
     def history(self, dataset: str) -> list["HistoryEntry"]:
         """A dataset's versions, newest first. Before its first commit there are none."""
@@ -133,13 +123,11 @@ class Project:
         """Remove a spec's stored state for good."""
         ownership.drop(self._open().catalog, name)
 
-    def _answer(self, sparql: str, datasets: Names | None) -> "Answer":
-        from quadflow.query.local import answer
+    @cached_property
+    def _session(self) -> "Session":
+        from quadflow.query.session import Session
 
-        workspace = self._open()
-        names = workspace.built_names() if datasets is None else map(workspace.dataset_name, _listed(datasets))
-        sources = [workspace.catalog.read(name) for name in names]
-        return answer(sparql, sources, workspace.prefixes(), workspace.progress())
+        return Session()
 
     def _open(self) -> Workspace:
         if "airflow.sdk" in sys.modules:  # Nothing else can be a task, and notebooks should not wait for the import.

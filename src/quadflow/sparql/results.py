@@ -53,7 +53,7 @@ def serialize(answer: Answer, format: str) -> Iterator[bytes]:
 
 def plain_texts(terms: pl.Series) -> pl.Series:
     """An IRI without its brackets, a literal's text, or a blank node with its "_:"."""
-    return first_of([Column(terms).text, terms]).alias(terms.name)
+    return Column(terms).text_or_label.alias(terms.name)
 
 
 def _triples(triples: pl.DataFrame, format: str) -> Iterator[bytes]:

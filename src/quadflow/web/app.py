@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse
 
 from quadflow.core.redaction import redacted
 from quadflow.errors import ConflictError, DataError, NotBuiltError, QuadflowError, TransientError, UsageError
-from quadflow.query.evaluation import NotAcceptableError
-from quadflow.query.workers import LimitError
 from quadflow.runtime.registry import kinds
+from quadflow.sparql.formats import NotAcceptableError
+from quadflow.sparql.limits import LimitError
 from quadflow.web import routes
 from quadflow.web.access import same_origin
 from quadflow.web.protocol import TooLargeError

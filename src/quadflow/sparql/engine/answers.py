@@ -8,7 +8,8 @@ import polars as pl
 from quadflow.core.columns import positions, repeated
 from quadflow.sparql.algebra import Graphs, Pattern, Query, Term, Triple, Variable
 from quadflow.sparql.engine.cache import Cache
-from quadflow.sparql.engine.evaluator import Evaluator, Request
+from quadflow.sparql.engine.demand import Demand
+from quadflow.sparql.engine.evaluator import Evaluator
 from quadflow.sparql.engine.solutions import (
     UNIT,
     as_terms,
@@ -67,9 +68,9 @@ def answer(
     evaluator = Evaluator(statements, memory, trace or Trace(), notes_failures=notes_failures)
     match query.form:
         case "ASK":
-            return evaluator.solve(query.pattern, Request(frozenset(), limit=1, ignores_repeats=True)).height > 0
+            return evaluator.solve(query.pattern, Demand(frozenset(), limit=1, ignores_repeats=True)).height > 0
         case "SELECT":
-            frame = evaluator.solve(query.pattern, Request(frozenset(query.pattern.variables)))
+            frame = evaluator.solve(query.pattern, Demand(frozenset(query.pattern.variables)))
             return Rows(_spelled(select(frame, query.pattern.variables), memory))
         case "CONSTRUCT":
             return _construct(query, evaluator, memory, notes_failures)
@@ -87,7 +88,7 @@ def solutions(
     memory = Memory()
     names = list(dict.fromkeys([*seed.columns, *pattern.variables]))
     evaluator = Evaluator(Statements(sources, graphs, None, memory), memory, Trace())
-    frame = evaluator.solve(pattern, Request(frozenset(names), seed=distinct(seed))) if seed.height else seed
+    frame = evaluator.solve(pattern, Demand(frozenset(names), seed=distinct(seed))) if seed.height else seed
     return _spelled(select(frame, names), memory)
 
 
@@ -99,7 +100,7 @@ def _spelled(frame: pl.DataFrame, memory: Memory) -> pl.DataFrame:
 def _construct(query: Query, evaluator: Evaluator, memory: Memory, notes_failures: bool) -> Triples:
     needed = frozenset[str]().union(*(triple.mentioned for triple in query.template))
     has_blank_nodes = any(_is_blank(term) for triple in query.template for term in _terms(triple))
-    frame = evaluator.solve(query.pattern, Request(needed, ignores_repeats=not has_blank_nodes))
+    frame = evaluator.solve(query.pattern, Demand(needed, ignores_repeats=not has_blank_nodes))
     labels: dict[Term, str] = {}
     failures = [_NO_FAILURES]
 
@@ -145,7 +146,7 @@ def _is_blank(term: Term | Variable) -> bool:
 def _describe(query: Query, evaluator: Evaluator, statements: Statements, memory: Memory) -> pl.DataFrame:
     """The statements about some resources, and about the blank nodes that those lead to."""
     names = frozenset(term.name for term in query.described if isinstance(term, Variable))
-    found = select(evaluator.solve(query.pattern, Request(names, ignores_repeats=True)), sorted(names))
+    found = select(evaluator.solve(query.pattern, Demand(names, ignores_repeats=True)), sorted(names))
     constants = pl.Series([term for term in query.described if isinstance(term, str)], dtype=pl.String)
     subjects = pl.concat([constants, *map(as_terms, found)]).drop_nulls().unique()
 

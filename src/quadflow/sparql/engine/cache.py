@@ -73,6 +73,10 @@ class Cache:
         self._lock = threading.Lock()
         self._clear()
 
+    def __reduce__(self) -> tuple[type["Cache"], tuple[int]]:
+        """A copy starts empty, so that what holds a cache can still be pickled."""
+        return Cache, (self._capacity >> 20,)
+
     def _clear(self) -> None:
         self._ids = pl.Categorical(pl.Categories.random())  # The dictionary lasts as long as any column uses it.
         self._terms = self._size = 0
@@ -122,13 +126,14 @@ class Cache:
 
     def _load(self, source: FileSource, path: str, predicates: list[str]) -> None:
         quads = read(source.scan_file(path, predicates).select("g", "s", "p", "o"))
-        ids = quads.cast(self._ids)
-        terms = max(self._terms, 1 + ids.select(pl.max_horizontal(pl.all().to_physical().max())).item())
-        term_bytes = _TERM_BYTES + int(quads["s", "o"].estimated_size()) // (2 * quads.height)
-        self._size += quads.height * _ROW_BYTES + (terms - self._terms) * term_bytes
-        self._terms = terms
-        for (predicate,), rows in ids.partition_by("p", as_dict=True).items():
-            self._pieces[_Piece(source.name, path, str(predicate))] = rows
+        for (predicate,), rows in quads.partition_by("p", as_dict=True, include_key=False).items():
+            ids = rows.cast(self._ids)
+            ids = ids.insert_column(2, pl.Series("p", [predicate], self._ids).new_from_index(0, ids.height))
+            self._pieces[_Piece(source.name, path, str(predicate))] = ids
+            terms = max(self._terms, 1 + ids.select(pl.max_horizontal(pl.all().to_physical().max())).item())
+            term_bytes = _TERM_BYTES + int(rows["s", "o"].estimated_size()) // (2 * rows.height)
+            self._size += rows.height * _ROW_BYTES + (terms - self._terms) * term_bytes
+            self._terms = terms
 
     def _refresh(self, view: _View, data_ids: list[str], pieces: list[_Piece]) -> None:
         if view in self._tables and self._tables[view].pieces == pieces:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
@@ -33,13 +33,13 @@ from quadflow.sparql.algebra import (
     variables_in,
 )
 from quadflow.sparql.engine.aggregates import grouped
+from quadflow.sparql.engine.demand import Demand
 from quadflow.sparql.engine.expressions import Environment, Expressions
 from quadflow.sparql.engine.join_order import JoinOrder
 from quadflow.sparql.engine.joins import has_match
 from quadflow.sparql.engine.planner import ActiveGraph, Estimator, conjunction_of, is_volatile, required_terms
 from quadflow.sparql.engine.solutions import (
     NOTHING,
-    UNIT,
     alike,
     by_bound,
     collect,
@@ -54,7 +54,7 @@ from quadflow.sparql.engine.solutions import (
     variables_of,
 )
 from quadflow.sparql.engine.statements import Statements, one
-from quadflow.sparql.engine.trace import Trace
+from quadflow.sparql.engine.trace import Trace, describe
 from quadflow.sparql.functions.ordering import sort_key
 from quadflow.sparql.functions.values import suffix_for
 from quadflow.sparql.keys import distinct, numbered, scattered
@@ -63,44 +63,6 @@ from quadflow.sparql.notation import Notation
 
 _FEW_VALUES = 1_000
 _NARROWING = 3  # Known values narrow a scan if it has this many times as many rows.
-
-
-@dataclass(frozen=True)
-class Request:
-    """What is wanted of a pattern. Beyond the graph and the seed, these are hints that only save work."""
-
-    needed: frozenset[str]
-    graph: ActiveGraph = None
-    # Distinct rows of values for some variables, with no nulls. The pattern is evaluated as if once for each row with
-    # those values put in, and each solution has its row's values. EXISTS, LATERAL and GRAPH ?g work by this.
-    seed: pl.DataFrame = field(default_factory=lambda: UNIT)
-    # A solution that binds one of these variables to another term is of no use.
-    known: Mapping[str, pl.Series] = field(default_factory=dict)
-    anchored: frozenset[str] = frozenset()  # Variables that will be joined with nodes of the graph.
-    limit: int | None = None  # Solutions after so many are of no use.
-    ignores_repeats: bool = False
-
-    def needing(self, *names: frozenset[str] | tuple[str, ...]) -> "Request":
-        return replace(self, needed=self.needed.union(*names))
-
-    def narrowed_to(self, names: frozenset[str]) -> "Request":
-        """For a pattern that sees only these variables."""
-        names |= variables_in(self.graph or "")
-        seed = self.seed if names.issuperset(self.seed.columns) else distinct(keep(self.seed, names))
-        known = {name: terms for name, terms in self.known.items() if name in names}
-        return replace(self, needed=self.needed & names, seed=seed, known=known)
-
-    def knowing(self, frame: pl.DataFrame) -> "Request":
-        """With the knowledge that only solutions that fit this frame are of use."""
-        known = dict(self.known)
-        for name in variables_of(frame):
-            if not frame[name].has_nulls() and (name not in known or frame.height < len(known[name])):
-                known[name] = frame[name]
-        return replace(self, known=known)
-
-    def for_all(self, *names: frozenset[str] | tuple[str, ...]) -> "Request":
-        """For all the solutions of a pattern in the same place, without the hints."""
-        return Request(frozenset(self.seed.columns).union(*names), self.graph, self.seed)
 
 
 class Evaluator:
@@ -115,23 +77,23 @@ class Evaluator:
     def new_label(self) -> str:
         return f"{self.blank_prefix}n{next(self._numbers)}r"
 
-    def solve(self, pattern: Pattern, request: Request) -> pl.DataFrame:
+    def solve(self, pattern: Pattern, demand: Demand) -> pl.DataFrame:
         """Every pattern is taken as a join of members under conditions, though mostly of one member and none."""
-        request = request.needing(tuple(request.seed.columns)).knowing(request.seed)
-        conjunction = conjunction_of(pattern, request.graph)
+        demand = demand.needing(tuple(demand.seed.columns)).knowing(demand.seed)
+        conjunction = conjunction_of(pattern, demand.graph)
         members, conditions = list(conjunction.members), conjunction.conditions
-        limit = None if request.seed.width else request.limit
+        limit = None if demand.seed.width else demand.limit
         is_alone = len(members) == 1 and not conditions
-        ignores_repeats = request.ignores_repeats and not any(map(is_volatile, conditions))
+        ignores_repeats = demand.ignores_repeats and not any(map(is_volatile, conditions))
         order = JoinOrder(
-            conditions, request.needed, self._environment(request), self._trace, ignores_repeats=ignores_repeats
+            conditions, demand.needed, self._environment(demand), self._trace, ignores_repeats=ignores_repeats
         )
-        inner = request.needing(conjunction.linking_variables)
+        inner = demand.needing(conjunction.linking_variables)
         inner = replace(inner, limit=limit if is_alone else None, ignores_repeats=ignores_repeats)
         for name, terms in filter(None, map(required_terms, conditions)):
             inner = inner.knowing(pl.Series(name, terms, dtype=pl.String).to_frame())
-        if request.seed.width:
-            order.add(request.seed)
+        if demand.seed.width:
+            order.add(demand.seed)
         while members:
             sizes = {name: len(terms) for name, terms in inner.known.items()}
             member = members.pop(
@@ -144,86 +106,86 @@ class Evaluator:
             work = partial(self._operator, member.pattern, part)
             frame = order.add(self._trace.step(partial(self._description, member.pattern, part), work))
             if not frame.height:
-                return select(NOTHING, request.seed.columns)
+                return select(NOTHING, demand.seed.columns)
             inner = inner.knowing(frame)
         del inner  # Its columns may be large, and the joins free theirs as they go.
         frame = order.result(limit)
-        return frame if frame.height else select(NOTHING, request.seed.columns)
+        return frame if frame.height else select(NOTHING, demand.seed.columns)
 
-    def _operator(self, pattern: Pattern, request: Request) -> pl.DataFrame:
+    def _operator(self, pattern: Pattern, demand: Demand) -> pl.DataFrame:
         match pattern:
             case Triple():
-                frame = self._triple(pattern, request)
+                frame = self._triple(pattern, demand)
             case PathPattern():
-                frame = self._path(pattern, request)
+                frame = self._path(pattern, demand)
             case Values():
                 columns = enumerate(pattern.columns)
                 series = (pl.Series(key.name, [row[n] for row in pattern.rows], dtype=pl.String) for n, key in columns)
                 frame = table(series, len(pattern.rows))
             case Union():
-                branches = (self.solve(branch, request) for branch in pattern.patterns)
-                frame = collect(branches, self._memory, "the branches of a UNION", request.limit)
+                branches = (self.solve(branch, demand) for branch in pattern.patterns)
+                frame = collect(branches, self._memory, "the branches of a UNION", demand.limit)
             case LeftJoin():
-                frame = self._left_join(pattern, request)
+                frame = self._left_join(pattern, demand)
             case Minus():
-                frame = self._minus(pattern, request)
+                frame = self._minus(pattern, demand)
             case Lateral():
-                frame = self._lateral(pattern, request)
+                frame = self._lateral(pattern, demand)
             case Extend():
-                frame = self._extend(pattern, request)
+                frame = self._extend(pattern, demand)
             case Graph():
-                frame = self._graph(pattern, request)
+                frame = self._graph(pattern, demand)
             case Group():
-                frame = self._group(pattern, request)
+                frame = self._group(pattern, demand)
             case OrderBy():
-                frame = self._order_by(pattern, request)
+                frame = self._order_by(pattern, demand)
             case Project():
-                frame = self.solve(pattern.pattern, request.narrowed_to(frozenset(pattern.variables)))
+                frame = self.solve(pattern.pattern, demand.narrowed_to(frozenset(pattern.variables)))
             case Distinct():
-                everything = replace(request.needing(pattern.variables), limit=None, ignores_repeats=True)
+                everything = replace(demand.needing(pattern.variables), limit=None, ignores_repeats=True)
                 frame = _without_repeats(self.solve(pattern.pattern, everything))
             case Slice():
-                frame = self._slice(pattern, request)
+                frame = self._slice(pattern, demand)
             case _:  # A group with its own filters.
-                frame = self.solve(pattern, request)
-        return keep(frame, request.needed)
+                frame = self.solve(pattern, demand)
+        return keep(frame, demand.needed)
 
-    def _environment(self, request: Request) -> Environment:
-        return Environment(partial(self._exists, request.graph), self._now, self.new_label, self._memory)
+    def _environment(self, demand: Demand) -> Environment:
+        return Environment(partial(self._exists, demand.graph), self._now, self.new_label, self._memory)
 
     # Reading
 
-    def _allowed(self, triple: Triple, request: Request) -> dict[str, pl.Series]:
+    def _allowed(self, triple: Triple, demand: Demand) -> dict[str, pl.Series]:
         """The terms that each position of a statement may have."""
         counts = self._statements.counts
         rows = counts.total() if isinstance(triple.predicate, Variable) else counts[triple.predicate]
         allowed = {}
-        for position, term in _positions(triple, request.graph).items():
+        for position, term in _positions(triple, demand.graph).items():
             if isinstance(term, str):
                 allowed[position] = one(term)
-            elif term.name in request.known and len(request.known[term.name]) <= max(_FEW_VALUES, rows / _NARROWING):
-                allowed[position] = request.known[term.name]
+            elif term.name in demand.known and len(demand.known[term.name]) <= max(_FEW_VALUES, rows / _NARROWING):
+                allowed[position] = demand.known[term.name]
         return allowed
 
-    def _triple(self, triple: Triple, request: Request) -> pl.DataFrame:
-        terms = _positions(triple, request.graph)
+    def _triple(self, triple: Triple, demand: Demand) -> pl.DataFrame:
+        terms = _positions(triple, demand.graph)
         variables = [term for term in terms.values() if isinstance(term, Variable)]
-        limit = request.limit if len(set(variables)) == len(variables) else None
-        allowed = self._allowed(triple, request)
+        limit = demand.limit if len(set(variables)) == len(variables) else None
+        allowed = self._allowed(triple, demand)
         pieces = self._statements.matching(allowed, in_named_graphs="g" in terms, limit=limit)
-        solutions = (keep(_bound(piece, terms), request.needed) for piece in pieces)
-        return collect(solutions, self._memory, "the statements that a pattern matches", request.limit)
+        solutions = (keep(_bound(piece, terms), demand.needed) for piece in pieces)
+        return collect(solutions, self._memory, "the statements that a pattern matches", demand.limit)
 
-    def _path(self, pattern: PathPattern, request: Request) -> pl.DataFrame:
+    def _path(self, pattern: PathPattern, demand: Demand) -> pl.DataFrame:
         from quadflow.sparql.engine.paths import Paths  # NumPy takes a while to load, and few queries need it.
 
         def values(term: Term | Variable | None) -> pl.Series | None:
             if isinstance(term, Variable):
-                return distinct(request.known[term.name].to_frame()).to_series() if term.name in request.known else None
+                return distinct(demand.known[term.name].to_frame()).to_series() if term.name in demand.known else None
             return None if term is None else one(term)
 
         def is_fixed(term: Term | Variable) -> bool:
-            return isinstance(term, str) or term.name in request.seed.columns
+            return isinstance(term, str) or term.name in demand.seed.columns
 
         def cost(term: Term | Variable) -> tuple[bool, float]:
             starts = values(term)
@@ -231,79 +193,75 @@ class Evaluator:
 
         backward = cost(pattern.object) < cost(pattern.subject)
         start, end = (pattern.object, pattern.subject) if backward else (pattern.subject, pattern.object)
-        graphs, starts = values(request.graph), values(start)
-        paths = Paths(
-            self._statements, self._memory, request.graph is not None, {} if graphs is None else {"g": graphs}
-        )
+        graphs, starts = values(demand.graph), values(start)
+        paths = Paths(self._statements, self._memory, demand.graph is not None, {} if graphs is None else {"g": graphs})
         rows = paths.follow(pattern.path, starts, backward=backward)
         if isinstance(end, str):
             rows = rows.filter(is_among(rows["o"], one(end)))
-        is_sure = starts is None or is_fixed(start) or not request.anchored.isdisjoint(pattern.variables)
+        is_sure = starts is None or is_fixed(start) or not demand.anchored.isdisjoint(pattern.variables)
         if may_be_empty(pattern.path) and not is_sure:
             rows = paths.without_strangers(rows)
-        return _bound(rows, {"s": start, "o": end} | ({} if request.graph is None else {"g": request.graph}))
+        return _bound(rows, {"s": start, "o": end} | ({} if demand.graph is None else {"g": demand.graph}))
 
-    def _graph(self, pattern: Graph, request: Request) -> pl.DataFrame:
+    def _graph(self, pattern: Graph, demand: Demand) -> pl.DataFrame:
         """Inside, the graph's name is a hidden variable, as the pattern does not see ?g itself."""
         if isinstance(pattern.name, str):
             exists = len(self._statements.graph_names(one(pattern.name)))
-            return self.solve(pattern.pattern, replace(request, graph=pattern.name)) if exists else NOTHING
+            return self.solve(pattern.pattern, replace(demand, graph=pattern.name)) if exists else NOTHING
         name, hidden = pattern.name.name, f"#graph{next(self._numbers)}"
-        names = self._statements.graph_names(request.known.get(name)).alias(hidden)
-        if name in request.seed.columns:
-            seed = request.seed.filter(is_among(request.seed[name], names)).with_columns(pl.col(name).alias(hidden))
+        names = self._statements.graph_names(demand.known.get(name)).alias(hidden)
+        if name in demand.seed.columns:
+            seed = demand.seed.filter(is_among(demand.seed[name], names)).with_columns(pl.col(name).alias(hidden))
         else:
-            seed = self._joined(request, request.seed, names.to_frame())
+            seed = self._joined(demand, demand.seed, names.to_frame())
         if not seed.height:
             return NOTHING
-        frame = self.solve(pattern.pattern, replace(request.needing((name,)), graph=Variable(hidden), seed=seed))
+        frame = self.solve(pattern.pattern, replace(demand.needing((name,)), graph=Variable(hidden), seed=seed))
         return _assigned(frame, frame[hidden].alias(name))
 
     # Patterns of two sides
 
-    def _joined(self, request: Request, *frames: pl.DataFrame) -> pl.DataFrame:
+    def _joined(self, demand: Demand, *frames: pl.DataFrame) -> pl.DataFrame:
         needed = frozenset(name for frame in frames for name in frame.columns)
-        order = JoinOrder([], needed, self._environment(request), self._trace)
+        order = JoinOrder([], needed, self._environment(demand), self._trace)
         for frame in frames:
             order.add(frame)
         return order.result()
 
-    def _right_side(self, pattern: Pattern, left: pl.DataFrame, request: Request) -> pl.DataFrame:
+    def _right_side(self, pattern: Pattern, left: pl.DataFrame, demand: Demand) -> pl.DataFrame:
         """The solutions that may go with some on the left. What is known from outside does not hold for them."""
-        everything = request.for_all(request.needed, tuple(left.columns)).knowing(left)
+        everything = demand.for_all(demand.needed, tuple(left.columns)).knowing(left)
         return self.solve(pattern, everything.narrowed_to(pattern.mentioned))
 
-    def _left_join(self, pattern: LeftJoin, request: Request) -> pl.DataFrame:
+    def _left_join(self, pattern: LeftJoin, demand: Demand) -> pl.DataFrame:
         conditions = conjuncts(pattern.condition)
         tested = frozenset[str]().union(*map(variables_in, conditions))
-        left = self.solve(pattern.left, request.needing(tested, pattern.right.variables))
-        if request.limit is not None:
-            left = left.head(request.limit)
+        left = self.solve(pattern.left, demand.needing(tested, pattern.right.variables))
+        if demand.limit is not None:
+            left = left.head(demand.limit)
         if not left.height:
             return left
-        right = self._right_side(pattern.right, left, request.needing(tested))
+        right = self._right_side(pattern.right, left, demand.needing(tested))
         # Only the columns that the join looks at go through it, with the number of their row.
-        row, looked_at = f"#row{next(self._numbers)}", tested.union(right.columns, variables_in(request.graph or ""))
+        row, looked_at = f"#row{next(self._numbers)}", tested.union(right.columns, variables_in(demand.graph or ""))
         narrow = keep(left, looked_at).with_row_index(row)
-        order = JoinOrder(conditions, request.needed | {row}, self._environment(request), self._trace)
+        order = JoinOrder(conditions, demand.needed | {row}, self._environment(demand), self._trace)
         order.add(narrow)
         order.add(right)
         matched = order.result()
         if not matched.height:
             return left
         is_matched = scattered(left.height, matched[row], matched[row]).is_not_null()
-        found = stack([matched, keep(narrow, request.needed | {row}).filter(~is_matched)]).sort(
-            row, maintain_order=True
-        )
+        found = stack([matched, keep(narrow, demand.needed | {row}).filter(~is_matched)]).sort(row, maintain_order=True)
         rest = left.drop(narrow.columns, strict=False)
         return table([*(rest if found.height == left.height else rest.gather(found[row])), *found], found.height)
 
-    def _minus(self, pattern: Minus, request: Request) -> pl.DataFrame:
+    def _minus(self, pattern: Minus, demand: Demand) -> pl.DataFrame:
         common = frozenset(pattern.left.variables).intersection(pattern.right.variables)
-        left = self.solve(pattern.left, replace(request.needing(common), limit=None))
+        left = self.solve(pattern.left, replace(demand.needing(common), limit=None))
         if not left.height or not common:
             return left
-        right = self._right_side(pattern.right, left, replace(request, needed=common))
+        right = self._right_side(pattern.right, left, replace(demand, needed=common))
         shared = [name for name in variables_of(right) if name in left.columns]
         is_removed = pl.repeat(False, left.height, eager=True)
         for rows in by_bound(select(left, shared).with_row_index("#row"), shared):
@@ -314,49 +272,49 @@ class Evaluator:
         return left.filter(~is_removed)
 
     def _seeded(
-        self, pattern: Pattern, frame: pl.DataFrame, request: Request
+        self, pattern: Pattern, frame: pl.DataFrame, demand: Demand
     ) -> Iterator[tuple[pl.DataFrame, list[str], pl.DataFrame]]:
         """For each group of rows that bind the same variables of the pattern: it, those names, and the solutions."""
-        visible = pattern.mentioned | variables_in(request.graph or "")
+        visible = pattern.mentioned | variables_in(demand.graph or "")
         for rows in by_bound(frame, sorted(visible)):
             names = [name for name in rows.columns if name in visible]
-            yield rows, names, self.solve(pattern, replace(request, seed=distinct(select(rows, names))))
+            yield rows, names, self.solve(pattern, replace(demand, seed=distinct(select(rows, names))))
 
     def _exists(self, graph: ActiveGraph, pattern: Pattern, frame: pl.DataFrame) -> pl.Series:
         exists = pl.repeat(False, frame.height, eager=True)
         if not frame.height:
             return exists
-        request = Request(frozenset(), graph, limit=1, ignores_repeats=True)
-        for rows, names, found in self._seeded(pattern, frame.with_row_index("#row"), request):
+        demand = Demand(frozenset(), graph, limit=1, ignores_repeats=True)
+        for rows, names, found in self._seeded(pattern, frame.with_row_index("#row"), demand):
             exists.scatter(rows["#row"].filter(has_match(select(rows, names), select(found, names))), True)
         return exists
 
-    def _lateral(self, pattern: Lateral, request: Request) -> pl.DataFrame:
-        left = self.solve(pattern.left, replace(request.needing(pattern.right.mentioned), limit=None))
+    def _lateral(self, pattern: Lateral, demand: Demand) -> pl.DataFrame:
+        left = self.solve(pattern.left, replace(demand.needing(pattern.right.mentioned), limit=None))
         if not left.height:
             return left
-        groups = self._seeded(pattern.right, left, Request(request.needed, request.graph))
-        return stack([self._joined(request, rows, found) for rows, _, found in groups])
+        groups = self._seeded(pattern.right, left, Demand(demand.needed, demand.graph))
+        return stack([self._joined(demand, rows, found) for rows, _, found in groups])
 
     # Patterns of one side
 
-    def _extend(self, pattern: Extend, request: Request) -> pl.DataFrame:
+    def _extend(self, pattern: Extend, demand: Demand) -> pl.DataFrame:
         """Those that follow each other are computed together, as BNODE must see them as one solution."""
         chain: list[Extend] = []
         inner: Pattern = pattern
         while isinstance(inner, Extend):
-            if inner.variable.name in request.needed:
+            if inner.variable.name in demand.needed:
                 chain.append(inner)
-                request = request.needing(variables_in(inner.expression))
+                demand = demand.needing(variables_in(inner.expression))
             inner = inner.pattern
         if any(is_volatile(step.expression) for step in chain):
-            request = replace(request, ignores_repeats=False)
-        expressions = Expressions(self.solve(inner, request), self._environment(request))
+            demand = replace(demand, ignores_repeats=False)
+        expressions = Expressions(self.solve(inner, demand), self._environment(demand))
         for step in reversed(chain):
             name = step.variable.name
-            if name in request.seed.columns:
+            if name in demand.seed.columns:
                 frame = _assigned(expressions.frame, stored(expressions.value(step.expression), name))
-                expressions = Expressions(frame, self._environment(request))
+                expressions = Expressions(frame, self._environment(demand))
             elif self._notes_failures:
                 value, failure = expressions.value_and_failure(step.expression)
                 expressions.add(stored(value, name))
@@ -366,72 +324,52 @@ class Evaluator:
                 expressions.add(stored(expressions.value(step.expression), name))
         return expressions.frame
 
-    def _group(self, pattern: Group, request: Request) -> pl.DataFrame:
+    def _group(self, pattern: Group, demand: Demand) -> pl.DataFrame:
         keys = frozenset(key.name for key in pattern.keys)
-        aggregates = tuple(aggregate for aggregate in pattern.aggregates if aggregate.variable.name in request.needed)
+        aggregates = tuple(aggregate for aggregate in pattern.aggregates if aggregate.variable.name in demand.needed)
         used = [_inputs_of(aggregate, pattern.pattern) for aggregate in aggregates]
         inner = replace(
-            request.for_all(keys, *used),
-            known={name: terms for name, terms in request.known.items() if name in keys},
+            demand.for_all(keys, *used),
+            known={name: terms for name, terms in demand.known.items() if name in keys},
             ignores_repeats=all(map(_ignores_repeats, aggregates)),
         )
-        expressions = Expressions(self.solve(pattern.pattern, inner), self._environment(request))
+        expressions = Expressions(self.solve(pattern.pattern, inner), self._environment(demand))
         return grouped(
             replace(pattern, aggregates=aggregates),
             expressions,
-            request.seed,
+            demand.seed,
             is_ordered=_is_ordered(pattern.pattern),
             notes_failures=self._notes_failures,
         )
 
-    def _order_by(self, pattern: OrderBy, request: Request) -> pl.DataFrame:
-        everything = replace(request.needing(*(key.mentioned for key in pattern.keys)), limit=None)
+    def _order_by(self, pattern: OrderBy, demand: Demand) -> pl.DataFrame:
+        everything = replace(demand.needing(*(key.mentioned for key in pattern.keys)), limit=None)
         frame = self.solve(pattern.pattern, everything)
-        expressions = Expressions(frame, self._environment(request))
+        expressions = Expressions(frame, self._environment(demand))
         keys = pl.DataFrame({str(n): sort_key(expressions.value(key.expression)) for n, key in enumerate(pattern.keys)})
         descending = [*(key.descending for key in pattern.keys), False]
         ordered = (
             keys.lazy().with_row_index("row").sort([*keys.columns, "row"], descending=descending, nulls_last=descending)
         )
-        rows = ordered if request.limit is None else ordered.head(request.limit)
-        return keep(frame, request.needed).gather(rows.select("row").collect().to_series())
+        rows = ordered if demand.limit is None else ordered.head(demand.limit)
+        return keep(frame, demand.needed).gather(rows.select("row").collect().to_series())
 
-    def _slice(self, pattern: Slice, request: Request) -> pl.DataFrame:
+    def _slice(self, pattern: Slice, demand: Demand) -> pl.DataFrame:
         end = None if pattern.limit is None else pattern.offset + pattern.limit
-        frame = self.solve(pattern.pattern, replace(request.for_all(request.needed), limit=end))
-        if not request.seed.width:
+        frame = self.solve(pattern.pattern, replace(demand.for_all(demand.needed), limit=end))
+        if not demand.seed.width:
             return frame.slice(pattern.offset, pattern.limit)
-        seeds = numbered(select(frame, request.seed.columns)).numbers.to_frame("seed")
+        seeds = numbered(select(frame, demand.seed.columns)).numbers.to_frame("seed")
         places = seeds.select(pl.int_range(pl.len()).over("seed")).to_series()
         return frame.filter((places >= pattern.offset) & (places < (frame.height if end is None else end)))
 
-    def _description(self, pattern: Pattern, request: Request, show: Notation) -> str:
-        def names(variables: tuple[Variable, ...]) -> str:
-            return " ".join(map(str, variables)) or "nothing"
-
-        match pattern:
-            case Triple():
-                terms, allowed = _positions(pattern, request.graph), self._allowed(pattern, request)
-                narrowed = [str(terms[position]) for position in allowed if isinstance(terms[position], Variable)]
-                known = f", for the known values of {', '.join(narrowed)}" if narrowed else ""
-                return f"scan {' '.join(map(show, terms.values()))}{known}"
-            case PathPattern():
-                return f"follow {show(pattern.subject)} {show(pattern.path)} {show(pattern.object)}"
-            case Values():
-                return f"values {names(pattern.columns)}"
-            case Extend():
-                return f"bind {pattern.variable} to {show(pattern.expression)}"
-            case Graph():
-                return f"graph {show(pattern.name)}"
-            case Group():
-                return f"group by {names(pattern.keys)}"
-            case OrderBy():
-                return f"order by {', '.join(show(key.expression) for key in pattern.keys)}"
-            case Project():
-                return f"select {names(pattern.projection)}"
-            case Slice():
-                return f"offset {pattern.offset}" + ("" if pattern.limit is None else f", limit {pattern.limit}")
-        return "optional" if isinstance(pattern, LeftJoin) else type(pattern).__name__.lower()
+    def _description(self, pattern: Pattern, demand: Demand, show: Notation) -> str:
+        if not isinstance(pattern, Triple):
+            return describe(pattern, show)
+        terms, allowed = _positions(pattern, demand.graph), self._allowed(pattern, demand)
+        narrowed = [str(terms[position]) for position in allowed if isinstance(terms[position], Variable)]
+        known = f", for the known values of {', '.join(narrowed)}" if narrowed else ""
+        return f"scan {' '.join(map(show, terms.values()))}{known}"
 
 
 def _positions(triple: Triple, graph: ActiveGraph) -> dict[str, Term | Variable]:

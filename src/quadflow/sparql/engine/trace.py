@@ -6,6 +6,19 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from quadflow.sparql.algebra import (
+    Extend,
+    Graph,
+    Group,
+    LeftJoin,
+    OrderBy,
+    PathPattern,
+    Pattern,
+    Project,
+    Slice,
+    Values,
+    Variable,
+)
 from quadflow.sparql.notation import Notation
 
 
@@ -45,3 +58,30 @@ class Trace:
             rows = "stopped" if step.rows is None else f"{step.rows:,}"
             lines.append(f"{rows:>13}  {step.seconds:7.3f}  {'  ' * step.depth}{step.text}")
         return "\n".join(lines)
+
+
+def describe(pattern: Pattern, show: Notation) -> str:
+    def names(variables: tuple[Variable, ...]) -> str:
+        return " ".join(map(str, variables)) or "nothing"
+
+    match pattern:
+        case PathPattern():
+            return f"follow {show(pattern.subject)} {show(pattern.path)} {show(pattern.object)}"
+        case Values():
+            return f"values {names(pattern.columns)}"
+        case LeftJoin():
+            return "optional"
+        case Extend():
+            return f"bind {pattern.variable} to {show(pattern.expression)}"
+        case Graph():
+            return f"graph {show(pattern.name)}"
+        case Group():
+            aggregates = [f", {entry.variable} is a {entry.function}" for entry in pattern.aggregates]
+            return f"group by {names(pattern.keys)}{''.join(aggregates)}"
+        case OrderBy():
+            return f"order by {', '.join(show(key.expression) for key in pattern.keys)}"
+        case Project():
+            return f"select {names(pattern.projection)}"
+        case Slice():
+            return f"offset {pattern.offset}" + ("" if pattern.limit is None else f", limit {pattern.limit}")
+    return type(pattern).__name__.lower()

@@ -19,6 +19,7 @@ INTEGER_TYPES = tuple(INTEGER_RANGES)
 EXACT_TYPES = (*INTEGER_TYPES, "decimal")
 NUMBER_TYPES = (*EXACT_TYPES, "float", "double")
 DATE_TIME_TYPES = ("dateTime", "dateTimeStamp")
+DATED_TYPES = (*DATE_TIME_TYPES, "date")
 MOST_PLACES = 18
 _LARGEST_INTEGER = 10**27  # Billions of these add up within 128 bits.
 _NATIVE_TYPES = {
@@ -86,7 +87,7 @@ class Column:
         return _Repeated(self, pl.zeros(length, pl.UInt32, eager=True))
 
     def nulls(self, dtype: Any) -> pl.Series:
-        return pl.repeat(None, len(self), dtype=dtype, eager=True)
+        return pl.Series(dtype=dtype).clear(len(self))
 
     # Terms
 
@@ -112,6 +113,8 @@ class Column:
         """What follows a literal's closing quote: nothing, a language tag, or a datatype."""
         if self._shared_suffix is not None:
             return pl.select(pl.when(self.is_bound).then(pl.lit(self._shared_suffix))).to_series()
+        if not self.data.str.starts_with('"').any():
+            return self.nulls(pl.String)
         terms = pl.lit(self.data)
         is_plain = terms.str.ends_with('"')
         other = pl.when(terms.str.starts_with('"') & ~is_plain).then(terms).str.split('"').list.last()
@@ -127,6 +130,10 @@ class Column:
     def may_have(self, names: Collection[str]) -> bool:
         """Whether any literal may be of one of these XML Schema types."""
         return not self.suffixes.isdisjoint(map(suffix_for, names))
+
+    def has_only(self, names: Collection[str]) -> bool:
+        """Whether there are literals, and all are of these XML Schema types."""
+        return bool(self.suffixes) and self.suffixes.issubset(map(suffix_for, names))
 
     def has_type(self, names: Collection[str]) -> pl.Series:
         """Whether each term is a literal of one of these XML Schema types, well-formed or not."""
@@ -158,6 +165,11 @@ class Column:
         if (is_escaped := text.str.contains("\\", literal=True)).any():  # N-Triples escapes as JSON does.
             text = first_of([('"' + where(is_escaped, text) + '"').str.json_decode(pl.String), text])
         return first_of([text, self.iris])
+
+    @view
+    def text_or_label(self) -> pl.Series:
+        """What a table shows: the text, or a blank node with its "_:"."""
+        return first_of([self.text, self.terms]) if self.text.count() < self.is_bound.sum() else self.text
 
     @view
     def tag(self) -> pl.Series:
@@ -231,7 +243,7 @@ class Column:
     @view
     def moments(self) -> pl.Series:
         """The texts of well-formed dates and dateTimes with a year of four digits, except for 24:00:00."""
-        texts = self._well_formed([*DATE_TIME_TYPES, "date"])
+        texts = self._well_formed(DATED_TYPES)
         return where(~texts.str.contains(r"\A(?:-|[0-9]{5}|.{10}T24)"), texts)
 
     @view
@@ -246,7 +258,7 @@ class Column:
     @view
     def instants(self) -> pl.Series:
         """`moments` as nanoseconds since 1970. One with no zone is taken to be in UTC."""
-        if not self.may_have([*DATE_TIME_TYPES, "date"]):
+        if not self.may_have(DATED_TYPES):
             return self.nulls(pl.Int128)
         text = pl.lit(self.moments)
         start = pl.when(self.has_type(["date"])).then(text.str.head(10) + "T00:00:00").otherwise(text.str.head(19))

@@ -14,6 +14,7 @@ from quadflow.core.columns import matches, where
 from quadflow.rdf.xsd import PATTERNS
 from quadflow.sparql.functions.column import (
     DATE_TIME_TYPES,
+    DATED_TYPES,
     EXACT_TYPES,
     INTEGER_TYPES,
     Column,
@@ -79,7 +80,7 @@ def compare_floating(name: str, sign: str, left: Column, right: Column) -> Colum
 
 
 def compare_moments(sign: str, left: Column, right: Column) -> Column | None:
-    if not _all_may_have([*DATE_TIME_TYPES, "date"], left, right):
+    if not _all_may_have(DATED_TYPES, left, right):
         return None
     are_times = left.has_type(DATE_TIME_TYPES) & right.has_type(DATE_TIME_TYPES)
     are_dates = left.has_type(["date"]) & right.has_type(["date"]) & (left.zones.is_null() == right.zones.is_null())

@@ -8,7 +8,7 @@ import polars as pl
 
 from quadflow.core.columns import per_distinct, where
 from quadflow.sparql.functions.column import (
-    DATE_TIME_TYPES,
+    DATED_TYPES,
     EXACT_TYPES,
     INTEGER_TYPES,
     NUMBER_TYPES,
@@ -20,8 +20,7 @@ from quadflow.sparql.functions.temporal import Duration, Moment
 from quadflow.sparql.functions.values import VALUE_TYPES, Boolean, value_of
 from quadflow.sparql.keys import numbered
 
-_DATED_TYPES = (*DATE_TIME_TYPES, "date")
-_OTHER_TYPES = tuple(name for name in VALUE_TYPES if name not in (*NUMBER_TYPES, *_DATED_TYPES))
+_OTHER_TYPES = tuple(name for name in VALUE_TYPES if name not in (*NUMBER_TYPES, *DATED_TYPES))
 _MEAN_MONTH_SECONDS = 2_629_746
 
 
@@ -47,7 +46,7 @@ def _ranks(column: Column) -> pl.Series:
     is_exact = column.has_type(EXACT_TYPES) & column.doubles.is_not_null()
     if exact.count() < is_exact.sum():
         exact = _ranks_by_definition(where(is_exact, column.terms))
-    instants, is_dated = column.instants, column.has_type(_DATED_TYPES)
+    instants, is_dated = column.instants, column.has_type(DATED_TYPES)
     if instants.count() < is_dated.sum():
         instants = _ranks_by_definition(where(is_dated, column.terms))
     others = _ranks_by_definition(where(column.has_type(_OTHER_TYPES), column.terms))
@@ -91,7 +90,7 @@ def equality_keys(left: Column, right: Column) -> tuple[pl.Series, pl.Series]:
 
     def key(column: Column) -> pl.Series:
         numbers = column.doubles.cast(dtype).cast(pl.String).replace("-0.0", "0.0")
-        others = where(column.has_type([*_DATED_TYPES, *_OTHER_TYPES]) & column.instants.is_null(), column.terms)
+        others = where(column.has_type([*DATED_TYPES, *_OTHER_TYPES]) & column.instants.is_null(), column.terms)
         return first_of([numbers, column.instants.cast(pl.String), per_distinct(others, _billionths), column.terms])
 
     return key(left), key(right)
