@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, TypedDict
 
 import msgspec
 import polars as pl
@@ -92,13 +92,13 @@ class Replicator:
 
     def update(self, replica: Replica) -> Replica:
         """Changes no stored file, so the old replica stands until the new one is committed."""
-        checksum = self.feed.checksum()
+        checksum = self.feed.checksum() if replica.segments else None
         is_indexed = replica.layout == self._layout
         if is_indexed and checksum and checksum.covers_content and checksum.value == replica.checksum:
             return replica
         with scratch_folder() as scratch:
             update = _Update(self, replica, scratch, is_indexed)
-            change = update.from_watermark(checksum) or update.from_everything(checksum)
+            change = update.from_watermark(checksum) or update.from_everything()
             return Replica(update.write(change), change.start, change.checksum, self._layout)
 
     @property
@@ -125,6 +125,7 @@ class _Update:
         self._scratch = scratch
         self._is_indexed = is_indexed
         self._id_columns = [f"id{number}" for number in range(len(self._ids.candidates) or 1)]
+        self._has_hashes = False
         self._pieces = len(replica.segments)
         self._records = lru_cache(maxsize=2)(self._read_piece)
         self._stored = self._table(map(self._stored_index, range(len(replica.segments))))
@@ -159,7 +160,7 @@ class _Update:
             return None
         return _Change(fetched, added, replaced, recent.last_before_look_back() or start, None)
 
-    def from_everything(self, checksum: Checksum | None) -> _Change:
+    def from_everything(self) -> _Change:
         fetched, recent = self._fetch(None)
         added, gone = self._compare(fetched)
         unique = self._unique_columns(fetched)
@@ -178,7 +179,7 @@ class _Update:
                 f"{self._quote(unclear)} is gone, and a new one may have taken its place. Name the fields that "
                 "identify a record, as in `incremental: {key: updated_at, id: order_id}`."
             )
-        if checksum:
+        if self._has_hashes:
             return _Change(fetched, added, replaced, recent.first_within_look_back(), _sum(fetched))
         return _Change(fetched, added, replaced, recent.last_before_look_back(), None)
 
@@ -243,6 +244,7 @@ class _Update:
         positions: list[Position] = []
         for batch in self._replicator.feed.fetch(start):
             recent.add(batch.keys)
+            self._has_hashes = batch.hashes is not None
             if self._ids.latest_wins:
                 positions += map(position_of, batch.keys)
             records = pl.Series("record", batch.records, pl.Binary).cast(pl.String)
@@ -285,9 +287,9 @@ class _Update:
         index = index.with_columns(hash=pl.Series(hashes or [0] * len(records), dtype=pl.Int64))
         if not self._ids.candidates:
             return index.with_columns(id0=pl.lit(""))
-        members = [_OBJECT.decode(record) for record in records]
+        document = f"[{records.str.join(',').item()}]".encode()
         for column, paths in zip(self._id_columns, self._ids.candidates, strict=True):
-            values = [_values_at(path, members) for path in paths]
+            values = [_values_at(path, document) for path in paths]
             index = index.with_columns(pl.concat_str(values, separator="\n").alias(column))
         return index
 
@@ -329,10 +331,14 @@ def _sharing_an_id(rows: pl.DataFrame, others: pl.DataFrame, columns: list[str])
     return rows.filter(pl.any_horizontal(pl.col(column).is_in(others[column].implode()) for column in columns))
 
 
-def _values_at(path: FieldPath, records: list[dict[str, Raw]]) -> pl.Series:
+def _values_at(path: FieldPath, records: bytes) -> pl.Series:
     """Each record's value as JSON, without the quotes of a text. A list on the way stands for all that is in it."""
     first, *rest = [step for step in path.steps if isinstance(step, str)]
-    values = [bytes(members.get(first, b"null")) for members in records]
+    one_field: Any = TypedDict("one_field", {first: Raw}, total=False)  # type: ignore[misc]  # The others are skipped.
+    try:
+        values = [bytes(record.get(first, b"null")) for record in msgspec.json.decode(records, type=list[one_field])]
+    except msgspec.ValidationError:
+        raise DataError(f"a record is no object, so it has no field {path.text!r}") from None
     for key in rest:
         values = [bytes(_OBJECT.decode(value).get(key, b"null")) if value[:1] == b"{" else value for value in values]
     return pl.Series(values, dtype=pl.Binary).cast(pl.String).replace("null", None).str.strip_chars('"')

@@ -11,6 +11,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from importlib import import_module
+from itertools import repeat
 from typing import Any
 from urllib.parse import quote
 
@@ -63,14 +64,13 @@ class SqlQuery:
             names = list(result.keys())[: -1 if self._is_verified else None]
             _check_columns(names, self._key)
             spellings = self._column_spellings(result)
-            fields = {f"column{number}": name for number, name in enumerate(names)}
-            record = msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
-            for rows in result.partitions():
+            for rows in result.partitions(_BATCH_ROWS):
                 columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
                 hashes = columns.pop() if self._is_verified else None
                 keys = self._checked_keys(columns[names.index(self._key)]) if self._key else ()
                 spelled = [_spelled_column(values, spellings.get(number)) for number, values in enumerate(columns)]
-                yield Fetched(list(map(_ENCODER.encode, map(record, *spelled))), keys, hashes)
+                records = map(dict, map(zip, repeat(names), zip(*spelled, strict=True)))
+                yield Fetched(list(map(_ENCODER.encode, records)), keys, hashes)
 
     def checksum(self) -> Checksum | None:
         if not self._is_verified:
@@ -114,7 +114,7 @@ class SqlQuery:
         # SQLite renames a subquery's second column `id` to `id:1`, where other databases refuse it or keep both.
         _check_columns([name.removesuffix(":1") for name in names], self._key)
         quoted = map(self._database.dialect.identifier_preparer.quote_identifier, names)
-        text = " || ',' || ".join(f"quote({name})" for name in quoted)
+        text = " || ',' || ".join(f"ifnull({name}, char(1))" for name in quoted)
         return sqlalchemy.literal_column(f"crc32(CAST({text} AS BLOB))")
 
     def _column_spellings(self, result: sqlalchemy.CursorResult[Any]) -> dict[int, Callable[[Any], Any]]:
@@ -126,7 +126,7 @@ class SqlQuery:
         return {number: by_code[code] for number, code in enumerate(codes) if code in by_code}
 
     def _checked_keys(self, keys: Sequence[Any]) -> Sequence[Key]:
-        if any(isinstance(key, str) and key.isdecimal() for key in keys):
+        if any(key.isdecimal() for key in keys if type(key) is str):
             raise DataError(f"{self._key!r} holds numbers as text, where '10' comes before '9'. CAST it to a number")
         return keys
 
@@ -241,8 +241,11 @@ def _clock_time(span: timedelta) -> str:
 
 
 def _spelled_column(values: Sequence[Any], spell: Callable[[Any], Any] | None) -> Sequence[Any]:
-    if spell is None and set(map(type, values)).isdisjoint((float, Decimal, list)):
-        return values
+    types = set(map(type, values))
+    if spell is None and types.isdisjoint((Decimal, list)):
+        is_finite = float not in types or math.isfinite(sum(value for value in values if type(value) is float))
+        if is_finite:
+            return values
     spell = spell or _spelled
     return [None if value is None else spell(value) for value in values]
 

@@ -7,7 +7,7 @@ puts a key far ahead. So a fetch starts some way before the greatest key, and ne
 import math
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
@@ -84,6 +84,14 @@ def _moment(text: str) -> datetime | None:
         return parse_moment(text)
 
 
+def _greatest_first(keys: Collection[Any]) -> list[Any] | None:
+    """The distinct keys, if they are so alike that Python's order is theirs, offsets aside."""
+    types = set(map(type, keys))
+    if len(types) > 1 or not types <= {int, str, date, datetime} or (str in types and len(set(map(len, keys))) > 1):
+        return None
+    return sorted(dict.fromkeys(keys), reverse=True)
+
+
 class RecentKeys:
     """The greatest keys of one fetch: those within the look-back, and the last one before it."""
 
@@ -94,15 +102,22 @@ class RecentKeys:
         self._example: Key | None = None
         self._keys: dict[Any, Key] = {}  # By the value of their position.
 
-    def add(self, keys: Iterable[Key]) -> None:
-        for key in keys:
+    def add(self, keys: Collection[Key]) -> None:
+        ordered = _greatest_first(keys)
+        greatest = None
+        for number, key in enumerate(ordered or keys):
             scale, value = position_of(key)
             if self._scale is None:
                 self._scale, self._example = scale, key
             if scale != self._scale:
                 raise DataError(f"the incremental keys {excerpt(key)} and {excerpt(self._example)} cannot be compared")
-            if scale != "time" or value <= self._now:
-                self._keys[value] = key
+            if scale == "time" and value > self._now:
+                continue
+            self._keys[value] = key
+            greatest = value if greatest is None else greatest
+            # Parsing every key would take as long as fetching it. One that is missed only makes the next fetch longer.
+            if ordered and (number if scale == "text" else greatest - value) > self._look_back_from(greatest):
+                break
         before, within = self._split()
         self._keys = {value: self._keys[value] for value in [*before[-1:], *within]}
 
@@ -119,14 +134,16 @@ class RecentKeys:
         values = sorted(self._keys)
         if not values:
             return [], []
-        look_back = self._default_look_back(values[-1]) if self._look_back is None else self._look_back
+        look_back = self._look_back_from(values[-1])
         if self._scale == "text":
             edge = max(len(values) - look_back, 0)
         else:
             edge = bisect_right(values, values[-1] - look_back)
         return values[:edge], values[edge:]
 
-    def _default_look_back(self, greatest: Any) -> int:
+    def _look_back_from(self, greatest: Any) -> int:
+        if self._look_back is not None:
+            return self._look_back
         if self._scale == "time":
             return LOOK_BACK_SECONDS
         if self._scale == "number":

@@ -1,5 +1,6 @@
 """An incremental source equals a fresh build, deletions aside, or stops."""
 
+import json
 import random
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -8,6 +9,9 @@ import pytest
 from quadflow.errors import DataError, QuadflowError, ShrinkError
 from quadflow.kinds.map import importer
 from quadflow.records import replica
+from quadflow.records.paths import field_path
+from quadflow.records.sql import sql_query
+from quadflow.records.watermarks import Watermark
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
 NOON = datetime(2024, 10, 26, 12, tzinfo=UTC)
@@ -216,6 +220,26 @@ def test_a_held_segment_loses_no_quads(project, table, monkeypatch):
     table("UPDATE t SET n = 2, at = 5 WHERE id = 'a'")
     assert project.build() == things(a=2, b=1, c=1)
     assert project.run()["status"] == "unchanged"
+
+
+def test_the_fetches_of_format_1_lose_their_old_versions_and_nothing_else(project, table):
+    storage = project.catalog.storage
+    fetches = [
+        [("returned", "open", 1), ("deleted", 1, 1), ("emptied", 1, 1)],
+        [("returned", "closed", 1), ("deleted", 2, 2)],
+        [("emptied", None, 3)],
+    ]
+    segments = []
+    for number, rows in enumerate(fetches, 1):
+        storage.put_json(f"fetch-{number}", [dict(zip(("id", "n", "at"), row, strict=True)) for row in rows])
+        segments.append(replica.Segment(number, f"fetch-{number}", "", 0))
+    table("INSERT INTO t VALUES ('returned', 'open', 1), ('emptied', NULL, 3), ('missed', 1, 0)")
+    ids = replica.RecordIds([[field_path("id")]], may_replace=True)
+    with sql_query("SELECT * FROM t", project.connection("db"), "at") as feed:
+        replicator = replica.Replicator(feed, ids, storage, "new", None, True, print)
+        (joined,) = replicator.update(replica.Replica(tuple(segments), Watermark("int", "3"))).segments
+    records = [(record["id"], record["n"]) for record in json.loads(storage.get(joined.file))]
+    assert records == [("returned", "open"), ("deleted", 2), ("emptied", None), ("missed", 1)]
 
 
 def test_an_api_is_asked_from_the_committed_watermark(project, http):

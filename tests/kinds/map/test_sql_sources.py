@@ -100,6 +100,14 @@ def test_mariadbs_values_are_spelled_as_xml_schema_does(project, database, incre
     assert values_of(project, expected, "FROM t", incremental=incremental) == expected
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+def test_columns_may_have_any_name(project, database):
+    sql = 'SELECT 1 AS "the ""id""", 2 AS "a\\b: 5%", 3 AS "at 1"'
+    node = {"node": 'ex:{the "id"}', "properties": {"ex:n": "a\\b: 5%"}}
+    project.mapping([{"sql": sql, "connection": "db", "incremental": "at 1"}], node)
+    assert project.build() == {'<1> <n> "2"'}
+
+
 def test_a_database_that_is_down_may_come_back(project):
     project.connect("db", conn_type="postgres", host="127.0.0.1", port=free_port())
     project.mapping([{"sql": "SELECT 1", "connection": "db"}], THING)

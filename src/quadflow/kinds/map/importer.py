@@ -16,7 +16,7 @@ from quadflow.core.text import CHUNK_BYTES, InputFile
 from quadflow.datasets.writer import PartWriter
 from quadflow.errors import DataError
 from quadflow.kinds.map.compile import CompiledSpec
-from quadflow.kinds.map.inputs import ChangedMeanwhile, opened
+from quadflow.kinds.map.inputs import ChangedMeanwhile, discard_fetched, opened
 from quadflow.kinds.map.spec import FileOptions, MapSpec
 from quadflow.kinds.map.state import Import
 from quadflow.mapping.engine.indexes import Indexes
@@ -132,9 +132,7 @@ class Importer:
                 sink.discard()
                 return None
             except DataError:
-                # An answer that does not load may be an error message, and those quote credentials.
-                if item.stored and not item.is_kept:
-                    self.context.staging.delete([item.stored])
+                discard_fetched([item], self.context)
                 raise
 
         def in_memory(item: Import) -> tuple[Import, MemorySink, Reports | None]:

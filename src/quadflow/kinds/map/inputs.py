@@ -1,6 +1,6 @@
 """Making an import of a file, and getting at its content wherever that is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -68,6 +68,11 @@ def opened(item: Import, compiled: CompiledSpec, context: Context[MapSpec]) -> I
             except FileNotFoundError:
                 raise ChangedMeanwhile(item.file) from None
         yield copy
+
+
+def discard_fetched(imports: Iterable[Import], context: Context[MapSpec]) -> None:
+    """A failed run leaves its staging behind, and an answer that is an error message may quote credentials."""
+    context.staging.delete(item.stored for item in imports if item.stored and not item.is_kept)
 
 
 def _download_copy(item: Import, stored: str, context: Context[MapSpec], copy: Path) -> None:

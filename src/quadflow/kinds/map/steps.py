@@ -18,7 +18,7 @@ from quadflow.datasets.writer import Part, Staged
 from quadflow.errors import DataError, TransientError, UsageError
 from quadflow.kinds.map.compile import CompiledSource, CompiledSpec, compile_spec
 from quadflow.kinds.map.importer import Importer, Reports
-from quadflow.kinds.map.inputs import ChangedMeanwhile
+from quadflow.kinds.map.inputs import ChangedMeanwhile, discard_fetched
 from quadflow.kinds.map.inventory import Inventory, take_inventory
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.kinds.map.state import ARCHIVE, Import, MapState, PartDetails
@@ -70,6 +70,9 @@ def read(context: Context[MapSpec]) -> StepResult:
             context.staging.put_frame(f"index-{number}.parquet", table)
     except ChangedMeanwhile as changed:
         return StepResult(outcome=_leave_everything(context, [changed.file]))
+    except DataError:
+        discard_fetched(inventory.imports, context)
+        raise
     shards = _shards(stale, context.shard_count(sum(task.input.size for task in stale)))
     for number, shard in enumerate(shards):
         context.staging.put_json(f"imports-{number}.json", shard)
@@ -106,6 +109,7 @@ def commit(context: Context[MapSpec]) -> Outcome:
         return _leave_everything(context, left)
     work.state.left += left
     before, rebuilt = build.details(PartDetails), details_in(staged.parts, PartDetails)
+    discard_fetched((details.input for details in rebuilt.values()), context)  # The checks below may yet fail.
     # A replica's records move between segments, so none goes until all have loaded.
     held_sources = {rebuilt[part].input.file for part in staged.parts.drop_nulls("held")["part"]}
     stays = {part for part, details in before.items() if details.input.replica and details.input.file in held_sources}
