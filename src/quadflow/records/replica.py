@@ -103,7 +103,8 @@ class Replicator:
 
     @property
     def _layout(self) -> str:
-        return fingerprint([[path.text for path in paths] for paths in self.ids.candidates], self.is_divisible)
+        candidates = [[path.text for path in paths] for paths in self.ids.candidates]
+        return fingerprint(candidates, self.ids.latest_wins, self.is_divisible)
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class _Update:
         start, old_checksum = self._replica.start, self._replica.checksum
         if start is None or start.is_future or not self._replica.segments:
             return None
-        if checksum and (old_checksum is None or not self._is_indexed):
+        if (checksum and old_checksum is None) or (self._replica.layout and not self._is_indexed):
             return None
         if self._ids.may_replace and self._may_hold_old_versions():
             return None
@@ -166,7 +167,7 @@ class _Update:
         unique = self._unique_columns(fetched)
         columns = unique or self._id_columns
         # Where records share an id, one that was there all along is no new version of another.
-        successors = (fetched if unique else added).with_columns(age=pl.lit(-1, pl.Int64))
+        successors = (fetched if unique or self._ids.latest_wins else added).with_columns(age=pl.lit(-1, pl.Int64))
         newest = pl.concat([self._stored, successors]).group_by(id=pl.coalesce(columns)).agg(newest=pl.min("age"))
         gone = gone.with_columns(id=pl.coalesce(columns)).join(newest, on="id", how="left", maintain_order="left")
         is_replaced = (pl.col("newest") < pl.col("age")).fill_null(False)
@@ -336,9 +337,10 @@ def _values_at(path: FieldPath, records: bytes) -> pl.Series:
     first, *rest = [step for step in path.steps if isinstance(step, str)]
     one_field: Any = TypedDict("one_field", {first: Raw}, total=False)  # type: ignore[misc]  # The others are skipped.
     try:
-        values = [bytes(record.get(first, b"null")) for record in msgspec.json.decode(records, type=list[one_field])]
+        decoded: list[Any] = msgspec.json.decode(records, type=list[one_field])
     except msgspec.ValidationError:
         raise DataError(f"a record is no object, so it has no field {path.text!r}") from None
+    values = [bytes(record.get(first, b"null")) for record in decoded]
     for key in rest:
         values = [bytes(_OBJECT.decode(value).get(key, b"null")) if value[:1] == b"{" else value for value in values]
     return pl.Series(values, dtype=pl.Binary).cast(pl.String).replace("null", None).str.strip_chars('"')

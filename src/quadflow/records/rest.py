@@ -101,7 +101,8 @@ class RestSource:
 
     def download(self, target: Path) -> str | None:
         """Save one answer, and return the format that its media type stands for."""
-        with self._http.request("GET", self._url, params=self._query, stream=True) as response:
+        headers = {"Accept": "application/json, */*;q=0.5"} if self._pages else {}
+        with self._http.request("GET", self._url, params=self._query, headers=headers, stream=True) as response:
             try:
                 with target.open("wb") as file:
                     file.writelines(response.iter_content(1 << 20))

@@ -21,6 +21,7 @@ _LINK_PARAMETER = re.compile(rf";\s*([^\s;=]+)\s*(?:=\s*({_QUOTED}|[^;]*))?")
 
 # These match names in lower case and without punctuation, so that `has_more` and `hasMore` are one.
 _CURSOR = re.compile(r"next|continu|resumption")
+_NEXT = re.compile(r"next(?:page)?(?:cursor|token|link|url|offset)?|(?:ms)?continuation(?:token)?")
 _MORE = re.compile(
     r"has(?:more|next).*|more(?:results|records|items|pages|data)?.{0,9}|(?:is)?truncated|exceededtransferlimit"
 )
@@ -80,7 +81,7 @@ class Envelope:
                 return sign
             if sign.value is False and _LAST.fullmatch(name) and not self._is_a_thing:
                 return sign
-        return next((sign for sign in self._headers if sign.value and _CURSOR.match(_plain_name(sign.place))), None)
+        return next((sign for sign in self._headers if sign.value and _NEXT.fullmatch(_plain_name(sign.place))), None)
 
     def shortfall(self, records: int, pages: int) -> Sign | None:
         """A count that is greater than what has arrived."""

@@ -109,7 +109,7 @@ class SqlQuery:
         with self._database.execute(no_rows) as result:
             names = list(result.keys())
         if dialect in _MYSQL:
-            columns = [sqlalchemy.column(sqlalchemy.quoted_name(name, True)) for name in names]
+            columns: list[Any] = [sqlalchemy.column(sqlalchemy.quoted_name(name, True)) for name in names]
             return func.crc32(func.concat_ws(",", *(func.crc32(func.quote(column)) for column in columns)))
         # SQLite renames a subquery's second column `id` to `id:1`, where other databases refuse it or keep both.
         _check_columns([name.removesuffix(":1") for name in names], self._key)

@@ -258,6 +258,15 @@ def test_an_api_is_asked_from_the_committed_watermark(project, http):
     assert project.build_afresh() == things(a=2, b=1, late=1)
 
 
+def test_an_id_that_is_added_later_leaves_only_the_latest_versions(project, http):
+    api = Api(http, int)
+    api.records += [{"id": name, "n": number, "at": 10_000 * number} for number, name in enumerate("aabc")]
+    project.mapping([api.source()], THING)
+    assert project.build() == things(a=0) | things(a=1, b=2, c=3)
+    project.mapping([api.source(id="id")], THING)
+    assert project.build() == things(a=1, b=2, c=3)
+
+
 def test_an_apis_mistyped_number_hides_nothing(project, http):
     api = Api(http, int)
     api.records += [{"id": "a", "n": 1, "at": 5}, {"id": "typo", "n": 1, "at": 99999}]

@@ -234,7 +234,11 @@ def test_a_sign_of_more_pages_stops_a_source_without_pages(project, http, header
 )
 def test_a_whole_answer_is_not_taken_for_a_page(project, http, envelope):
     items = [record | {"next": "x", "has_more": True} for record in RECORDS]
-    http.routes["/things.json"] = lambda _: b"\xef\xbb\xbf" + json.dumps({"items": items} | envelope).encode()
+    http.routes["/things.json"] = lambda _: (
+        200,
+        {"X-Nextjs-Cache": "HIT"},
+        "\ufeff" + json.dumps({"items": items} | envelope),
+    )
     for pages in (None, "link"):
         project.mapping([{"url": f"{http.url}/things.json", "records": "items", "pages": pages}], THING)
         assert project.build() == ALL
@@ -262,6 +266,15 @@ def test_an_absent_page_ends_numbered_pages_unless_more_were_promised(project, h
         project.run()
     project.mapping([source | {"pages": {"style": style, "total": "none"}}], THING)
     assert len(project.build()) == 6
+
+
+@pytest.mark.parametrize(
+    ("media_type", "body"), [("text/csv", "id,n\n1,1\n"), ("text/plain", {"id": 1, "n": 1, "tags": [], "next": "b"})]
+)
+def test_pages_none_accepts_an_answer_as_whole(project, http, media_type, body):
+    http.routes["/a"] = lambda _: (200, {"Content-Type": media_type, "Link": "</b>; rel=next"}, body)
+    project.mapping([{"url": f"{http.url}/a", "pages": "none"}], THING)
+    assert project.build() == {'<1> <n> "1"'}
 
 
 def test_a_page_that_a_link_promises_must_be_there(project, http):

@@ -24,7 +24,7 @@ def fetch(source: CompiledSource, context: Context[MapSpec], target: Path) -> st
     spec = source.spec
     if not spec.gives_records:
         announced = _rest_source(source, context).download(target)
-        return format_of(urlsplit(spec.url or "").path, spec) or announced
+        return format_of(urlsplit(spec.url or "").path, spec) or announced or ("json" if spec.pages else None)
     with _feed(source, context) as feed, target.open("wb") as file:
         file.write(b"[")
         for number, batch in enumerate(feed.fetch(None)):

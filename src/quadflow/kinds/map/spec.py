@@ -93,6 +93,8 @@ class SourceSpec(FileOptions):
     @property
     def gives_records(self) -> bool:
         """Whether it is fetched record by record, and not as a file."""
+        if self.pages and self.pages.style == "none" and not self.incremental:
+            return bool(self.records) and self.format in (None, "json")
         return bool(self.sql or self.pages or self.incremental)
 
 
