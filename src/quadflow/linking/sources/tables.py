@@ -106,6 +106,8 @@ class TableReader:
         row = (is_empty | is_rounded(keys)).arg_true().first()
         if isinstance(row, int):
             reason = "is empty, so it has no IRI" if is_empty[row] else ROUNDED_IDENTIFIER
+            if is_empty[row] and row == 0 and batch.has_header:
+                reason += ". If the row below the header holds units, set `skip_rows: 1`"
             raise DataError(f"{self._source.name}, {batch.unit} {batch.numbers[row]}: {name!r} {reason}.")
         return keys
 
