@@ -9,26 +9,13 @@ import polars as pl
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from quadflow.core.columns import per_distinct
 from quadflow.linking.engine.arrays import Array, firsts, runs, starts_of
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys
-from quadflow.linking.engine.transforms import plain_letters
+from quadflow.linking.engine.transforms import code_units, plain_letters
 from quadflow.linking.model import SOURCE, TARGET
 
 # A string that allows more edits than this would have too many keys, so only its length is one.
 MOST_EDITS = 6
-_ASTRAL = r"[\x{10000}-\x{10FFFF}]"
-
-
-def code_units(texts: pl.Series) -> pl.Series:
-    """Silk counts UTF-16 units, so each character beyond them becomes two: its surrogates, moved to a private plane."""
-
-    def doubled(text: str) -> str:
-        units = np.frombuffer(text.encode("utf-16-le"), "<u2").tolist()
-        return "".join(chr(unit + 0xF0000 if 0xD800 <= unit < 0xE000 else unit) for unit in units)
-
-    rare = texts.str.contains(_ASTRAL).arg_true()
-    return texts.clone().scatter(rare, per_distinct(texts.gather(rare), doubled)) if len(rare) else texts
 
 
 class Strings:

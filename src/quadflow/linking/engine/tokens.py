@@ -11,8 +11,7 @@ import polars as pl
 from quadflow.linking.engine import kernels
 from quadflow.linking.engine.arrays import Array, firsts, spans, starts_of
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys
-from quadflow.linking.engine.strings import code_units
-from quadflow.linking.engine.transforms import plain_letters
+from quadflow.linking.engine.transforms import code_units, plain_letters
 from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect, ValueComparison
 from quadflow.linking.sources.entities import Values
 

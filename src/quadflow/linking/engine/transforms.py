@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import unquote_plus
 
+import numpy as np
 import polars as pl
 
 from quadflow.core import java_regex as java
@@ -19,6 +20,7 @@ from quadflow.records.batch import composed
 
 MOST_COMBINATIONS = 100_000_000
 _V = pl.col("v")
+_ASTRAL = r"[\x{10000}-\x{10FFFF}]"
 _LETTERS = {"ß": "ss", "æ": "ae", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th"}
 _LETTERS |= {letter.upper(): plain.upper() for letter, plain in _LETTERS.items() if letter != "ß"} | {"©": "c"}
 _ACCENTED_LETTER = (
@@ -57,6 +59,17 @@ def evaluate(input: Input, entities: Entities, dialect: Dialect, known: Mapping[
     values = values.drop_nulls().with_columns(v=composed(values["v"].drop_nulls()))
     is_set = dialect.is_old or input.function == "removeDuplicates"
     return values.unique(maintain_order=True) if is_set and values["e"].n_unique() < values.height else values
+
+
+def code_units(texts: pl.Series) -> pl.Series:
+    """Silk counts UTF-16 units, so each character beyond them becomes two: its surrogates, moved to a private plane."""
+
+    def doubled(text: str) -> str:
+        units = np.frombuffer(text.encode("utf-16-le"), "<u2").tolist()
+        return "".join(chr(unit + 0xF0000 if 0xD800 <= unit < 0xE000 else unit) for unit in units)
+
+    rare = texts.str.contains(_ASTRAL).arg_true()
+    return texts.clone().scatter(rare, per_distinct(texts.gather(rare), doubled)) if len(rare) else texts
 
 
 def plain_letters(texts: pl.Series) -> pl.Series:
@@ -145,7 +158,7 @@ def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: D
             unwanted = [word.strip().lower() for word in settings["blacklist"].split(",")]
             return where(~text.to_lowercase().is_in(unwanted), values)
         case "filterByLength":
-            lengths = text.len_chars() + text.count_matches(r"[\x{10000}-\x{10FFFF}]")
+            lengths = text.len_chars() + text.count_matches(_ASTRAL)
             return where(lengths.is_between(settings["min"], settings["max"]), values)
         case "regexReplace":
             return java.compiled(settings["regex"]).replace_all(values, settings["replace"])
