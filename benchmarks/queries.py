@@ -89,8 +89,8 @@ def warm(bench: Bench, project: Path, queries: list[Path]) -> Iterator[Row]:
 
 
 def at_the_endpoint(project: Path, as_command: Cost) -> Iterator[Row]:
-    with (project / "include/specs/shop.yaml").open("a") as spec:
-        spec.write("public: true\n")
+    spec = project / "include/specs/shop.yaml"
+    spec.write_text(spec.read_text() + "public: true\n")
     with airflow_for(project, kind=WebServer) as airflow, requests.Session() as session:
 
         def ask(query: str) -> float:
@@ -107,7 +107,8 @@ def at_the_endpoint(project: Path, as_command: Cost) -> Iterator[Row]:
         empty = statistics.median(ask("ASK {}") for _ in range(LOOKUPS))
         yield Row("A warm lookup at the endpoint; an empty ASK", f"{lookup * 1000:.1f} ms; {empty * 1000:.1f} ms")
         yield at_most("The lookup / the ASK", lookup / empty, 2)
-        quadflow(project, "run", "shop", "--set", "full=true")
+        spec.write_text(spec.read_text().replace("ex:status", "ex:state"))
+        quadflow(project, "run", "shop")
         yield at_most(
-            "The first lookup after all files were replaced / the command", look_up(777) / as_command.seconds, 1
+            "The first lookup after a commit of all orders / the command", look_up(777) / as_command.seconds, 1
         )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from xml.parsers import expat
 
 import polars as pl
@@ -81,31 +82,32 @@ def _rows(frame: pl.DataFrame, cell: Callable[[pl.Series], pl.Series], separator
         yield pl.select(pl.concat_str(cells, separator=separator, ignore_nulls=True)).to_series()
 
 
-def _joined(texts: pl.Series, separator: str = "") -> bytes:
-    return str(texts.str.join(separator).item()).encode()
+def _joined(texts: pl.Series) -> bytes:
+    return str(texts.str.join("").item()).encode()
 
 
 def _json(frame: pl.DataFrame) -> Iterator[bytes]:
-    def binding(terms: pl.Series) -> pl.Series:
-        column = Column(terms)
-        suffix = pl.lit(column.suffix)
-        language = pl.when(suffix.str.starts_with("@")).then(',"xml:lang":"' + suffix.str.slice(1) + '"')
-        datatype = pl.when(suffix.str.starts_with("^")).then(',"datatype":"' + suffix.str.slice(3).str.head(-1) + '"')
-        kinds = [  # N-Triples escapes a literal as JSON does, and an IRI has nothing that needs an escape.
-            '"uri","value":"' + pl.lit(column.iris) + '"',
-            '"literal","value":"'
-            + pl.lit(where(column.is_literal, column.lexical))
-            + '"'
-            + pl.coalesce(language, datatype, pl.lit("")),
-            '"bnode","value":"' + pl.lit(terms).str.slice(2) + '"',
-        ]
-        return pl.select(f'"{terms.name}":{{"type":' + pl.coalesce(kinds) + "}").to_series()
-
+    """It is one expression for all columns, as the endpoint's many small answers pay for each call of Polars."""
     head = json.dumps({"vars": frame.columns}, ensure_ascii=False, separators=(",", ":"))
     yield f'{{"head":{head},"results":{{"bindings":['.encode()
-    for number, rows in enumerate(_rows(frame, binding, ",")):
-        yield (b"," if number else b"") + _joined("{" + rows + "}", ",")
+    bindings = [_json_binding(name) for name in frame.columns]
+    for start in range(0, frame.height, _PIECE_ROWS):
+        piece = frame.slice(start, _PIECE_ROWS)
+        rows = piece.select(pl.concat_str(bindings, separator=",", ignore_nulls=True)).to_series() if bindings else None
+        texts = [""] * piece.height if rows is None else rows.to_list()
+        yield f"{',' if start else ''}{{{'},{'.join(texts)}}}".encode()
     yield b"]}}"
+
+
+@lru_cache(maxsize=256)
+def _json_binding(name: str) -> pl.Expr:
+    """N-Triples escapes a literal as JSON does, and an IRI has nothing that needs an escape."""
+    term, start = pl.col(name), f'"{name}":{{"type":'
+    typed = term.str.replace(r'"\^\^<([^"]*)>\z', '","datatype":"$1"')
+    literal = f'{start}"literal","value":' + typed.str.replace(r'"@([^"]*)\z', '","xml:lang":"$1"') + "}"
+    iri = f'{start}"uri","value":"' + term.str.strip_chars("<>") + '"}'
+    blank = f'{start}"bnode","value":"' + term.str.slice(2) + '"}'
+    return pl.when(term.str.starts_with('"')).then(literal).when(term.str.starts_with("<")).then(iri).otherwise(blank)
 
 
 def _xml(frame: pl.DataFrame) -> Iterator[bytes]:
