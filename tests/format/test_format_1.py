@@ -8,7 +8,6 @@ import pytest
 
 from quadflow.datasets.version import FORMAT
 from quadflow.errors import QuadflowError
-from quadflow.kinds.cache.caches import caches_in
 from quadflow.kinds.link.review import Review
 from quadflow.kinds.map.uploads import Uploads
 from support.links import triples
@@ -59,7 +58,7 @@ def test_everything_opens(project):
         assert [project.quads(name, entry.number) for entry in history] == versions
     assert list(project.dataset("inbox").current().held) == ["inbox/strange.csv"]
     assert [upload.name for upload in Uploads(project.catalog.storage, "inbox").all()] == ["sent.csv"]
-    assert list(caches_in(project.dataset("sizes").current())) == [f"{EX}sizes"]
+    assert project.dataset("sizes").current().parts["part"].to_list() == [f"{EX}sizes"]
     assert Review(project.catalog, "links").reports()[0].accepted == 1
     project.environment["QUADFLOW_STORAGE"] = project.settings.storage
     assert "many" in project.cli("rejects", "inbox").stdout

@@ -20,7 +20,7 @@ class Service:
 
     def sent(self, name="size"):
         """The first cells of the rows sent since the last look."""
-        found = sorted(next(iter(row.values())) for own, rows in self.calls if own == name for row in rows)
+        found = sorted(next(iter(row.values())) for called, rows in self.calls if called == name for row in rows)
         self.calls = [call for call in self.calls if call[0] != name]
         return found
 
@@ -36,5 +36,5 @@ class Service:
 
 
 def expected(ids, graph=OWN):
-    sizes = {f'<{own}> <size> "{len(own)}"^^<integer> <{graph}>' for own in ids}
-    return sizes | {f'<{own}> <double> "{2 * len(own)}" <{graph}>' for own in ids}
+    sizes = {f'<{thing}> <size> "{len(thing)}"^^<integer> <{graph}>' for thing in ids}
+    return sizes | {f'<{thing}> <double> "{2 * len(thing)}" <{graph}>' for thing in ids}

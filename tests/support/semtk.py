@@ -7,7 +7,6 @@ import polars as pl
 import uvicorn
 
 from quadflow.airflow.launcher import free_port
-from quadflow.core.progress import Progress
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.generators import samples
 from quadflow.generators.functions import generators_in
@@ -126,7 +125,7 @@ class Graph:
         return result
 
     def select(self, nodegroup):
-        return select(self._read(nodegroup), [self.ontologies, Frames("data", self.frames)], {}, Progress())
+        return select(self._read(nodegroup), [self.ontologies, Frames("data", self.frames)], {})
 
     @property
     def triples(self):

@@ -15,12 +15,12 @@ import urllib3
 
 from quadflow.core.connections import Connections
 from quadflow.core.messages import listing, suggest
-from quadflow.core.redaction import masked, remember_address
+from quadflow.core.redaction import MASK, is_secret_name, masked, remember_address
 from quadflow.core.user_code import load_function
 from quadflow.errors import DataError, TransientError, UsageError
 from quadflow.generators.functions import PythonGenerator
 from quadflow.generators.spec import GeneratorSpec
-from quadflow.records.tables import fold
+from quadflow.records.headers import fold
 from quadflow.remote import http
 from quadflow.remote.retries import LONGEST_PAUSE_SECONDS, BusyError, RetryPolicy, status_error
 from quadflow.semtk import envelopes, protocol
@@ -30,6 +30,7 @@ from quadflow.semtk.nodegroups.reading import NodegroupStore, is_path, read_node
 from quadflow.semtk.protocol import Tables
 
 MOST_ANSWER_BYTES = 1 << 30
+_SHORTEST_SECRET = 8  # A shorter one may stand in the data by chance.
 
 
 class Pace:
@@ -59,6 +60,7 @@ class Generator(ABC):
     def __init__(self, spec: GeneratorSpec, pace: Pace) -> None:
         self.spec = spec
         self._pace = pace
+        self._secrets: list[str] = []
 
     def __call__(self, tables: Tables, columns: Collection[str] = ()) -> pl.DataFrame:
         """The generator's answer. It must have `columns`, in any letter case, or else those under `returns`."""
@@ -78,7 +80,17 @@ class Generator(ABC):
             raise DataError(
                 f"The generator {self.spec.label} returned no column {names}.{suggest(lacking[0], table.columns)}"
             )
-        return table
+        return self._without_secrets(table, columns)
+
+    def _without_secrets(self, table: pl.DataFrame, used: Collection[str]) -> pl.DataFrame:
+        """An answer is stored, and a service may quote its caller's login in it, as in an address of its next page."""
+        quoting = [column for column in table if self._secrets and column.str.contains_any(self._secrets).any()]
+        for column in quoting:
+            if fold(column.name) in map(fold, used):
+                raise DataError(
+                    f"The generator {self.spec.label} returned its own login in the column {column.name!r}."
+                )
+        return table.with_columns(column.str.replace_many(self._secrets, [MASK]) for column in quoting)
 
     def nodegroup(self, reference: str, store: NodegroupStore) -> Nodegroup:
         """The generator's own nodegroup of that id, or else the store's. A path names a file of the project."""
@@ -137,6 +149,10 @@ class _Service(Generator):
         self._timeout = spec.timeout
         if "timeout" not in spec.model_fields_set:
             self._timeout = http.HttpOptions.of(self._connection).timeout or spec.timeout
+        if self._connection:
+            secrets = [text for name, text in self._connection.headers.items() if is_secret_name(name)]
+            secrets.append(self._connection.password or "")
+            self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
         remember_address(self._url)  # It may come from one of SemTK's files, and not from the spec's text.
 
     def _generate(self, tables: Tables) -> pl.DataFrame:

@@ -1,7 +1,8 @@
 """Turning a table in memory into quads, by a nodegroup's import spec or by transformations."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -12,20 +13,22 @@ from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
 from quadflow.generators.spec import IngestSpec
 from quadflow.mapping import model
-from quadflow.mapping.engine.indexes import build_index, relevant
-from quadflow.mapping.run import Job, MemorySink, map_import
+from quadflow.mapping.engine.indexes import Indexes
+from quadflow.mapping.lookups import build_indexes
+from quadflow.mapping.run import MappingJob, MemorySink, Sink, map_import
 from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.records.batch import Batch, composed
+from quadflow.records.headers import fold
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FACTS, KEY
-from quadflow.records.tables import BATCH_ROWS, Table, fold
+from quadflow.records.tables import BATCH_ROWS, Table
 from quadflow.semtk.nodegroups.import_specs import ImportOptions, read_import_spec
 from quadflow.semtk.nodegroups.model import Nodegroup
 from quadflow.semtk.nodegroups.schema import Schema
 
 CAUSE, NUMBER = "Failure Cause", "Failure Record Number"
-_FAULTS_SHOWN = 10
+_ROWS_SHOWN = 10
 
 
 class PrecheckError(DataError):
@@ -33,7 +36,7 @@ class PrecheckError(DataError):
 
     def __init__(self, name: str, table: pl.DataFrame) -> None:
         self.table = table
-        lines = [f"row {number}: {cause}" for cause, number in table[CAUSE, NUMBER].head(_FAULTS_SHOWN).iter_rows()]
+        lines = [f"row {number}: {cause}" for cause, number in table[CAUSE, NUMBER].head(_ROWS_SHOWN).iter_rows()]
         super().__init__("\n".join([f"{count(table.height, 'row')} of {name} cannot be ingested, so none is.", *lines]))
 
 
@@ -47,6 +50,7 @@ class Ingested:
 @dataclass(frozen=True)
 class Ingestion:
     mapping: model.Mapping
+    options: ReadOptions = field(default_factory=ReadOptions.model_construct)
 
     @classmethod
     def of_nodegroup(cls, nodegroup: Nodegroup, schema: Schema, on_error: model.OnError = "fail") -> "Ingestion":
@@ -54,18 +58,27 @@ class Ingestion:
 
     @classmethod
     def of(cls, spec: IngestSpec, nodegroup: Callable[[str], Nodegroup], schema: Schema) -> "Ingestion":
-        """`nodegroup` finds one by its id or path."""
+        """The ingestion that a spec states. `nodegroup` finds a nodegroup by its id or path."""
+        options = ReadOptions.model_construct(decimal=spec.decimal, dates=spec.dates)
         if spec.nodegroup:
-            return cls.of_nodegroup(nodegroup(spec.nodegroup), schema)
+            return cls(cls.of_nodegroup(nodegroup(spec.nodegroup), schema).mapping, options)
         rules = tuple(transformation.compile("fail", "add") for transformation in spec.transformations or ())
-        return cls(model.Mapping("transformations", rules))
+        return cls(model.Mapping("transformations", rules), options)
 
     @property
     def columns(self) -> list[str]:
-        """Those that a generator must return."""
+        """The columns that a generator must return."""
         fields = model.find(model.Field, self.mapping)
         names = (used.path.column for used in fields if self.mapping.minds_absence or not used.optional)
         return [name for name in dict.fromkeys(names) if name not in FACTS]
+
+    def looked_up(self, searched: Collection[str]) -> dict[str, set[str]]:
+        """The predicates that its lookups read of each dataset, if `apply` is given these to search."""
+        found: dict[str, set[str]] = {}
+        for index in model.find(model.Index, self.mapping):
+            for name in _datasets_of(index, searched):
+                found.setdefault(name, set()).update(_predicates_of(index))
+        return found
 
     def apply(
         self,
@@ -75,37 +88,41 @@ class Ingestion:
         searched: Mapping[str, Quads],
         so_far: Sequence[pl.DataFrame] = (),
     ) -> Ingested:
-        """Raises `PrecheckError` if any row is bad. `name` is the table's, for messages.
+        """Turn a table into quads. Raises `PrecheckError` if any row is bad. `name` is the table's, for messages.
 
         The same row in the same `scope` gets the same generated IRIs, wherever it stands. URI lookups search all of
         `searched` and `so_far`. A transformation's lookup searches the dataset that it names, or else `so_far` and
         the table itself.
         """
-        file = InputFile(name, Path())
         job = _TableJob(
-            file, "csv", ReadOptions.model_construct(), [self.mapping], blank_prefix(scope), stops=False, table=table
+            InputFile(name, Path()), "csv", self.options, [self.mapping], blank_prefix(scope), stops=False, table=table
         )
-        indexes = list(dict.fromkeys(model.find(model.Index, self.mapping)))
-        first, second = MemorySink(), MemorySink()
-        if any(index.dataset is None for index in indexes):
-            map_import(job, first, None)
 
-        def pieces(index: model.Index) -> list[pl.DataFrame]:
-            if not index.dataset:
-                return [*so_far, *first.frames]
-            if isinstance(index, model.Search):
-                return [*so_far, *_relevant(searched.values(), index)]
-            return _relevant([searched[index.dataset]], index)
+        def add_earlier(sink: Sink, _: Indexes | None) -> None:
+            for quads in so_far:
+                sink.add(quads)
 
-        report = map_import(job, second, {index: build_index(index, pieces(index)) for index in indexes})
+        def stored(index: model.Index) -> list[pl.DataFrame]:
+            scans = (searched[dataset].scan(_predicates_of(index)) for dataset in _datasets_of(index, searched))
+            found = [scan.select("s", "p", "o").collect() for scan in scans]
+            return [*so_far, *found] if isinstance(index, model.PatternIndex) else found
+
+        made = MemorySink()
+        report = map_import(
+            job, made, build_indexes(self.mapping.rules, [add_earlier, partial(map_import, job)], stored)
+        )
         if not (failures := report.rejects.filter(pl.col("action") == "fail")).is_empty():
             raise PrecheckError(name, _error_table(table, failures))
-        quads = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *second.frames])
+        quads = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *made.frames])
         return Ingested(quads, report.lacking, _error_table(table, report.rejects))
 
 
-def _relevant(sources: Iterable[Quads], index: model.Index) -> list[pl.DataFrame]:
-    return [relevant(quads, [index]) for source in sources for quads in source.frames(["s", "p", "o"])]
+def _datasets_of(index: model.Index, searched: Collection[str]) -> Collection[str]:
+    return searched if isinstance(index, model.PatternIndex) else index.datasets
+
+
+def _predicates_of(index: model.Index) -> set[str]:
+    return {f"<{iri}>" for iri in index.predicates}
 
 
 def _error_table(table: pl.DataFrame, rejects: pl.DataFrame) -> pl.DataFrame:
@@ -120,7 +137,7 @@ def _error_table(table: pl.DataFrame, rejects: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class _TableJob(Job):
+class _TableJob(MappingJob):
     table: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def batches(self) -> Iterator[Batch]:

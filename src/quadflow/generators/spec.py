@@ -1,7 +1,7 @@
 """How a spec names a generator, and says what becomes of its table."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -65,6 +65,10 @@ class IngestSpec(Model):
     """A nodegroup with an import spec: an id, known to the generator or the store, or the path of a `.json` file."""
     transformations: list[TransformationSpec] | None = Field(None, min_length=1)
     """Nodes and edges to make from each row, as in a mapping of `kind: map`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for numbers such as 1,234 that the rest of the answer does not settle."""
+    dates: Literal["day-first", "month-first", "serial"] | None = None
+    """The order in dates such as 03/04/2024, where the answer does not settle it; or `serial` for Excel's numbers."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

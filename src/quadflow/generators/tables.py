@@ -4,14 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
-from pyoxigraph import QueryResultsFormat, QuerySolutions
 
-from quadflow.core.columns import content_sum
-from quadflow.core.progress import Progress
+from quadflow.core.hashing import content_sum
 from quadflow.core.text import InputFile
-from quadflow.datasets.version import Quads
+from quadflow.datasets.version import FileReaders, Quads
 from quadflow.errors import DataError
-from quadflow.query.local import answer
+from quadflow.rdf.spelling import QUAD_SCHEMA
+from quadflow.records.batch import refuse_error_cells
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import field_path
 from quadflow.records.reading import Expectations, only_content, read_records
@@ -20,6 +19,9 @@ from quadflow.semtk.nodegroups.model import Nodegroup
 from quadflow.semtk.nodegroups.schema import Schema
 from quadflow.semtk.nodegroups.sparql import select_query
 from quadflow.semtk.protocol import text_table
+from quadflow.sparql.engine.answers import Rows, answer
+from quadflow.sparql.parser import parse
+from quadflow.sparql.results import plain_texts
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,31 @@ class Frames:
     def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         return (quads.select(columns or pl.all()) for quads in self.pieces)
 
+    @property
+    def predicates(self) -> dict[str, int]:
+        return dict(self.scan().group_by("p").len().collect().iter_rows())
 
-def select(
-    query: str | Nodegroup, sources: Sequence[Quads], prefixes: dict[str, str], progress: Progress
-) -> pl.DataFrame:
-    """The rows of a SELECT query as plain text: IRIs without brackets, and literals without their types."""
-    text = query if isinstance(query, str) else select_query(query, Schema(sources))
-    solutions = answer(text, sources, prefixes, progress)
-    if not isinstance(solutions, QuerySolutions) or not solutions.variables:
+    def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        rows = pl.concat(
+            [pl.DataFrame(schema=QUAD_SCHEMA), *(quads.select(*QUAD_SCHEMA) for quads in self.pieces)]
+        ).lazy()
+        return rows if predicates is None else rows.filter(pl.col("p").is_in(list(predicates)))
+
+    def readers(self) -> FileReaders:
+        return {self.data_id: self.scan().collect().select}
+
+
+def select(query: str | Nodegroup, sources: Sequence[Quads], prefixes: dict[str, str]) -> pl.DataFrame:
+    """The rows of a SELECT query or a nodegroup, as a generator gets them."""
+    rows = answer(parse(query if isinstance(query, str) else select_query(query, Schema(sources)), prefixes), sources)
+    if not isinstance(rows, Rows) or not rows.frame.width:
         raise DataError("A table needs a SELECT query with at least one variable.")
-    content = solutions.serialize(format=QueryResultsFormat.CSV)
-    del solutions  # They must be freed by this thread, and the parser's exceptions keep this frame alive.
-    assert content
-    return text_table(pl.read_csv(content, infer_schema=False))
+    return plain_table(rows.frame)
+
+
+def plain_table(terms: pl.DataFrame) -> pl.DataFrame:
+    """Terms as plain text: IRIs without brackets, and literals as they are spelled, without their types."""
+    return text_table(pl.DataFrame([plain_texts(column) for column in terms]))
 
 
 def read_file(file: InputFile, expected: Collection[str] = (), options: ReadOptions | None = None) -> pl.DataFrame:
@@ -63,6 +77,7 @@ def read_file(file: InputFile, expected: Collection[str] = (), options: ReadOpti
     for batch in read_records(content.file, content.format, options, Expectations(expected)):
         paths = {name: field_path(column_path(name) if batch.has_header else name) for name in batch.field_names()}
         cells = batch.cells(None, list(paths.values()))
+        refuse_error_cells(file.name, batch, cells, options.null_values)
         if len(cells.item) > len(batch):
             raise DataError(f"{file.name} is not a table: its records hold lists.")
         pieces.append(pl.DataFrame({name: cells.text[path] for name, path in paths.items()}))

@@ -7,7 +7,6 @@ import pytest
 import requests
 
 from quadflow.airflow.launcher import free_port
-from quadflow.core.progress import Progress
 from quadflow.errors import SpecError, UsageError
 from quadflow.generators.tables import select
 from quadflow.semtk import envelopes
@@ -43,8 +42,8 @@ def test_the_example(project, sample_generators, http, ending):
     project.write(f"include/specs/data.{ending}", sample_cache_spec(ending, http.url))
 
     def ask(name, *datasets):
-        sources = [project.catalog.read(own) for own in ["ontologies", "airports", "aircraft", *datasets]]
-        return select(NodegroupStore(corpus("semtk/fdc/cache")).get(f"{name}.json"), sources, {}, Progress())
+        sources = [project.catalog.read(dataset) for dataset in ["ontologies", "airports", "aircraft", *datasets]]
+        return select(NodegroupStore(corpus("semtk/fdc/cache")).get(f"{name}.json"), sources, {})
 
     assert len(project.compile().model.specs("data")["sampleSpec"]) == 2
     (row,) = ask("fdc_cache_aircraft_select").to_dicts()

@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from quadflow.core.progress import Progress
 from quadflow.errors import DataError, UsageError
 from quadflow.generators.tables import select
 from quadflow.semtk.nodegroups.constraints import constrained
@@ -140,4 +139,4 @@ def test_the_store_reads_ids_and_paths(project):
 
 def test_a_querys_cells_arrive_as_they_are():
     query = r'SELECT ?v { VALUES ?v { UNDEF "007" " a,\"b\"\r\nc " "#" "null" UNDEF } }'
-    assert select(query, [], {}, Progress())["v"].to_list() == [None, "007", ' a,"b"\r\nc ', "#", "null", None]
+    assert select(query, [], {})["v"].to_list() == [None, "007", ' a,"b"\r\nc ', "#", "null", None]

@@ -5,12 +5,16 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="cache",
     model="quadflow.kinds.cache.spec:CacheSpec",
-    engine=1,
+    engine=2,
+    state_version=2,
+    upgrade="quadflow.kinds.cache.format1:upgrade",
     foreign={
         ".owl": lambda file: {"kind": "cache", "semtk": file},
         ".sadl": lambda file: {"kind": "cache", "semtk": file},
     },
     folders=("caches",),
+    check="quadflow.kinds.cache.checks:check",
+    notices="quadflow.kinds.cache.notices:notices",
     commands=(
         "quadflow.kinds.cache.commands:caches",
         "quadflow.kinds.cache.commands:precheck",

@@ -3,7 +3,7 @@
 import time
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,7 @@ from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.text import InputFile
 from quadflow.errors import UsageError
 from quadflow.runtime.steps import run_plan
+from quadflow.specs.spec import Spec
 
 
 def caches(
@@ -27,20 +28,20 @@ def caches(
     from quadflow.kinds.cache.spec import CacheSpec
 
     workspace = TerminalWorkspace()
-    spec = workspace.specs.outline(name)
+    spec: Spec[Any] = workspace.specs.outline(name)
     if not isinstance(spec.model, CacheSpec):
         raise UsageError(f"{name} is of kind {spec.model.kind}, and this command is for kind cache.")
-    jobs = Jobs(workspace.catalog.storage, name)
+    jobs = Jobs(workspace.storage, spec)
     if enable:
         jobs.enable_all()
     if drop:
         tell(f"{name}: {run_plan(workspace.context(spec, {'drop': drop}))['summary']}")
-    for spec_id in filter(jobs.is_disabled, spec.model.specs(name)):
+    for spec_id in sorted(jobs.disabled()):
         tell(f"{spec_id} is disabled. `--enable` undoes that.")
-    rows = [
-        (own.graph, own.spec_id, timedelta(seconds=max(int(time.time() - own.loaded), 0)), own.quads, own.sample)
-        for own in caches_in(workspace.catalog.dataset(name).current()).values()
-    ]
+    rows = []
+    for graph, cache in caches_in(workspace.version(name)).items():
+        age = timedelta(seconds=max(int(time.time() - cache.details.loaded), 0))
+        rows.append((graph, cache.details.spec_id, age, cache.quads, cache.details.sample))
     show_table(["graph", "spec", "age", "quads", "bootstrap"], rows)
 
 

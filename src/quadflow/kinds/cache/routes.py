@@ -3,33 +3,47 @@
 import asyncio
 import json
 import time
+import uuid
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
+import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from quadflow.core.messages import excerpt
+from quadflow.core.messages import excerpt, listing, suggest
 from quadflow.core.redaction import redacted
 from quadflow.errors import DataError, QuadflowError, UsageError
-from quadflow.kinds.cache.jobs import Jobs
+from quadflow.kinds.cache.jobs import Jobs, job_message, run_id_of
 from quadflow.kinds.cache.semtk_connections import resolve
-from quadflow.kinds.cache.semtk_jobs import Job, enabled_specs, find_job, find_spec, start_job
+from quadflow.kinds.cache.spec import CacheSpec
+from quadflow.runtime.registry import open_specs
+from quadflow.runtime.runs import Runs
 from quadflow.semtk.envelopes import checked_table, failure, success, table_success
+from quadflow.specs.spec import Spec
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.protocol import body_of
-from quadflow.web.runs import require_may_run
+from quadflow.web.runs import find_run, require_may_run, start_run
 
 MOST_BODY_BYTES = 64 << 20
 LONGEST_WAIT_SECONDS = 120
 _Json = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class _JobStatus:
+    status: str
+    percent: int
+    message: str
+
+
 class _Enveloping(APIRoute):
+    """A route whose errors are failure envelopes with the status 200."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -46,13 +60,20 @@ router = APIRouter(prefix="/semtk", route_class=_Enveloping)
 
 
 async def _parameters(request: Request) -> _Json:
-    """From the address, and from a body that is JSON or a form."""
+    """A call's parameters: from the address, and from a body that is JSON or a form."""
     content = await body_of(request, MOST_BODY_BYTES, "Bootstrap from a file instead.")
     is_form = "form-urlencoded" in request.headers.get("content-type", "") and not content.startswith(b"{")
-    body = dict(parse_qsl(content.decode(errors="replace"))) if is_form else _decoded(content or "{}", "The body")
+    body = _form(content) if is_form else _decoded(content or "{}", "The body")
     if not isinstance(body, dict):
         raise UsageError("The body must be a JSON object.")
     return {**request.query_params, **body}
+
+
+def _form(content: bytes) -> _Json:
+    try:
+        return dict(parse_qsl(content.decode(), errors="strict"))
+    except UnicodeError:
+        raise UsageError("The body is not UTF-8 text.") from None
 
 
 Parameters = Annotated[_Json, Depends(_parameters)]
@@ -68,7 +89,7 @@ def cache_list(parameters: Parameters, visitor: VisitorDep) -> _Json:
     values = _encoded(parameters, "valueList")
     if not isinstance(values, list):
         raise UsageError("`valueList` must be a list.")
-    rows = [[json.dumps(value) if isinstance(value, int | float) else value] for value in values]
+    rows = [[json.dumps(value) if isinstance(value, int) else value] for value in values]
     return _start(
         parameters, visitor, {"col_names": [_text(parameters, "valueName")], "col_type": ["String"], "rows": rows}
     )
@@ -81,17 +102,17 @@ def run_spec(parameters: Parameters, visitor: VisitorDep) -> _Json:
 
 @router.post("/utility/fdc/getFdcCacheSpecList")
 def list_specs(visitor: VisitorDep) -> _Json:
-    return table_success(["specId"], [[spec_id] for spec_id in sorted({spec.id for spec in enabled_specs(visitor)})])
+    return table_success(["specId"], [[spec_id] for spec_id in sorted(_enabled_specs(visitor))])
 
 
 @router.post("/utility/fdc/deleteFdcCacheSpec")
 def delete_spec(parameters: Parameters, visitor: VisitorDep) -> _Json:
     spec_id = _text(parameters, "specId")
-    specs = [spec for spec in enabled_specs(visitor) if spec.id == spec_id]
+    specs = _enabled_specs(visitor).get(spec_id, [])
     for spec in specs:
         visitor.require_edit(spec.name)
     for spec in specs:
-        Jobs(visitor.workspace.storage, spec.name).disable(spec.id)
+        Jobs(visitor.workspace.storage, spec).disable(spec_id)
     return success()
 
 
@@ -123,7 +144,8 @@ async def wait(parameters: Parameters, visitor: VisitorDep) -> _Json:
 
 
 def _start(parameters: _Json, visitor: Visitor, table: Any) -> _Json:
-    spec = find_spec(_text(parameters, "specId"), visitor)
+    spec_id = _text(parameters, "specId")
+    spec = _find_spec(spec_id, visitor)
     require_may_run(visitor, spec.name)
     graph, request = resolve(_encoded(parameters, "conn"), spec.model, visitor)
     if table is not None:
@@ -132,12 +154,60 @@ def _start(parameters: _Json, visitor: Visitor, table: Any) -> _Json:
         except DataError as error:
             raise UsageError(f"The bootstrap cannot be used: {error}.") from None
     max_age = _number(parameters, "recacheAfterSec", _number(parameters, "maxAgeSeconds", 0))
-    conf = {"graph": graph, "max_age": max_age, "allow_shrink": str(parameters.get("allowShrink")).lower() == "true"}
-    return success(JobId=start_job(spec, conf, replace(request, table=table), visitor))
+    allow_shrink = str(parameters.get("allowShrink")).lower() == "true"
+    conf = {"graph": graph, "max_age": max_age, "allow_shrink": allow_shrink, "spec_id": spec_id}
+    job_id = str(uuid.uuid4())
+    run_id = run_id_of(job_id)
+    assert run_id
+    Jobs(visitor.workspace.storage, spec).save(run_id, msgspec.structs.replace(request, table=table))
+    start_run(visitor, spec.name, conf, run_id, by_api=True)
+    return success(JobId=job_id)
 
 
-def _job(parameters: _Json, visitor: Visitor) -> Job:
-    return find_job(_text(parameters, "jobID" if "jobID" in parameters else "jobId"), visitor)
+def _enabled_specs(visitor: Visitor) -> dict[str, list[Spec[CacheSpec]]]:
+    """The cache specs that the visitor may see, by id. They are read anew, since ids may be in other files."""
+    found: dict[str, list[Spec[CacheSpec]]] = {}
+    spec: Spec[Any]
+    for spec in open_specs(visitor.workspace.settings.project).valid.values():
+        if isinstance(spec.model, CacheSpec) and visitor.may_read(spec.name):
+            for spec_id in spec.model.specs(spec.name).keys() - Jobs(visitor.workspace.storage, spec).disabled():
+                found.setdefault(spec_id, []).append(spec)
+    return found
+
+
+def _find_spec(spec_id: str, visitor: Visitor) -> Spec[CacheSpec]:
+    specs = _enabled_specs(visitor)
+    if spec_id not in specs:
+        raise UsageError(f"There is no cache spec {excerpt(spec_id)}.{suggest(spec_id[:200], sorted(specs))}")
+    if len(specs[spec_id]) > 1:
+        names = listing(spec.name for spec in specs[spec_id])
+        raise UsageError(f"The specs {names} all have the id {spec_id!r}. Keep one.")
+    return specs[spec_id][0]
+
+
+def _job(parameters: _Json, visitor: Visitor) -> _JobStatus:
+    job_id, storage = _text(parameters, "jobID" if "jobID" in parameters else "jobId"), visitor.workspace.storage
+    run_id = run_id_of(job_id)
+    if not run_id or not (run := find_run(visitor, run_id)):
+        raise UsageError(f"There is no job {excerpt(job_id)}.")
+    message = job_message(storage, run.spec, run_id)
+    if run.state == "success":
+        return _JobStatus("Success", 100, message or "")
+    if run.state == "failed":
+        last = Runs(storage, run.spec).failure()
+        if last and last.run_id == run_id:
+            message = last.message
+        failed = listing(task for task, state in run.tasks.items() if state == "failed") or "The run"
+        return _JobStatus("Failure", 100, message or f"{failed} failed. See its log in Airflow.")
+    if run.is_paused:
+        doing = "The DAG is paused"
+    elif "up_for_retry" in run.tasks.values():
+        doing = f"Will try again. {message or ''}".strip()
+    else:
+        running = (f"Running {task}" for task, state in run.tasks.items() if state == "running")
+        doing = next(running, "Waiting for Airflow")
+    done = sum(state in ("success", "skipped") for state in run.tasks.values())
+    return _JobStatus("InProgress", min(100 * done // max(len(run.tasks), 1), 99), doing)
 
 
 def _text(parameters: _Json, name: str) -> str:
@@ -163,6 +233,6 @@ def _encoded(parameters: _Json, name: str) -> Any:
 
 def _decoded(text: str | bytes, what: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=str)  # A float would respell 4.50, and round long numbers.
     except (ValueError, RecursionError):
         raise UsageError(f"{what} is not valid JSON.") from None

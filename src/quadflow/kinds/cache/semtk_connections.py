@@ -8,7 +8,7 @@ from quadflow.airflow.connections import from_airflow
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import UsageError
-from quadflow.kinds.cache.jobs import Request
+from quadflow.kinds.cache.jobs import JobRequest, StoreGraph
 from quadflow.kinds.cache.spec import CacheSpec
 from quadflow.rdf.terms import iri_fault
 from quadflow.remote.http import base_url
@@ -19,12 +19,12 @@ _DEFAULT_GRAPH = "uri://DefaultGraph"
 
 
 @dataclass(frozen=True)
-class _Graph:
+class _SemtkGraph:
     url: str
     name: str
 
 
-def resolve(conn: Any, spec: CacheSpec, visitor: Visitor) -> tuple[str, Request]:
+def resolve(conn: Any, spec: CacheSpec, visitor: Visitor) -> tuple[str, JobRequest]:
     """The graph to fill, and where a run may read and write."""
     (target, *data), model = _graphs(conn)
     if target.name == _DEFAULT_GRAPH or iri_fault(target.name):
@@ -44,11 +44,11 @@ def resolve(conn: Any, spec: CacheSpec, visitor: Visitor) -> tuple[str, Request]
         elif graph.name == _DEFAULT_GRAPH or iri_fault(graph.name):
             raise UsageError(f"Only a store's named graphs can be read, and {excerpt(graph.name)} is none.")
         else:
-            store_graphs.append([conn_id, graph.name])
-    return target.name, Request(None, datasets, store_graphs, _store(target.url, spec))
+            store_graphs.append(StoreGraph(conn_id, graph.name))
+    return target.name, JobRequest(None, datasets, store_graphs, _store(target.url, spec))
 
 
-def _graphs(conn: Any) -> tuple[list[_Graph], list[_Graph]]:
+def _graphs(conn: Any) -> tuple[list[_SemtkGraph], list[_SemtkGraph]]:
     """The data graphs and the model graphs, from either of a connection's two forms."""
     try:
         if "dsURL" in conn:
@@ -58,12 +58,13 @@ def _graphs(conn: Any) -> tuple[list[_Graph], list[_Graph]]:
             )
         else:
             data, model = [conn["data"][0], *conn["data"][1:]], conn.get("model", [])
-        first, second = (
-            [_Graph(str(o["url"]), str(o.get("graph") or o["dataset"])) for o in own] for own in (data, model)
-        )
+        return [_graph(stated) for stated in data], [_graph(stated) for stated in model]
     except (LookupError, TypeError, AttributeError):
         raise UsageError("`conn` needs a list `data` of at least one graph, each with its `url` and `graph`.") from None
-    return first, second
+
+
+def _graph(stated: Any) -> _SemtkGraph:
+    return _SemtkGraph(str(stated["url"]), str(stated.get("graph") or stated["dataset"]))
 
 
 def _store(url: str, spec: CacheSpec) -> str | None:
@@ -74,7 +75,7 @@ def _store(url: str, spec: CacheSpec) -> str | None:
         endpoints = [store.graph_store_url, store.query_url, store.update_url]
         database = store.graph_store_url.removesuffix(store.product.graph_store)
         if url == conn_id or _plain(url) in [
-            _plain(own) for own in [base_url(connection), database, *endpoints] if own
+            _plain(known) for known in [base_url(connection), database, *endpoints] if known
         ]:
             return conn_id
     if url == "quadflow" or "quadflow" in _plain(url).split("/")[3:]:
@@ -85,7 +86,7 @@ def _store(url: str, spec: CacheSpec) -> str | None:
 
 
 def _plain(url: str) -> str:
-    """Without a login, a query and a closing slash."""
+    """An address without a login, a query and a closing slash."""
     try:
         parts = urlsplit(url)
     except ValueError:

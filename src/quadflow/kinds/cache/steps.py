@@ -1,182 +1,436 @@
 """The steps of a cache's run: bootstrap, then query, generate and ingest for each of its steps, then commit."""
 
-from collections.abc import Callable
-from dataclasses import asdict, replace
-from typing import Any
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Literal, TypeVar
 
+import msgspec
 import polars as pl
 
-from quadflow.core.messages import count
-from quadflow.datasets.writer import FILE_ROWS, Part, Staged
-from quadflow.errors import DataError
+from quadflow.core.hashing import fingerprint
+from quadflow.core.messages import count, listing, suggest
+from quadflow.core.redaction import masked
+from quadflow.datasets.writer import FILE_ROWS, Part, PartWriter
+from quadflow.errors import DataError, QuadflowError, ShrinkError, UsageError
 from quadflow.generators.ingestion import CAUSE, PrecheckError
 from quadflow.kinds.cache import stores
-from quadflow.kinds.cache.caches import Cache, caches_in
-from quadflow.kinds.cache.jobs import Jobs, folder_of
-from quadflow.kinds.cache.loading import Load, reporting
-from quadflow.kinds.cache.spec import PHASES, CacheSpec, step_names
-from quadflow.kinds.cache.starting import start
+from quadflow.kinds.cache.bootstrap import bootstrap_table, given_bootstrap, table_digest
+from quadflow.kinds.cache.caches import (
+    OWN,
+    Cache,
+    StepRecord,
+    StoredCache,
+    caches_in,
+    caches_of,
+    default_graph,
+    refuse_if_taken,
+)
+from quadflow.kinds.cache.jobs import JobRequest, Jobs, folder_of
+from quadflow.kinds.cache.load import STORE_QUADS, CacheLoad, LoadFootprint, LoadPlan
+from quadflow.kinds.cache.spec import BOOTSTRAP, DROP, GRAPH, SPEC_ID, CacheSpec, StepSpec
+from quadflow.rdf.terms import iri_fault
+from quadflow.rdf.vocabulary import lengthen
 from quadflow.records.reports import report_csv
-from quadflow.runtime.build import Build
-from quadflow.runtime.context import Context
-from quadflow.runtime.stops import ALLOW_SHRINK
+from quadflow.runtime.context import Context, StepResult
+from quadflow.runtime.guard import GUARDED_QUADS
+from quadflow.runtime.start import still_staged
+from quadflow.runtime.state import as_seen_by
+from quadflow.semtk.protocol import read_table
 from quadflow.specs.plan import Outcome, Status
 
-_Result = dict[str, Any]
+R = TypeVar("R", bound=StepResult)
 
 
-def bootstrap(context: Context[CacheSpec]) -> _Result:
-    with reporting(context):
-        return start(context)
+class PendingCache(msgspec.Struct, frozen=True):
+    """A cache that is being loaded."""
+
+    plan: LoadPlan
+    fingerprint: str
+    details: Cache
 
 
-def _phase(work: Callable[[Load, int], _Result]) -> Callable[[Context[CacheSpec]], _Result]:
-    """A phase of whichever step is next. It does nothing unless a cache is being loaded."""
+class RunDecision(StepResult):
+    """What a run does. It has the defaults if the dataset is restored, since the first step is then skipped."""
 
-    def run(context: Context[CacheSpec]) -> _Result:
-        number = (len(context.results) - 1) // len(PHASES)
-        if context.results["bootstrap"]["action"] != "load":
-            return {}
-        with reporting(context):
-            load = _resumed(context)
-        if number >= len(load.steps):
-            return {}
-        with reporting(context, step_names(load.steps)[number]):
+    action: Literal["load", "drop", "none"] = "none"
+    message: str = ""
+    graph: str = ""
+    pending: PendingCache | None = None
+    target_store: str | None = None
+
+
+class QueryResult(StepResult):
+    footprint: LoadFootprint
+
+
+class GenerateResult(StepResult):
+    given: int
+    returned: int
+    oldest: float | None  # When the oldest reused row was fetched, if the cache's age depends on it.
+
+
+class IngestResult(StepResult):
+    footprint: LoadFootprint
+    quads: int
+    skipped: int
+
+
+def bootstrap(context: Context[CacheSpec]) -> RunDecision:
+    with _reporting(context):
+        name, jobs = context.spec.name, Jobs(context.storage, context.spec)
+        specs = context.spec.model.specs(name)
+        spec_id = context.parameter(SPEC_ID) or next(iter(specs))
+        if spec_id not in specs:
+            raise UsageError(f"There is no spec with the id {spec_id!r}.{suggest(spec_id, specs)}")
+        request = jobs.request(context.run_id)
+        if context.parameter(DROP).strip():
+            return _decide_drop(context)
+        if spec_id in jobs.disabled():
+            message = f"{spec_id} is disabled until `quadflow caches {name} --enable`"
+            if request:
+                raise UsageError(f"The spec {message}.")
+            return RunDecision(message=message)
+        return _decide_load(context, spec_id, request or JobRequest())
+
+
+def _decide_drop(context: Context[CacheSpec]) -> RunDecision:
+    graph, caches = _graph_parameter(context, context.parameter(DROP), DROP.name), _caches(context)
+    for home, cache in caches.items():
+        if graph in (home, cache.part):
+            return RunDecision(action="drop", graph=home, message=f"dropped <{graph}>")
+    raise UsageError(f"No cache is in the graph <{graph}>.{suggest(graph, caches)}")
+
+
+def _decide_load(context: Context[CacheSpec], spec_id: str, request: JobRequest) -> RunDecision:
+    started, max_age = time.time(), context.parameter(context.spec.model.max_age_parameter)
+    if max_age < 0:
+        raise UsageError(f"The parameter max_age is {max_age}. Give seconds, from 0.")
+    datasets = list(dict.fromkeys([*context.spec.model.datasets, *request.datasets]))
+    for name in datasets:
+        context.read(name)  # Only the first step can fix the version of a dataset that the plan does not name.
+    if request.store_graphs:
+        context.staging.put_frame(STORE_QUADS, stores.read_graphs(request.store_graphs, context.connections))
+    load, caches = CacheLoad(context, LoadPlan(spec_id, datasets, bool(request.store_graphs))), _caches(context)
+    table = _first_table(load, request)
+    digest = table_digest(table, [cache.details.bootstrap for cache in caches.values()])
+    is_given = request.table is not None or bool(context.parameter(BOOTSTRAP))
+    named_graph = _graph_parameter(context, context.parameter(GRAPH), GRAPH.name)
+    details = Cache(
+        spec_id=spec_id,
+        bootstrap=digest if is_given else OWN,
+        has_named_graph=bool(named_graph),
+        loaded=started,
+        sample=_sample(table),
+    )
+    graph = _graph_for(context, details, named_graph)
+    if request.target_store:
+        stores.copy_of(context, request.target_store, graph).refuse_if_foreign()
+    pending = PendingCache(load.plan, load.fingerprint(digest, sorted(request.store_graphs)), details)
+    if old := caches.get(graph):
+        age = started - old.details.loaded
+        is_same = old.fingerprint == pending.fingerprint and not context.start.is_repair
+        if is_same and 0 <= age < max_age and load.is_unchanged(old.details.reads):
+            message = f"previously cached {count(int(age), 'second')} ago in <{graph}>"
+            return RunDecision(graph=graph, message=message, target_store=request.target_store)
+        context.guard.check("The bootstrap", old.details.steps[0].given, table.height, "rows", made_from=datasets)
+    if context.dry_run:
+        return RunDecision(message=f"would load <{graph}> from {count(table.height, 'row')}")
+    context.staging.put_frame("input-0.parquet", table)
+    message = f"Successfully cached data in <{graph}>"
+    return RunDecision(action="load", graph=graph, message=message, pending=pending, target_store=request.target_store)
+
+
+def _first_table(load: CacheLoad, request: JobRequest) -> pl.DataFrame:
+    context, root = load.context, load.context.settings.project
+    if request.table is not None:
+        table = read_table(request.table)
+    elif given := context.parameter(BOOTSTRAP):
+        table = bootstrap_table(given_bootstrap(given, root), root, load.ask)
+    elif context.spec.model.bootstrap:
+        table = bootstrap_table(context.spec.model.bootstrap, root, load.ask)
+    else:
+        with _reporting(context, load.step_name(0)):
+            table = load.input_of(0)
+    if not table.width:
+        raise UsageError('The bootstrap has no columns. For a table without rows, give {"values": {"COLUMN": []}}.')
+    return table
+
+
+def _sample(table: pl.DataFrame) -> str:
+    size = count(table.height, "row")
+    cells = [masked(cell)[:40] for cell in table.to_series().head(3) if cell]
+    sample = f"{size}: {listing(cells)}" if cells else size
+    return f"{sample}, ..." if table.height > 3 else sample
+
+
+def _graph_for(context: Context[CacheSpec], new: Cache, named: str) -> str:
+    """The graph that a cache goes into, unless something else is there."""
+    name, model = context.spec.name, context.spec.model
+    specs = model.specs(name)
+    is_first_spec = new.spec_id == next(iter(specs))
+    if not named and new.bootstrap == OWN and is_first_spec:
+        named = model.graph or ""
+    graph = named or default_graph(name, None if is_first_spec else new.spec_id, new.bootstrap)
+    if stored := _caches(context).get(graph):
+        old = stored.details
+        # A cache whose spec has left the file is nobody's, and gives way.
+        if old.bootstrap != new.bootstrap or (old.spec_id != new.spec_id and old.spec_id in specs):
+            raise UsageError(
+                f"The graph <{graph}> holds a different cache: that of {old.spec_id} for {old.sample}. Name another "
+                f"graph, or drop that cache with `quadflow caches {name} --drop {graph}`."
+            )
+    elif named:
+        refuse_if_taken(graph, context.catalog, name)
+    return graph
+
+
+def _graph_parameter(context: Context[CacheSpec], text: str, parameter: str) -> str:
+    graph = lengthen(text.strip(), context.spec.model.all_prefixes)
+    if graph and (cause := iri_fault(graph)):
+        raise UsageError(f"The parameter {parameter} is {text!r}, which is not a graph's IRI: {cause}.")
+    return graph
+
+
+def _phase(work: Callable[[CacheLoad, int], R]) -> Callable[[Context[CacheSpec]], R | None]:
+    """Make a task of a function of the load and a step's number. It does nothing unless a cache is being loaded."""
+
+    @wraps(work)
+    def run(context: Context[CacheSpec]) -> R | None:
+        assert context.step
+        pending, number = _decision(context).pending, context.step.argument
+        if not pending:
+            return None
+        load = CacheLoad(context, pending.plan)
+        if number >= len(load.steps):  # The DAG has the tasks of the file's longest spec.
+            return None
+        with _reporting(context, load.step_name(number)):
             return work(load, number)
 
     return run
 
 
 @_phase
-def query(load: Load, number: int) -> _Result:
-    table = load.input_of(number) if number else load.build.staged_frame("input-0.parquet")
-    load.build.staging.put_frame(f"input-{number}.parquet", table)
-    return {"rows": table.height}
+def query(load: CacheLoad, number: int) -> QueryResult:
+    if number:  # The first step's table is the bootstrap.
+        load.context.staging.put_frame(f"input-{number}.parquet", load.input_of(number))
+    return QueryResult(load.footprint)
 
 
 @_phase
-def generate(load: Load, number: int) -> _Result:
-    context, step, table = load.context, load.steps[number], load.build.staged_frame(f"input-{number}.parquet")
-    generator = load.generator(step)
-    columns = list(dict.fromkeys(name for own in load.ingestions(step, generator) for name in own.columns))
+def generate(load: CacheLoad, number: int) -> GenerateResult:
+    context, step = load.context, load.steps[number]
+    table, generator, memo = context.staged_frame(f"input-{number}.parquet"), load.generator(step), load.memo(step)
+    columns = list(dict.fromkeys(name for ingestion in load.ingestions(step, generator) for name in ingestion.columns))
     oldest = None
-    if answers := load.answers(step):
-        stated, max_age = answers.spec.max_age, context.parameters["max_age"]
-        ages = (max_age, max(max_age, context.spec.model.max_age)) if stated is None else (stated, stated)
-        answer = answers.complete(generator, table, columns, load.build.id, ages, context.progress)
-        # Reused rows must not outlive the maximum age inside a cache that counts as new.
-        output, oldest = answer.table, answer.oldest if stated is None else None
+    if memo:
+        if memo.spec.max_age is None:  # A run that wants newer rows must not discard those that other caches may reuse.
+            reused = context.parameter(context.spec.model.max_age_parameter)
+            kept = max(reused, context.spec.model.max_age)
+        else:
+            reused = kept = memo.spec.max_age
+        answer = memo.complete(generator, table, columns, context.start.id, reused, kept, context.progress)
+        output = answer.table
+        if memo.spec.max_age is None:  # Reused rows must not outlive the maximum age in a cache that counts as new.
+            oldest = answer.oldest
     else:
         output = generator({1: table}, columns)
     context.progress.note(f"{generator.spec.label} gave {count(output.height, 'row')} for {table.height:,}")
-    _check_shrinkage(load, number, table.height, output.height)
-    load.build.staging.put_frame(f"output-{number}.parquet", output)
-    return {"given": table.height, "returned": output.height, "oldest": oldest}
+    try:
+        _guard_answer(load, number, table.height, output.height)
+    except ShrinkError:
+        if memo:  # Or the next run would take the service's silence from the saved answers.
+            memo.clear()
+        raise
+    context.staging.put_frame(f"output-{number}.parquet", output)
+    return GenerateResult(table.height, output.height, oldest)
+
+
+def _guard_answer(load: CacheLoad, number: int, given: int, returned: int) -> None:
+    """Compare a generator's answer with its last. No edit to the spec explains a loss, but a smaller input does."""
+    context, step = load.context, load.steps[number]
+    old = _caches(context).get(_decision(context).graph)
+    if not old:
+        return
+    same_place = [record for record in old.details.steps[number : number + 1] if record.generator is None]
+    earlier_uses = sum(_address(other) == _address(step) for other in load.steps[:number])
+    records = (
+        same_place or [record for record in old.details.steps if record.generator == _address(step)][earlier_uses:]
+    )
+    if not records:
+        return
+    what, expected = f"The answer of {step.generator.label}", records[0].returned
+    if given < records[0].given:
+        what, expected = f"{what}, in proportion to its input,", expected * given // records[0].given
+    context.guard.check(what, expected, returned, "rows", guarded_from=0, is_same_source=True)
+
+
+def _address(step: StepSpec) -> str:
+    return fingerprint(step.generator.url, step.generator.connection, step.generator.python)
 
 
 @_phase
-def ingest(load: Load, number: int) -> _Result:
-    context, step, table = load.context, load.steps[number], load.build.staged_frame(f"output-{number}.parquet")
-    name, so_far = step_names(load.steps)[number], load.quads_before(number)
-    searched = load.sources | {own: load.build.read(own) for spec in step.ingest for own in spec.datasets}
-    report, skipped = f"errors/{name}.csv", []
-    load.own_storage.delete([report])
+def ingest(load: CacheLoad, number: int) -> IngestResult:
+    context, step, name = load.context, load.steps[number], load.step_name(number)
+    table, so_far = context.staged_frame(f"output-{number}.parquet"), load.quads_before(number)
+    error_table, skipped = f"errors/{name}.csv", []
+    load.storage.delete([error_table])
     for position, ingestion in enumerate(load.ingestions(step, load.generator(step))):
-        scope = f"{context.spec.name}/{load.spec_id}/{name}/{position}"
-        # Their blank nodes are numbered by row, so no other cache shares them.
-        if step.ingest[position].transformations:
-            scope += f"/{context.results['bootstrap']['graph']}"
+        scope = f"{context.spec.name}/{load.plan.spec_id}/{name}/{position}"
+        if step.ingest[position].transformations:  # Their blank nodes are numbered by row, and no cache shares them.
+            scope += f"/{_decision(context).graph}"
         try:
-            ingested = ingestion.apply(table, f"the answer of {step.generator.label}", scope, searched, so_far)
+            ingested = load.ingest(step, ingestion, table, scope, so_far)
         except PrecheckError as error:
-            load.own_storage.put(report, report_csv(error.table))
-            if answers := load.answers(step):
-                answers.forget(error.table)
-            raise DataError(f"{error}\nThe error table is {load.own_storage.address(report)}") from None
+            load.storage.put(error_table, _report(error.table))
+            if memo := load.memo(step):
+                memo.forget(error.table)
+            raise DataError(f"{error}\nThe error table is {load.storage.address(error_table)}") from None
         so_far.append(ingested.quads)
-        skipped += [ingested.skipped] if ingested.skipped.height else []
-    if skipped:
-        load.own_storage.put(report, report_csv(pl.concat(skipped)))
-        context.progress.note(
-            f"{name} skipped bad values, such as {skipped[0][CAUSE][0]} See {load.own_storage.address(report)}"
-        )
-    quads = pl.concat(so_far[number:])
-    load.build.staging.put_frame(f"quads-{number}.parquet", quads)
-    return {"quads": quads.height, "skipped": sum(rows.height for rows in skipped)}
+        skipped.append(ingested.skipped)
+    rejects, quads = pl.concat(skipped), pl.concat(so_far[number:])
+    if rejects.height:
+        context.staging.put(f"rejects-{number}.csv", _report(rejects))
+        context.progress.note(f"{name} skipped bad values, such as {rejects[CAUSE][0]}")
+    context.staging.put_frame(f"quads-{number}.parquet", quads)
+    return IngestResult(load.footprint, quads.height, rejects.height)
+
+
+def _report(rows: pl.DataFrame) -> bytes:
+    """A service may have put its caller's login into any cell."""
+    return masked(report_csv(rows).decode()).encode()
 
 
 def commit(context: Context[CacheSpec]) -> Outcome:
-    with reporting(context):
-        build, started = Build.resume(context), context.results["bootstrap"]
-        outcome = build.settled() or _committed(context, build)
-        if build.base.restored is not None:
-            return _reported(context, outcome)
-        if started.get("target_store"):
-            version, storage = build.dataset.at(outcome["version"]), folder_of(context.storage, context.spec.name)
-            copy = stores.Copy(started["target_store"], started["graph"], context.connections, storage)
-            copy.bring_up_to_date(version, caches_in(version)[started["graph"]].loaded)
-        summary = f"dry run; {started['message']}" if context.dry_run else f"{started['message']}; {outcome['summary']}"
-        if skipped := sum(result.get("skipped", 0) for result in context.results.values()):
-            summary += f"; bad values skipped in {count(skipped, 'row')}"
-        return _reported(context, {**outcome, "summary": summary})
+    with _reporting(context):
+        decision, build = _decision(context), context.build
+        if decision.action == "none" and not build.base.exists:  # An empty version would pass for an empty cache.
+            return Outcome(status=Status.UNCHANGED, summary="no version yet")
+        caches, writer, parts = _caches(context), build.writer(), []
+        gone, meant_to_go = [], 0
+        if decision.action == "drop":
+            gone, meant_to_go = [decision.graph], caches[decision.graph].quads
+            if not context.dry_run:  # Whoever drops a cache expects the next load to ask again.
+                folder_of(context.storage, context.spec.name).clear("answers")
+        elif decision.pending:
+            parts.append(_write_loaded(context, decision.graph, decision.pending, writer))
+            gone = [graph for graph, old in caches.items() if _gives_way(graph, old.details, decision)]
+        moved = [graph for graph, cache in caches.items() if graph != cache.part and graph not in gone]
+        parts += [_write_moved(context, graph, caches[graph], writer) for graph in moved]
+        removed = {caches[graph].part for graph in [*gone, *moved]} - {part.name for part in parts}
+        return build.finish(writer.finish(parts), removed, meant_to_go=meant_to_go)
 
 
-def _committed(context: Context[CacheSpec], build: Build) -> Outcome:
-    started = context.results["bootstrap"]
-    if started["action"] == "none" and not build.base.exists:  # An empty version would pass for an empty cache.
-        return Outcome(status=Status.UNCHANGED, summary="no version yet")
-    if started["action"] == "none":
-        return build.finish(Staged.combine([]))
-    answers = folder_of(context.storage, context.spec.name) / "answers"
-    if started["action"] == "drop":
-        if not context.dry_run:  # Whoever drops a cache expects the next load to ask again.
-            answers.clear("")
-        return build.finish(Staged.combine([]), [started["graph"]])
-    load, cache, writer = _resumed(context), Cache(**started["cache"]), build.writer()
-    generated = [result for result in context.results.values() if "returned" in result]
-    times = [cache.loaded, *(result["oldest"] for result in generated if result["oldest"])]
-    cache = replace(cache, loaded=min(times), rows=[[own["given"], own["returned"]] for own in generated])
-    for quads in load.quads_before(len(load.steps)):
-        for piece in quads.iter_slices(FILE_ROWS):
-            writer.add(cache.graph, piece.with_columns(g=pl.lit(f"<{cache.graph}>")))
-    used = {load.generator_digest(step) for steps in context.spec.model.specs("").values() for step in steps}
-    answers.delete(file.name for file in answers.files() if file.name.partition("/")[0] not in used)
-    staged = writer.finish([Part(cache.graph, cache.fingerprint, {"cache": asdict(cache)})])
-    return build.finish(staged, _outdated(context, build, cache))
+def _gives_way(graph: str, old: Cache, decision: RunDecision) -> bool:
+    """Whether a load replaces this cache: the one in its graph, or the spec's own in a `graph` that it had before."""
+    assert decision.pending
+    new = decision.pending.details
+    return graph == decision.graph or (old.is_the_specs and new.is_the_specs and old.spec_id == new.spec_id)
 
 
-def _outdated(context: Context[CacheSpec], build: Build, new: Cache) -> list[str]:
-    """Parts from when the spec was of another kind, and its own cache in a `graph` that it no longer names."""
-    caches = caches_in(build.base)
-    strays = [part for part in build.base.parts["part"] if part not in caches and part != new.graph]
-    others = (own for own in caches.values() if own.graph != new.graph and own.spec_id == new.spec_id)
-    return strays + [own.graph for own in others if own.is_the_specs and new.is_the_specs]
-
-
-def _reported(context: Context[CacheSpec], outcome: Outcome) -> Outcome:
-    jobs = Jobs(context.storage, context.spec.name)
-    jobs.report(context.run_id, outcome["summary"])
-    if not context.dry_run:
-        jobs.sweep(context.settings.keep_days)
-    return outcome
-
-
-def _resumed(context: Context[CacheSpec]) -> Load:
-    build = Build.resume(context)
-    build.refuse_if_edited()
-    return Load(context, build, **context.results["bootstrap"]["load"])
-
-
-def _check_shrinkage(load: Load, number: int, given: int, returned: int) -> None:
-    new = Cache(**load.context.results["bootstrap"]["cache"])
-    old = caches_in(load.build.base).get(new.graph)
-    if not old or old.spec_digest != new.spec_digest or load.context.parameters["allow_shrink"]:
-        return
-    given_before, returned_before = old.rows[number]
-    if returned < returned_before / 2 * (given / given_before if given < given_before else 1):
-        if answers := load.answers(load.steps[number]):
-            answers.storage.clear("")
-        raise DataError(
-            f"The generator {load.steps[number].generator.label} returned {count(returned, 'row')}, after "
-            f"{returned_before:,} the last time. {ALLOW_SHRINK}"
+def _write_loaded(context: Context[CacheSpec], graph: str, pending: PendingCache, writer: PartWriter) -> Part:
+    load, records, loaded, size = CacheLoad(context, pending.plan), [], pending.details.loaded, 0
+    for number, step in enumerate(load.steps):
+        task = context.spec.model.task_names(number)
+        generated, ingested = (
+            context.result(task["generate"], GenerateResult),
+            context.result(task["ingest"], IngestResult),
         )
+        load.footprint.update(context.result(task["query"], QueryResult).footprint)
+        load.footprint.update(ingested.footprint)
+        loaded, size = min(loaded, generated.oldest or loaded), size + ingested.quads
+        rejects = _keep_rejects(context, number) if ingested.skipped else None
+        records.append(StepRecord(_address(step), generated.given, generated.returned, ingested.skipped, rejects))
+    if old := _caches(context).get(graph):  # The guard of the dataset would not miss one cache among many.
+        context.guard.check(
+            f"The cache in <{graph}>",
+            old.quads,
+            size,
+            "quads",
+            guarded_from=GUARDED_QUADS,
+            made_from=context.start.inputs,
+        )
+    for quads in load.quads_before(len(load.steps)):
+        _write(writer, graph, quads)
+    _drop_unused_answers(load)
+    details = msgspec.structs.replace(pending.details, loaded=loaded, steps=records, reads=load.reads())
+    return _part(graph, pending.fingerprint, details)
+
+
+def _keep_rejects(context: Context[CacheSpec], number: int) -> str:
+    """Put a step's list of skipped values beside the quads, where it lasts as long as their version."""
+    name = f"_rejects/{uuid.uuid4().hex}.csv"
+    with still_staged():
+        context.build.dataset.storage.put(name, context.staging.get(f"rejects-{number}.csv"))
+    return name
+
+
+def _write_moved(context: Context[CacheSpec], graph: str, cache: StoredCache, writer: PartWriter) -> Part:
+    for quads in context.build.base.frames_of([cache.part]):
+        _write(writer, graph, quads)
+    return _part(graph, cache.fingerprint, cache.details)
+
+
+def _write(writer: PartWriter, graph: str, quads: pl.DataFrame) -> None:
+    for piece in quads.iter_slices(FILE_ROWS):
+        writer.add(graph, piece.with_columns(g=pl.lit(f"<{graph}>")))
+
+
+def _part(graph: str, part_fingerprint: str | None, details: Cache) -> Part:
+    return Part(graph, part_fingerprint, details, [record.rejects for record in details.steps if record.rejects])
+
+
+def _drop_unused_answers(load: CacheLoad) -> None:
+    """Remove the saved answers of generators that the spec no longer has."""
+    steps = [step for steps in load.context.spec.model.specs("").values() for step in steps if step.generator.row_wise]
+    answers = load.storage / "answers"
+    with suppress(UsageError):  # Another spec of the file may name a connection that is not defined here.
+        used = {folder for step in steps for folder in load.memo_folders(step)}
+        answers.delete(file.name for file in answers.files() if file.name.partition("/")[0] not in used)
+
+
+def report(context: Context[CacheSpec], outcome: Outcome) -> Outcome:
+    """After the commit: copy the cache to the store that a SemTK client named, and leave word for its job."""
+    with _reporting(context):
+        decision, jobs = _decision(context), Jobs(context.storage, context.spec)
+        if context.start.is_restored and jobs.request(context.run_id):
+            raise UsageError(f"The dataset {context.spec.name!r} is restored, so nothing can be cached.")
+        if context.dry_run:
+            return {**outcome, "summary": f"dry run; {decision.message or outcome['summary']}"}
+        summary = [decision.message, outcome["summary"]]
+        if decision.graph and decision.action != "drop":
+            version = as_seen_by(context.kind, context.build.dataset.at(outcome["version"]))
+            cache = caches_in(version)[decision.graph]
+            if decision.target_store:
+                copy = stores.copy_of(context, decision.target_store, decision.graph)
+                copy.bring_up_to_date(str(cache.details.loaded), version.frames_of([cache.part]), cache.quads)
+            for record in cache.details.steps:
+                if record.rejects:
+                    address = version.storage.address(record.rejects)
+                    summary.append(f"bad values skipped in {count(record.skipped, 'row')}, listed in {address}")
+        outcome = {**outcome, "summary": "; ".join(filter(None, summary))}
+        jobs.report(context.run_id, outcome["summary"])
+        jobs.sweep(context.settings.keep_days)
+        return outcome
+
+
+def _decision(context: Context[CacheSpec]) -> RunDecision:
+    return context.result("bootstrap", RunDecision)
+
+
+def _caches(context: Context[CacheSpec]) -> dict[str, StoredCache]:
+    return caches_of(context.spec, context.build.base)
+
+
+@contextmanager
+def _reporting(context: Context[CacheSpec], step: str | None = None) -> Iterator[None]:
+    """Make an error name its step, and leave it where SemTK's status routes find it."""
+    try:
+        yield
+    except QuadflowError as error:
+        if step:
+            error.args = (f"In {step}: {error}",)
+        Jobs(context.storage, context.spec).report(context.run_id, str(error))
+        raise

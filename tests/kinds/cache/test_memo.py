@@ -115,3 +115,17 @@ def test_reusing_rows_gives_what_one_whole_call_gives(project, seed):
         assert len(whole) == 2 * sum(row["n"] for row in rows)
         write(rows, row_wise={"key": "key", "batch": chance.randrange(1, 4)})
         assert project.build() == whole
+
+
+def test_saved_answers_that_are_damaged_or_from_the_future_are_asked_for_again(project, cache, service, clock):
+    cache("a", first={"row_wise": {"key": "id", "max_age": "1h"}}, max_age=0)
+    clock(10**6)
+    project.run()
+    clock(-(10**6))
+    project.run()
+    project.run()
+    assert service.sent() == ["a", "a"]
+    (saved,) = (project.root / ".quadflow/caches/data/answers").rglob("*.parquet")
+    saved.write_bytes(b"")
+    project.cli("run", "data")
+    assert service.sent() == ["a"] and project.quads() == expected("a")

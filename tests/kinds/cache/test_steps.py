@@ -1,5 +1,6 @@
 """When a cache is loaded, into which graph, and what a failure leaves."""
 
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
 from quadflow.kinds.cache.caches import caches_in
 from quadflow.semtk import envelopes
-from support.caches import OWN, expected
+from support.caches import OWN, SIZE, expected
 from support.semtk import ZOO_SADL, document, node, prop
 
 
@@ -78,7 +79,7 @@ def test_caches_of_other_bootstraps_live_side_by_side(project, cache):
         "previously" in project.run(bootstrap={"rows": [{"note": 2, "id": "x"}, {"id": "y", "note": "1"}]})["summary"]
     )
     assert "previously" in project.run(bootstrap={"query": "SELECT (7 AS ?id) {}"})["summary"]
-    graphs = {own.sample: graph for graph, own in caches_in(project.dataset().current()).items()}
+    graphs = {found.details.sample: graph for graph, found in caches_in(project.dataset().current()).items()}
     seven, pair = graphs["1 row: 7"], graphs["2 rows: y, x"]
     assert project.quads() == expected(["a", "bb"]) | expected("7", seven) | expected("xy", pair)
     assert len(project.cli("caches", "data").stdout.splitlines()) == 4
@@ -132,7 +133,7 @@ def test_an_answer_that_shrinks_needs_confirming(project, cache, service):
     service.fault = lambda name, rows: name == "size" and envelopes.table_success([], [])
     for ids in [["a", "bb"], ["a", "bb", "c"], ["a"]]:
         cache(ids)
-        with pytest.raises(DataError, match="returned 0 rows, after 2"):
+        with pytest.raises(DataError, match="The answer of .* has no rows, after [12]"):
             project.run(max_age=0)
     assert project.quads() == old
     assert project.build(max_age=0, allow_shrink=True) == set()
@@ -185,3 +186,26 @@ def test_lookups_and_queries_see_the_datasets_and_the_cache_so_far(project):
         "include/echo.py", "def legs(rows): return rows.assign(legs=2)\ndef weigh(rows): return rows.assign(w=1)"
     )
     assert f'<zoo#leo> <zoo#legs> "2"^^<integer> <{OWN}>' in project.build()
+
+
+def test_a_generator_gets_literals_as_they_are_spelled(project, cache, service):
+    cache(bootstrap={"query": 'SELECT ?id { VALUES ?id { "007"^^xsd:integer 4.50 1e0 } }'})
+    project.cli("run", "data")
+    assert service.sent() == ["007", "1e0", "4.50"]
+
+
+def test_an_ambiguous_number_stops_the_run_until_the_ingestion_settles_it(project, service):
+    service.fault = lambda name, rows: envelopes.table_success(["id", "size"], [["a", "1,200"]])
+    for keys, status in [({}, 1), ({"decimal": "."}, 0)]:
+        step = {"generator": f"{service.url}/size", "ingest": {"transformations": [SIZE], **keys}}
+        project.spec("data", kind="cache", bootstrap={"values": {"id": "a"}}, steps=[step])
+        assert ("decimal" in project.cli("run", "data", status=status).stderr) == bool(status)
+    assert project.quads() == {f'<a> <size> "1200"^^<integer> <{OWN}>'}
+
+
+def test_a_bootstrap_may_be_a_zipped_table_without_a_header(project, cache):
+    with zipfile.ZipFile(project.write("include/ids.zip", b""), "w") as archive:
+        archive.writestr("ids.csv", "x\ny\n")
+    cache(bootstrap={"file": "include/ids.zip", "columns": ["id"]})
+    project.cli("run", "data")
+    assert project.quads() == expected("xy")

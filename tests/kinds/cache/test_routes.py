@@ -6,7 +6,6 @@ import pytest
 import requests
 
 from quadflow.airflow.launcher import LocalAirflow
-from quadflow.core.progress import Progress
 from quadflow.generators.tables import select
 from quadflow.semtk import envelopes
 from quadflow.semtk.nodegroups.reading import NodegroupStore
@@ -40,7 +39,7 @@ class Client(WebServer):
         pytest.fail("the job did not end")
 
     def specs(self, user="admin"):
-        return [own for (own,) in self.call("utility/fdc/getFdcCacheSpecList", user)["table"]["@table"]["rows"]]
+        return [spec_id for (spec_id,) in self.call("utility/fdc/getFdcCacheSpecList", user)["table"]["@table"]["rows"]]
 
 
 def conn(data, *model, url="quadflow"):
@@ -50,8 +49,8 @@ def conn(data, *model, url="quadflow"):
 
 @pytest.fixture(scope="module")
 def stub():
-    with Stub() as own:
-        yield own
+    with Stub() as server:
+        yield server
 
 
 @pytest.fixture(scope="module")
@@ -73,8 +72,8 @@ def test_the_example_from_owl_and_from_sadl(semtk):
     sample_base(project)
 
     def ask(name, *datasets):
-        sources = [project.catalog.read(own) for own in ["ontologies", "aircraft", *datasets]]
-        return select(NodegroupStore(corpus("semtk/fdc/cache")).get(f"{name}.json"), sources, {}, Progress())
+        sources = [project.catalog.read(dataset) for dataset in ["ontologies", "aircraft", *datasets]]
+        return select(NodegroupStore(corpus("semtk/fdc/cache")).get(f"{name}.json"), sources, {})
 
     def start(spec_id, graph, row, **body):
         table = json.dumps(envelopes.table_json(["aircraftUri", "tailNumber"], [row]))

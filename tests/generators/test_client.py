@@ -30,8 +30,8 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("quadflow.generators.client.time", own := Clock())
-    return own
+    monkeypatch.setattr("quadflow.generators.client.time", stand_in := Clock())
+    return stand_in
 
 
 @pytest.fixture
@@ -118,10 +118,10 @@ def test_nodegroups_come_from_the_generator_and_else_from_the_store(http, genera
     http.routes["/a/getNodegroup"] = lambda request: served if json.loads(request.body) == {"id": "both"} else refusal
     for name in ["both", "stored"]:
         project.write(f"include/nodegroups/{name}.json", document(node("?stored", "Cat")))
-    own, store = generator(url=f"{http.url}/a/b/c"), NodegroupStore(project.root)
-    assert [own.nodegroup(name, store).nodes[0].variable for name in ["both", "stored"]] == ["?served", "?stored"]
+    service, store = generator(url=f"{http.url}/a/b/c"), NodegroupStore(project.root)
+    assert [service.nodegroup(name, store).nodes[0].variable for name in ["both", "stored"]] == ["?served", "?stored"]
     with pytest.raises(DataError, match="does not serve it, and include/nodegroups/ has no nodegroup 'neither'"):
-        own.nodegroup("neither", store)
+        service.nodegroup("neither", store)
 
 
 def test_the_samples_answer_the_same_served_and_in_process(sample_generators, generator, project):
@@ -136,10 +136,10 @@ def test_the_samples_answer_the_same_served_and_in_process(sample_generators, ge
         ("elevation", "elevation", [table("location,latitude,longitude", "a,-0.5,3"), ONE[1]], ("a", "999")),
     ]
     for path, name, tables, row in cases:
-        for own in [generator(url=f"{sample_generators}/fdcSample/{path}"), generator(python=f"{SAMPLES}:{name}")]:
-            assert own(dict(enumerate(tables, 1))).rows() == [row]
-            assert own({1: tables[0].clear()}).height == 0
-            assert own.nodegroup("fdcSampleElevation", NodegroupStore(project.root)).import_spec
+        for sample in [generator(url=f"{sample_generators}/fdcSample/{path}"), generator(python=f"{SAMPLES}:{name}")]:
+            assert sample(dict(enumerate(tables, 1))).rows() == [row]
+            assert sample({1: tables[0].clear()}).height == 0
+            assert sample.nodegroup("fdcSampleElevation", NodegroupStore(project.root)).import_spec
     distance = generator(url=f"{sample_generators}/fdcSample/distance")
     assert float(distance(dict(enumerate(places, 1)))["distanceNm"].item()) == pytest.approx(5405.17, abs=0.01)
     with pytest.raises(Failure, match="no table 2"):
