@@ -5,8 +5,8 @@ import random
 import pytest
 from pyoxigraph import RdfFormat, Store
 
+import quadflow
 from quadflow.errors import QuadflowError, SpecError, UsageError
-from quadflow.federation.planner.graph import QueryGraph
 from support.things import HEADER, ask, bag, federation, serve, value
 
 FUNCTIONS = """
@@ -100,6 +100,7 @@ def numbers(asked):
         ("VALUES ?b { ex:k1 ex:k2 } ex:k1 ex:double ?a . ?b ex:double ?d . ?d ex:n ?x", [2, 4], ["1 row"] * 2),
         ("?a rdfs:label 'none' ; ex:double/ex:n ?x", [], []),
         ("ex:k1 ex:n ?x", [1], []),
+        ("ex:k1 ex:n ?x OPTIONAL { ?c a owl:Class ; rdfs:subClassOf ex:Sum }", [1], []),
         ("[ ex:left ex:k1 ; ex:right ex:k2 ] . ex:k1 ex:stray ?x", [], ["1 row and 1 row"]),
     ],
 )
@@ -108,6 +109,42 @@ def test_generators_get_only_the_rows_that_the_query_admits(project, where, expe
     assert numbers(found) == expected
     assert [call.detail.partition(" for")[0] for call in found.report.calls] == sizes
     assert not found.report.warnings
+
+
+@pytest.mark.parametrize("tail", ["ORDER BY ?b LIMIT 2", "GROUP BY ?s HAVING (MAX(STR(?b)) < STR(ex:k3))"])
+def test_links_within_a_subquery_are_not_missed(project, tail):
+    text = f"SELECT ?x {{ ?s a ex:Sum ; ex:total ?x {{ SELECT ?s {{ ?s ex:left ex:k1 ; ex:right ?b }} {tail} }} }}"
+    sums(project, query=text, **{"as": "ann"})
+    assert quadflow.Project(project.root).run("live").summary.startswith("1 call;")
+    found = ask(project, text)
+    assert (numbers(found), found.report.warnings) == ([2, 3], [])
+
+
+def test_a_table_that_is_cut_at_the_limit_is_not_taken_for_whole(project):
+    text = (
+        "SELECT ?x { { ex:k1 ex:double/ex:n ?x } UNION { VALUES ?a { ex:k1 ex:k2 ex:k3 ex:k4 } ?a ex:double/ex:n ?x } }"
+    )
+    failed = sums(project, most_inputs=2).cli("query", "--federation", "live", text, status=2)
+    assert "more than 2 combinations" in failed.stderr
+
+
+def test_a_generator_gets_literals_as_they_are_spelled(project):
+    sums(project).write("include/data/n.ttl", HEADER + 'ex:k1 ex:n "007"^^xsd:integer .')
+    project.write("include/sums.py", FUNCTIONS.replace('rows["n"].astype(int) * 2', 'rows["n"] + "0"'))
+    project.run()
+    printed = project.cli("query", "--federation", "live", "--format", "csv", "SELECT ?x { ex:k1 ex:double/ex:n ?x }")
+    assert printed.stdout.split() == ["x", "0070"]
+
+
+def test_skipped_values_are_reported_and_show_in_the_status(project):
+    node, edge = DOUBLE["ingest"]["transformations"]
+    node = node | {"on_error": "skip-value", "properties": {"ex:n": {"field": "n", "type": "xsd:boolean"}}}
+    keys = {"query": "CONSTRUCT WHERE { ex:k1 ex:double ?d }", "as": "ann"}
+    sums(project, DOUBLE | {"ingest": {"transformations": [node, edge]}}, **keys)
+    assert "ex:Double: bad values were skipped in 1 row" in project.cli("run", "live").stderr
+    assert "skipped values" in project.cli("status", "live").stdout
+    project.write("include/ontologies/o.ttl", HEADER + "ex:Twice rdfs:subClassOf ex:Double .")
+    assert "behind include/ontologies/" in project.cli("status", "live").stdout
 
 
 def test_a_missing_link_is_refused_unless_the_answer_may_be_partial(project):
@@ -178,7 +215,7 @@ def test_explaining_calls_no_generator(project, http):
     printed = project.cli(
         "query", "--federation", "live", "--explain", "ASK { ?a rdfs:label 'k2' ; ex:double ?d }"
     ).stdout
-    assert "Generate ex:Double for ?d." in printed and "'k2' ." in printed
+    assert "Generate ex:Double for ?d." in printed and '"k2" .' in printed
     assert f"planned: ex:Double, at {http.url}/double" in printed
     assert not http.requests
 
@@ -218,7 +255,7 @@ def test_what_is_generated_rules_things_out(project, http):
 
 
 def test_the_answer_is_that_over_all_that_could_be_generated(project):
-    rng, own = random.Random(0), federation(sums(project))
+    rng, live = random.Random(0), federation(sums(project))
     everything = Store()
     data = (project.root / "include/data/n.ttl").read_text()
     pairs = [(a, b) for a in range(1, 6) for b in range(1, 6)]
@@ -238,6 +275,8 @@ def test_the_answer_is_that_over_all_that_could_be_generated(project):
         ]
         if not depth or rng.random() < 0.6:
             return rng.choice(simple)
+        if rng.random() < 0.25:
+            return f"{{ SELECT ?a (COUNT(*) AS ?y) {group(depth - 1)} GROUP BY ?a }}"
         return rng.choice(["OPTIONAL", "MINUS", "FILTER NOT EXISTS", f"{group(0)} UNION"]) + group(depth - 1)
 
     def group(depth):
@@ -245,8 +284,8 @@ def test_the_answer_is_that_over_all_that_could_be_generated(project):
 
     narrowed = 0
     for text in (f"SELECT ?a ?b ?x {group(2)}" for _ in range(60)):
-        found = ask(own, text)
-        assert found.bag == bag(everything.query(text, prefixes=own.spec.all_prefixes)), text
+        found = ask(live, text)
+        assert found.bag == bag(everything.query(text, prefixes=live.spec.all_prefixes)), text
         narrowed += bool(found.bag) and any("5 rows and 5" not in call.detail for call in found.report.calls)
     assert narrowed > 5
 
@@ -267,12 +306,8 @@ def test_a_param_of_another_class_comes_from_the_query_or_else_along_the_ontolog
     project.write("include/c.ttl", HEADER + CONFIG.replace("URL/", "http://127.0.0.1/"))
     project.spec("live", kind="federation", datasets="data", fdc="include/c.ttl")
     step = ask(project, f"SELECT * {{ {where} ?b ex:double ?d }}", explain=True).report.plan[1]
-    graph = QueryGraph([project.catalog.read("data")])
-    graph.need(None)
-    prefixes = federation(project).spec.all_prefixes
-    assert [
-        [term.value for term in own] for own in graph.store.query(step[step.index("SELECT") :], prefixes=prefixes)
-    ] == [["http://example.org/b", row]]
+    table = quadflow.Project(project.root).query(step[step.index("SELECT") :], as_text=True)
+    assert table.to_numpy().tolist() == [["http://example.org/b", row]]
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def describe(project, http, content, file="thing.json", **keys):
 def test_a_reply_becomes_typed_rdf(project, http, mapping, reply, expected):
     federate(project, value("t1", mappings=f"[ {mapping} ; map:predicate ex:p ]"), gateway=http.url)
     serve(http, "t1", reply)
-    assert ask(project, LIVE).rows == [("<p>", own) for own in expected]
+    assert ask(project, LIVE).rows == [("<p>", term) for term in expected]
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ def test_a_registration(project, http, is_from_gateway):
         ),
         ("a.json", thing({}, id="no iri"), "is not an IRI"),
         ("a.json", [thing({}), thing({})], "urn:lamp is described twice"),
-        ("a.json", "[" * 5000, "nested too deeply"),
+        ("a.json", "[" * 50_000, "nested too deeply"),
         ("a.jsonld", {"@context": "http://127.0.0.1:PORT/context", "@id": "urn:a"}, "none is fetched.*`contexts"),
         ("a.jsonld", {"@id": "t1", "@type": "https://www.w3.org/2019/wot/td#Thing"}, "'t1' is a relative IRI"),
         ("a.jsonld", {"@id": "urn:a", "room": "hall"}, "'room' is a key that states nothing"),
@@ -255,16 +255,18 @@ INVALID = {
     "Siemens--avg_temperature_rule.tm.jsonld": "a Thing Model",
 }
 FILES = [
-    path.relative_to(CORPUS) for own in ("td", "vicinity/registrations") for path in sorted(CORPUS.glob(f"wot/{own}/*"))
+    path.relative_to(CORPUS)
+    for folder in ("td", "vicinity/registrations")
+    for path in sorted(CORPUS.glob(f"wot/{folder}/*"))
 ]
 
 
 def sample(schema):
     """A value that fits a data schema of either form."""
-    members = schema.get("properties") or {own["name"]: own["schema"] for own in schema.get("field", ())}
+    members = schema.get("properties") or {field["name"]: field["schema"] for field in schema.get("field", ())}
     if schema.get("type") == "array":
         return [sample(schema["items"] if isinstance(schema.get("items"), dict) else {})]
-    return {key: sample(own) for key, own in members.items()} or {"boolean": True, "string": "7"}.get(
+    return {key: sample(inner) for key, inner in members.items()} or {"boolean": True, "string": "7"}.get(
         schema.get("type"), 7
     )
 
@@ -279,18 +281,18 @@ def test_real_descriptions_are_read_from_a_stand_in(project, http, file):
         return
     stated, addresses, expected = json.loads(path.read_bytes()), {}, 0
     if "title" in stated:
-        for own in stated["properties"].values():
-            forms = [form for form in own["forms"] if "readproperty" in form.get("op", "readproperty")]
+        for entry in stated["properties"].values():
+            forms = [form for form in entry["forms"] if "readproperty" in form.get("op", "readproperty")]
             urls = [urlsplit(urljoin(stated.get("base", ""), form["href"].partition("{")[0])) for form in forms]
             for url in [url for url in urls if url.scheme.startswith("http")][:1]:
                 addresses[f"{url.scheme}://{url.netloc}"] = http.url
-                http.routes[url.path] = lambda _, own=own: json.dumps(sample(own))
+                http.routes[url.path] = lambda _, schema=entry: json.dumps(sample(schema))
                 expected += 1
     else:
-        for own in stated if isinstance(stated, list) else stated.get("thing-descriptions", [stated]):
-            for prop in own["properties"]:
+        for entry in stated if isinstance(stated, list) else stated.get("thing-descriptions", [stated]):
+            for prop in entry["properties"]:
                 reply = sample(prop["read_link"]["output"]) if "read_link" in prop else {"value": 7}
-                serve(http, own["oid"], envelope(reply), prop["pid"])
+                serve(http, entry["oid"], envelope(reply), prop["pid"])
                 expected += 1
     # Only the stand-in's host is allowed, so the addresses in the file cannot be contacted.
     project.connect("login", host=http.url, password="token")

@@ -47,9 +47,9 @@ def test_a_redirect_needs_an_allowed_host_and_carries_no_login(project, http, ot
     other.routes["/x"] = lambda _: {"value": 1}
     found = ask(project, VALUES, partial=True)
     assert http.requests[0].headers["Authorization"] == BASIC
-    assert [own.headers["Authorization"] for own in other.requests] == [None] * is_allowed
+    assert [request.headers["Authorization"] for request in other.requests] == [None] * is_allowed
     assert len(found.rows) == is_allowed
-    assert ["it redirects to" in own for own in found.report.missing] == [True] * (not is_allowed)
+    assert ["it redirects to" in line for line in found.report.missing] == [True] * (not is_allowed)
 
 
 def secured(http, scheme):
@@ -60,15 +60,15 @@ def secured(http, scheme):
 @pytest.mark.parametrize(
     ("scheme", "login", "is_sent"),
     [
-        ("BasicSecurityScheme>", "me", lambda own: own.headers["Authorization"] == BASIC),
-        ("BearerSecurityScheme>", None, lambda own: own.headers["Authorization"] == "Bearer planted"),
-        ("APIKeySecurityScheme> ; s:name 'k'", None, lambda own: own.query == {"k": "planted"}),
-        ("APIKeySecurityScheme> ; s:name 'k' ; s:in 'header'", None, lambda own: own.headers["k"] == "planted"),
-        ("DigestSecurityScheme>", "me", lambda own: 'username="me"' in (own.headers["Authorization"] or "")),
+        ("BasicSecurityScheme>", "me", lambda request: request.headers["Authorization"] == BASIC),
+        ("BearerSecurityScheme>", None, lambda request: request.headers["Authorization"] == "Bearer planted"),
+        ("APIKeySecurityScheme> ; s:name 'k'", None, lambda request: request.query == {"k": "planted"}),
+        ("APIKeySecurityScheme> ; s:name 'k' ; s:in 'header'", None, lambda request: request.headers["k"] == "planted"),
+        ("DigestSecurityScheme>", "me", lambda request: 'username="me"' in (request.headers["Authorization"] or "")),
         (
             "OAuth2SecurityScheme> ; s:flow 'client' ; s:token 'URL/token'",
             "me",
-            lambda own: own.headers["Authorization"] == "Bearer fresh",
+            lambda request: request.headers["Authorization"] == "Bearer fresh",
         ),
     ],
 )

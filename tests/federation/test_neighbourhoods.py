@@ -1,9 +1,8 @@
 import pytest
 
 from quadflow.errors import DataError, QuadflowError, SpecError
-from quadflow.federation.answering import Question
 from quadflow.kinds.federation import workers
-from quadflow.query.evaluation import Query
+from quadflow.query.request import QueryRequest
 from support.things import HEADER, VALUES, ask, envelope, federate, federation, serve, value
 
 EVERYTHING = "SELECT * { ?s ?p ?o }"
@@ -43,25 +42,25 @@ def two(project, http):
 
 @pytest.mark.parametrize("text", [EVERYTHING, VALUES, "DESCRIBE ex:t1 ex:hall", "SELECT ?o { ex:t1 (!a)* ?o }"])
 def test_nothing_shows_of_a_thing_outside_the_neighbourhood(two, http, text):
-    own = federation(two)
-    query = Query(text, own.spec.query_prefixes({}))
+    live = federation(two)
+    query = QueryRequest(text, live.spec.query_prefixes({}))
     shown = [
         ask(two, text),
         ask(two, text, explain=True),
-        workers.ted(own, "ann", query, None),
-        workers.plan(own, "ann", query),
+        workers.ted(live, "ann", query, None),
+        workers.plan(live, "ann", query),
     ]
-    for part in map(repr, [*shown, workers.resource(own, "ann", "http://example.org/t1")]):
+    for part in map(repr, [*shown, workers.resource(live, "ann", "http://example.org/t1")]):
         assert "t1" in part
         assert "t10" not in part and "private" not in part
-    assert not [own for own in http.requests if "t10" in own.path]
-    assert workers.resource(own, "ann", "http://example.org/t10") is None
-    assert b"t1" not in workers.ted(own, "ann", query, ["t10"])
+    assert not [request for request in http.requests if "t10" in request.path]
+    assert workers.resource(live, "ann", "http://example.org/t10") is None
+    assert b"t1" not in workers.ted(live, "ann", query, ["t10"])
 
 
 def test_a_ted_without_the_hidden_parts_can_still_be_read(two, http):
     server = federation(two)
-    http.routes["/discovery"] = lambda request: workers.ted(server, "ann", Query(request.body.decode()), None)
+    http.routes["/discovery"] = lambda request: workers.ted(server, "ann", QueryRequest(request.body.decode()), None)
     two.spec("client", kind="federation", discovery=http.url, gateway=http.url, neighbourhoods={"ann": "*"})
     assert ask(two, VALUES, name="client").rows == ask(two, VALUES).rows != []
 
@@ -86,7 +85,7 @@ def test_the_failure_of_anothers_thing_does_not_show(two, http):
     assert ask(two, VALUES).report.warnings == []
     two.write("include/things/live.ttl", HEADER + value("t1") + value("t10", mappings="[]"))
     with pytest.raises(DataError) as caught:
-        workers.answer(federation(two), Question(Query(EVERYTHING), "ann"))
+        workers.answer(federation(two), QueryRequest(EVERYTHING), "ann", False, False)
     assert "t10" not in str(caught.value)
 
 
@@ -97,7 +96,7 @@ def test_a_gateway_lists_each_users_neighbours(project, http, listed):
     http.routes["/objects"] = lambda _: listed
     serve(http, "t1", envelope({"value": 1}))
     assert ask(project, VALUES).rows == [("<t1>", '"1"^^<integer>')]
-    assert [own.headers["Authorization"] for own in http.requests] == ["Bearer ann's"] * 2
+    assert [request.headers["Authorization"] for request in http.requests] == ["Bearer ann's"] * 2
     http.routes["/objects"] = lambda _: {"things": []}
     with pytest.raises(QuadflowError, match="list of neighbours: its answer is not a list of objects"):
         ask(project, VALUES, partial=True)

@@ -1,13 +1,14 @@
-"""A pruned answer equals that over everything allowed, which is written out here without the planner or the engine."""
+"""A pruned answer equals that over everything allowed, which is written out here without the planner."""
 
 import random
 
 import pytest
-from pyoxigraph import RdfFormat, Store
 
 from quadflow.kinds.federation import workers
-from quadflow.query.evaluation import Query
-from support.things import HEADER, ask, bag, federate, federation, serve, value
+from quadflow.query.request import QueryRequest
+from quadflow.sparql.engine.answers import answer
+from quadflow.sparql.parser import parse
+from support.things import HEADER, ask, bag, federate, federation, graph_of, serve, value
 
 NESTED = """[ map:key "value" ; map:predicate core:literalValue ],
   [ map:key "parts" ; map:predicate ex:part ; map:targetClass ex:Part ; map:valuesTransformedBy [
@@ -22,31 +23,29 @@ def world(project, http, rng):
     """Returns all that `ann` may see. The things 6 and 7 are not hers."""
     described, seen = [], [DATA]
     for n in range(8):
-        own = [f'ex:t{n} a wot:Thing, ex:{"AB"[n % 2]} ; rdfs:label "t{n}" ; ex:room ex:r{rng.randrange(3)} .']
+        stated = [f'ex:t{n} a wot:Thing, ex:{"AB"[n % 2]} ; rdfs:label "t{n}" ; ex:room ex:r{rng.randrange(3)} .']
         number, near, target = rng.randrange(3), rng.randrange(8), rng.randrange(8)
         reply, live = {"value": number}, f"ex:t{n}-temp-v core:literalValue {number} ."
         if n % 3 == 0:
-            own.append(value(f"t{n}", mappings=NESTED))
+            stated.append(value(f"t{n}", mappings=NESTED))
             reply["parts"] = [{"n": 1}, {"n": n}]
             live += f"ex:t{n}-temp-v ex:part [ a ex:Part ; ex:n 1 ], [ a ex:Part ; ex:n {n} ] ."
         else:
-            own.append(value(f"t{n}"))
+            stated.append(value(f"t{n}"))
         serve(http, f"t{n}", reply)
         if n % 2:
-            own.append(value(f"t{n}", "eye", LINKING))
+            stated.append(value(f"t{n}", "eye", LINKING))
             serve(http, f"t{n}", {"to": f"http://example.org/t{target}"}, "eye")
             live += f"ex:t{n}-eye-v ex:sees ex:t{target} ." * (target in ALLOWED)
         link = f"ex:t{n} ex:near ex:t{near} ."
-        described += [*own, link]
-        seen += [*own, live, link * (near in ALLOWED)] if n in ALLOWED else []
+        described += [*stated, link]
+        seen += [*stated, live, link * (near in ALLOWED)] if n in ALLOWED else []
     project.write("include/data/rooms.ttl", HEADER + DATA)
     project.spec("rooms", kind="map", sources="include/data/rooms.ttl")
     project.run("rooms")
     neighbourhoods = {"ann": [f"t{n}" for n in ALLOWED]}
     federate(project, *described, gateway=http.url, neighbourhoods=neighbourhoods, datasets=["rooms"])
-    store = Store()
-    store.load(HEADER + "\n".join(seen), RdfFormat.TURTLE)
-    return store
+    return graph_of(HEADER + "\n".join(seen))
 
 
 class Queries:
@@ -83,7 +82,7 @@ class Queries:
     def test(self, depth):
         return self.pick(
             "?x > 0",
-            "?x<2&&?y>-1.5",
+            "?x<2 && ?y>-1.5",
             "!BOUND(?u)",
             "!BOUND(?x) || ?t = ex:t1",
             "?t != ?u && ?x != 1",
@@ -143,19 +142,19 @@ def test_the_pruned_answer_is_the_whole_answer(project, http, seed, name):
     rng = random.Random(f"{name} {seed}")
     everything, server = world(project, http, rng), federation(project)
     prefixes = server.spec.query_prefixes({})
-    http.routes["/discovery"] = lambda request: workers.ted(server, "ann", Query(request.body.decode()), None)
+    http.routes["/discovery"] = lambda request: workers.ted(server, "ann", QueryRequest(request.body.decode()), None)
     project.spec(
         "client", kind="federation", discovery=http.url, gateway=http.url, neighbourhoods={"ann": "*"}, datasets="rooms"
     )
     asked, queries, answered, pruned = federation(project, name), Queries(rng), 0, 0
     for _ in range(60):
         text = queries.query()
-        expected, found = bag(everything.query(text, prefixes=prefixes)), ask(asked, text)
+        expected, found = bag(answer(parse(text, prefixes), [everything])), ask(asked, text)
         assert found.bag == expected, text
         answered += bool(expected)
         pruned += bool(expected) and 0 < sum(call.kind == "thing" for call in found.report.calls) < 6
     assert answered > 20 and pruned > 2
-    assert not [own.path for own in http.requests if "t6" in own.path or "t7" in own.path]
+    assert not [request.path for request in http.requests if "t6" in request.path or "t7" in request.path]
 
 
 HELD = "wot:providesInteractionPattern/core:hasValue"
@@ -179,6 +178,8 @@ HELD = "wot:providesInteractionPattern/core:hasValue"
         (f"?t rdfs:label 't5' FILTER NOT EXISTS {{ ?t {HELD}/ex:sees ?u }}", ["t5/eye"]),
         (f"{{ ?t {HELD}/ex:sees ?x }} UNION {{ ?t {HELD}/ex:part ?x }} FILTER(?t = ex:t3)", ["t3/eye", "t3/temp"]),
         (f"ex:r0 rdfs:label ?l . ?t rdfs:label ?l ; {HELD}/core:literalValue ?x", ["t1/temp"]),
+        (f"?t rdfs:label 't1' LATERAL {{ ?t {HELD}/core:literalValue ?x }}", ["t1/temp"]),
+        (f"{{ SELECT ?t {{ ?t rdfs:label 't1' }} LIMIT 1 }} ?t {HELD}/core:literalValue ?x", ["t1/temp"]),
         (f"?t rdfs:label 't4' . GRAPH ?g {{ ?t {HELD}/core:literalValue ?x }}", []),
     ],
 )
@@ -187,9 +188,9 @@ def test_only_what_can_contribute_is_called(project, http, where, calls):
     planned = ask(project, f"SELECT * {{ {where} }}", explain=True).report.calls
     assert not http.requests
     ask(project, f"SELECT * {{ {where} }}")
-    paths = sorted(own.path for own in http.requests)
-    assert paths == [f"/objects/{own.replace('/', '/properties/')}" for own in calls]
-    assert sorted(own.address for own in planned) == [http.url + path for path in paths]
+    paths = sorted(request.path for request in http.requests)
+    assert paths == [f"/objects/{name.replace('/', '/properties/')}" for name in calls]
+    assert sorted(call.address for call in planned) == [http.url + path for path in paths]
 
 
 @pytest.mark.parametrize(
@@ -197,13 +198,12 @@ def test_only_what_can_contribute_is_called(project, http, where, calls):
     [
         "DESCRIBE ex:t1-temp-v",
         "SELECT ?a { ?a ex:near* ?b }",
-        "SELECT ?x { ?t rdfs:label 't1' LATERAL { ?v core:literalValue ?x } }",
     ],
 )
 def test_where_nothing_can_be_pruned_everything_is_fetched(project, http, text):
     everything = world(project, http, random.Random(0))
     found = ask(project, text)
-    assert found.bag == bag(everything.query(text, prefixes=federation(project).spec.query_prefixes({})))
+    assert found.bag == bag(answer(parse(text, federation(project).spec.query_prefixes({})), [everything]))
     assert len(http.requests) == 9
     assert "Nothing is pruned" in found.report.explanation()
 
@@ -224,4 +224,4 @@ def test_where_nothing_can_be_pruned_everything_is_fetched(project, http, text):
 def test_any_spelling_of_a_query_is_pruned(project, http, text):
     world(project, http, random.Random(0))
     assert ask(project, text).bag
-    assert [own.path for own in http.requests] == ["/objects/t1/properties/temp"]
+    assert [request.path for request in http.requests] == ["/objects/t1/properties/temp"]

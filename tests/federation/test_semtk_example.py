@@ -7,10 +7,11 @@ import pytest
 
 from quadflow.errors import UsageError
 from quadflow.federation.answering import Question
-from quadflow.query.evaluation import RESULT_FORMATS, Query
 from quadflow.semtk.nodegroups.reading import NodegroupStore
 from quadflow.semtk.nodegroups.schema import Schema
 from quadflow.semtk.nodegroups.sparql import select_query
+from quadflow.sparql.parser import parse
+from quadflow.sparql.results import serialize
 from support.needs import corpus
 from support.projects import EX, Project
 from support.semtk import sample_base, serving_generators
@@ -49,7 +50,8 @@ def samples(tmp_path_factory):
                 datasets=["airports", "aircraft"],
                 fdc=f"include/fdc/fdcConfigSample.{ending}",
                 generators={
-                    f"http://localhost:12066/fdcSample/{own[0]}": start.format(*own) for own in functions.items()
+                    f"http://localhost:12066/fdcSample/{path}": start.format(path, name)
+                    for path, name in functions.items()
                 },
             )
         yield project
@@ -64,9 +66,9 @@ def test_the_queries_of_semtk(samples, case, form):
         text = select_query(nodegroup, Schema([samples.catalog.read("ontologies")]))
         classes = {node.variable: node.cls for node in nodegroup.nodes if form == "nodegroup"}
     answer, report = live.ask(
-        Question(Query(text, live.spec.query_prefixes({})), partial=case == "distance_one_loc", classes=classes)
+        Question(parse(text, live.spec.query_prefixes({})), partial=case == "distance_one_loc", classes=classes)
     )
-    rows = list(csv.DictReader(io.StringIO(answer.serialize(format=RESULT_FORMATS["text/csv"]).decode())))
+    rows = list(csv.DictReader(io.StringIO(b"".join(serialize(answer, "csv")).decode())))
     sizes = [call.detail.partition(" for")[0] for call in report.calls]
     if case == "location_select":
         assert [next(iter(row.values())) for row in rows] == ["demo"]

@@ -19,10 +19,10 @@ from quadflow.federation.planner.analysis import analyse
 from quadflow.linking.model import LinkSide
 from quadflow.linking.readers import paths, restrictions
 from quadflow.mapping.templates import parse_template
-from quadflow.query.checks import check_query
 from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.sadl import read_sadl
 from quadflow.records.paths import field_path, json_path
+from quadflow.sparql.parser import parse
 from quadflow.specs.document import parse_yaml
 
 PREFIXES = {"ex": "http://example.org/"}
@@ -75,8 +75,7 @@ def _java_pattern(text):
 
 
 def _planned_query(text):
-    check_query(text, PREFIXES)
-    analyse(text, PREFIXES)
+    analyse(parse(text, PREFIXES))
 
 
 def _spelling(text):

@@ -3,14 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import polars as pl
 from pyoxigraph import QueryBoolean, QueryTriples
 
+from quadflow.core.text import InputFile
 from quadflow.federation.answering import Federation, Question
-from quadflow.federation.report import Report
+from quadflow.federation.report import QueryReport
 from quadflow.federation.things.vocabulary import PREFIXES
-from quadflow.query.evaluation import Query
+from quadflow.rdf.files import quad_frames
+from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.vocabulary import PREFIXES as COMMON
 from quadflow.runtime.registry import open_specs
+from quadflow.sparql.engine.answers import Rows, Triples
+from quadflow.sparql.engine.sources import FrameSource
+from quadflow.sparql.parser import parse
 from support.projects import EX, short
 
 HEADER = "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in (COMMON | PREFIXES | {"ex": EX}).items())
@@ -47,22 +53,33 @@ def serve(http, oid, reply, pid="temp"):
     http.routes[f"/objects/{oid}/properties/{pid}"] = reply if callable(reply) else lambda _: reply
 
 
+def graph_of(turtle):
+    quads = quad_frames(RdfFile(InputFile.in_memory("all.ttl", turtle.encode())), "all")
+    return FrameSource(pl.concat(quads))
+
+
 def bag(answer):
-    """Any answer in a form that can be compared. Blank nodes lose their labels."""
+    """An answer of quadflow's or of Oxigraph's in a form that can be compared. Blank nodes lose their labels."""
 
     def spelled(term):
         return None if term is None else "_" if str(term).startswith("_:") else short(str(term))
 
-    if isinstance(answer, QueryBoolean):
+    if isinstance(answer, bool | QueryBoolean):
         return bool(answer)
-    rows = ((own.subject, own.predicate, own.object) for own in answer) if isinstance(answer, QueryTriples) else answer
+    if isinstance(answer, Rows | Triples):
+        answer = answer.frame.rows()
+    rows = (
+        ((triple.subject, triple.predicate, triple.object) for triple in answer)
+        if isinstance(answer, QueryTriples)
+        else answer
+    )
     return Counter(tuple(map(spelled, row)) for row in rows)
 
 
 @dataclass
 class Asked:
     bag: Counter | bool | None
-    report: Report
+    report: QueryReport
 
     @property
     def rows(self):
@@ -72,11 +89,11 @@ class Asked:
 def federation(project, name="live"):
     spec = open_specs(project.root).outline(name).model
     return Federation(
-        spec, project.root, project.connection, [project.catalog.read(own) for own in spec.datasets or ()]
+        spec, project.root, project.connection, [project.catalog.read(dataset) for dataset in spec.datasets or ()]
     )
 
 
 def ask(project, text, user="ann", name="live", **options):
-    own = project if isinstance(project, Federation) else federation(project, name)
-    answer, report = own.ask(Question(Query(text, own.spec.query_prefixes({})), user, **options))
+    live = project if isinstance(project, Federation) else federation(project, name)
+    answer, report = live.ask(Question(parse(text, live.spec.query_prefixes({})), user, **options))
     return Asked(None if answer is None else bag(answer), report)

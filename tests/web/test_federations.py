@@ -38,10 +38,15 @@ def test_the_endpoint_answers_for_whoever_is_logged_in(web, gateway):
     nobody = endpoint(web, "admin")
     assert nobody.text.split() == ["t,x"] and "no neighbourhood" in nobody.headers["Quadflow-Notes"]
     refused = [endpoint(web, None), endpoint(web, "guest", "secret_sensors"), endpoint(web, "guest", "none")]
-    assert [own.status_code for own in [*refused, endpoint(web, "guest", query="SELECT")]] == [401, 403, 404, 400]
-    assert [own["name"] for own in web.ask("federations", user="guest").json() if "sensors" in own["name"]] == [
-        "sensors"
+    assert [response.status_code for response in [*refused, endpoint(web, "guest", query="SELECT")]] == [
+        401,
+        403,
+        404,
+        400,
     ]
+    assert [
+        listed["name"] for listed in web.ask("federations", user="guest").json() if "sensors" in listed["name"]
+    ] == ["sensors"]
 
 
 def test_a_failure_is_an_error_unless_a_partial_answer_is_asked_for(web, gateway, monkeypatch):
@@ -57,7 +62,11 @@ def test_a_failure_is_an_error_unless_a_partial_answer_is_asked_for(web, gateway
 def test_an_answer_with_its_plan_and_calls(web, gateway):
     gateway.requests.clear()
     planned = web.ask(f"{ROUTES}/query", "POST", "editor", data={"query": VALUES, "explain": "true"}).json()
-    assert (planned["answer"], [own["status"] for own in planned["calls"]], gateway.requests) == (None, ["planned"], [])
+    assert (planned["answer"], [call["status"] for call in planned["calls"]], gateway.requests) == (
+        None,
+        ["planned"],
+        [],
+    )
     done = web.ask(f"{ROUTES}/query", "POST", "editor", data={"query": VALUES}).json()
     assert [row["x"]["value"] for row in done["answer"]["results"]["bindings"]] == ["t10"]
     assert (done["things"], done["plan"], done["calls"][0]["status"]) == (

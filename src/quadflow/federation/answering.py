@@ -3,23 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from quadflow.core.connections import Connections
 from quadflow.core.messages import listing
 from quadflow.datasets.version import Quads
-from quadflow.errors import UsageError
 from quadflow.federation.planner.analysis import Analysis, analyse
 from quadflow.federation.planner.graph import QueryGraph
-from quadflow.federation.report import Inquiry, Report
+from quadflow.federation.report import Inquiry, QueryReport
 from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.federation.things.pruning import live_patterns
 from quadflow.federation.things.source import Things
-from quadflow.query.checks import check_query
-from quadflow.query.evaluation import Query
-
-if TYPE_CHECKING:
-    from quadflow.query.local import Answer
+from quadflow.sparql.algebra import Query
+from quadflow.sparql.engine.answers import Answer
 
 
 @dataclass(frozen=True)
@@ -37,33 +32,24 @@ class Federation:
     project: Path
     connections: Connections
     sources: Sequence[Quads] = ()
+    megabytes: int | None = None  # The memory that a query may take. By default most of what is free.
 
-    def ask(self, question: Question) -> tuple["Answer | None", Report]:
-        """A question that is only to be explained has no answer."""
-        query, spec = question.query, self.spec
-        analysis = analysed(query)
-        inquiry = Inquiry(spec.deadline, question.partial or spec.partial, question.explain)
-        graph = QueryGraph(
-            self.sources, named_graphs=analysis.names_graphs or bool(query.options.keys() - {"prefixes"})
-        )
-        graph.need(analysis.predicates)
+    def ask(self, question: Question) -> tuple[Answer | None, QueryReport]:
+        """The answer, or None if the question is only to be explained, and what was planned and called for it."""
+        analysis, graph = analyse(question.query), QueryGraph(self.sources, self.megabytes)
+        inquiry = Inquiry(self.spec.deadline, question.partial or self.spec.partial, question.explain)
         if self.sources:
-            inquiry.report.plan.append(
-                f"Load what the query can touch of {listing(source.name for source in self.sources)}."
-            )
-        self._call_sources(question, analysis, graph, inquiry)
-        inquiry.report.plan.append("Answer the query, and drop the graph.")
-        try:
-            return None if question.explain else graph.store.query(query.text, **query.options), inquiry.report
-        except RuntimeError as error:
-            raise UsageError(f"The query cannot be answered: {error}.") from None
-
-    def _call_sources(self, question: Question, analysis: Analysis, graph: QueryGraph, inquiry: Inquiry) -> None:
+            inquiry.report.plan.append(f"Start from {listing(source.name for source in self.sources)}.")
         if self.spec.has_classes:
             self._call_generators_and_things(question, analysis, graph, inquiry)
         else:
             things = self.things(question.user, inquiry)
             things.contribute(things.describe(analysis, set(), graph), analysis, set(), graph)
+        inquiry.report.plan.append("Answer the query, and drop the live statements.")
+        return None if question.explain else graph.answer(question.query), inquiry.report
+
+    def things(self, user: str | None, inquiry: Inquiry) -> Things:
+        return Things(self.spec, self.project, self.connections, user, inquiry)
 
     def _call_generators_and_things(
         self, question: Question, asked: Analysis, graph: QueryGraph, inquiry: Inquiry
@@ -91,11 +77,3 @@ class Federation:
         else:
             things.contribute(view, analysis, unsettled, graph)
             classes.contribute(graph)
-
-    def things(self, user: str | None, inquiry: Inquiry) -> Things:
-        return Things(self.spec, self.project, self.connections, user, inquiry)
-
-
-def analysed(query: Query) -> Analysis:
-    query.media_type(check_query(query.text, query.prefixes))
-    return analyse(query.text, query.prefixes)

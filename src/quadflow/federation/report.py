@@ -16,7 +16,7 @@ class SourceError(QuadflowError):
 
 
 @dataclass
-class Call:
+class SourceCall:
     kind: Literal["thing", "generator", "service"]
     source: str
     address: str
@@ -26,12 +26,13 @@ class Call:
 
 
 @dataclass
-class Report:
+class QueryReport:
     """The plan of one query and the calls that it made. It names nothing outside the caller's neighbourhood."""
 
     plan: list[str] = field(default_factory=list)
-    things: list[str] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    neighbours: int = 0  # How many things the caller sees.
+    things: list[str] = field(default_factory=list)  # Those of them that the query concerns.
+    calls: list[SourceCall] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # What a partial answer lacks.
     rejects: list[str] = field(default_factory=list)  # The bad values that an `on_error` skipped.
     notes: list[str] = field(default_factory=list)
@@ -56,7 +57,7 @@ class Inquiry:
     seconds: float
     allows_partial: bool = False
     only_explains: bool = False
-    report: Report = field(default_factory=Report)
+    report: QueryReport = field(default_factory=QueryReport)
     _started: float | None = None
 
     def seconds_left(self) -> float:
@@ -67,7 +68,7 @@ class Inquiry:
     def late(self) -> TransientError:
         return TransientError(f"no answer within the deadline of {self.seconds:g} s.")
 
-    def fail(self, failures: list[tuple[Call, QuadflowError]]) -> None:
+    def fail(self, failures: list[tuple[SourceCall, QuadflowError]]) -> None:
         """Raises an error that names the sources, unless the answer may go without them."""
         for call, error in failures:
             call.status, call.detail = "failed", masked(str(error))
@@ -79,11 +80,11 @@ class Inquiry:
 
 
 def detached(error: QuadflowError) -> QuadflowError:
-    """Its traceback would keep the query's solutions alive until some thread collects them, which Oxigraph forbids."""
+    """A copy without the traceback, which would keep a reply and all its frames in memory."""
     return (TransientError if isinstance(error, TransientError) else SourceError)(str(error))
 
 
-def failed(failures: list[tuple[Call, QuadflowError]]) -> QuadflowError:
+def failed(failures: list[tuple[SourceCall, QuadflowError]]) -> QuadflowError:
     """One error for all sources that failed. It is transient only if each of theirs is."""
     lines = [masked(f"{call.source}: {error}") for call, error in failures[:_FAILURES_SHOWN]]
     if len(failures) > len(lines):

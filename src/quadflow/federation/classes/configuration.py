@@ -16,33 +16,37 @@ FDC_DATA = "http://research.ge.com/semtk/federatedDataConnection#FDCData"
 
 
 @dataclass(frozen=True)
-class Column:
+class InputColumn:
+    """A column of a generator's table."""
+
     name: str
     properties: tuple[str, ...]  # From its node to the value. Without any, the value is the node's IRI.
-    cls: str | None = None  # That of its node, which by default is the one at the end of the link.
+    cls: str | None = None  # The class of its node, which by default is the one at the end of the link.
 
 
 @dataclass(frozen=True)
-class Input:
+class GeneratorInput:
+    """A table that a generator takes, and the link from a member to the nodes that its rows describe."""
+
     number: int
     predicate: str
     is_outward: bool  # Whether the member of the class is the link's subject.
     cls: str | None
-    columns: tuple[Column, ...]
+    columns: tuple[InputColumn, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class LiveClass:
-    """IRIs have no angle brackets here."""
+    """A generator-backed class. Its IRIs have no angle brackets."""
 
     iri: str
     generator: GeneratorSpec
-    inputs: tuple[Input, ...]
+    inputs: tuple[GeneratorInput, ...]
     ingest: tuple[IngestSpec, ...]
 
 
 def live_classes(spec: LiveSourcesSpec, project: Path) -> list[LiveClass]:
-    """Raises `DataError`."""
+    """The spec's classes, and those in its `fdc` files. Raises `DataError`."""
     found = [
         LiveClass(iri, cls.generator, tuple(_input(*pair) for pair in enumerate(cls.inputs, 1)), tuple(cls.ingest))
         for iri, cls in spec.classes.items()
@@ -61,10 +65,10 @@ def live_classes(spec: LiveSourcesSpec, project: Path) -> list[LiveClass]:
     return found
 
 
-def _input(number: int, spec: InputSpec) -> Input:
-    columns = [Column(spec.node, ())] if spec.node else []
-    columns += [Column(name, tuple(properties)) for name, properties in spec.columns.items()]
-    return Input(number, spec.link or spec.linked_by or "", bool(spec.link), spec.node_class, tuple(columns))
+def _input(number: int, spec: InputSpec) -> GeneratorInput:
+    columns = [InputColumn(spec.node, ())] if spec.node else []
+    columns += [InputColumn(name, tuple(properties)) for name, properties in spec.columns.items()]
+    return GeneratorInput(number, spec.link or spec.linked_by or "", bool(spec.link), spec.node_class, tuple(columns))
 
 
 def _configured(stated: Resource, spec: LiveSourcesSpec) -> LiveClass:
@@ -82,17 +86,19 @@ def _configured(stated: Resource, spec: LiveSourcesSpec) -> LiveClass:
     return LiveClass(iri, generator, tuple(inputs), (ingest,))
 
 
-def _configured_input(stated: Resource, iri: str) -> Input:
+def _configured_input(stated: Resource, iri: str) -> GeneratorInput:
     link = stated.child("subgraphLink")
     subject, target = link.text("subjectClass"), link.text("objectClass")
     if iri not in (subject, target):
         raise DataError(f"{link.place}: neither its subjectClass nor its objectClass is {iri}.")
     columns = [
-        Column(param.text("columnName"), tuple(filter(None, [param.optional("propertyURI")])), param.text("classURI"))
+        InputColumn(
+            param.text("columnName"), tuple(filter(None, [param.optional("propertyURI")])), param.text("classURI")
+        )
         for param in stated.children("param")
     ]
     if not columns or len({column.name for column in columns}) < len(columns):
         raise DataError(f"{stated.place}: it needs params, each with a columnName of its own.")
     columns.sort(key=lambda column: column.name)
     head = target if subject == iri else subject
-    return Input(stated.number("inputIndex"), link.text("predicateProp"), subject == iri, head, tuple(columns))
+    return GeneratorInput(stated.number("inputIndex"), link.text("predicateProp"), subject == iri, head, tuple(columns))

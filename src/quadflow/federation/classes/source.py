@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
-from pyoxigraph import QueryResultsFormat
 
 from quadflow.core.connections import Connections
 from quadflow.core.messages import count, listing
@@ -19,23 +18,26 @@ from quadflow.datasets.ontologies import Ontologies
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError, QuadflowError, UsageError
 from quadflow.federation.classes.configuration import LiveClass, live_classes
-from quadflow.federation.classes.inputs import Generation, Inputs, Table, unsettled
-from quadflow.federation.classes.members import Member, Members
+from quadflow.federation.classes.inputs import Generation, InputPlanner, InputQuery, unsettled
+from quadflow.federation.classes.members import ClassMember, MemberFinder
 from quadflow.federation.planner.analysis import Analysis
 from quadflow.federation.planner.graph import QueryGraph
-from quadflow.federation.report import Call, Inquiry
+from quadflow.federation.planner.text import term_text
+from quadflow.federation.report import Inquiry, SourceCall
 from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.generators.client import open_generator
 from quadflow.generators.ingestion import CAUSE, Ingestion
+from quadflow.generators.tables import plain_table
 from quadflow.rdf.vocabulary import RDF_TYPE, shorten
 from quadflow.semtk.nodegroups.reading import NodegroupStore
 from quadflow.semtk.nodegroups.schema import Schema
-from quadflow.semtk.protocol import text_table
 
 _IRI = re.compile(r"<([^<>\s]*)>")
 
 
 class Classes:
+    """Plans the calls to generators that a query needs, and makes them."""
+
     def __init__(
         self, spec: LiveSourcesSpec, project: Path, connections: Connections, sources: Sequence[Quads], inquiry: Inquiry
     ) -> None:
@@ -53,28 +55,24 @@ class Classes:
     def prepare(
         self, analysis: Analysis, graph: QueryGraph, stated: Mapping[str, str], offered: Collection[str] = ()
     ) -> tuple[Analysis, set[int]]:
-        """Adds what the generators' tables need to the analysis, and returns the patterns that wait for a generator.
+        """Plan the calls. Returns the analysis with the queries for their tables, and the patterns that wait for them.
 
         `offered` are the predicates of things' values.
         """
 
         def is_supplied(predicate: str) -> bool:
-            return predicate in offered or graph.holds(f"?s {predicate} ?o")
+            return predicate in offered or graph.has_predicate(predicate)
 
-        if not analysis.is_readable:
-            raise UsageError("The query goes beyond SPARQL 1.1, so it cannot be told which generators it needs.")
-        members = Members(self._classes, self._schema, is_supplied, stated)
-        complete, lacking = members.find(analysis.scopes)
+        finder = MemberFinder(self._classes, self._schema, is_supplied, stated)
+        complete, lacking = finder.find(analysis.scopes)
         self._ungenerated = [self._unlinked(member) for member in lacking] + [
             f"No {self._short(cls.iri)} can be generated. Ask with a variable, its class and plain links to its inputs."
-            for cls in members.overlooked(analysis.scopes, complete + lacking)
+            for cls in finder.overlooked(analysis.scopes, complete + lacking)
         ]
-        self._in_order = partial(Inputs(members, self._schema).in_order, complete)
+        self._in_order = partial(InputPlanner(finder, self._schema).in_order, complete)
         self._generations = list(self._in_order())
         tables = (table.scope for generation in self._generations for table in generation.tables)
-        analysis = replace(analysis, scopes=(*analysis.scopes, *tables))
-        graph.need(analysis.predicates)
-        return analysis, unsettled(complete)
+        return replace(analysis, scopes=(*analysis.scopes, *tables)), unsettled(complete)
 
     def require_links(self) -> None:
         """Refuse a query that asks about a class whose generator it gives no input, unless it may be partial."""
@@ -93,7 +91,7 @@ class Classes:
         report = self._inquiry.report
         for generation in self._generations:
             member = generation.member
-            call = Call("generator", self._short(member.cls.iri), member.cls.generator.label)
+            call = SourceCall("generator", self._short(member.cls.iri), member.cls.generator.label)
             report.plan.append(self._described(generation))
             if self._inquiry.only_explains:
                 report.calls.append(call)
@@ -106,29 +104,32 @@ class Classes:
                     self._inquiry.fail([(call, result)])
                     continue
                 sizes = " and ".join(count(rows.height, "row") for rows in tables.values())
-                call.status, call.detail = "done", f"{sizes or 'no table'} for {member.variable}"
-                graph.load(result)
+                call.status, call.detail = "done", f"{sizes or 'no table'} for {term_text(member.variable)}"
+                graph.add(result)
 
     def _tables(self, generation: Generation, graph: QueryGraph) -> dict[int, pl.DataFrame] | None:
-        """None if there is nothing to ask. What an earlier call was asked is not asked again."""
-        cls = generation.member.cls
-        tables = {table.input.number: _rows(table, graph, self._spec.most_inputs) for table in generation.tables}
+        """The tables for a call, without what an earlier call was asked. None if that leaves nothing to ask."""
+        cls, most = generation.member.cls, self._spec.most_inputs
+        tables = {table.input.number: _rows(table, graph, most + 1) for table in generation.tables}
+        # Before earlier rows are taken out, or a table that was cut at the limit would pass for a whole one.
+        if math.prod(rows.height for rows in tables.values()) > most:
+            raise UsageError(
+                f"The query asks for {self._short(cls.iri)} of more than {most:,} combinations of inputs. "
+                "Narrow it, or raise `most_inputs`."
+            )
+        if any(rows.is_empty() for rows in tables.values()):
+            return None
+        tables = {number: rows.unique().sort(pl.all()) for number, rows in tables.items()}
         for earlier in self._asked.setdefault(cls, []):
             new = {
-                n: rows.join(earlier[n], on=rows.columns, how="anti", nulls_equal=True) for n, rows in tables.items()
+                number: rows.join(earlier[number], on=rows.columns, how="anti", nulls_equal=True)
+                for number, rows in tables.items()
             }
             differing = [number for number, rows in new.items() if rows.height]
             if not differing:
                 return None
             if len(differing) == 1:
                 tables[differing[0]] = new[differing[0]]
-        if not (size := math.prod(rows.height for rows in tables.values())):
-            return None
-        if size > self._spec.most_inputs:
-            raise UsageError(
-                f"The query asks for {self._short(cls.iri)} of more than {self._spec.most_inputs:,} combinations of "
-                "inputs. Narrow it, or raise `most_inputs`."
-            )
         self._asked[cls].append(tables)
         return tables
 
@@ -155,7 +156,7 @@ class Classes:
         return quads
 
     def _in_time(self, work: Callable[[], pl.DataFrame]) -> pl.DataFrame | QuadflowError:
-        """A function cannot be stopped, so one that is late is left to end on its own."""
+        """The work's result or error by the deadline. A function cannot be stopped, so a late one is left running."""
         future: Future[pl.DataFrame | QuadflowError] = Future()
 
         def attempt() -> None:
@@ -172,11 +173,11 @@ class Classes:
 
     def _described(self, generation: Generation) -> str:
         member = generation.member
-        lines = [f"Generate {self._short(member.cls.iri)} for {member.variable}."]
+        lines = [f"Generate {self._short(member.cls.iri)} for {term_text(member.variable)}."]
         for table in generation.tables:
             lines += [
                 f"Table {table.input.number}: {', '.join(column.name for column in table.input.columns)}",
-                table.query,
+                str(table),
             ]
         return _IRI.sub(self._prefixed, "\n".join(lines))
 
@@ -184,14 +185,13 @@ class Classes:
         short = shorten(iri[1], self._spec.query_prefixes({}))
         return short if re.fullmatch(r"\w*:\w+", short) else iri[0]
 
-    def _unlinked(self, member: Member) -> str:
-        links = (
-            f"`{member.variable} {link} ...`" if wanted.is_outward else f"`... {link} {member.variable}`"
-            for wanted in member.unlinked
-            for link in [self._short(wanted.predicate)]
-        )
+    def _unlinked(self, member: ClassMember) -> str:
+        variable, links = term_text(member.variable), []
+        for wanted in member.unlinked:
+            link = self._short(wanted.predicate)
+            links.append(f"`{variable} {link} ...`" if wanted.is_outward else f"`... {link} {variable}`")
         return (
-            f"No {self._short(member.cls.iri)} can be generated for {member.variable}: "
+            f"No {self._short(member.cls.iri)} can be generated for {term_text(member.variable)}: "
             f"the query lacks the link to an input, {' and '.join(links)}."
         )
 
@@ -199,15 +199,14 @@ class Classes:
         return shorten(iri, self._spec.all_prefixes)
 
 
-def _rows(table: Table, graph: QueryGraph, most: int) -> pl.DataFrame:
-    solutions = graph.select(f"{table.query} LIMIT {most + 1}")
-    rows = pl.read_csv(solutions.serialize(format=QueryResultsFormat.CSV) or b"", infer_schema=False)
-    rows = text_table(rows.unique().sort(pl.all()))
-    rows.columns = [column.name for column in table.input.columns]
-    for column in table.input.columns:
-        if not column.properties and rows[column.name].str.starts_with("_:").any():
+def _rows(table: InputQuery, graph: QueryGraph, most: int) -> pl.DataFrame:
+    """Up to `most` rows of texts. Terms that differ only in their datatype or language give a row twice."""
+    terms = graph.rows(table.variables, table.scope.facts, most)
+    columns = list(zip(table.input.columns, table.variables, strict=True))
+    for column, variable in columns:
+        if not column.properties and terms[variable.name].str.starts_with("_:").any():
             raise DataError(f"The column {column.name!r} of a generator's table needs IRIs, but a node has none.")
-    return rows
+    return plain_table(pl.DataFrame({column.name: terms[variable.name] for column, variable in columns}))
 
 
 def _of_class(quads: pl.DataFrame, classes: Sequence[str], tables: Iterable[pl.DataFrame]) -> pl.DataFrame:

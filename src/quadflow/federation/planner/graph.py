@@ -1,57 +1,48 @@
-"""The graph that lives for one query. It is in memory only, so not even a kill leaves anything behind."""
+"""The graph that one query sees: the datasets, and what its live sources have answered so far."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
-from pyoxigraph import QuerySolutions, RdfFormat, Store, parse
 
-from quadflow.datasets.version import Quads
 from quadflow.federation.planner.facts import Facts
-from quadflow.query.loading import load
-from quadflow.rdf.spelling import QUAD_COLUMNS
+from quadflow.sparql import algebra
+from quadflow.sparql.algebra import Term, Variable
+from quadflow.sparql.engine.answers import Answer, answer, solutions
+from quadflow.sparql.engine.sources import FrameSource, Source
 
-Triple = tuple[str, str, str]  # In N-Triples spelling.
+Statement = tuple[Term, Term, Term]
 
 
-def ntriples(triples: Iterable[Triple]) -> str:
-    return "".join(f"{s} {p} {o} .\n" for s, p, o in triples)
+def as_frame(statements: Sequence[Statement]) -> pl.DataFrame:
+    return pl.DataFrame(statements, schema=dict.fromkeys("spo", pl.String), orient="row")
 
 
 class QueryGraph:
-    def __init__(self, sources: Sequence[Quads] = (), *, named_graphs: bool = False) -> None:
-        self.store = Store()
-        self._sources = sources
-        self._named_graphs = named_graphs
-        self._loaded: set[str] | None = set()
+    """Live statements are in memory only, so not even a kill leaves any behind."""
 
-    def need(self, predicates: Collection[str] | None) -> None:
-        """Load the datasets' statements with these predicates, or else all."""
-        if self._loaded is None or (predicates is not None and self._loaded.issuperset(predicates)):
-            return
-        is_new = ~pl.col("p").is_in(list(self._loaded))
-        if predicates is not None:
-            is_new &= pl.col("p").is_in(list(predicates))
-        for source in self._sources:
-            for quads in source.frames(QUAD_COLUMNS):
-                self.load(quads.filter(is_new))
-        self._loaded = None if predicates is None else {*self._loaded, *predicates}
+    def __init__(self, datasets: Sequence[Source] = (), megabytes: int | None = None) -> None:
+        self._megabytes = megabytes
+        self._sources = list(datasets)
 
-    def load(self, quads: pl.DataFrame) -> None:
+    def add(self, quads: pl.DataFrame) -> None:
+        if quads.height:
+            self._sources.append(FrameSource(quads))
 
-        load(self.store, quads, named_graphs=self._named_graphs)
+    def has_predicate(self, predicate: Term) -> bool:
+        return any(predicate in source.predicates for source in self._sources)
 
-    def add(self, triples: Iterable[Triple], predicates: Collection[str] | None) -> None:
-        """Those with the predicates, or else all."""
-        wanted = (own for own in triples if predicates is None or own[1] in predicates)
-        self.store.bulk_extend(parse(ntriples(wanted), RdfFormat.N_TRIPLES, lenient=True))
+    def answer(self, query: algebra.Query) -> Answer:
+        return answer(query, self._sources, megabytes=self._megabytes)
 
-    def holds(self, patterns: Facts | str) -> bool:
-        return bool(self.store.query(f"ASK {{ {patterns} }}"))
+    def holds(self, facts: Facts) -> bool:
+        return self.answer(algebra.Query("ASK", facts.as_algebra())) is True
 
-    def select(self, query: str) -> QuerySolutions:
-        solutions = self.store.query(query)
-        assert isinstance(solutions, QuerySolutions)
-        return solutions
+    def rows(self, variables: Sequence[Variable], facts: Facts, most: int | None = None) -> pl.DataFrame:
+        """The distinct solutions of the facts, with a column of terms for each variable."""
+        pattern: algebra.Pattern = algebra.Distinct(
+            algebra.Project(facts.as_algebra(), tuple(dict.fromkeys(variables)))
+        )
+        return solutions(pattern if most is None else algebra.Slice(pattern, limit=most), self._sources)
 
-    def values(self, variable: str, facts: Facts) -> set[str]:
-        return {str(row[0]) for row in self.select(f"SELECT DISTINCT {variable} {{ {facts.around([variable])} }}")}
+    def values(self, variable: Variable, facts: Facts) -> set[Term]:
+        return set(self.rows([variable], facts.around([variable])).to_series())

@@ -15,7 +15,7 @@ from yarl import URL
 from quadflow.core.connections import Connection
 from quadflow.core.redaction import masked, remember, remember_address
 from quadflow.errors import DataError, QuadflowError, TransientError
-from quadflow.federation.report import Call, Inquiry
+from quadflow.federation.report import Inquiry, SourceCall
 from quadflow.federation.things.addresses import Service, http_url
 from quadflow.federation.things.credentials import Credentials, basic, credentials
 from quadflow.federation.things.readings import Scheme
@@ -30,7 +30,7 @@ _FIRST_PAUSE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Request:
+class ThingRequest:
     url: URL
     method: str = "GET"
     security: tuple[Scheme, ...] = ()
@@ -57,14 +57,14 @@ class Fetcher:
         self._tokens: dict[tuple[str, Scheme], asyncio.Task[str]] = {}
         self._transports: dict[tuple[str, URL], dict[str, Any]] = {}
 
-    def check(self, request: Request) -> None:
+    def check(self, request: ThingRequest) -> None:
         """Refuse a request whose host is not allowed, or for which there is no login."""
         url = request.url
         self._hosts.check(str(url))
         if request.security and not self._login(url):
             raise QuadflowError(f"it needs a login, and no connection under `connections` is for {url.origin()}.")
 
-    def fetch(self, calls: dict[Request, Call]) -> dict[Request, bytes | QuadflowError]:
+    def fetch(self, calls: dict[ThingRequest, SourceCall]) -> dict[ThingRequest, bytes | QuadflowError]:
         """The reply to each request, or its error.
 
         Unless the answer may be partial, the first failure ends all calls, and those cut short have no entry.
@@ -73,11 +73,11 @@ class Fetcher:
         with closing(asyncio.new_event_loop()) as loop:
             return loop.run_until_complete(self._fetch_all(calls))
 
-    async def _fetch_all(self, calls: dict[Request, Call]) -> dict[Request, bytes | QuadflowError]:
-        results: dict[Request, bytes | QuadflowError] = {}
+    async def _fetch_all(self, calls: dict[ThingRequest, SourceCall]) -> dict[ThingRequest, bytes | QuadflowError]:
+        results: dict[ThingRequest, bytes | QuadflowError] = {}
         places = asyncio.Semaphore(self._concurrency)
 
-        async def fetch(request: Request, call: Call) -> None:
+        async def fetch(request: ThingRequest, call: SourceCall) -> None:
             async with places:
                 started = time.monotonic()
                 try:
@@ -110,11 +110,11 @@ class Fetcher:
                 raise error
         return results if errors else {request: results.get(request, self._inquiry.late()) for request in calls}
 
-    async def _persist(self, request: Request) -> bytes:
+    async def _persist(self, request: ThingRequest) -> bytes:
         policy = RetryPolicy(_RETRIES, _FIRST_PAUSE_SECONDS, time.monotonic() + self._inquiry.seconds_left())
         return await policy.call_async(lambda: self._follow(request))
 
-    async def _follow(self, request: Request) -> bytes:
+    async def _follow(self, request: ThingRequest) -> bytes:
         """Each step of a redirect is checked, and gets only the credentials that belong to its own address."""
         self.check(request)
         for _ in range(_MOST_REDIRECTS + 1):
@@ -126,7 +126,7 @@ class Fetcher:
             request = replace(request, url=reply)
         raise QuadflowError(f"it redirects more than {_MOST_REDIRECTS} times.")
 
-    async def _send(self, request: Request) -> bytes | URL:
+    async def _send(self, request: ThingRequest) -> bytes | URL:
         """The reply's body, or the address to which it redirects."""
         remember_address(str(request.url))
         connection = self._login(request.url)
@@ -193,7 +193,9 @@ class Fetcher:
             body = json.dumps({"username": connection.login, "password": connection.password})
             headers = {"Content-Type": "application/json"}
         try:
-            reply = await self._persist(Request(url, "POST", (), tuple(headers.items()), body.encode(), logs_in=False))
+            reply = await self._persist(
+                ThingRequest(url, "POST", (), tuple(headers.items()), body.encode(), logs_in=False)
+            )
             token = str(json.loads(reply)["access_token"])
         except (ValueError, TypeError, KeyError):
             raise DataError("the answer to its login has no `access_token`.") from None

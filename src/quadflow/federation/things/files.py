@@ -13,7 +13,7 @@ from quadflow.core.files import nearby
 from quadflow.core.patterns import local_files
 from quadflow.core.text import InputFile, suffix_of
 from quadflow.errors import DataError
-from quadflow.federation.planner.graph import Triple
+from quadflow.federation.planner.graph import Statement
 from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.federation.things.json_ld import Node, listed, segment
 from quadflow.federation.things.library import Library
@@ -62,7 +62,7 @@ def matching_files(project: Path, pattern: str) -> list[str]:
 def _library(files: _Files) -> Library:
     contexts = Contexts(files.project, dict(files.contexts))
     ids: dict[str, str] = {}
-    triples: list[Triple] = []
+    triples: list[Statement] = []
     try:
         for name in files.names:
             triples += read_descriptions(InputFile(name, files.project / name), files.base, contexts, ids)
@@ -71,7 +71,7 @@ def _library(files: _Files) -> Library:
         raise DescriptionError(str(error)) from None
 
 
-def read_descriptions(file: InputFile, base: str | None, contexts: Contexts, ids: dict[str, str]) -> list[Triple]:
+def read_descriptions(file: InputFile, base: str | None, contexts: Contexts, ids: dict[str, str]) -> list[Statement]:
     """One file's triples. `ids` gathers the file of each thing that JSON describes, to refuse a second description."""
     suffix = suffix_of(file.name)
     is_json = suffix in ("json", "json-ld", "jsonld")
@@ -91,7 +91,7 @@ def read_descriptions(file: InputFile, base: str | None, contexts: Contexts, ids
     return triples
 
 
-def read_rdf(source: RdfFile) -> list[Triple]:
+def read_rdf(source: RdfFile) -> list[Statement]:
     """A document's triples, from all its graphs. Its blank nodes get labels that no other document has."""
     [text] = source.read(lambda quads: [serialize((quad.triple for quad in quads), format=RdfFormat.N_TRIPLES) or b""])
     source.refuse_triple_terms(text)

@@ -6,22 +6,24 @@ from itertools import count
 from pyoxigraph import Literal, RdfFormat, parse, serialize
 
 from quadflow.federation.planner.analysis import Analysis
-from quadflow.federation.planner.facts import Condition, Facts, Pattern, is_variable
-from quadflow.federation.planner.graph import QueryGraph, Triple, ntriples
+from quadflow.federation.planner.facts import End, QueryPattern, is_iri
+from quadflow.federation.planner.graph import QueryGraph, Statement, as_frame
+from quadflow.federation.planner.text import path_text
 from quadflow.federation.things import vocabulary as v
 from quadflow.federation.things.library import ThingsView
 from quadflow.federation.things.pruning import needs_of
 from quadflow.rdf.vocabulary import RDF_TYPE, RDFS, XSD
+from quadflow.sparql.algebra import Path, Variable
 
 AGORA = "http://agora.org#"
 
 
-def document(triples: list[Triple], syntax: RdfFormat) -> bytes:
-    parsed = parse(ntriples(triples), RdfFormat.N_TRIPLES)
+def document(triples: list[Statement], syntax: RdfFormat) -> bytes:
+    parsed = parse("".join(f"{s} {p} {o} .\n" for s, p, o in triples), RdfFormat.N_TRIPLES, lenient=True)
     return serialize(parsed, format=syntax, prefixes=v.PREFIXES | {"agora": AGORA}) or b""
 
 
-def ted(analysis: Analysis, view: ThingsView) -> list[Triple]:
+def ted(analysis: Analysis, view: ThingsView) -> list[Statement]:
     """The descriptions of the things that a query concerns. They give the same answer as all descriptions do."""
     things = _relevant(analysis, view)
     return [
@@ -33,11 +35,11 @@ def ted(analysis: Analysis, view: ThingsView) -> list[Triple]:
     ]
 
 
-def resource(iri: str, view: ThingsView) -> list[Triple]:
+def resource(iri: str, view: ThingsView) -> list[Statement]:
     """The whole description of a thing, or the statements of any other node and of its blank nodes."""
     if (node := f"<{iri}>") in view.things:
         return view.triples([node])
-    statements: dict[str, list[Triple]] = {}
+    statements: dict[str, list[Statement]] = {}
     for triple in view.triples():
         statements.setdefault(triple[0], []).append(triple)
     found = statements.pop(node, [])
@@ -47,7 +49,7 @@ def resource(iri: str, view: ThingsView) -> list[Triple]:
     return found
 
 
-def plan(analysis: Analysis, view: ThingsView) -> list[Triple]:
+def plan(analysis: Analysis, view: ThingsView) -> list[Statement]:
     """A search space for each group of joined patterns, and a tree of steps from each pattern that starts a chain."""
     seeds = _relevant(analysis, view)
     return list(_AgoraPlan(seeds).triples(analysis)) if seeds else []
@@ -55,7 +57,7 @@ def plan(analysis: Analysis, view: ThingsView) -> list[Triple]:
 
 def _relevant(analysis: Analysis, view: ThingsView) -> list[str]:
     graph = QueryGraph()
-    graph.add(view.triples(), analysis.predicates)
+    graph.add(as_frame(view.triples()))
     return needs_of(analysis.scopes, view, graph, has_unmapped=False).things
 
 
@@ -68,7 +70,7 @@ class _AgoraPlan:
         self._seeds = seeds
         self._labels = (f"_:n{number}" for number in count())
 
-    def triples(self, analysis: Analysis) -> Iterator[Triple]:
+    def triples(self, analysis: Analysis) -> Iterator[Statement]:
         for scope in analysis.scopes:
             space, nodes = next(self._labels), {pattern: next(self._labels) for pattern in scope.patterns}
             yield space, RDF_TYPE, _agora("SearchSpace")
@@ -94,8 +96,8 @@ class _AgoraPlan:
                 yield tree, _agora("length"), f'"{size - len(left)}"^^<{XSD}integer>'
 
     def _steps(
-        self, node: str, start: str, left: dict[Pattern, str], patterns: tuple[Pattern, ...]
-    ) -> Iterator[Triple]:
+        self, node: str, start: End, left: dict[QueryPattern, str], patterns: tuple[QueryPattern, ...]
+    ) -> Iterator[Statement]:
         for pattern, answered in [(first, left.pop(first)) for first in list(left) if first.subject == start]:
             step = next(self._labels)
             yield from [(node, _agora("next"), step), (step, _agora("byPattern"), answered)]
@@ -103,28 +105,20 @@ class _AgoraPlan:
             yield from ((step, _agora("expectedType"), cls) for cls in _classes(start, patterns))
             yield from self._steps(step, pattern.object, left, patterns)
 
-    def _term(self, node: str, role: str, term: str) -> Iterator[Triple]:
-        if term.startswith("<"):
+    def _term(self, node: str, role: str, term: Path | Variable) -> Iterator[Statement]:
+        if is_iri(term):
             yield node, role, term
             return
         blank = next(self._labels)
         yield node, role, blank
-        if is_variable(term):
-            yield from [(blank, RDF_TYPE, _agora("Variable")), (blank, f"<{RDFS}label>", str(Literal(term)))]
-        elif term.startswith("("):
-            yield blank, f"<{RDFS}label>", str(Literal(term))
-        else:
-            (value,) = QueryGraph().values("?value", _constant(term))
-            yield from [(blank, RDF_TYPE, _agora("Literal")), (blank, _agora("value"), value)]
+        if isinstance(term, str):
+            yield from [(blank, RDF_TYPE, _agora("Literal")), (blank, _agora("value"), term)]
+            return
+        yield blank, f"<{RDFS}label>", str(Literal(path_text(term)))
+        if isinstance(term, Variable):
+            yield blank, RDF_TYPE, _agora("Variable")
 
 
-def _constant(term: str) -> Facts:
-    return Facts(tables=(Condition(("VALUES", "?value", "{", term, "}")),))
-
-
-def _classes(term: str, patterns: tuple[Pattern, ...]) -> list[str]:
-    return [
-        pattern.object
-        for pattern in patterns
-        if (pattern.subject, pattern.path, pattern.object[0]) == (term, RDF_TYPE, "<")
-    ]
+def _classes(node: End, patterns: tuple[QueryPattern, ...]) -> list[str]:
+    stated = (pattern.object for pattern in patterns if (pattern.subject, pattern.path) == (node, RDF_TYPE))
+    return [cls for cls in stated if is_iri(cls)]

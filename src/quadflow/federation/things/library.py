@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from quadflow.errors import DataError
-from quadflow.federation.planner.graph import Triple
+from quadflow.federation.planner.graph import Statement
 from quadflow.federation.things import vocabulary as v
 from quadflow.federation.things.readings import AccessMappings, Offer, Reading, Statements
 from quadflow.rdf.terms import text_of
@@ -20,7 +20,7 @@ class Library:
     A thing owns itself, its parts and their descriptions. Other nodes, such as a room, belong to nobody.
     """
 
-    def __init__(self, triples: Iterable[Triple]) -> None:
+    def __init__(self, triples: Iterable[Statement]) -> None:
         self.statements: Statements = {}
         self.mentions: dict[str, list[str]] = defaultdict(list)  # The subjects that have each node as an object.
         for s, p, o in dict.fromkeys(triples):
@@ -136,7 +136,7 @@ class ThingsView:
         return frozenset[Offer]().union(*{reading.offers for reading in self.readings})
 
     @cached_property
-    def _everything(self) -> list[tuple[str, Triple]]:
+    def _everything(self) -> list[tuple[str, Statement]]:
         return list(self._walk(self.things))
 
     @cached_property
@@ -144,10 +144,10 @@ class ThingsView:
         """For each subject, a thing whose description has its statements."""
         return {triple[0]: thing for thing, triple in reversed(self._everything)}
 
-    def triples(self, things: Iterable[str] | None = None) -> list[Triple]:
+    def triples(self, things: Iterable[str] | None = None) -> list[Statement]:
         return [triple for _, triple in (self._everything if things is None else self._walk(list(things)))]
 
-    def without_hidden(self, triples: list[Triple]) -> list[Triple]:
+    def without_hidden(self, triples: list[Statement]) -> list[Statement]:
         """The triples of replies, without what they say of hidden things and of the nodes next to those."""
         gone = {end for s, _, o in triples for end in (s, o) if end in self.hidden}
         blanks = {
@@ -171,7 +171,7 @@ class ThingsView:
         names = [name for holder in holders for name in library.statements.get(holder, {}).get(v.NAME, ())]
         return text_of(thing) + (f" ({text_of(names[0])})" if names else "")
 
-    def _walk(self, things: list[str]) -> Iterator[tuple[str, Triple]]:
+    def _walk(self, things: list[str]) -> Iterator[tuple[str, Statement]]:
         """The visible statements around these things, each with the thing that leads to it."""
         library, wanted = self._library, set(things)
         parts = {node: thing for node, owners in library.owners.items() for thing in owners if thing in wanted}
@@ -195,7 +195,7 @@ class ThingsView:
         objects = (target for targets in self._library.statements.get(node, {}).values() for target in targets)
         return not self.hidden.isdisjoint([*objects, *self._library.mentions.get(node, ())])
 
-    def _spread(self, queue: list[str], reached: dict[str, str]) -> Iterator[tuple[str, Triple]]:
+    def _spread(self, queue: list[str], reached: dict[str, str]) -> Iterator[tuple[str, Statement]]:
         """The statements of the queued nodes and of the ownerless nodes behind them, which are added to `reached`."""
         library = self._library
         for node in queue:

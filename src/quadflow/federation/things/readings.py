@@ -32,7 +32,7 @@ class Scheme:
 
 
 @dataclass(frozen=True)
-class Link:
+class ThingLink:
     href: str
     media_type: str = "application/json"
     method: str = "GET"
@@ -82,7 +82,7 @@ class Reading:
 
     subject: str
     nodes: frozenset[str]  # The nodes that describe it. Only who may see them all may read it.
-    link: Link
+    link: ThingLink
     mappings: tuple[ValueMapping, ...]
 
     @cached_property
@@ -126,7 +126,7 @@ class AccessMappings:
                     raise DataError(f"a link to {reading.link.media_type} needs a map:hasMapping.")
                 yield reading
 
-    def _link(self, node: str) -> Link:
+    def _link(self, node: str) -> ThingLink:
         if not (href := self._text(node, v.HREF)):
             raise DataError("a link has no wot:href.")
         try:
@@ -134,7 +134,7 @@ class AccessMappings:
         except ValueError as error:
             raise DataError(f"a wot:href is not an address: {error}.") from None
         media_type = self._text(node, f"<{v.WOT}hasMediaType>") or self._text(node, f"<{v.WOT}mediaType>")
-        return Link(
+        return ThingLink(
             href,
             (media_type or "application/json").partition(";")[0].strip().lower(),
             (self._text(node, f"<{v.HTV}methodName>") or "GET").upper(),

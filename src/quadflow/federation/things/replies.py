@@ -13,15 +13,12 @@ from msgspec import Raw
 
 from quadflow.core.messages import excerpt, listing
 from quadflow.errors import DataError, QuadflowError, TransientError
-from quadflow.federation.planner.graph import Triple
+from quadflow.federation.planner.graph import Statement
 from quadflow.federation.report import detached
 from quadflow.federation.things.readings import Reading, ValueMapping
 from quadflow.mapping import model
-from quadflow.mapping.engine.conventions import Conventions
-from quadflow.mapping.engine.scope import Import
-from quadflow.mapping.engine.statements import Assignment, map_batch
+from quadflow.mapping.engine.statements import map_unrelated_records
 from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD
-from quadflow.records.options import ReadOptions
 from quadflow.records.paths import ROW, field_path, values_at
 from quadflow.records.trees import Tree
 from quadflow.remote.http import quoted_page
@@ -75,7 +72,7 @@ def messages_of(reply: Any) -> list[Any] | None:
 
 @dataclass
 class Replies:
-    triples: dict[Reading, list[Triple]] = field(default_factory=dict)
+    triples: dict[Reading, list[Statement]] = field(default_factory=dict)
     failures: dict[Reading, QuadflowError] = field(default_factory=dict)
 
 
@@ -141,12 +138,8 @@ class _Values:
     def mapped(self) -> Replies:
         replies = self.replies
         if self._records:
-            # With no evidence, a text such as 1,234 is refused rather than read by the habits of other things.
-            conventions = Conventions(ReadOptions.model_construct())
-            conventions.survey()
-            conventions.settle()
             batch = Tree("the answer", self._records, pl.int_range(len(self._records), eager=True))
-            made = map_batch(Import("", "", conventions), batch, 0, [Assignment(_RULE, "")], {})
+            made = map_unrelated_records(batch, _RULE)
             for row, term in made.quads.select("s", "o").iter_rows():
                 place = self._places[int(row[len("<urn:row:") : -1])]
                 self._state(place.reading, place.subject, place.mapping, term)

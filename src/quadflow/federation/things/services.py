@@ -1,16 +1,15 @@
 """Asking a gateway for a user's neighbours, and a discovery service for the things that a query concerns."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, QuadflowError
-from quadflow.federation.planner.facts import Facts, Pattern, Scope
+from quadflow.federation.planner.facts import Facts, JoinScope, QueryPattern
 from quadflow.federation.planner.graph import QueryGraph
-from quadflow.federation.report import Call, Inquiry, failed
+from quadflow.federation.report import Inquiry, SourceCall, failed
 from quadflow.federation.things.addresses import Service, shown
-from quadflow.federation.things.fetching import Fetcher, Request
+from quadflow.federation.things.fetching import Fetcher, ThingRequest
 from quadflow.federation.things.files import MOST_FILE_BYTES, read_rdf
 from quadflow.federation.things.library import Library
 from quadflow.federation.things.replies import json_of, messages_of
@@ -35,7 +34,7 @@ def neighbours(gateway: Service, inquiry: Inquiry) -> set[str]:
             raise DataError("its answer has an `oid` that is not a text.")
         return set(oids)
 
-    return _ask("the gateway's list of neighbours", gateway, Request(gateway.below("objects")), read, inquiry)
+    return _ask("the gateway's list of neighbours", gateway, ThingRequest(gateway.below("objects")), read, inquiry)
 
 
 def discover(
@@ -58,16 +57,15 @@ def discover(
     if ids is not None:
         url = service.below("advanced-discovery").with_query(neighbors=",".join(sorted(ids)))
     headers = (("Content-Type", "application/sparql-query"), ("Accept", "application/ld+json"))
-    request = Request(url, "POST", (), headers, query.encode(), MOST_FILE_BYTES)
+    request = ThingRequest(url, "POST", (), headers, query.encode(), MOST_FILE_BYTES)
     return _ask("the discovery service", service, request, read, inquiry)
 
 
-def discovery_query(scopes: Sequence[Scope], graph: QueryGraph, unsettled: Collection[int]) -> str:
+def discovery_query(scopes: Sequence[JoinScope], graph: QueryGraph, unsettled: Collection[int]) -> str:
     """The query to send. What this side's datasets and generators may match is optional, as the service lacks it."""
 
-    def is_remote(pattern: Pattern) -> bool:
-        steps = "|".join(sorted(pattern.predicates)) if pattern.predicates else "?p"
-        local = pattern if pattern.is_step else replace(pattern, subject="?s", path=steps, object="?o")
+    def is_remote(pattern: QueryPattern) -> bool:
+        local = pattern if pattern.is_step else pattern.any_step()
         return pattern.number not in unsettled and not graph.holds(Facts((local,)))
 
     branches = []
@@ -78,9 +76,9 @@ def discovery_query(scopes: Sequence[Scope], graph: QueryGraph, unsettled: Colle
     return "SELECT * WHERE {\n" + "\nUNION\n".join(branches) + "\n}"
 
 
-def _ask(name: str, service: Service, request: Request, read: Callable[[bytes], T], inquiry: Inquiry) -> T:
+def _ask(name: str, service: Service, request: ThingRequest, read: Callable[[bytes], T], inquiry: Inquiry) -> T:
     """Call a gateway or a discovery service. No answer is possible without them, so `partial` does not apply."""
-    call = Call("service", name, shown(request.url))
+    call = SourceCall("service", name, shown(request.url))
     inquiry.report.calls.append(call)
     reply = Fetcher(inquiry, AllowedHosts([str(service.url)]), [service]).fetch({request: call})[request]
     try:

@@ -9,16 +9,16 @@ from quadflow.core.messages import count
 from quadflow.core.text import InputFile
 from quadflow.errors import QuadflowError
 from quadflow.federation.planner.analysis import Analysis
-from quadflow.federation.planner.graph import QueryGraph, Triple
-from quadflow.federation.report import Call, Inquiry, detached
+from quadflow.federation.planner.graph import QueryGraph, Statement, as_frame
+from quadflow.federation.report import Inquiry, SourceCall, detached
 from quadflow.federation.spec import ALL_THINGS, LiveSourcesSpec
 from quadflow.federation.things import services
 from quadflow.federation.things.addresses import Addresses, Service, shown
-from quadflow.federation.things.fetching import Fetcher, Request
+from quadflow.federation.things.fetching import Fetcher, ThingRequest
 from quadflow.federation.things.files import open_library, read_rdf
 from quadflow.federation.things.library import Library, ThingsView
 from quadflow.federation.things.pruning import needs_of
-from quadflow.federation.things.readings import Link, Reading
+from quadflow.federation.things.readings import Reading, ThingLink
 from quadflow.federation.things.replies import map_replies
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.parser import RdfFile
@@ -47,13 +47,16 @@ class Things:
         self._contexts = Contexts(project, spec.contexts)
         self._inquiry = inquiry
 
-    def view(self, query: str, only: Collection[str] | None = None) -> ThingsView:
-        """The user's things. `query` is for a discovery service, and the ids in `only` narrow the neighbourhood."""
+    def view(
+        self, analysis: Analysis, graph: QueryGraph, unsettled: Collection[int], only: Collection[str] | None = None
+    ) -> ThingsView:
+        """The user's things. A discovery service describes those that the query concerns. `only` narrows them by id."""
         ids = self._ids()
         if ids is not None and not ids:
             return Library([]).seen_by(None)
         if self._spec.discovery:
             service = Service.of(self._spec.discovery, self._connections)
+            query = services.discovery_query(analysis.scopes, graph, unsettled)
             library = services.discover(service, query, ids, self._contexts, self._inquiry)
         else:
             library = open_library(self._spec, self._project)
@@ -62,11 +65,12 @@ class Things:
     def describe(self, analysis: Analysis, unsettled: Collection[int], graph: QueryGraph) -> ThingsView:
         """Add what descriptions state, and what their links to RDF answer."""
         scopes = analysis.scopes
-        view = self.view(services.discovery_query(scopes, graph, unsettled) if self._spec.discovery else "")
-        graph.add(view.triples(), analysis.predicates)
+        view = self.view(analysis, graph, unsettled)
+        self._inquiry.report.neighbours = len(view.things)
+        graph.add(as_frame(view.triples()))
         if unmapped := [reading for reading in view.readings if reading.syntax and scopes]:
             self._inquiry.report.plan.append(f"Read {count(len(unmapped), 'link')} to RDF, which may state anything.")
-            graph.add(self._read(unmapped, view), analysis.predicates)
+            graph.add(as_frame(self._read(unmapped, view)))
         return view
 
     def contribute(self, view: ThingsView, analysis: Analysis, unsettled: Collection[int], graph: QueryGraph) -> None:
@@ -81,7 +85,7 @@ class Things:
             f"The query concerns {count(len(needs.things), 'thing')} of the caller's neighbourhood. "
             f"Read {len(needs.readings):,} of {count(mapped, 'live value')}."
         )
-        graph.add(self._read(needs.readings, view), analysis.predicates)
+        graph.add(as_frame(self._read(needs.readings, view)))
 
     def _ids(self) -> set[str] | None:
         """The ids of the user's things. None stands for all things."""
@@ -95,7 +99,7 @@ class Things:
         stated, prefixes = self._neighbourhood.things or [], self._spec.all_prefixes
         return None if ALL_THINGS in stated else {spelling for name in stated for spelling in spellings(name, prefixes)}
 
-    def _read(self, readings: list[Reading], view: ThingsView) -> list[Triple]:
+    def _read(self, readings: list[Reading], view: ThingsView) -> list[Statement]:
         if not readings:
             return []
         inquiry, addresses = self._inquiry, self._addresses
@@ -124,13 +128,13 @@ class Things:
 
     def _prepare(
         self, readings: list[Reading], view: ThingsView, fetcher: Fetcher
-    ) -> tuple[dict[Reading, Request], dict[Request, Call]]:
+    ) -> tuple[dict[Reading, ThingRequest], dict[ThingRequest, SourceCall]]:
         """The request for each reading, and the call for each request. Readings of one address share a call."""
-        requests: dict[Reading, Request] = {}
-        calls: dict[Request, Call] = {}
+        requests: dict[Reading, ThingRequest] = {}
+        calls: dict[ThingRequest, SourceCall] = {}
         failures = []
         for reading in readings:
-            call = Call("thing", view.name_of(reading), "no address")
+            call = SourceCall("thing", view.name_of(reading), "no address")
             try:
                 request = self._request(reading.link)
                 call.address = shown(request.url)
@@ -144,7 +148,7 @@ class Things:
         self._inquiry.fail(failures)
         return requests, calls
 
-    def _request(self, link: Link) -> Request:
+    def _request(self, link: ThingLink) -> ThingRequest:
         if link.obstacle:
             raise QuadflowError(f"{link.obstacle}.")
         # Or a service could have any action on an allowed host invoked, with the login of this project.
@@ -153,4 +157,4 @@ class Things:
         url, gateway = self._addresses.resolve(link.href), self._addresses.gateway
         # A gateway passes the call on to the thing, so a description must not move the gateway's password into it.
         is_passed_on = link.oid is not None and gateway is not None and gateway.covers(url)
-        return Request(url, link.method, () if is_passed_on else link.security, (("Accept", link.media_type),))
+        return ThingRequest(url, link.method, () if is_passed_on else link.security, (("Accept", link.media_type),))

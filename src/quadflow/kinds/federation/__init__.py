@@ -5,8 +5,10 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="federation",
     model="quadflow.kinds.federation.spec:FederationSpec",
-    engine=1,
+    engine=2,
     folders=("answers",),
+    check="quadflow.kinds.federation.checks:check",
+    notices="quadflow.kinds.federation.steps:notices",
     routes="quadflow.kinds.federation.routes",
     query_command="quadflow.kinds.federation.commands:TerminalFederation",
     query_route="quadflow.kinds.federation.routes:endpoint_answer",

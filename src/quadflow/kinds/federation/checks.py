@@ -1,4 +1,4 @@
-"""Faults of a federation that only its files show."""
+"""The problems of a federation that only its files show."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,18 +12,19 @@ from quadflow.federation.spec import ALL_THINGS
 from quadflow.federation.things.files import matching_files, open_library, read_descriptions
 from quadflow.federation.things.source import spellings
 from quadflow.kinds.federation.spec import FederationSpec
-from quadflow.query.checks import check_query
 from quadflow.rdf.contexts import Contexts
+from quadflow.sparql.parser import parse
 from quadflow.specs.document import Document, Location
 
-Fault = tuple[Location, str]
+_Found = tuple[Location, str]
 
 
 def check(spec: FederationSpec, document: Document, root: Path) -> list[Problem]:
-    return [document.problem(*fault) for fault in (*_classes(spec, root), *_things(spec, root), *_query(spec))]
+    found = [*_classes(spec, root), *_things(spec, root), *_query(spec)]
+    return [document.problem(place, message) for place, message in found]
 
 
-def _classes(spec: FederationSpec, root: Path) -> Iterator[Fault]:
+def _classes(spec: FederationSpec, root: Path) -> Iterator[_Found]:
     try:
         classes = live_classes(spec, root)
     except QuadflowError as error:
@@ -41,7 +42,7 @@ def _classes(spec: FederationSpec, root: Path) -> Iterator[Fault]:
             yield place, f"a lookup names {listing(sorted(unread))}, which is not under `datasets`."
 
 
-def _things(spec: FederationSpec, root: Path) -> Iterator[Fault]:
+def _things(spec: FederationSpec, root: Path) -> Iterator[_Found]:
     if not spec.things:
         return
     try:
@@ -55,7 +56,7 @@ def _things(spec: FederationSpec, root: Path) -> Iterator[Fault]:
                 yield ("neighbourhoods", user), f"no thing has the id {name!r}.{suggest(name, library.ids)}"
 
 
-def _each_file(spec: FederationSpec, root: Path) -> Iterator[Fault]:
+def _each_file(spec: FederationSpec, root: Path) -> Iterator[_Found]:
     for number, pattern in enumerate(spec.things):
         try:
             names = matching_files(root, pattern)
@@ -69,11 +70,11 @@ def _each_file(spec: FederationSpec, root: Path) -> Iterator[Fault]:
                 yield ("things", number), str(error)
 
 
-def _query(spec: FederationSpec) -> Iterator[Fault]:
-    if spec.user and (spec.things or spec.discovery) and spec.user not in spec.neighbourhoods:
+def _query(spec: FederationSpec) -> Iterator[_Found]:
+    if spec.user and spec.has_things and spec.user not in spec.neighbourhoods:
         yield ("as",), f"{spec.user!r} has no neighbourhood.{suggest(spec.user, spec.neighbourhoods)}"
     try:
         if spec.query:
-            check_query(spec.query, spec.query_prefixes({}))
+            parse(spec.query, spec.query_prefixes({}))
     except QuadflowError as error:
         yield ("query",), str(error)

@@ -7,10 +7,10 @@ from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import suggest
 from quadflow.datasets.version import Quads
 from quadflow.federation.answering import Federation, Question
-from quadflow.federation.report import Report
+from quadflow.federation.report import QueryReport
 from quadflow.kinds.federation.spec import FederationSpec
-from quadflow.query.evaluation import Query
-from quadflow.query.local import Answer
+from quadflow.sparql.engine.answers import Answer
+from quadflow.sparql.parser import parse
 
 
 class TerminalFederation:
@@ -39,10 +39,10 @@ class TerminalFederation:
 
     def _ask(
         self, text: str, sources: Sequence[Quads], classes: Mapping[str, str], *, explain: bool
-    ) -> tuple[Answer | None, Report]:
+    ) -> tuple[Answer | None, QueryReport]:
         federation = Federation(self._spec, self._workspace.settings.project, self._workspace.connection, sources)
         answer, report = federation.ask(
-            Question(Query(text, self.prefixes), self._user, self._partial, explain, classes)
+            Question(parse(text, self.prefixes), self._user, self._partial, explain, classes)
         )
         for warning in report.warnings:
             tell(warning)

@@ -15,7 +15,7 @@ from quadflow.core.messages import excerpt
 from quadflow.errors import UsageError
 from quadflow.federation.report import SourceError
 from quadflow.kinds.federation.spec import FederationSpec, answer_file
-from quadflow.query.evaluation import Query
+from quadflow.query.request import QueryRequest
 from quadflow.query.workers import Limits, Workers
 from quadflow.rdf.terms import iri_fault
 from quadflow.web.access import Visitor, VisitorDep
@@ -66,7 +66,9 @@ async def query(visitor: VisitorDep, spec: SpecDep, parameters: ParametersDep) -
         raise UsageError("Send exactly one `query`.")
 
     def answer() -> Response:
-        served = _ask(visitor, spec, Query(parameters["query"][0], {}, _RESULTS, "application/n-triples"), parameters)
+        served = _ask(
+            visitor, spec, QueryRequest(parameters["query"][0], {}, _RESULTS, "application/n-triples"), parameters
+        )
         report, has_rows = asdict(served.report), served.media_type == _RESULTS
         report["notes"] = report.pop("rejects") + report["notes"]
         report["answer"] = json.loads(served.content) if has_rows else None
@@ -99,7 +101,9 @@ async def plan(visitor: VisitorDep, spec: SpecDep, text: TextDep) -> Response:
     def answer() -> Response:
         from quadflow.kinds.federation import workers
 
-        content = _in_worker(visitor, spec, workers.plan, _user_of(visitor), Query(text, _prefixes_for(visitor, spec)))
+        content = _in_worker(
+            visitor, spec, workers.plan, _user_of(visitor), QueryRequest(text, _prefixes_for(visitor, spec))
+        )
         return Response(content, 200 if content else 204, data_headers(visitor), "text/turtle" if content else None)
 
     return await aside(answer)
@@ -133,7 +137,9 @@ def prefixes(visitor: VisitorDep, spec: SpecDep) -> dict[str, str]:
 def _ted(visitor: Visitor, spec: FederationSpec, text: str, only: list[str] | None) -> Response:
     from quadflow.kinds.federation import workers
 
-    content = _in_worker(visitor, spec, workers.ted, _user_of(visitor), Query(text, _prefixes_for(visitor, spec)), only)
+    content = _in_worker(
+        visitor, spec, workers.ted, _user_of(visitor), QueryRequest(text, _prefixes_for(visitor, spec)), only
+    )
     return Response(content, headers=data_headers(visitor), media_type="application/ld+json")
 
 
@@ -148,7 +154,7 @@ def _prefixes_for(visitor: Visitor, spec: FederationSpec) -> dict[str, str]:
 def _in_worker(
     visitor: Visitor, spec: FederationSpec, function: Callable[..., T], *arguments: Any, sources: Sequence["Quads"] = ()
 ) -> T:
-    """Calls a function of `workers` with the federation and the arguments. It blocks."""
+    """Call a function of `workers` with the federation and the arguments. It blocks."""
     # The web server may still fork after it has loaded the routes.
     from quadflow.federation.answering import Federation
     from quadflow.kinds.federation.workers import KnownConnections
@@ -157,7 +163,7 @@ def _in_worker(
     for conn_id in spec.connection_ids(_user_of(visitor)):
         with suppress(UsageError):  # It is an error only for a query that needs it.
             connections[conn_id] = from_airflow(conn_id)
-    federation = Federation(spec, settings.project, KnownConnections(connections), sources)
+    federation = Federation(spec, settings.project, KnownConnections(connections), sources, settings.query_megabytes)
     limits = Limits(settings.query_seconds + math.ceil(spec.deadline), settings.query_megabytes)
     try:
         return _WORKERS.call(function, federation, *arguments, limits=limits)
@@ -165,8 +171,7 @@ def _in_worker(
         raise HTTPException(502, str(error)) from None
 
 
-def _ask(visitor: Visitor, spec: FederationSpec, query: Query, parameters: Parameters) -> "Served":
-    from quadflow.federation.answering import Question
+def _ask(visitor: Visitor, spec: FederationSpec, query: QueryRequest, parameters: Parameters) -> "Served":
     from quadflow.kinds.federation import workers
 
     workspace, wanted = visitor.workspace, parameters.get("dataset", spec.datasets)
@@ -176,8 +181,8 @@ def _ask(visitor: Visitor, spec: FederationSpec, query: Query, parameters: Param
         names = visitor.datasets(wanted) if wanted else []
     sources = endpoint(workspace.settings).sources(workspace.catalog, names, skip_unbuilt=wanted is None)
     partial, explain = (_flag(parameters, name) for name in ("partial", "explain"))
-    question = Question(replace(query, prefixes=_prefixes_for(visitor, spec)), _user_of(visitor), partial, explain)
-    return _in_worker(visitor, spec, workers.answer, question, sources=sources)
+    query = replace(query, prefixes=_prefixes_for(visitor, spec))
+    return _in_worker(visitor, spec, workers.answer, query, _user_of(visitor), partial, explain, sources=sources)
 
 
 def endpoint_answer(request: Request, visitor: Visitor, spec: FederationSpec, parameters: Parameters) -> Response:

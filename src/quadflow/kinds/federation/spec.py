@@ -1,21 +1,20 @@
 """The spec of `kind: federation`."""
 
 import re
-from pathlib import Path
+from contextlib import suppress
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from quadflow.core.messages import count
 from quadflow.core.models import Scalar
-from quadflow.errors import Problem
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.errors import UsageError
 from quadflow.federation.spec import LiveSourcesSpec
-from quadflow.specs.document import Document
-from quadflow.specs.plan import Parameter, Plan, Step
+from quadflow.sparql.parser import parse
+from quadflow.specs.plan import ALLOW_SHRINK, Plan, Step
 
-_MAKES_TRIPLES = re.compile(r"(?:\s|#.*\n|(?:PREFIX|BASE)[^<]*<[^>]*>)*(?:CONSTRUCT|DESCRIBE)", re.IGNORECASE)
 _ASK = Step("ask", "quadflow.kinds.federation.steps:ask", "Calls the sources that the query needs, and answers it.")
-_ALLOW_SHRINK = Parameter("allow_shrink", False, "Accept an answer of under half the size of the last.")
 _CHECK = Step("check", "quadflow.kinds.federation.steps:check", "Reads the descriptions, and calls nothing.")
 
 
@@ -48,17 +47,24 @@ class FederationSpec(LiveSourcesSpec):
         sources += self.fdc
         if self.has_things:
             sources.append("things")
-        writes_dataset = bool(self.user and _MAKES_TRIPLES.match(self.query or ""))
+        summary = f"Answers {'its query' if self.query else 'queries'} from {' and '.join(sources)}"
+        if not self.query:
+            return Plan(summary, (_CHECK,), files=tuple(self.fdc), keeps_result=False)
+        reads = list(self.datasets or ())
+        if self.has_classes:  # The ontologies say which variables stand for their members.
+            reads.append(ONTOLOGIES)
         return Plan(
-            summary=f"Answers {'its query' if self.query else 'queries'} from {' and '.join(sources)}",
-            steps=(_ASK if self.query else _CHECK,),
-            reads=tuple(self.datasets or ()) if self.query else (),
+            summary,
+            (_ASK,),
+            reads=tuple(dict.fromkeys(reads)),
             files=tuple(self.fdc),
-            writes_dataset=writes_dataset,
-            parameters=(_ALLOW_SHRINK,) if writes_dataset else (),
+            sources=(*self.things, *self.fdc, *self.classes),
+            writes_dataset=bool(self.user) and self._makes_triples(),
+            keeps_result=bool(self.user),
+            parameters=(ALLOW_SHRINK,) if self.user else (),
         )
 
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        from quadflow.kinds.federation.checks import check  # Imports Polars, which DAG parsing must not.
-
-        return check(self, document, root)
+    def _makes_triples(self) -> bool:
+        with suppress(UsageError):  # `check` reports a bad query, with its place in the spec.
+            return parse(self.query or "", self.query_prefixes({})).makes_triples
+        return False

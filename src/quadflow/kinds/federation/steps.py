@@ -1,29 +1,44 @@
-"""The step of a federation's DAG."""
+"""The step of a federation's DAG, and what `quadflow status` says of its last answer."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 
+import msgspec
 import polars as pl
-from pyoxigraph import CanonicalizationAlgorithm, Dataset, Quad, QueryResultsFormat, QueryTriples
 
+from quadflow.core.hashing import content_sum
 from quadflow.core.messages import count
-from quadflow.datasets.version import Quads
+from quadflow.core.storage import Storage
 from quadflow.datasets.writer import Part
-from quadflow.errors import QuadflowError
+from quadflow.errors import ConflictError, DamagedError
 from quadflow.federation.answering import Federation, Question
 from quadflow.federation.classes.configuration import live_classes
-from quadflow.federation.report import Report
+from quadflow.federation.report import QueryReport
 from quadflow.federation.things.files import open_library
 from quadflow.kinds.federation.spec import FederationSpec, answer_file
-from quadflow.query.evaluation import Query
-from quadflow.query.local import Answer
-from quadflow.rdf.files import blank_prefix, split_lines
-from quadflow.runtime.build import Build, fingerprint
+from quadflow.rdf.canonical import relabelled
+from quadflow.rdf.files import blank_prefix
 from quadflow.runtime.context import Context
-from quadflow.runtime.stops import ALLOW_SHRINK
+from quadflow.runtime.kind import Notice, State
+from quadflow.runtime.workspace import Workspace
+from quadflow.sparql.engine.answers import Answer, Triples
+from quadflow.sparql.parser import parse
+from quadflow.sparql.results import serialize
 from quadflow.specs.plan import Outcome, Status
+from quadflow.specs.spec import Spec
 
 _PART = "answer"
+
+
+class AnswerRecord(msgspec.Struct, frozen=True):
+    """What is kept about an answer: as its dataset's state, or beside its rows."""
+
+    missing: list[str] = []
+    rejects: list[str] = []
+    neighbours: int = 0  # How many things the user saw.
+    asked: datetime | None = None  # Only beside rows: in a dataset it would make a version of every run.
 
 
 def check(context: Context[FederationSpec]) -> Outcome:
@@ -35,57 +50,74 @@ def check(context: Context[FederationSpec]) -> Outcome:
 
 
 def ask(context: Context[FederationSpec]) -> Outcome:
-    if context.spec.plan.writes_dataset:
-        return _build(context)
-    answer, report = _answer(context, [context.catalog.read(name) for name in context.spec.plan.reads])
-    if answer is None:
-        return _rehearsed(report)
-    summary, name = _summary(report), answer_file(context.spec.name)
-    if not context.spec.model.user or isinstance(answer, QueryTriples):
-        context.storage.delete([name])
-        return Outcome(status=Status.UNCHANGED, summary=f"{summary}; the answer is not kept, since there is no `as`")
-    rows = json.loads(answer.serialize(format=QueryResultsFormat.JSON) or b"")
-    context.storage.put_json(name, rows | {"missing": report.missing})
-    return Outcome(status=Status.COMMITTED, summary=f"{summary}; the answer is in {context.storage.address(name)}")
-
-
-def _build(context: Context[FederationSpec]) -> Outcome:
-    build = Build.begin(context)
-    if settled := build.settled():
-        return settled
-    answer, report = _answer(context, [build.read(name) for name in context.spec.plan.reads])
-    if not isinstance(answer, QueryTriples):
-        return _rehearsed(report)
-    # With canonical labels and a fixed order, the same answer makes no new version.
-    triples = Dataset(Quad(*own) for own in answer)
-    triples.canonicalize(CanonicalizationAlgorithm.UNSTABLE)
-    lines = sorted(f"{own} ." for own in triples)
-    has_shrunk = 2 * len(lines) < build.base.size and build.base.state.get("spec") == build.stamp
-    if has_shrunk and not context.parameters["allow_shrink"]:
-        sizes = f"The answer has {count(len(lines), 'triple')}, where the last had {build.base.size:,}."
-        raise QuadflowError("\n".join([f"{sizes} {ALLOW_SHRINK}", *report.warnings]))
-    digest, writer, parts = fingerprint(lines), build.writer(), []
-    if digest not in build.base.parts["fingerprint"]:
-        parts.append(Part(_PART, digest))
-        quads = split_lines(pl.Series(lines, dtype=pl.String))
-        writer.add(_PART, quads.with_columns(pl.col("s", "o").str.replace("^_:", blank_prefix(context.spec.name))))
-    outcome = build.finish(writer.finish(parts), state={"spec": build.stamp})
-    outcome["summary"] = f"{_summary(report)}; {outcome['summary']}"
-    return outcome
-
-
-def _answer(context: Context[FederationSpec], sources: Sequence[Quads]) -> tuple[Answer | None, Report]:
     spec = context.spec.model
-    question = Question(Query(spec.query or "", spec.query_prefixes({})), spec.user, explain=context.dry_run)
-    answer, report = Federation(spec, context.settings.project, context.connections, sources).ask(question)
+    federation = Federation(
+        spec, context.settings.project, context.connections, [context.read(name) for name in spec.datasets or ()]
+    )
+    query = parse(spec.query or "", spec.query_prefixes({}))
+    answer, report = federation.ask(Question(query, spec.user, explain=context.dry_run))
     for line in [report.explanation(), *report.warnings]:
         context.progress.note(line)
-    return answer, report
+    calls = count(len(report.calls), "call")
+    if answer is None:
+        return Outcome(status=Status.UNCHANGED, summary=f"dry run; would make {calls}")
+    if not spec.user:
+        outcome = Outcome(status=Status.UNCHANGED, summary="the answer is not kept, since there is no `as`")
+    elif isinstance(answer, Triples):
+        outcome = _commit(context, answer.frame, report)
+    else:
+        outcome = _keep_rows(context, answer, report)
+    if not spec.user or isinstance(answer, Triples):  # The rows of an earlier query must not pass for this one's.
+        context.storage.delete([answer_file(context.spec.name)])
+    failed = f", of which {len(report.missing):,} failed" if report.missing else ""
+    return {**outcome, "summary": f"{calls}{failed}; {outcome['summary']}"}
 
 
-def _rehearsed(report: Report) -> Outcome:
-    return Outcome(status=Status.UNCHANGED, summary=f"dry run; would make {count(len(report.calls), 'call')}")
+def _commit(context: Context[FederationSpec], triples: pl.DataFrame, report: QueryReport) -> Outcome:
+    build = context.build
+    _guard_neighbours(context, build.base.state_as(AnswerRecord), report)
+    context.guard.check(
+        "The answer", build.base.size, triples.height, "triples", guarded_from=0, made_from=context.start.inputs
+    )
+    # Replies and templates label their blank nodes at random, and the same answer must make no new version.
+    quads = relabelled(triples, "_:", blank_prefix(context.spec.name)).with_columns(g=pl.lit(None, pl.String))
+    fingerprint, writer, parts = build.fingerprint(str(content_sum(quads))), build.writer(), []
+    if build.fingerprints().get(_PART) != fingerprint:
+        writer.add(_PART, quads)
+        parts.append(Part(_PART, fingerprint))
+    return build.finish(writer.finish(parts), state=AnswerRecord(report.missing, report.rejects, report.neighbours))
 
 
-def _summary(report: Report) -> str:
-    return count(len(report.calls), "call") + f", of which {len(report.missing):,} failed" * bool(report.missing)
+def _keep_rows(context: Context[FederationSpec], answer: Answer, report: QueryReport) -> Outcome:
+    name, last = answer_file(context.spec.name), _kept_record(context.storage, context.spec.name)
+    if last and last.asked and context.start.time < last.asked <= datetime.now(UTC):
+        raise ConflictError("A later run has kept its answer, so this one keeps none.")
+    _guard_neighbours(context, last, report)
+    record = AnswerRecord(report.missing, report.rejects, report.neighbours, context.start.time)
+    rows = json.loads(b"".join(serialize(answer, "json")))
+    context.storage.put_json(name, rows | msgspec.to_builtins(record))
+    return Outcome(status=Status.COMMITTED, summary=f"the answer is in {context.storage.address(name)}")
+
+
+def _guard_neighbours(context: Context[FederationSpec], last: AnswerRecord | None, report: QueryReport) -> None:
+    """Live values come and go, but things vanish when a file is cut off or a gateway forgets its neighbours."""
+    spec = context.spec.model
+    if last and spec.things:  # A discovery service describes only those that the query concerns today.
+        context.guard.check(f"The neighbourhood of {spec.user}", last.neighbours, report.neighbours, "things")
+
+
+def _kept_record(storage: Storage, name: str) -> AnswerRecord | None:
+    with suppress(DamagedError):  # The next run replaces it.
+        return msgspec.convert(storage.get_json(answer_file(name)), AnswerRecord | None)  # type: ignore[no-any-return]
+    return None
+
+
+def notices(workspace: Workspace, spec: Spec[FederationSpec]) -> Iterator[Notice]:
+    if spec.plan.writes_dataset:
+        record = workspace.version(spec.name).state_as(AnswerRecord)
+    else:
+        record = _kept_record(workspace.storage, spec.name)
+    if record and record.missing:
+        yield Notice(f"The last answer lacks {count(len(record.missing), 'source')}, such as {record.missing[0]}")
+    if record:
+        yield from (Notice(line, State.SKIPPED) for line in record.rejects)

@@ -9,12 +9,15 @@ from pyoxigraph import RdfFormat
 
 from quadflow.core.connections import Connection, undefined
 from quadflow.errors import DataError
-from quadflow.federation.answering import Federation, Question, analysed
-from quadflow.federation.report import Inquiry, Report
+from quadflow.federation.answering import Federation, Question
+from quadflow.federation.planner.analysis import Analysis, analyse
+from quadflow.federation.planner.graph import QueryGraph
+from quadflow.federation.report import Inquiry, QueryReport
 from quadflow.federation.things import interfaces
 from quadflow.federation.things.files import DescriptionError
 from quadflow.federation.things.library import ThingsView
-from quadflow.query.evaluation import Query, write_answer
+from quadflow.query.request import QueryRequest
+from quadflow.sparql.algebra import Query, Triple, Variable
 
 
 @dataclass(frozen=True)
@@ -31,44 +34,46 @@ class KnownConnections:
 
 @dataclass(frozen=True)
 class Served:
-    report: Report
+    report: QueryReport
     content: bytes = b""
     media_type: str | None = None  # None if the query was only explained.
 
 
-def answer(federation: Federation, question: Question) -> Served:
-    with _discreetly():
-        result, report = federation.ask(question)
+def answer(federation: Federation, request: QueryRequest, user: str | None, partial: bool, explain: bool) -> Served:
+    with _without_causes():
+        result, report = federation.ask(Question(request.parsed(), user, partial, explain))
     if result is None:
         return Served(report)
     content = io.BytesIO()
-    media_type = write_answer(question.query, result, content)
+    media_type = request.write(result, content)
     return Served(report, content.getvalue(), media_type)
 
 
-def ted(federation: Federation, user: str | None, query: Query, only: list[str] | None) -> bytes:
-    analysis = analysed(query)
-    return interfaces.document(interfaces.ted(analysis, _view(federation, user, query, only)), RdfFormat.JSON_LD)
+def ted(federation: Federation, user: str | None, request: QueryRequest, only: list[str] | None) -> bytes:
+    analysis = analyse(request.parsed())
+    return interfaces.document(interfaces.ted(analysis, _view(federation, user, analysis, only)), RdfFormat.JSON_LD)
 
 
-def plan(federation: Federation, user: str | None, query: Query) -> bytes | None:
-    triples = interfaces.plan(analysed(query), _view(federation, user, query))
+def plan(federation: Federation, user: str | None, request: QueryRequest) -> bytes | None:
+    analysis = analyse(request.parsed())
+    triples = interfaces.plan(analysis, _view(federation, user, analysis))
     return interfaces.document(triples, RdfFormat.TURTLE) if triples else None
 
 
 def resource(federation: Federation, user: str | None, iri: str) -> bytes | None:
-    triples = interfaces.resource(iri, _view(federation, user, Query(f"SELECT * {{ <{iri}> ?p ?o }}")))
+    analysis = analyse(Query("SELECT", Triple(f"<{iri}>", Variable("p"), Variable("o"))))
+    triples = interfaces.resource(iri, _view(federation, user, analysis))
     return interfaces.document(triples, RdfFormat.JSON_LD) if triples else None
 
 
-def _view(federation: Federation, user: str | None, query: Query, only: list[str] | None = None) -> ThingsView:
-    prologue = "".join(f"PREFIX {prefix}: <{namespace}>\n" for prefix, namespace in query.prefixes.items())
-    with _discreetly():
-        return federation.things(user, Inquiry(federation.spec.deadline)).view(prologue + query.text, only)
+def _view(federation: Federation, user: str | None, analysis: Analysis, only: list[str] | None = None) -> ThingsView:
+    with _without_causes():
+        return federation.things(user, Inquiry(federation.spec.deadline)).view(analysis, QueryGraph(), (), only)
 
 
 @contextmanager
-def _discreetly() -> Iterator[None]:
+def _without_causes() -> Iterator[None]:
+    """Why a description cannot be read may name a thing that is not the caller's."""
     try:
         yield
     except DescriptionError:
