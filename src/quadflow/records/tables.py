@@ -10,8 +10,7 @@ from quadflow.core.columns import positions, repeated
 from quadflow.core.messages import count, excerpt
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
-from quadflow.records.headers import Header, Row
-from quadflow.records.headers import fold as fold
+from quadflow.records.headers import Header, Row, fold
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FieldPath, spell_key
 
