@@ -47,10 +47,14 @@ def _sized_run(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 def _sort(rows: pl.DataFrame) -> pl.DataFrame:
     """Numbers sort far faster than IRIs with their long common beginnings, and objects only have to break ties."""
     rows = rows.rechunk()
-    key = rows["s"].rank("dense").cast(pl.UInt64) * 2**32 + rows["p"].rank("dense").cast(pl.UInt64)
+    subject_ranks = rows["s"].rank("dense")
+    key = subject_ranks.cast(pl.UInt64) * 2**32 + rows["p"].rank("dense").cast(pl.UInt64)
     deciding = rows.select(key.alias("key"), pl.exclude("s", "p"))
     order = deciding.select(pl.arg_sort_by(deciding.columns, multithreaded=False)).to_series()
-    ordered = rows[order]
+    # A data file spells a subject anew for each predicate. With one copy, later steps touch far less memory.
+    ranks = subject_ranks.gather(order)
+    subjects = rows["s"].gather(order.filter(ranks.ne_missing(ranks.shift())))
+    ordered = rows.drop("s")[order].insert_column(0, subjects.gather(ranks - 1))
     columns = [key.gather(order), *ordered.drop("s", "p")]
     return ordered.filter(pl.any_horizontal(column.ne_missing(column.shift()) for column in columns))
 

@@ -129,8 +129,9 @@ class Loader:
 
     def _format_of(self, name: str) -> str | None:
         """A `format` for records does not concern the RDF files that stand among them."""
-        if suffix_of(name) in RDF_FORMATS and self._spec.format not in RDF_FORMATS:
-            return suffix_of(name)
+        suffix = suffix_of(name)
+        if suffix in RDF_FORMATS and self._spec.format not in RDF_FORMATS:
+            return suffix
         return format_of(name, self._spec)
 
     def _load_member(self, member: Content, base: str | None, sink: _FileSink) -> FileDetails:
