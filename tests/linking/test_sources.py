@@ -222,3 +222,16 @@ def test_archives_contexts_and_relative_iris(project):
         project.write("terms.json", {"@context": {"name": EX + term}})
         project.run("links")
         assert linked(project) == expected
+
+
+def test_an_endpoint_whose_entities_change_between_queries_is_an_error(project, http):
+    def answer(request):
+        query = request.query["query"]
+        if "COUNT" in query:
+            return results([{"rows": 1}])
+        return results([{"entity": f"{EX}new", "quadflowValue": "x"} if "BIND" in query else {"entity": f"{EX}old"}])
+
+    http.routes["/"] = answer
+    project.spec("links", kind="link", source={"endpoint": f"{http.url}/"}, rule={"metric": "equality", "path": "ex:v"})
+    with pytest.raises(TransientError, match="changed while it was read"):
+        project.run("links")

@@ -5,8 +5,10 @@ import csv
 import pytest
 from rdflib import OWL, RDF, VOID, Graph, Literal, URIRef
 
+from quadflow.core.storage import Storage
 from quadflow.errors import QuadflowError, SpecError, TransientError
 from quadflow.kinds.latc.config import load_config
+from quadflow.kinds.latc.results import ResultFiles, take_turn, turn_named
 from support.latc import CONSOLE_KEY, MDS_KEY, RESULTS, Platform, towns_spec
 from support.links import compare, interlink, rdf_file, silk, triples
 from support.needs import corpus
@@ -218,3 +220,15 @@ def test_by_default_no_host_is_allowed_but_those_under_sources(project, platform
     project.spec("runtime", kind="latc", config="latc/runtime.conf", allow_hosts="ftp://example.org")
     with pytest.raises(SpecError, match="names no host"):
         project.compile("runtime")
+
+
+def test_a_run_that_writes_late_puts_the_later_runs_files_back(project, platform):
+    folder, contexts = Storage.at(str(project.root / "out")), [project.context("runtime") for _ in range(2)]
+    earlier, later = (
+        ResultFiles(context, turn_named(context, take_turn(context)), "2026-03-01", "a", folder, ["links.nt"])
+        for context in contexts
+    )
+    later.replace({"links.nt": b"new"})
+    for files in ({"links.nt": b"old"}, {}):
+        earlier.replace(files)
+        assert folder.get("links.nt") == b"new"

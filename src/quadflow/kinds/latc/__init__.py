@@ -6,5 +6,6 @@ KIND = Kind(
     name="latc",
     model="quadflow.kinds.latc.spec:LatcSpec",
     engine=1,
+    folders=("latc",),
     check="quadflow.kinds.latc.config:check",
 )

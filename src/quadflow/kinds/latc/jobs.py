@@ -13,10 +13,12 @@ from quadflow.core.messages import count
 from quadflow.core.redaction import masked, redacted
 from quadflow.core.storage import Storage
 from quadflow.core.text import InputFile
+from quadflow.core.turns import Turn
 from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.datasets.version import Version, details_in
 from quadflow.errors import QuadflowError
 from quadflow.kinds.latc.config import LOG_FILE, LatcConfig
+from quadflow.kinds.latc.results import ResultFiles
 from quadflow.kinds.latc.services import ConsoleTask, LatcConsole
 from quadflow.kinds.latc.spec import LatcSpec
 from quadflow.kinds.latc.void_template import fill, linkset_facts, turtle_error
@@ -94,16 +96,20 @@ class JobRun:
     config: LatcConfig
     console: LatcConsole | None
     day: str
+    turn: Turn
     job: LatcJob
     _log: list[str] = field(default_factory=list)
     _has_spec: bool = False
 
     def __post_init__(self) -> None:
         self._folder = Storage.at(self.config.results) / self.day / self.job.slug
+        names = [self.config.links_file, self.config.void_file]
+        self._results = ResultFiles(self.context, self.turn, self.day, self.job.slug, self._folder, names)
 
     def run(self) -> JobResult:
-        """Run the job. Whatever goes wrong ends only this job, and is its result."""
+        """Run the job. Whatever goes wrong ends only this job, and is its result, unless a later run has begun."""
         started = time.monotonic()
+        self.turn.refuse_if_overtaken()
         try:
             self._open_folder()
         except (QuadflowError, OSError) as error:
@@ -116,7 +122,8 @@ class JobRun:
             message = str(error) if isinstance(error, QuadflowError | OSError) else repr(error)
             result = JobResult(FAILED, masked(message))  # It goes to the console and into public files.
         if result.status != SUCCESS:  # An earlier run of the day must not leave links beside this one's failure.
-            self._folder.delete([self.config.void_file, self.config.links_file])
+            self._results.replace({})
+        self.turn.refuse_if_overtaken()
         result.seconds, result.has_spec = time.monotonic() - started, self._has_spec
         self._note(f"{result.status}: {result.message}")
         self._folder.put(LOG_FILE, "".join(self._log).encode())
@@ -132,10 +139,10 @@ class JobRun:
         retrieved = _now()
         found = self._local() if self.job.is_local else self._fetched()
         links = ntriples(pl.concat(linkage.quads for linkage in found))
-        self._folder.put(self.config.links_file, links)
         size = links.count(b"\n")
         linksets = [replace(linkage.report.linkset(), triples=linkage.quads.n_unique()) for linkage in found]
-        self._folder.put(self.config.void_file, self._description(linksets, size, retrieved).encode())
+        description = self._description(linksets, size, retrieved).encode()
+        self._results.replace({self.config.links_file: links, self.config.void_file: description})
         return JobResult(SUCCESS, f"{size} Links generated successfully", size)
 
     def _local(self) -> list[_LinkageQuads]:

@@ -12,9 +12,11 @@ import polars as pl
 from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing
 from quadflow.core.storage import Storage
+from quadflow.core.turns import Turn
 from quadflow.errors import QuadflowError, TransientError
 from quadflow.kinds.latc.config import LOG_FILE, LatcConfig, load_config, slug_of
 from quadflow.kinds.latc.jobs import FAILED, ONGOING, SUCCESS, JobResult, JobRun, LatcJob, public_url
+from quadflow.kinds.latc.results import take_turn, turn_named
 from quadflow.kinds.latc.services import ConsoleTask, LatcConsole, Mds
 from quadflow.kinds.latc.spec import LatcSpec
 from quadflow.records.reports import report_csv
@@ -27,6 +29,7 @@ _COLUMNS = ["ID", "Title", "Executing Time", "Status", "LinksGenerated", "Reason
 
 class FetchedJobs(StepResult):
     day: str
+    turn: str
     summary: str
 
 
@@ -58,6 +61,10 @@ class _DayRun:
     @property
     def day(self) -> str:
         return self.fetched.day
+
+    @property
+    def turn(self) -> Turn:
+        return turn_named(self.context, self.fetched.turn)
 
     @cached_property
     def jobs(self) -> list[LatcJob]:
@@ -98,8 +105,9 @@ def fetch(context: Context[LatcSpec]) -> FetchedJobs:
     summary = f"{count(len(jobs), 'spec')}, {sum(job.is_blacklisted for job in jobs):,} of them blacklisted"
     context.progress.note(summary)
     context.staging.put_json("jobs.json", jobs)
+    turn = "" if context.dry_run else take_turn(context)
     shards = [] if context.dry_run else list(range(min(len(jobs), MOST_MAPPED_TASKS)))
-    return FetchedJobs(day=datetime.now(UTC).date().isoformat(), summary=summary, shards=shards)
+    return FetchedJobs(day=datetime.now(UTC).date().isoformat(), turn=turn, summary=summary, shards=shards)
 
 
 def run(context: Context[LatcSpec]) -> None:
@@ -108,7 +116,7 @@ def run(context: Context[LatcSpec]) -> None:
     for number in range(context.shard, len(runtime.jobs), MOST_MAPPED_TASKS):
         job, result = runtime.jobs[number], runtime.result(number)
         if result is None or (result.status != SUCCESS and not job.is_blacklisted):  # As when its task was cleared.
-            result = JobRun(context, runtime.config, runtime.console, runtime.day, job).run()
+            result = JobRun(context, runtime.config, runtime.console, runtime.day, runtime.turn, job).run()
             runtime.keep(number, result)
         try:
             runtime.post(number, result)
@@ -124,6 +132,7 @@ def summarize(context: Context[LatcSpec]) -> DaySummary:
     runtime = _DayRun(context)
     if context.dry_run:
         return DaySummary(summary=f"dry run; {runtime.fetched.summary}")
+    runtime.turn.refuse_if_overtaken()
     lost = JobResult(FAILED, "The task ended without a result: it was killed, or could not write its files")
     results = [runtime.result(number) or msgspec.structs.replace(lost) for number in range(len(runtime.jobs))]
     errors = []
@@ -151,6 +160,7 @@ def register(context: Context[LatcSpec]) -> Outcome:
     if context.dry_run:
         return Outcome(status=Status.UNCHANGED, summary=summary)
     runtime, errors = _DayRun(context), []
+    runtime.turn.refuse_if_overtaken()
     config = runtime.config
     mds = Mds.at(context.spec.model.mds, context.connections, config.mds_url, config.mds_key)
     for number, job in enumerate(runtime.jobs):

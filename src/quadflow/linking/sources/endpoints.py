@@ -8,6 +8,7 @@ import polars as pl
 from quadflow.core.columns import matches
 from quadflow.core.connections import Connection, Connections
 from quadflow.core.progress import Advance, Progress, unwatched
+from quadflow.errors import TransientError
 from quadflow.linking.model import (
     EndpointSource,
     HasLanguage,
@@ -80,6 +81,8 @@ class EndpointReader:
         with self.progress.bar(f"Reading {self.endpoint}", len(paths) + 1) as advance:
             iris = self._values(self._members, ValuePath(), advance)["iri"]
             found = {p: self._values(self._members, p, advance) for p in paths}
+        if not all(rows["iri"].is_in(iris.implode()).all() for rows in found.values()):
+            raise TransientError(f"{self.endpoint} changed while it was read: it has entities that it did not list.")
         classes = {name: self.endpoint.count(f"?member a <{name}>", ["member"]) for name in self.side.counted_classes}
         return replace(self._entities(iris, found), classes=classes)
 
