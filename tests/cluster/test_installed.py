@@ -29,6 +29,12 @@ with DAG("failing", default_args={"retries": 2}):
     SparqlOperator(task_id="too_many", query="SELECT * { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i VALUES ?n { 1 2 } }")
     DatasetSensor(task_id="never", dataset="planets", after=99, timeout=0)
 """
+IMPORT_ALL = """
+import importlib, pkgutil, quadflow
+for module in pkgutil.walk_packages(quadflow.__path__, "quadflow."):
+    if not module.name.endswith("__main__"):
+        print(importlib.import_module(module.name).__name__)
+"""
 
 
 def run(*command, cwd=None):
@@ -93,13 +99,19 @@ def test_the_wheel_has_every_file_of_the_package(wheel):
 
 
 def test_every_module_imports_without_the_development_tools(from_wheel, tmp_path):
-    code = (
-        "import importlib, pkgutil, quadflow\n"
-        "for module in pkgutil.walk_packages(quadflow.__path__, 'quadflow.'):\n"
-        "    if not module.name.endswith('__main__'):\n"
-        "        print(importlib.import_module(module.name).__name__)"
-    )
-    assert "quadflow.web.app" in run("env", f"AIRFLOW_HOME={tmp_path}", from_wheel / "python", "-c", code)
+    assert "quadflow.web.app" in run("env", f"AIRFLOW_HOME={tmp_path}", from_wheel / "python", "-c", IMPORT_ALL)
+
+
+def test_the_lowest_versions_that_are_allowed_work(wheel, tmp_path):
+    """An existing Airflow keeps its older libraries, wherever the bounds let it."""
+    python, held = tmp_path / "environment/bin/python", tmp_path / "held.txt"
+    run(BIN / "uv", "venv", "--python", BIN / "python", tmp_path / "environment")
+    install = [BIN / "uv", "pip", "install", "--python", python]
+    run(*install, "--resolution", "lowest-direct", "--requirement", REPOSITORY / "pyproject.toml")
+    held.write_text(run(BIN / "uv", "pip", "freeze", "--python", python))
+    run(*install, "--constraint", held, wheel, "pytest", "oxigraph")
+    assert "quadflow.web.app" in run("env", f"AIRFLOW_HOME={tmp_path}", python, "-c", IMPORT_ALL)
+    run(python, "-m", "pytest", "-p", "no:cacheprovider", "tests/remote", "tests/test_project.py", cwd=REPOSITORY)
 
 
 @pytest.mark.parametrize("origin", ["from_wheel", "from_git"])

@@ -3,12 +3,16 @@
 import base64
 import json
 import sqlite3
+import traceback
 from urllib.parse import quote
 
 import polars as pl
 import pytest
 import requests
 
+import quadflow
+from quadflow.core.redaction import forget_all
+from quadflow.errors import QuadflowError
 from support.latc import CONSOLE_KEY, MDS_KEY
 from support.projects import Project
 from support.relay import Relay
@@ -18,7 +22,7 @@ from support.scheduler import Scheduler
 from support.servers import Stub, wait_for
 
 SPELLINGS = {
-    *(spell(own) for own in (SECRET, CONSOLE_KEY, MDS_KEY) for spell in (str, quote)),
+    *(spell(secret) for secret in (SECRET, CONSOLE_KEY, MDS_KEY) for spell in (str, quote)),
     base64.b64encode(f"me:{SECRET}".encode()).decode(),
 }
 IN_ADDRESSES = {
@@ -47,10 +51,10 @@ IN_ADDRESSES = {
 def leaks(texts):
     """For each text that holds a secret, the place."""
     return {
-        name: text[max(text.index(own) - 200, 0) : text.index(own) + 50]
+        name: text[max(text.index(secret) - 200, 0) : text.index(secret) + 50]
         for name, text in texts.items()
-        for own in SPELLINGS
-        if own in text
+        for secret in SPELLINGS
+        if secret in text
     }
 
 
@@ -96,6 +100,52 @@ def test_those_in_addresses(project, http):
     said = {command: output(project, command) for command in ("check", "run", "status")}
     assert "query: committed" in said["run"] and "answered 400" in said["run"], said["run"]
     assert not leaks(said) and not leaks(written(project, ".quadflow"))
+
+
+def credentials_in(request):
+    headers = [request.headers.get(name, "") for name in ("Authorization", "X-Id")]
+    return " ".join([*headers, *request.query.values()])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda quoted: ((401, f"Invalid {quoted}"), {}, "no"),
+        lambda quoted: (200, {"Content-Type": "text/csv"}, f"Invalid {quoted}\n"),
+        lambda quoted: (200, {"Content-Type": "application/json"}, {"error": f"{'long ' * 12}{quoted}"}),
+        lambda quoted: (401, {}, " " * 1985 + quoted),
+        lambda quoted: (401, {}, "x" * 290 + quoted.split()[-1]),
+    ],
+    ids=["status line", "as a table", "as a record", "deep in a page", "where the message is cut"],
+)
+def test_those_that_a_service_quotes_anywhere(project, http, answer):
+    sources = {
+        "password": {"url": "/a", "connection": "password"},
+        "header": {"url": "/a", "connection": "header"},
+        "address": f"{http.url}/a?sig={SECRET}",
+        "parameter": {"url": f"{http.url}/a", "query": {"code": SECRET}},
+    }
+    project.connect("password", conn_type="http", host=http.url, password=SECRET)
+    project.connect("header", conn_type="http", host=http.url, extra={"X-Id": SECRET})
+    project.connect("store", conn_type="triple_store", host=http.url, password=SECRET, extra={"product": "oxigraph"})
+    http.routes = dict.fromkeys(["/a", "/query", "/store", "/update"], lambda request: answer(credentials_in(request)))
+    for name, source in sources.items():
+        project.mapping([source], {"node": "ex:{id}", "class": "ex:A"}, name=name)
+    project.write("a.ttl", "<urn:a> <urn:b> <urn:c> .")
+    project.spec("data", kind="map", sources=["a.ttl"])
+    project.spec("out", kind="publish", datasets=["data"], to=[{"store": "store", "graph": "ex:g"}])
+    project.run()
+    for name in [*sources, "out"]:
+        forget_all()  # So that no run profits from what another has remembered.
+        with pytest.MonkeyPatch.context() as patch:
+            for variable, value in project.environment.items():
+                patch.setenv(variable, value)
+            try:
+                said = repr(quadflow.Project(project.root).run(name))
+            except QuadflowError as error:
+                said = "".join(traceback.format_exception(error))
+        assert SECRET in credentials_in(http.requests[-1]) and SECRET[:8] not in said
+    assert not leaks(written(project, ".quadflow") | {"status": output(project, "status")})
 
 
 @pytest.mark.skipif(not IS_FULL, reason="runs every kind twice on a real scheduler; set FAULTS=all")

@@ -73,8 +73,6 @@ class Scheduler(LocalAirflow):
     def wait_for_state(self, run, task_id, state):
         wait_for(lambda: self.task(run, task_id)["state"] == state, f"{task_id} to be {state}", pause=0.5)
 
-    wait_until_paused = wait_for_state
-
     def states(self, run, task_id):
         """Of each shard of a task."""
         return [task["state"] for task in self.tasks(run) if task["task_id"] == task_id]

@@ -28,7 +28,7 @@ class TripleStoreHook(BaseHook):
         return GraphStore(from_airflow(self.store_conn_id))
 
     def test_connection(self) -> tuple[bool, str]:
-        """Writes nothing."""
+        """Whether the store takes the login and answers a query. Nothing is written."""
         try:
             Store.of(from_airflow(self.store_conn_id)).ping()
         except QuadflowError as error:

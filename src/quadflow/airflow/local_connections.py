@@ -7,7 +7,7 @@ from quadflow.core.settings import Settings
 
 
 def local_connections(settings: Settings) -> Connections:
-    """Those of the environment, and those that were saved under `quadflow up`."""
+    """Looks a connection up in the environment, and then among those saved under `quadflow up`."""
 
     def connection(conn_id: str) -> Connection:
         if os.environ.get(variable_for(conn_id)):

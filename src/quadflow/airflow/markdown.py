@@ -9,6 +9,6 @@ def plain(text: str) -> str:
 
 
 def fenced(text: str, language: str) -> str:
-    """A block that nothing in the text can close."""
+    """A code block that nothing in the text can close."""
     fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
     return f"{fence}{language}\n{text}\n{fence}"

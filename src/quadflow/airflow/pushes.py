@@ -29,6 +29,8 @@ def _notes(settings: Settings) -> Storage:
 
 
 class PushTrigger(BranchTrigger):
+    """Fires for as long as no run of the spec has started from the branch's tip."""
+
     def __init__(self, project: str, spec_name: str, **watched: Any) -> None:
         super().__init__(**watched)
         self.project = project
@@ -61,11 +63,11 @@ class Pushes:
         return push_asset(dag_id, [AssetWatcher(name=f"push:{dag_id}", trigger=trigger)])
 
     def note_tip(self, context: TaskContext) -> None:
-        """Before the first step, so that the run sees this commit or a later one."""
+        """Note the branch's tip before the first step, so that the run sees this commit or a later one."""
         _notes(self.settings).put_json(self.spec_name, branch_tip(**self._source))
 
     def forget_tip(self, context: TaskContext) -> None:
-        """An outage that outlasts the retries leaves the push to a later run."""
+        """Drop the note after an outage that outlasted the retries, so that the watcher starts another run."""
         if isinstance(context.get("exception"), TransientError):
             _notes(self.settings).delete([self.spec_name])
 

@@ -193,7 +193,7 @@ def _listed_parameters(text: str) -> Iterator[tuple[str, yaml.ScalarNode]]:
         root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError):
         return
-    pending: list[tuple[yaml.Node, str, bool]] = [(root, "", False)]
+    pending: list[tuple[yaml.Node | None, str, bool]] = [(root, "", False)]
     seen = set()  # Aliases may repeat a node, or nest it in itself.
     while pending:
         node, name, is_parameter = pending.pop()

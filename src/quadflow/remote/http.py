@@ -45,9 +45,11 @@ def redact(url: str) -> str:
 class HttpOptions(BaseModel):
     """The settings among a connection's extras, with the meanings that Airflow's HTTP provider gives them."""
 
-    verify: bool | Path = Field(True, validation_alias=AliasChoices("verify", "verify_ssl"), union_mode="left_to_right")
+    verify: bool | Path = Field(
+        default=True, validation_alias=AliasChoices("verify", "verify_ssl"), union_mode="left_to_right"
+    )
     cert: Path | tuple[Path, Path] | None = None  # One file with certificate and key, or both files.
-    proxies: dict[str, str] | str = Field({}, validation_alias=AliasChoices("proxies", "proxy"))
+    proxies: dict[str, str] | str = Field(default={}, validation_alias=AliasChoices("proxies", "proxy"))
     timeout: PositiveFloat | None = None
     allow_redirects: bool = True
     max_redirects: NonNegativeInt = 30
@@ -131,20 +133,19 @@ class _Session(requests.Session):
 
 
 class HttpClient:
+    """Calls with a connection's login, headers and settings. With `hosts`, no other host is reached."""
+
     def __init__(
         self,
         connection: Connection | None = None,
         *,
         retries: int = RETRIES,
-        repeat_posts: bool = False,
         read_seconds: float | None = None,
         hosts: AllowedHosts | None = None,
     ) -> None:
-        """`repeat_posts` is for callers whose POSTs do no harm when they arrive twice, such as queries."""
         self._options = HttpOptions.of(connection)
         self._timeout = (CONNECT_SECONDS, read_seconds or self._options.timeout or READ_SECONDS)
         self._policy = RetryPolicy(retries)
-        self._repeats_posts = repeat_posts
         self._session = _Session()
         self._session.hosts = hosts
         self._session.headers["User-Agent"] = "quadflow"
@@ -183,7 +184,7 @@ class HttpClient:
                 body.seek(start)
             return self._send(method, url, allow, self._options.for_requests() | options)
 
-        is_harmless = can_repeat or is_query or self._repeats_posts or method in _IDEMPOTENT_METHODS
+        is_harmless = can_repeat or is_query or method in _IDEMPOTENT_METHODS
         return self._policy.call(attempt, can_repeat=is_harmless)
 
     def _send(self, method: str, url: str, allow: tuple[int, ...], options: dict[str, Any]) -> requests.Response:

@@ -33,14 +33,14 @@ class Visitor:
     is_logged_in: bool
 
     def may_read(self, name: str) -> bool:
-        """Whether they may see a spec's DAG."""
+        """Whether the visitor may see a spec's DAG."""
         return self._may("GET", name)
 
     def may_edit(self, name: str) -> bool:
         return self._may("PUT", name)
 
     def may_read_data(self, name: str) -> bool:
-        """Whether they may read what a spec builds or answers: as for its DAG, unless it says `public: true`."""
+        """Whether the visitor may read what a spec builds or answers: its DAG's readers may, or all if it is public."""
         if name == ONTOLOGIES:
             return self.is_logged_in or any(map(self.may_read, self.workspace.specs.files))
         spec = self.workspace.specs.valid.get(name)
@@ -58,7 +58,7 @@ class Visitor:
             self._require(is_allowed, name, "read")
 
     def datasets(self, wanted: list[str] | None = None) -> list[str]:
-        """The wanted datasets, if they may read them all. By default all that they may read."""
+        """The wanted datasets, of which the visitor must be allowed to read each. By default all that are allowed."""
         for name in wanted or ():
             self.require_data(name)
             if name != ONTOLOGIES and name not in self.workspace.specs.dataset_names:
@@ -90,7 +90,7 @@ class Visitor:
 
 
 def current_workspace() -> Workspace:
-    """The project is `QUADFLOW_PROJECT`, or else the folder above Airflow's plugins."""
+    """The workspace of the project in `QUADFLOW_PROJECT`, or else in the folder above Airflow's plugins."""
     settings = Settings.from_environment(Path(conf.get_mandatory_value("core", "plugins_folder")).parent, local=False)
     if not (settings.project / SPECS_FOLDER).is_dir():
         raise HTTPException(
@@ -116,7 +116,7 @@ WorkspaceDep = Annotated[Workspace, Depends(current_workspace)]
 
 
 async def current_visitor(request: Request, workspace: WorkspaceDep) -> Visitor:
-    """A login that has expired is refused, rather than being shown less than it expects."""
+    """The request's visitor. An expired login is refused, rather than shown only what is public."""
     has_login = "authorization" in request.headers or COOKIE_NAME_JWT_TOKEN in request.cookies
     try:
         return Visitor(workspace, await get_user(request, None, await bearer_scheme(request)), has_login)
@@ -130,7 +130,7 @@ VisitorDep = Annotated[Visitor, Depends(current_visitor)]
 
 
 def same_origin(request: Request) -> None:
-    """Browsers send Airflow's cookie with forms from other ports and subdomains too, and say where those are from."""
+    """Refuse changes from pages on other ports and subdomains, to which browsers add Airflow's cookie too."""
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return
     if relation := request.headers.get("sec-fetch-site"):

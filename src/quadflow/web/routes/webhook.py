@@ -88,7 +88,7 @@ def _payload(body: bytes, media_type: str) -> dict[str, Any]:
 
 
 def _wake(dag_id: str) -> bool:
-    """The REST API's way to send an event needs a user's token, which a delivery does not have."""
+    """Send the DAG's push event, if Airflow knows its asset. The REST API would need a user's token for that."""
     asset = push_asset(dag_id)
     with create_session() as session:
         key = SerializedAssetUniqueKey(name=asset.name, uri=asset.uri)
