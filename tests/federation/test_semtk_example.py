@@ -6,7 +6,7 @@ import io
 import pytest
 
 from quadflow.errors import UsageError
-from quadflow.federation.answering import Question
+from quadflow.federation.answering import FederatedQuery
 from quadflow.semtk.nodegroups.reading import NodegroupStore
 from quadflow.semtk.nodegroups.schema import Schema
 from quadflow.semtk.nodegroups.sparql import select_query
@@ -66,7 +66,7 @@ def test_the_queries_of_semtk(samples, case, form):
         text = select_query(nodegroup, Schema([samples.catalog.read("ontologies")]))
         classes = {node.variable: node.cls for node in nodegroup.nodes if form == "nodegroup"}
     answer, report = live.ask(
-        Question(parse(text, live.spec.query_prefixes({})), partial=case == "distance_one_loc", classes=classes)
+        FederatedQuery(parse(text, live.spec.query_prefixes({})), partial=case == "distance_one_loc", classes=classes)
     )
     rows = list(csv.DictReader(io.StringIO(b"".join(serialize(answer, "csv")).decode())))
     sizes = [call.detail.partition(" for")[0] for call in report.calls]

@@ -7,7 +7,7 @@ import polars as pl
 from pyoxigraph import QueryBoolean, QueryTriples
 
 from quadflow.core.text import InputFile
-from quadflow.federation.answering import Federation, Question
+from quadflow.federation.answering import FederatedQuery, Federation
 from quadflow.federation.report import QueryReport
 from quadflow.federation.things.vocabulary import PREFIXES
 from quadflow.rdf.files import quad_frames
@@ -95,5 +95,5 @@ def federation(project, name="live"):
 
 def ask(project, text, user="ann", name="live", **options):
     live = project if isinstance(project, Federation) else federation(project, name)
-    answer, report = live.ask(Question(parse(text, live.spec.query_prefixes({})), user, **options))
+    answer, report = live.ask(FederatedQuery(parse(text, live.spec.query_prefixes({})), user, **options))
     return Asked(None if answer is None else bag(answer), report)

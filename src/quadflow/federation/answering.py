@@ -18,7 +18,7 @@ from quadflow.sparql.engine.answers import Answer
 
 
 @dataclass(frozen=True)
-class Question:
+class FederatedQuery:
     query: Query
     user: str | None = None
     partial: bool = False
@@ -34,7 +34,7 @@ class Federation:
     sources: Sequence[Quads] = ()
     megabytes: int | None = None  # The memory that a query may take. By default most of what is free.
 
-    def ask(self, question: Question) -> tuple[Answer | None, QueryReport]:
+    def ask(self, question: FederatedQuery) -> tuple[Answer | None, QueryReport]:
         """The answer, or None if the question is only to be explained, and what was planned and called for it."""
         analysis, graph = analyse(question.query), QueryGraph(self.sources, self.megabytes)
         inquiry = Inquiry(self.spec.deadline, question.partial or self.spec.partial, question.explain)
@@ -52,7 +52,7 @@ class Federation:
         return Things(self.spec, self.project, self.connections, user, inquiry)
 
     def _call_generators_and_things(
-        self, question: Question, asked: Analysis, graph: QueryGraph, inquiry: Inquiry
+        self, question: FederatedQuery, asked: Analysis, graph: QueryGraph, inquiry: Inquiry
     ) -> None:
         from quadflow.federation.classes.source import Classes  # Things alone start sooner without it.
 

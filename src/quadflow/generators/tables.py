@@ -1,7 +1,8 @@
 """Tables from queries and from files."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import polars as pl
 
@@ -20,40 +21,32 @@ from quadflow.semtk.nodegroups.schema import Schema
 from quadflow.semtk.nodegroups.sparql import select_query
 from quadflow.semtk.protocol import text_table
 from quadflow.sparql.engine.answers import Rows, answer
+from quadflow.sparql.engine.sources import FrameSource
 from quadflow.sparql.parser import parse
 from quadflow.sparql.results import plain_texts
 
 
-@dataclass(frozen=True)
-class Frames:
+class Frames(FrameSource):
     """Quads in memory, readable as a dataset."""
 
-    name: str
-    pieces: Sequence[pl.DataFrame]
+    def __init__(self, name: str, pieces: Sequence[pl.DataFrame]) -> None:
+        self.name = name
+        self._rows = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *(quads.select(*QUAD_SCHEMA) for quads in pieces)])
+        super().__init__(self._rows)
 
-    @property
+    @cached_property
     def data_id(self) -> str:
-        return str(sum(content_sum(quads) for quads in self.pieces))
+        return str(content_sum(self._rows))
 
     @property
     def size(self) -> int:
-        return sum(quads.height for quads in self.pieces)
+        return self._rows.height
 
     def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
-        return (quads.select(columns or pl.all()) for quads in self.pieces)
-
-    @property
-    def predicates(self) -> dict[str, int]:
-        return dict(self.scan().group_by("p").len().collect().iter_rows())
-
-    def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
-        rows = pl.concat(
-            [pl.DataFrame(schema=QUAD_SCHEMA), *(quads.select(*QUAD_SCHEMA) for quads in self.pieces)]
-        ).lazy()
-        return rows if predicates is None else rows.filter(pl.col("p").is_in(list(predicates)))
+        yield self._rows.select(columns or pl.all())
 
     def readers(self) -> FileReaders:
-        return {self.data_id: self.scan().collect().select}
+        return {self.data_id: self._rows.select}
 
 
 def select(query: str | Nodegroup, sources: Sequence[Quads], prefixes: dict[str, str]) -> pl.DataFrame:

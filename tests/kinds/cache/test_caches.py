@@ -82,6 +82,7 @@ def test_a_cut_off_bootstrap_stops_the_run_even_beside_a_larger_cache(project, c
     project.run()
     project.run(bootstrap={"values": {"id": list(range(99))}})
     project.write("include/ids.csv", "".join(["id\n", *rows[:9]]))
+    cache(bootstrap={"file": "include/ids.csv"}, second={"timeout": 5})
     assert "The bootstrap has shrunk from 30 rows to 9" in project.cli("run", "data", status=1).stderr
 
 

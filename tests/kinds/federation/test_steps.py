@@ -63,7 +63,7 @@ def many(project, http, size, **keys):
 def test_a_comment_does_not_disarm_the_guard(project, http):
     opened = many(project, http, 3, query=CONSTRUCT)
     opened.run("live")
-    project.write("include/specs/live.yaml", "# Hourly\n" + project.compile("live").text)
+    project.write("include/specs/live.yaml", "# Hourly\n" + project.compile("live").text.replace("A snap", "The snap"))
     for oid in ("t0", "t1"):
         serve(http, oid, {"value": None})
     with pytest.raises(ShrinkError, match="The answer has shrunk from 6 triples to 2"):

@@ -85,7 +85,7 @@ class Facts:
     @cached_property
     def variables(self) -> frozenset[Variable]:
         """The variables that every solution binds."""
-        return frozenset[Variable]().union(*map(_bound_by, (*self.patterns, *self.tables)))
+        return frozenset[Variable]().union(*map(_bound_by, self.patterns), *map(_bound_by, self.tables))
 
     def with_filters(self, filters: Iterable[Expression]) -> "Facts":
         """These facts, and those of the filters whose variables they bind."""

@@ -33,7 +33,7 @@ class DescriptionError(DataError):
 
 
 @dataclass(frozen=True)
-class _Files:
+class _DescriptionFiles:
     """All that a library is made from. `edits` changes whenever one of the files does."""
 
     project: Path
@@ -49,7 +49,7 @@ def open_library(spec: LiveSourcesSpec, project: Path) -> Library:
     paths = [project / name for name in [*names, *spec.contexts.values()]]
     statuses = [path.stat() for path in paths if path.is_file()]
     edits = tuple((status.st_ino, status.st_ctime_ns, status.st_size) for status in statuses)
-    return _library(_Files(project, tuple(names), spec.base, tuple(spec.contexts.items()), edits))
+    return _library(_DescriptionFiles(project, tuple(names), spec.base, tuple(spec.contexts.items()), edits))
 
 
 def matching_files(project: Path, pattern: str) -> list[str]:
@@ -59,7 +59,7 @@ def matching_files(project: Path, pattern: str) -> list[str]:
 
 
 @lru_cache(maxsize=4)  # The web server's workers answer many queries, and get nothing but plain data with each.
-def _library(files: _Files) -> Library:
+def _library(files: _DescriptionFiles) -> Library:
     contexts = Contexts(files.project, dict(files.contexts))
     ids: dict[str, str] = {}
     triples: list[Statement] = []

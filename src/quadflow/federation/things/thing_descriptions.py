@@ -192,7 +192,8 @@ def _security(names: Any, thing: Node, within: tuple[str, ...]) -> list[Node]:
         if scheme == "combo":
             found += _security(stated.get("allOf"), thing, (*within, name))
             options = [_security(option, thing, (*within, name)) for option in listed(stated.get("oneOf"))]
-            found += min(options or [[]], key=len)
+            fewest = min(options, key=len, default=[])
+            found += fewest
         elif scheme != "nosec":
             details = {f"wotsec:{key}": stated.get(key) for key in ("in", "name", "flow", "token", "scopes")}
             found.append({"@type": f"wotsec:{_SCHEMES.get(scheme, segment(scheme))}SecurityScheme", **details})

@@ -37,7 +37,7 @@ class DatasetRead(msgspec.Struct, frozen=True):
     digest: str  # Of the statements with those predicates.
 
 
-class Cache(msgspec.Struct, frozen=True, kw_only=True):
+class CacheRecord(msgspec.Struct, frozen=True, kw_only=True):
     """What is recorded about a cache, as the details of its part."""
 
     spec_id: str
@@ -45,6 +45,7 @@ class Cache(msgspec.Struct, frozen=True, kw_only=True):
     has_named_graph: bool  # Whether a run's parameter chose its graph.
     loaded: float  # In seconds since 1970.
     sample: str  # The bootstrap's size and first cells.
+    stated: str | None = None  # The fingerprint of how the spec states the bootstrap, without comments.
     steps: list[StepRecord] = []
     reads: dict[str, DatasetRead] = {}
 
@@ -62,14 +63,14 @@ class StoredCache:
     part: str  # The graph that its quads are in.
     fingerprint: str | None  # Of the steps, the ontologies and the bootstrap. None if its files were damaged.
     quads: int
-    details: Cache
+    details: CacheRecord
 
 
 def caches_in(version: Version) -> dict[str, StoredCache]:
     """The caches by their graphs. The version must be as the kind sees it."""
     rows = version.parts.select("part", "fingerprint", "quads", "details").iter_rows()
     return {
-        part: StoredCache(part, fingerprint, quads, msgspec.json.decode(details, type=Cache))
+        part: StoredCache(part, fingerprint, quads, msgspec.json.decode(details, type=CacheRecord))
         for part, fingerprint, quads, details in rows
     }
 

@@ -11,19 +11,19 @@ from typing import Any
 import polars as pl
 
 from quadflow.datasets.version import Version
-from quadflow.kinds.cache.caches import OWN, Cache, StepRecord
+from quadflow.kinds.cache.caches import OWN, CacheRecord, StepRecord
 from quadflow.kinds.cache.spec import StepGenerator
 
 
 def upgrade(version: Version) -> Version:
-    """The version with each part's details as a `Cache`. None is fresh, since nothing says what its load read."""
+    """The version with each part's details as a `CacheRecord`. None is fresh, since nothing says what its load read."""
     details = [_cache(json.loads(text)["cache"]).as_json() for text in version.parts["details"]]
     return version.with_parts(version.parts.with_columns(details=pl.Series(details, dtype=pl.String)))
 
 
-def _cache(stored: dict[str, Any]) -> Cache:
+def _cache(stored: dict[str, Any]) -> CacheRecord:
     graph, bootstrap = stored["graph"], stored["bootstrap"]
-    return Cache(
+    return CacheRecord(
         spec_id=stored["spec_id"],
         bootstrap=bootstrap,
         has_named_graph=not (stored["is_the_specs"] if bootstrap == OWN else graph.endswith(f":{bootstrap[:16]}")),

@@ -20,7 +20,7 @@ from quadflow.kinds.cache import stores
 from quadflow.kinds.cache.bootstrap import bootstrap_table, given_bootstrap, table_digest
 from quadflow.kinds.cache.caches import (
     OWN,
-    Cache,
+    CacheRecord,
     StepRecord,
     StoredCache,
     caches_in,
@@ -39,6 +39,7 @@ from quadflow.runtime.guard import GUARDED_QUADS
 from quadflow.runtime.start import still_staged
 from quadflow.runtime.state import as_seen_by
 from quadflow.semtk.protocol import read_table
+from quadflow.sparql.tokens import tokenize
 from quadflow.specs.plan import Outcome, Status
 
 R = TypeVar("R", bound=StepResult)
@@ -49,7 +50,7 @@ class PendingCache(msgspec.Struct, frozen=True):
 
     plan: LoadPlan
     fingerprint: str
-    details: Cache
+    details: CacheRecord
 
 
 class RunDecision(StepResult):
@@ -118,12 +119,13 @@ def _decide_load(context: Context[CacheSpec], spec_id: str, request: JobRequest)
     digest = table_digest(table, [cache.details.bootstrap for cache in caches.values()])
     is_given = request.table is not None or bool(context.parameter(BOOTSTRAP))
     named_graph = _graph_parameter(context, context.parameter(GRAPH), GRAPH.name)
-    details = Cache(
+    details = CacheRecord(
         spec_id=spec_id,
         bootstrap=digest if is_given else OWN,
         has_named_graph=bool(named_graph),
         loaded=started,
         sample=_sample(table),
+        stated=_stated_bootstrap(load),
     )
     graph = _graph_for(context, details, named_graph)
     if request.target_store:
@@ -135,7 +137,10 @@ def _decide_load(context: Context[CacheSpec], spec_id: str, request: JobRequest)
         if is_same and 0 <= age < max_age and load.is_unchanged(old.details.reads):
             message = f"previously cached {count(int(age), 'second')} ago in <{graph}>"
             return RunDecision(graph=graph, message=message, target_store=request.target_store)
-        context.guard.check("The bootstrap", old.details.steps[0].given, table.height, "rows", made_from=datasets)
+        before, is_stated_alike = old.details.steps[0].given, old.details.stated in (None, details.stated)
+        context.guard.check(
+            "The bootstrap", before, table.height, "rows", is_same_source=is_stated_alike, made_from=datasets
+        )
     if context.dry_run:
         return RunDecision(message=f"would load <{graph}> from {count(table.height, 'row')}")
     context.staging.put_frame("input-0.parquet", table)
@@ -159,6 +164,13 @@ def _first_table(load: CacheLoad, request: JobRequest) -> pl.DataFrame:
     return table
 
 
+def _stated_bootstrap(load: CacheLoad) -> str:
+    stated, first = load.context.spec.model.bootstrap, load.steps[0]
+    text = stated.query if stated else first.query
+    words = [token.text for token in tokenize(text or "")]
+    return fingerprint(words, stated and stated.model_copy(update={"query": None}), first.nodegroup, load.plan.datasets)
+
+
 def _sample(table: pl.DataFrame) -> str:
     size = count(table.height, "row")
     cells = [masked(cell)[:40] for cell in table.to_series().head(3) if cell]
@@ -166,7 +178,7 @@ def _sample(table: pl.DataFrame) -> str:
     return f"{sample}, ..." if table.height > 3 else sample
 
 
-def _graph_for(context: Context[CacheSpec], new: Cache, named: str) -> str:
+def _graph_for(context: Context[CacheSpec], new: CacheRecord, named: str) -> str:
     """The graph that a cache goes into, unless something else is there."""
     name, model = context.spec.name, context.spec.model
     specs = model.specs(name)
@@ -323,7 +335,7 @@ def commit(context: Context[CacheSpec]) -> Outcome:
         return build.finish(writer.finish(parts), removed, meant_to_go=meant_to_go)
 
 
-def _gives_way(graph: str, old: Cache, decision: RunDecision) -> bool:
+def _gives_way(graph: str, old: CacheRecord, decision: RunDecision) -> bool:
     """Whether a load replaces this cache: the one in its graph, or the spec's own in a `graph` that it had before."""
     assert decision.pending
     new = decision.pending.details
@@ -378,7 +390,7 @@ def _write(writer: PartWriter, graph: str, quads: pl.DataFrame) -> None:
         writer.add(graph, piece.with_columns(g=pl.lit(f"<{graph}>")))
 
 
-def _part(graph: str, part_fingerprint: str | None, details: Cache) -> Part:
+def _part(graph: str, part_fingerprint: str | None, details: CacheRecord) -> Part:
     return Part(graph, part_fingerprint, details, [record.rejects for record in details.steps if record.rejects])
 
 

@@ -6,7 +6,7 @@ from quadflow.cli.terminal import tell
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.core.messages import suggest
 from quadflow.datasets.version import Quads
-from quadflow.federation.answering import Federation, Question
+from quadflow.federation.answering import FederatedQuery, Federation
 from quadflow.federation.report import QueryReport
 from quadflow.kinds.federation.spec import FederationSpec
 from quadflow.sparql.engine.answers import Answer
@@ -42,7 +42,7 @@ class TerminalFederation:
     ) -> tuple[Answer | None, QueryReport]:
         federation = Federation(self._spec, self._workspace.settings.project, self._workspace.connection, sources)
         answer, report = federation.ask(
-            Question(parse(text, self.prefixes), self._user, self._partial, explain, classes)
+            FederatedQuery(parse(text, self.prefixes), self._user, self._partial, explain, classes)
         )
         for warning in report.warnings:
             tell(warning)

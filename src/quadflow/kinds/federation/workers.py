@@ -9,7 +9,7 @@ from pyoxigraph import RdfFormat
 
 from quadflow.core.connections import Connection, undefined
 from quadflow.errors import DataError
-from quadflow.federation.answering import Federation, Question
+from quadflow.federation.answering import FederatedQuery, Federation
 from quadflow.federation.planner.analysis import Analysis, analyse
 from quadflow.federation.planner.graph import QueryGraph
 from quadflow.federation.report import Inquiry, QueryReport
@@ -41,7 +41,7 @@ class Served:
 
 def answer(federation: Federation, request: QueryRequest, user: str | None, partial: bool, explain: bool) -> Served:
     with _without_causes():
-        result, report = federation.ask(Question(request.parsed(), user, partial, explain))
+        result, report = federation.ask(FederatedQuery(request.parsed(), user, partial, explain))
     if result is None:
         return Served(report)
     content = io.BytesIO()
