@@ -138,11 +138,13 @@ class _Update:
             return None
         if (checksum and old_checksum is None) or (self._replica.layout and not self._is_indexed):
             return None
-        if self._ids.may_replace and self._may_hold_old_versions():
+        if not self._is_indexed and self._ids.may_replace and self._may_hold_old_versions():
             return None
         fetched, recent = self._fetch(start.key)
         added, absent = self._compare(fetched)
-        columns = self._unique_columns(fetched) or self._id_columns
+        columns = self._id_columns
+        if len(columns) > 1:
+            columns = self._unique_columns(fetched) or columns
         replaced = absent.filter(pl.coalesce(columns).is_in(added.select(pl.coalesce(columns)).to_series().implode()))
         if checksum and old_checksum is not None:
             guesses = [replaced, replaced.clear()] if self._may_replace else [replaced.clear()]

@@ -34,7 +34,8 @@ def enable_drafts(project, sources, **keys):
 def test_ten_nullable_or_absent_fields_need_one_mapping(project):
     patterns = enumerate(itertools.product([False, True], repeat=10))
     records = [
-        {"id": n} | {f"k{i}": "x" if has else None for i, has in enumerate(own) if has or n % 2} for n, own in patterns
+        {"id": n} | {f"k{i}": "x" if has else None for i, has in enumerate(keys) if has or n % 2}
+        for n, keys in patterns
     ]
     project.write("a.json", records)
     assert len(enable_drafts(project, ["a.json"])) == 1
