@@ -58,7 +58,7 @@ def test_sadl_gives_the_instances_of_its_generated_owl(project, name, model):
     project.write(f"include/ontologies/model.{model}", corpus(f"semtk/fdc/setup/fdcSampleTest.{model}").read_bytes())
     path = shutil.copy(corpus(f"semtk/fdc/{name}.sadl"), project.root / "it.sadl")
     ours = Graph().parse(
-        data="".join(f"{own} .\n" for own in read_sadl(InputFile("it", path), project.root)), format="nt"
+        data="".join(f"{triple} .\n" for triple in read_sadl(InputFile("it", path), project.root)), format="nt"
     )
     theirs = Graph().parse(corpus(f"semtk/fdc/{name}.owl"), format="xml")
     for graph in (ours, theirs):
@@ -74,8 +74,8 @@ def test_a_sadl_model_gives_the_schema_of_its_generated_owl(tmp_path):
         folder = tmp_path / ending / "include" / "ontologies"
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(corpus(f"semtk/fdc/setup/fdcSampleTest.{ending}"), folder)
-        own, test = Schema([Ontologies(tmp_path / ending)]), f"{SEMTK}fdcSample/test#"
-        sides = {iri: (sorted(own.domain(iri)), own.range(iri)) for iri in own.properties()}
-        return sides, own.subclasses(f"{SEMTK}federatedDataConnection#FDCData"), own.members(f"{test}AirportType")
+        schema, test = Schema([Ontologies(tmp_path / ending)]), f"{SEMTK}fdcSample/test#"
+        sides = {iri: (sorted(schema.domain(iri)), schema.range(iri)) for iri in schema.properties()}
+        return sides, schema.subclasses(f"{SEMTK}federatedDataConnection#FDCData"), schema.members(f"{test}AirportType")
 
     assert all(schema("sadl")) and schema("sadl") == schema("owl")

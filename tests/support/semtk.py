@@ -88,16 +88,16 @@ def document(*nodes, maps=None, spec=None, **keys):
     imported = [
         {
             "sparqlID": variable,
-            "URILookupMode": own.get("mode"),
-            **mapped(own.get("uri", "")),
-            "type_restriction": mapped(own.get("subclass", "")),
+            "URILookupMode": wanted.get("mode"),
+            **mapped(wanted.get("uri", "")),
+            "type_restriction": mapped(wanted.get("subclass", "")),
             "props": [
                 {"URIRelation": ZOO + name, **mapped(text)}
-                for name, text in own.items()
+                for name, text in wanted.items()
                 if name not in ("uri", "mode", "subclass")
             ],
         }
-        for variable, own in (maps or {}).items()
+        for variable, wanted in (maps or {}).items()
     ]
     import_spec = {
         "baseURI": "http://example.org/id",

@@ -53,9 +53,6 @@ def transformation_problems(
             yield (), f"{pattern!r} is not a regular expression that can be used: {message}."
 
 
-transformation_faults = transformation_problems  # Until kinds/cache has moved.
-
-
 def terms_of(rule: model.Rule) -> Iterator[tuple[str, Role]]:
     """The classes and properties that a rule states or searches, as far as they are constant."""
     for statement in rule.statements:

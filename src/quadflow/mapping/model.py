@@ -206,9 +206,6 @@ class PatternIndex(Index):
         return (*super().datasets, *self.also_in)
 
 
-Search = PatternIndex  # Until generators/ has moved.
-
-
 @dataclass(frozen=True)
 class Match:
     """The one node that has these keys, compared by value. Finding none is no error, but finding several is."""

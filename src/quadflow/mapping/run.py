@@ -115,9 +115,6 @@ class MappingReport:
     lacking: list[str] = field(default_factory=list)  # Columns that were read as empty; see `Mapping.minds_absence`.
 
 
-Job = MappingJob  # Until the kinds have moved.
-
-
 def unknown_shapes(job: MappingJob) -> list[UnknownShape]:
     """The record shapes for which this file would be held."""
     coverage = _coverage(job)

@@ -61,9 +61,9 @@ def bindings(bound, keys, done=()):
 def rows(bound, fields, function=None):
     found = [bound]
     for field in fields:
-        found = [more for own in found for more in bindings(own, field.split("."))]
-    for own in found:
-        values = [own[tuple(field.split("."))] for field in fields]
+        found = [more for binding in found for more in bindings(binding, field.split("."))]
+    for binding in found:
+        values = [binding[tuple(field.split("."))] for field in fields]
         if None not in values:
             texts = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
             yield from itertools.product(*(FUNCTIONS[function](text) if function else [text] for text in texts))

@@ -148,7 +148,10 @@ def test_an_edge_carries_its_properties_on_a_statement(project):
     edge = {"edge": "ex:road", "from": "ex:{a}", "to": "ex:{b}", "properties": {"ex:km": "km"}}
     project.mapping(["a.csv"], edge | {"id": "ex:r{km}"})
     about = ["a <rdf:Statement>", "<rdf:subject> <x>", "<rdf:predicate> <road>", "<rdf:object> <y>"]
-    assert project.build() == {"<x> <road> <y>", *(f"<r{km}> {own}" for km in "56" for own in [*about, f'<km> "{km}"'])}
+    assert project.build() == {
+        "<x> <road> <y>",
+        *(f"<r{km}> {rest}" for km in "56" for rest in [*about, f'<km> "{km}"']),
+    }
     project.mapping(["a.csv"], edge)
     assert len({quad.split()[0] for quad in project.build() if "<km>" in quad}) == 2
 

@@ -189,7 +189,7 @@ def test_import_specs_that_cannot_work_are_refused(zoo, nodegroup, message):
 def test_loads_with_lookups_agree_with_a_row_by_row_model(zoo, seed):
     chance = random.Random(seed)
     nodes = [node("?a", "Animal", prop("name"), link("friend", "?b", 1)), node("?b", "Animal", prop("name", "?other"))]
-    maps = {f"?{own}": {"mode": "createIfMissing", "name": f"{own}>?{own}"} for own in "ab"}
+    maps = {f"?{name}": {"mode": "createIfMissing", "name": f"{name}>?{name}"} for name in "ab"}
     names, friends = set(), set()
     for _ in range(3):
         rows = [[chance.choice("pqrstu"), chance.choice(["", *"stuvwx"])] for _ in range(6)]

@@ -130,7 +130,7 @@ def test_chains(case):
 @pytest.mark.parametrize("reverse", [False, True])
 def test_qualifiers(case, mode, sizes, reverse):
     graph, plain = case("chain").load("chain"), nodegroup("chain_link")
-    links = [replace(plain.links[0], mode=mode, reverse=reverse, qualifier=own) for own in ["", "*", "+", "?", "^"]]
+    links = [replace(plain.links[0], mode=mode, reverse=reverse, qualifier=mark) for mark in ["", "*", "+", "?", "^"]]
     assert [graph.select(replace(plain, links=(link,))).height for link in links] == sizes
 
 

@@ -30,9 +30,6 @@ class FileContext:
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
-Import = FileContext  # Until federation/ has moved.
-
-
 @dataclass
 class RuleScope:
     """One rule's view of one batch.
