@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 import webencodings
@@ -51,7 +51,8 @@ class EncodingError(DataError):
 
 def suffix_of(name: str) -> str:
     """The extension that tells a file's format, such as "csv" for `Assets.CSV.gz`."""
-    return PurePosixPath(name.lower().removesuffix(".gz")).suffix.removeprefix(".")
+    stem, _, suffix = name.lower().removesuffix(".gz").rstrip("/").rpartition("/")[2].rpartition(".")
+    return suffix if stem else ""
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,19 @@ class InputFile:
     def is_plain(self) -> bool:
         """Whether the path holds the content as it is, so that a library can read it from there."""
         return self.data is None and self.member is None and not self._is_gzipped
+
+    def utf8_in_memory(self) -> bytes | None:
+        """The data, if it is plain UTF-8 already. For a tiny file, a copy would cost as much as parsing does."""
+        data = self.data
+        if data is None or self.member or self._is_gzipped or self.encoding != "utf-8":
+            return None
+        if data.startswith((codecs.BOM_UTF8, *_NOT_TEXT)):
+            return None
+        try:
+            data.decode()
+        except UnicodeDecodeError:
+            return None
+        return data
 
     def members(self, pattern: str | None = None) -> list["InputFile"]:
         """The files in this zip archive, or those whose names end like the pattern. There is at least one."""

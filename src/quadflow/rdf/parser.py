@@ -134,6 +134,8 @@ class RdfFile:
             yield io.BytesIO(xml_bytes(root))
         elif syntax == RdfFormat.JSON_LD:
             yield io.BytesIO(with_local_contexts(self.file.name, self.file.text(), self.contexts).encode())
+        elif (data := self.file.utf8_in_memory()) is not None:
+            yield io.BytesIO(data)
         else:
             with self.file.as_utf8() as stream:
                 yield stream
