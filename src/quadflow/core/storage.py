@@ -88,7 +88,7 @@ class Storage:
         except FileNotFoundError as error:
             if self.is_local:
                 raise
-            raise QuadflowError(f"The bucket of {self.uri} does not exist.") from error
+            raise self._no_bucket() from error
 
     def get(self, name: str) -> bytes:
         """Raises `FileNotFoundError` if there is no such file."""
@@ -200,6 +200,9 @@ class Storage:
             credential_provider=None,
         )
 
+    def _no_bucket(self) -> QuadflowError:
+        return QuadflowError(f"The bucket {urlsplit(self.uri).netloc} does not exist.")
+
     def damaged(self, name: str) -> DamagedError:
         return DamagedError(f"{self.address(name)} is damaged. Put it back from a backup, or delete it.")
 
@@ -218,4 +221,6 @@ class Storage:
         except (PermissionDeniedError, UnauthenticatedError) as error:
             raise QuadflowError(f"Storage at {self.uri} refuses these credentials.") from error
         except BaseError as error:
+            if "<Code>NoSuchBucket</Code>" in str(error):  # obstore gives S3's code for a listing no type of its own.
+                raise self._no_bucket() from error
             raise TransientError(f"Storage at {self.uri} failed: {str(error).splitlines()[0]}") from error
