@@ -42,7 +42,6 @@ class GraphStore:
         self.options = store.options
         self.product = store.product
         self.speaks_sparql = store.update_url is not None
-        self.has_atomic_put = store.product.has_atomic_put
         self.sent_bytes = 0
 
     def put(self, graph: str, ntriples: bytes | IO[bytes], size: int) -> None:

@@ -108,8 +108,8 @@ def test_a_rollback_excuses_only_what_it_takes_away(project):
         hold(project, numbered(range(size)))
         project.run("out")
     project.dataset().restore(0)
-    hold(project, numbered([100]), "other")
-    with pytest.raises(DataError, match="from 60 triples to 11"):
+    hold(project, numbered(range(100, 130)), "other")
+    with pytest.raises(DataError, match="from 60 triples to 40"):
         project.run("out")
 
 
