@@ -29,6 +29,10 @@ class DataError(QuadflowError):
 class NotBuiltError(QuadflowError):
     """A dataset that is needed has no version yet."""
 
+    @classmethod
+    def of(cls, name: str) -> "NotBuiltError":
+        return cls(f"The dataset {name!r} has not been built yet. Run its spec first.")
+
 
 class ConflictError(QuadflowError):
     """Another run committed first."""

@@ -8,9 +8,9 @@ from lxml import etree
 
 from quadflow.kinds.link import review
 from quadflow.linking.engine.scorer import Scorer
+from quadflow.linking.entities import Entities
 from quadflow.linking.model import Hop, ValuePath
 from quadflow.linking.readers.silk import read_silk
-from quadflow.linking.sources.entities import Entities
 from quadflow.runtime.workspace import Workspace
 from support.projects import EX
 

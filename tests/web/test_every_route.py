@@ -53,7 +53,7 @@ def routes(web):
 
 def changes(web):
     """For each route that is meant to change something, a body with which it does."""
-    stamp = web.project.compile().stamp(web.project.root)
+    stamp = web.project.compile().digest(web.project.root)
     mapping = {"name": stamp, "files": "none.csv", "transformations": []}
     pair = {"source": "http://example.org/a", "target": "http://example.org/b", "verdict": "reject"}
     table = {"col_names": ["id"], "col_type": ["String"], "rows": [["a"]]}

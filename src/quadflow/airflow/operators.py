@@ -37,7 +37,7 @@ class StepOperator(BaseOperator):
 
     ui_color = "#dbeafe"
 
-    def __init__(self, *, spec_name: str, settings: Settings, shard: Any = None, **options: Any) -> None:
+    def __init__(self, *, spec_name: str, settings: Settings, shard: int | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.spec_name = spec_name
         self.settings = settings

@@ -71,7 +71,7 @@ def diff(
     dataset = workspace.catalog.dataset(workspace.dataset_name(name))
     after = dataset.current() if new is None else dataset.at(new)
     if not after.exists:
-        raise NotBuiltError(f"The dataset {name!r} has not been built yet.")
+        raise NotBuiltError.of(name)
     if old is None:
         old = next((entry.number for entry in dataset.history() if entry.data_id != after.data_id), -1)
     added = total = 0

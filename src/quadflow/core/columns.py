@@ -28,6 +28,3 @@ def repeated(text: str | None, length: int) -> pl.Series:
 def where(holds: pl.Series, values: pl.Series) -> pl.Series:
     """The values, with null wherever the condition does not hold."""
     return pl.select(pl.when(holds).then(values)).to_series()
-
-
-from quadflow.core.hashing import content_sum as content_sum  # noqa: E402

@@ -36,7 +36,7 @@ class Catalog:
         if not version.exists and number is not None:
             raise UsageError(f"The dataset {name!r} has no version {number}.")
         if not version.exists:
-            raise NotBuiltError(f"The dataset {name!r} has not been built yet. Run its spec first.")
+            raise NotBuiltError.of(name)
         return version
 
     def commit_ontologies(self) -> Quads:

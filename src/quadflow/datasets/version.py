@@ -261,12 +261,6 @@ def details_in(parts: pl.DataFrame, details_type: type[T]) -> dict[str, T]:
     return {part: decode(details) for part, details in parts.select("part", "details").iter_rows()}
 
 
-def differing_parts(before: Version, after: Version) -> list[str]:
-    from quadflow.datasets import changes
-
-    return sorted(changes.differing_parts(after.storage, before.parts, after.parts))
-
-
 def part_frames(storage: Storage, parts: pl.DataFrame, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
     """The rows of the parts in a table of parts, committed or not. `columns` must include "part"."""
     for path, names in parts.explode("files").group_by("files", maintain_order=True).agg("part").iter_rows():

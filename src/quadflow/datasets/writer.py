@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 import polars as pl
@@ -24,7 +23,7 @@ class Part:
 
     name: str
     fingerprint: str | None = None
-    details: Any = None  # A msgspec Struct.
+    details: msgspec.Struct | None = None
     attachments: Sequence[str] = ()
     held: str | None = None
 

@@ -14,10 +14,11 @@ import polars as pl
 import yaml
 
 from quadflow.errors import DataError
-from quadflow.linking.engine.arrays import Array, spread
+from quadflow.linking.arrays import Array, spread
 from quadflow.linking.engine.kernels import greedy_matching
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.tokens import TfIdf
+from quadflow.linking.entities import Entities
 from quadflow.linking.model import (
     SIDES,
     Aggregation,
@@ -33,7 +34,6 @@ from quadflow.linking.model import (
 from quadflow.linking.readers.paths import spell_name
 from quadflow.linking.readers.restrictions import of_classes
 from quadflow.linking.readers.yaml_rules import spell_rule
-from quadflow.linking.sources.entities import Entities
 from quadflow.linking.sources.graphs import GraphReader
 from quadflow.linking.sources.sides import SideReader
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 from msgspec import Struct
 
-from quadflow.linking.engine.arrays import Array
+from quadflow.linking.arrays import Array
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.model import SOURCE, TARGET, Aggregation, Input, Operator, ValueComparison, ValuePath
 from quadflow.linking.readers.paths import spell_path

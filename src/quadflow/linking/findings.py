@@ -13,9 +13,9 @@ from quadflow.datasets.version import Version
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.selection import JUDGED_PAIRS, is_undirected, select
 from quadflow.linking.engine.twins import Twins
+from quadflow.linking.entities import Entities, located
 from quadflow.linking.model import SIDES, LinkRule, Selection
 from quadflow.linking.reports import LinkReport
-from quadflow.linking.sources.entities import Entities, located
 from quadflow.linking.verdicts import Verdicts
 
 ENTITY_FILES = ("source.parquet", "target.parquet")

@@ -5,7 +5,7 @@ from decimal import Context, Decimal
 import numpy as np
 import polars as pl
 
-from quadflow.linking.engine.arrays import Array
+from quadflow.linking.arrays import Array
 from quadflow.rdf.literals import columns
 
 EXACT = Context(prec=1000)  # More digits than any finite float has.

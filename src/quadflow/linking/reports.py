@@ -9,9 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from quadflow.core.messages import count, excerpt
-from quadflow.linking.engine.arrays import spread
+from quadflow.linking.arrays import spread
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.selection import ACCEPT, ACCEPTED, REJECT, REJECTED, VERIFY, is_undirected
+from quadflow.linking.entities import Entities, located
 from quadflow.linking.model import (
     SAME_AS,
     SIDE_NAMES,
@@ -26,7 +27,6 @@ from quadflow.linking.model import (
     paths_in,
 )
 from quadflow.linking.readers.paths import spell_compare, spell_name, spell_path
-from quadflow.linking.sources.entities import Entities, located
 from quadflow.rdf.void import LinkedDataset, Linkset
 
 BINS = 20

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -38,7 +38,6 @@ class Build:
     staging: Storage
     guard: Guard
     dry_run: bool
-    context: Any = None
 
     @cached_property
     def base(self) -> Version:
@@ -74,7 +73,7 @@ class Build:
         self,
         staged: Staged | None = None,
         removed: Collection[str] = (),
-        state: msgspec.Struct | dict[str, Any] | None = None,
+        state: msgspec.Struct | None = None,
         *,
         meant_to_go: int = 0,
     ) -> Outcome:
@@ -149,56 +148,6 @@ class Build:
             data_id=version.data_id,
             held=_held_lines(version.held),
         )
-
-    # OLD-BEGIN: until every kind has moved.
-    @classmethod
-    def begin(cls, context: Any) -> "Build":
-        build: Build = context.build
-        return build
-
-    resume = begin
-
-    @property
-    def ticket(self) -> dict[str, Any]:
-        return {}
-
-    @property
-    def id(self) -> str:
-        return self.start.id
-
-    @property
-    def stamp(self) -> str:
-        return self.start.spec_digest
-
-    @property
-    def inputs(self) -> dict[str, int | None]:
-        return {name: read.number for name, read in self.start.inputs.items()}
-
-    @inputs.setter
-    def inputs(self, inputs: dict[str, int | None]) -> None:
-        for name in inputs:
-            self.context.read(name)
-
-    def read(self, name: str) -> Any:
-        return self.context.read(name)
-
-    def staged_json(self, name: str) -> Any:
-        return self.context.staged(name, Any)
-
-    def staged_frame(self, name: str) -> Any:
-        return self.context.staged_frame(name)
-
-    def refuse_if_edited(self) -> None:
-        pass
-
-
-def fingerprint(*ingredients: object) -> str:
-    import hashlib
-
-    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:32]
-
-
-# OLD-END
 
 
 def _held_lines(held: dict[str, str]) -> list[str]:

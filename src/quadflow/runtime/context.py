@@ -50,10 +50,10 @@ class Context(Generic[S]):
     connections: Connections
     progress: Progress
     run_id: str
-    parameters: Mapping[str, Any]  # Read them with `parameter`.
+    parameters: Mapping[str, object]  # Read them with `parameter`.
     dry_run: bool = False
     results: Mapping[str, Any] = field(default_factory=dict)  # JSON, by earlier step. Read them with `result`.
-    shard: Any = 0
+    shard: int = 0
     step: Step | None = None
 
     @property
@@ -90,7 +90,7 @@ class Context(Generic[S]):
         if name not in self._opened:
             read = self.start.inputs[name]
             if read.number == -1:
-                raise not_built(name)
+                raise NotBuiltError.of(name)
             self._opened[name] = self.catalog.read(name, read.number)
             if self._opened[name].data_id != read.data_id:
                 raise StaleRunError(f"The dataset {name!r} was replaced during this run. Start a new run.")
@@ -126,7 +126,7 @@ class Context(Generic[S]):
         start, dataset = self.start, self.catalog.dataset(self.spec.name)
         stored = dataset.at(start.base) if self.results else self._current
         return Build(
-            self.kind, start, self.run_id, self.storage, dataset, stored, self.staging, self.guard, self.dry_run, self
+            self.kind, start, self.run_id, self.storage, dataset, stored, self.staging, self.guard, self.dry_run
         )
 
     @cached_property
@@ -181,10 +181,6 @@ class Context(Generic[S]):
         if isinstance(source, Version):
             return Input(source.number, source.data_id, source.confirmed_at)
         return Input(None, source.data_id)
-
-
-def not_built(name: str) -> NotBuiltError:
-    return NotBuiltError(f"The dataset {name!r} has not been built yet. Run its spec first.")
 
 
 def outcome_in(result: Mapping[str, Any]) -> Outcome | None:

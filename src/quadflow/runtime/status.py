@@ -97,12 +97,7 @@ def _add_stored_state(status: SpecStatus, workspace: Workspace, spec: Spec[SpecM
     elif not current.exists and spec.plan.keeps_result and not runs.last_success():
         status.notices.append(Notice("", State.NOT_RUN))
     if function := kinds()[spec.model.kind].notices:
-        is_old = function.endswith(":attention")  # OLD
-        status.notices += (
-            map(Notice, resolve_name(function)(catalog, spec.name))
-            if is_old
-            else resolve_name(function)(workspace, spec)
-        )
+        status.notices += resolve_name(function)(workspace, spec)
 
 
 def _dataset_notices(version: Version) -> Iterator[Notice]:

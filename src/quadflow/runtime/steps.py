@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from quadflow.core.redaction import masked, masking_errors, remember_spec
-from quadflow.errors import ConflictError, QuadflowError, StaleRunError
+from quadflow.errors import ConflictError, NotBuiltError, QuadflowError, StaleRunError
 from quadflow.runtime.cleanup import clean_if_due, keeping_alive
-from quadflow.runtime.context import START_KEY, Context, StepResult, not_built, outcome_in
+from quadflow.runtime.context import START_KEY, Context, StepResult, outcome_in
 from quadflow.runtime.ownership import likeness_of, refuse_if_renamed
 from quadflow.runtime.runs import Runs, Success
 from quadflow.runtime.start import spec_edited
@@ -87,7 +87,7 @@ def _begin(context: Context[SpecModel]) -> None:
         return
     for name, read in context.start.inputs.items():
         if read.number == -1:
-            raise not_built(name)
+            raise NotBuiltError.of(name)
     if context.start.is_repair and not context.start.is_restored:
         base = context.build.stored
         context.progress.note(

@@ -111,7 +111,8 @@ class SpecFolder:
 
     def problems_of(self, spec: Spec[SpecModel]) -> list[Problem]:
         """What is wrong with a valid spec beside the project's other files. It needs no connection."""
-        kind, problems = spec.model.kind, spec.model.check(spec.document, self.root)
+        kind = spec.model.kind
+        problems: list[Problem] = []
         if check := self.dialects.checks.get(kind):
             problems += resolve_name(check)(spec.model, spec.document, self.root)
         if check := self.dialects.checks_together.get(kind):

@@ -12,7 +12,6 @@ from pydantic import Field
 
 from quadflow.core.hashing import fingerprint
 from quadflow.core.models import Model
-from quadflow.errors import Problem
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.specs.document import Document
 from quadflow.specs.plan import ALLOW_SHRINK, Plan
@@ -38,10 +37,6 @@ class SpecModel(Model):
     @abstractmethod
     def plan(self) -> Plan:
         """The outline. It opens no file or connection, because Airflow calls it at every parse."""
-
-    def check(self, document: Document, root: Path) -> list[Problem]:
-        """Faults that only a full compile finds, such as those in files that the spec names. Offline."""
-        return []
 
     @property
     def push(self) -> OnPush | None:
@@ -77,8 +72,6 @@ class Spec(Generic[S]):
     def digest(self, root: Path) -> str:
         """Changes with every edit to the spec or the files that are part of it."""
         return hashlib.sha256(b"\0".join([self.text.encode(), *self._file_contents(root)])).hexdigest()[:16]
-
-    stamp = digest  # OLD
 
     def definition(self, root: Path) -> str:
         """A fingerprint of what the spec builds. Comments, layout, and keys such as `schedule` are no part of it."""

@@ -14,12 +14,12 @@ from quadflow.kinds.link import KIND
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.search import ranked
 from quadflow.linking.engine.selection import BANDS, VERDICTS, band_of
+from quadflow.linking.entities import located
 from quadflow.linking.explanations import PairExplainer, PairExplanation
 from quadflow.linking.findings import LinkageState, LinkFindings
 from quadflow.linking.link_files import read_judged
 from quadflow.linking.model import SIDE_NAMES, SOURCE, TARGET
 from quadflow.linking.reports import LinkReport
-from quadflow.linking.sources.entities import located
 from quadflow.linking.verdicts import KEY, Verdicts
 from quadflow.rdf.void import describe_linksets
 from quadflow.records.options import ReadOptions

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from quadflow.core.parallel import ordered_map
-from quadflow.linking.engine.arrays import Array, firsts, runs, spans, starts_of
+from quadflow.linking.arrays import Array, firsts, runs, spans, starts_of
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys, mixed
 from quadflow.linking.model import SOURCE, TARGET
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quadflow.linking.engine.arrays import Array
+from quadflow.linking.arrays import Array
 from quadflow.linking.model import Aggregation, Dialect, LinkRule, ValueComparison, settings_of
 
 # Scores are rounded to this, so that 1.1 - 1.0 is within 0.1 although binary fractions say otherwise.

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from quadflow.linking.engine.arrays import Array
+from quadflow.linking.arrays import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from quadflow.linking.engine.arrays import Array, runs, spans, starts_of
+from quadflow.linking.arrays import Array, runs, spans, starts_of
+from quadflow.linking.entities import Values
 from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect, ValueComparison, settings_of
-from quadflow.linking.sources.entities import Values
 
 MOST_VALUE_PAIRS = 1_000_000
 

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from quadflow.linking.engine.arrays import Array, spread
+from quadflow.linking.arrays import Array, spread
 from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near, necessary
 from quadflow.linking.engine.filters import KeyIndex, Keys, Probe, both, either, group_keys, value_keys
 from quadflow.linking.engine.scorer import Scorer

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from quadflow.linking.engine.arrays import Array
+from quadflow.linking.arrays import Array
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys, mixed
 from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect
 from quadflow.linking.numbers import EXACT, NumberColumn, finite_floats

@@ -6,16 +6,16 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from quadflow.linking.arrays import Array
 from quadflow.linking.engine import formulas
-from quadflow.linking.engine.arrays import Array
 from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near
 from quadflow.linking.engine.measures import DistanceMeasure
 from quadflow.linking.engine.quantities import Moments, NumberDistance, NumericEquality, Ordering, Places
 from quadflow.linking.engine.strings import Edits, Equality, Jaro, SoftJaccard
 from quadflow.linking.engine.transforms import evaluate
+from quadflow.linking.entities import Entities, Values
 from quadflow.linking.model import SIDES, Dialect, Input, LinkRule, Operator, ValueComparison
 from quadflow.linking.signatures import SET_METRICS
-from quadflow.linking.sources.entities import Entities, Values
 
 _MEASURES: dict[str, type[DistanceMeasure]] = {
     **dict.fromkeys(["equality", "inequality", "relaxedEquality"], Equality),

@@ -10,8 +10,8 @@ import polars as pl
 from quadflow.core.parallel import ordered_map
 from quadflow.core.progress import Advance, unwatched
 from quadflow.errors import QuadflowError
+from quadflow.linking.arrays import Array
 from quadflow.linking.engine import filters
-from quadflow.linking.engine.arrays import Array
 from quadflow.linking.engine.filters import KeyIndex, Probe, distinct_pairs, paired
 from quadflow.linking.engine.planner import SearchPlan, plan_search
 from quadflow.linking.engine.scorer import Scorer

@@ -9,7 +9,7 @@ import polars as pl
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from quadflow.linking.engine.arrays import Array, firsts, runs, starts_of
+from quadflow.linking.arrays import Array, firsts, runs, starts_of
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys
 from quadflow.linking.engine.transforms import code_units, plain_letters
 from quadflow.linking.model import SOURCE, TARGET

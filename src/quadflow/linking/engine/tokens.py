@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from quadflow.linking.arrays import Array, firsts, spans, starts_of
 from quadflow.linking.engine import kernels
-from quadflow.linking.engine.arrays import Array, firsts, spans, starts_of
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys
 from quadflow.linking.engine.transforms import code_units, plain_letters
+from quadflow.linking.entities import Values
 from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect, ValueComparison
-from quadflow.linking.sources.entities import Values
 
 Sparse = tuple[Array, Array, Array]  # Where each row starts, its tokens, and their weights.
 

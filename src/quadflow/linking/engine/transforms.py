@@ -13,8 +13,8 @@ import polars as pl
 from quadflow.core import java_regex as java
 from quadflow.core.columns import per_distinct, where
 from quadflow.errors import DataError
+from quadflow.linking.entities import Entities, Values
 from quadflow.linking.model import Dialect, Input, ValuePath, settings_of
-from quadflow.linking.sources.entities import Entities, Values
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.batch import composed
 

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from quadflow.linking.engine.arrays import Array, spans, starts_of
+from quadflow.linking.arrays import Array, spans, starts_of
 from quadflow.linking.engine.measures import DistanceMeasure, mixed
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.model import SIDES, SOURCE, TARGET

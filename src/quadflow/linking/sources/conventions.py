@@ -12,9 +12,9 @@ from quadflow.core.columns import where
 from quadflow.core.messages import excerpt
 from quadflow.errors import DataError
 from quadflow.linking.engine.transforms import evaluate
+from quadflow.linking.entities import Entities
 from quadflow.linking.model import LinkRule, LinkSide, Quantity, TransformInput, ValueComparison, paths_in, settings_of
 from quadflow.linking.readers.paths import spell_input, spell_path
-from quadflow.linking.sources.entities import Entities
 from quadflow.linking.sources.tables import TableEntities
 from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded
 from quadflow.rdf.literals.conventions import Cause, TypedColumn, read_columns

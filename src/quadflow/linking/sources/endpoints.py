@@ -9,6 +9,7 @@ from quadflow.core.columns import matches
 from quadflow.core.connections import Connection, Connections
 from quadflow.core.progress import Advance, Progress, unwatched
 from quadflow.errors import TransientError
+from quadflow.linking.entities import Entities, passes
 from quadflow.linking.model import (
     EndpointSource,
     HasLanguage,
@@ -20,7 +21,6 @@ from quadflow.linking.model import (
     ValuePath,
 )
 from quadflow.linking.readers.restrictions import prologue
-from quadflow.linking.sources.entities import Entities, passes
 from quadflow.rdf.spelling import escape
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import RDF_TYPE

@@ -8,8 +8,8 @@ import polars as pl
 from quadflow.core.text import InputFile
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
+from quadflow.linking.entities import Entities, passes, tidy
 from quadflow.linking.model import HasLanguage, Hop, LinkSide, LocalFileSource, ValuePath
-from quadflow.linking.sources.entities import Entities, passes, tidy
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.files import quad_frames
 from quadflow.rdf.formats import RDF_FORMATS

@@ -18,6 +18,7 @@ from quadflow.datasets.version import Quads
 from quadflow.errors import DataError, QuadflowError
 from quadflow.linking.engine.conditions import equal_keys
 from quadflow.linking.engine.transforms import evaluate
+from quadflow.linking.entities import Entities
 from quadflow.linking.model import (
     SIDES,
     SOURCE,
@@ -30,7 +31,6 @@ from quadflow.linking.model import (
     LocalFileSource,
 )
 from quadflow.linking.sources.conventions import refuse_rounded_ids, with_quantities
-from quadflow.linking.sources.entities import Entities
 from quadflow.linking.sources.graphs import GraphReader, dataset_quads, file_quads
 from quadflow.linking.sources.tables import TableReader
 from quadflow.rdf.contexts import Contexts

@@ -8,9 +8,9 @@ import polars as pl
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
+from quadflow.linking.entities import Entities
 from quadflow.linking.model import Hop, LocalFileSource, ValuePath
 from quadflow.linking.readers.paths import NodeTemplate
-from quadflow.linking.sources.entities import Entities
 from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded
 from quadflow.rdf.spelling import percent_encode
 from quadflow.rdf.terms import iri_fault

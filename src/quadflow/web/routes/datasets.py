@@ -121,7 +121,7 @@ def current(visitor: Visitor, name: str) -> "Version":
     visitor.require_data(name)
     version = visitor.workspace.catalog.dataset(name).current()
     if not version.exists:
-        raise NotBuiltError(f"The dataset {name!r} has not been built yet.")
+        raise NotBuiltError.of(name)
     return version
 
 
