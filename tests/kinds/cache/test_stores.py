@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import requests
 
-from quadflow.errors import DataError, UsageError
+from quadflow.errors import QuadflowError, UsageError
 from quadflow.kinds.cache.jobs import JobRequest, Jobs, StoreGraph
 from quadflow.remote.graph_store import GraphStore
 from quadflow.runtime.steps import run_plan
@@ -46,7 +46,7 @@ def test_a_graph_that_arrives_cut_off_is_refused(project, cache, store, http, ox
     http.routes["/short"] = lambda _: SIZE.format(1)
     extra = {"product": "oxigraph", "graph_store_url": f"{http.url}/short"}
     project.connect("store", conn_type="http", host=oxigraph, extra=extra)
-    with pytest.raises(DataError, match="gave 1 of the 3 triples"):
+    with pytest.raises(QuadflowError, match="sent 1 of the 3 triples"):
         job(project, "ex:g", store_graphs=[StoreGraph("store", "urn:cache:long")])
 
 

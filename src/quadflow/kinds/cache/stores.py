@@ -6,7 +6,6 @@ import polars as pl
 
 from quadflow.core.connections import Connections
 from quadflow.core.hashing import fingerprint
-from quadflow.errors import DataError
 from quadflow.kinds.cache import format1
 from quadflow.kinds.cache.jobs import StoreGraph, folder_of
 from quadflow.kinds.cache.spec import CacheSpec
@@ -23,14 +22,7 @@ def read_graphs(graphs: Iterable[StoreGraph], connections: Connections) -> pl.Da
 
 
 def _read(named: StoreGraph, store: GraphStore) -> pl.DataFrame:
-    graph = f"<{named.graph}>"
-    quads = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *store.triples(graph)], how="diagonal")
-    # A store may end a long export early, and still report success.
-    if quads.height < (size := store.measure([graph], checksums=False)[graph].triples):
-        raise DataError(
-            f"The store {named.connection!r} gave {quads.height:,} of the {size:,} triples in {graph}. "
-            "Raise its limit on the size of results."
-        )
+    quads = pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *store.triples(f"<{named.graph}>")], how="diagonal")
     return quads.with_columns(pl.col("s", "o").str.replace(r"\A_:", blank_prefix(f"{named.connection} {named.graph}")))
 
 
