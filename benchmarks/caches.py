@@ -70,7 +70,7 @@ class Handler(BaseHTTPRequestHandler):
         tables = json.loads(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["tables"])
         ids = [row[0] for row in tables["1"]["rows"]]
         time.sleep(LATENCY_SECONDS)
-        body = json.dumps(envelopes.table_success(["id", "size"], [[own, str(len(own))] for own in ids])).encode()
+        body = json.dumps(envelopes.table_success(["id", "size"], [[key, str(len(key))] for key in ids])).encode()
         self.server.calls.append((started, time.perf_counter(), ids))
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
@@ -129,7 +129,7 @@ def _refresh(bench: Bench, generator: Generator) -> Iterator[Row | Growth]:
         yield Row(f"Calls for a fresh cache of {rows:,} rows", len(generator.calls), "0", not generator.calls)
         (project / "include/ids.csv").write_text(ids := _ids(rows + rows // 100))
         refreshes.append(quadflow(project, "run"))
-        sent, new = sorted(own for *_, batch in generator.calls for own in batch), ids.split()[rows + 1 :]
+        sent, new = sorted(key for *_, batch in generator.calls for key in batch), ids.split()[rows + 1 :]
         yield Row("Rows sent after 1% more", f"{len(sent):,}", f"the {len(new):,} new", sent == sorted(new))
     yield Growth("Filling a cache", ROWS, "rows", *loads)
     yield Growth("Refreshing a cache after 1% more rows", ROWS, "rows", *refreshes)
@@ -164,7 +164,7 @@ def _nodegroup(uri: str | None) -> dict:
     asset = {
         "SparqlID": "?asset",
         "fullURIName": f"{EX}Asset",
-        "propList": [{"UriRelationship": EX + name, "valueTypes": [own]} for name, own in TYPES.items()],
+        "propList": [{"UriRelationship": EX + name, "valueTypes": [datatype]} for name, datatype in TYPES.items()],
         "nodeList": [{"UriConnectBy": f"{EX}site", "SnodeSparqlIDs": ["?site"]}],
     }
     values = [{"URIRelation": EX + name, "mapping": [{"colId": name}]} for name in TYPES]

@@ -50,8 +50,8 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
         in_turn = measure([sys.executable, "-c", IN_TURN, url, str(THINGS)], project)
     yield Row(f"Reading {THINGS:,} things in turn", in_turn)
     yield at_least("In turn / the query", in_turn.seconds / costs["all rooms"][0].seconds, 20)
-    for asked, own in costs.items():
-        yield Growth(f"A query about {asked}", THINGS, "things", *own)
+    for asked, measured in costs.items():
+        yield Growth(f"A query about {asked}", THINGS, "things", *measured)
 
 
 def _ask(project: Path, name: str, calls: list[str]) -> Cost:

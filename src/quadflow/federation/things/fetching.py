@@ -16,7 +16,7 @@ from quadflow.core.connections import Connection
 from quadflow.core.redaction import masked, remember, remember_address
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.federation.report import Inquiry, SourceCall
-from quadflow.federation.things.addresses import Service, http_url
+from quadflow.federation.things.addresses import Service, http_url, origin_of
 from quadflow.federation.things.credentials import Credentials, basic, credentials
 from quadflow.federation.things.readings import Scheme
 from quadflow.remote.hosts import AllowedHosts
@@ -52,6 +52,7 @@ class Fetcher:
     ) -> None:
         self._inquiry = inquiry
         self._hosts = hosts
+        self._allowed_origins: set[object] = set()  # Thousands of things may share one gateway.
         self._logins = logins
         self._concurrency = concurrency
         self._tokens: dict[tuple[str, Scheme], asyncio.Task[str]] = {}
@@ -60,7 +61,9 @@ class Fetcher:
     def check(self, request: ThingRequest) -> None:
         """Refuse a request whose host is not allowed, or for which there is no login."""
         url = request.url
-        self._hosts.check(str(url))
+        if (origin := origin_of(url)) not in self._allowed_origins:
+            self._hosts.check(str(url))
+            self._allowed_origins.add(origin)
         if request.security and not self._login(url):
             raise QuadflowError(f"it needs a login, and no connection under `connections` is for {url.origin()}.")
 
@@ -128,7 +131,8 @@ class Fetcher:
 
     async def _send(self, request: ThingRequest) -> bytes | URL:
         """The reply's body, or the address to which it redirects."""
-        remember_address(str(request.url))
+        if request.url.raw_query_string:
+            remember_address(str(request.url))
         connection = self._login(request.url)
         login = Credentials()
         if connection and request.logs_in:

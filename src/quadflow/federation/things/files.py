@@ -19,7 +19,7 @@ from quadflow.federation.things.json_ld import Node, listed, segment
 from quadflow.federation.things.library import Library
 from quadflow.federation.things.registrations import registered_thing, registrations_in
 from quadflow.federation.things.thing_descriptions import described_thing, is_thing_description
-from quadflow.federation.things.vocabulary import HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
+from quadflow.federation.things.vocabulary import CONTEXT, HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.parser import RdfFile
@@ -108,8 +108,11 @@ def _as_json_ld(file: InputFile, ids: dict[str, str]) -> InputFile:
     """A copy of a JSON file in which Thing Descriptions and registrations have become JSON-LD."""
     content = file.text()
     try:
-        nodes = _nodes(content, file.name, ids)
-        if nodes == listed(json.loads(content)):  # The parser's messages then count the file's real lines.
+        value = json.loads(content)
+        if (key := repeated_key(content)) is not None:
+            raise DataError(f"an object has {key!r} twice.")
+        nodes = _nodes(value, file.name, ids)
+        if nodes == listed(value):  # The parser's messages then count the file's real lines.
             return file
         return InputFile.in_memory(file.name.removesuffix(".gz"), json.dumps(nodes).encode())
     except json.JSONDecodeError as error:
@@ -120,24 +123,24 @@ def _as_json_ld(file: InputFile, ids: dict[str, str]) -> InputFile:
         raise DataError(f"{file.name}: {error}") from None
 
 
-def _nodes(content: str, name: str, ids: dict[str, str]) -> list[Node]:
-    value = json.loads(content)
-    if (key := repeated_key(content)) is not None:
-        raise DataError(f"an object has {key!r} twice.")
+def _nodes(value: object, name: str, ids: dict[str, str]) -> list[Node]:
     items = listed(registrations_in(value))
     stem = segment(PurePosixPath(name).name.removesuffix(PurePosixPath(name).suffix).removesuffix(".td"))
-    nodes: list[Node] = []
+    things: list[Node] = []
+    others: list[Node] = []
     for number, item in enumerate(items, 1):
         if is_thing_description(item):
             default_name = f"{stem}:{number}" if len(items) > 1 else stem
-            thing = described_thing(item, f"urn:quadflow:thing:{default_name}")
+            thing, annotations = described_thing(item, f"urn:quadflow:thing:{default_name}")
+            others.append(annotations)
         elif isinstance(item, dict) and item.keys() & {"@context", "@id", "@graph"}:
-            nodes.append(item)
+            others.append(item)
             continue
         else:
             thing = registered_thing(item)
-        if (iri := thing[0]["@id"]) in ids:
+        if (iri := thing["@id"]) in ids:
             raise DataError(f"{iri} is described twice. It is in {ids[iri]} already.")
         ids[iri] = name
-        nodes += thing
-    return nodes
+        things.append(thing)
+    # One context for all things, since the parser would take longer over a copy in each than over the things.
+    return [{"@context": CONTEXT, "@graph": things}, *others] if things else others

@@ -1,6 +1,7 @@
 """What the two JSON forms of description have in common. Both become JSON-LD in VICINITY's vocabulary."""
 
 import re
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -67,5 +68,6 @@ def _description(mappings: list[Node], link: Node | None) -> Node:
     return {"@type": "core:ThingDescription", "map:hasAccessMapping": access}
 
 
+@lru_cache(maxsize=1024)  # Descriptions repeat a few keys thousands of times.
 def _folded(key: str) -> str:
     return re.sub(r"(?<=.)[_-]", "", key.lower())  # `_id` and `_links` are other systems' own.

@@ -38,7 +38,7 @@ class ThingLink:
     method: str = "GET"
     security: tuple[Scheme, ...] = ()
 
-    @property
+    @cached_property
     def oid(self) -> str | None:
         """The thing that a gateway would pass this call on to."""
         path = posixpath.normpath(re.sub("%2e", ".", urlsplit(self.href).path, flags=re.IGNORECASE))

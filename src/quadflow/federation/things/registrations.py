@@ -15,7 +15,7 @@ from quadflow.federation.things.json_ld import (
     member_mapping,
     segment,
 )
-from quadflow.federation.things.vocabulary import ADAPTERS, CONTEXT, DESCRIPTIONS, THINGS
+from quadflow.federation.things.vocabulary import ADAPTERS, DESCRIPTIONS, THINGS
 from quadflow.rdf.terms import iri_fault
 
 _MARKS = {"core:value": "core:literalValue", "core:timestamp": "core:timeStamp"}
@@ -32,7 +32,8 @@ def registrations_in(document: Any) -> Any:
     return document.get("thing-descriptions", document)
 
 
-def registered_thing(thing: Any) -> list[Node]:
+def registered_thing(thing: Any) -> Node:
+    """A thing as a JSON-LD node, for `vocabulary.CONTEXT`."""
     oid = member(thing, "oid", str, "a thing")
     if not oid:
         raise DataError("a thing has an empty `oid`.")
@@ -42,13 +43,12 @@ def registered_thing(thing: Any) -> list[Node]:
         for stated in member(thing, plural, list, place, []):
             name = member(stated, key, str, f"{place}: one of its {plural}")
             patterns.append({"@id": f"{iri}/{plural}/{segment(name)}", "@type": kind, "wot:interactionName": name})
-    node = {
+    return {
         "@id": iri,
         "@type": ["wot:Thing", *_terms(thing.get("type"))],
         "wot:thingName": member(thing, "name", str, place, oid),
         "wot:providesInteractionPattern": patterns,
     }
-    return [{"@context": CONTEXT, **node}]
 
 
 def _terms(names: Any) -> list[str]:

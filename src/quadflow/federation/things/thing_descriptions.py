@@ -17,7 +17,7 @@ from quadflow.federation.things.json_ld import (
     member_mapping,
     segment,
 )
-from quadflow.federation.things.vocabulary import CONTEXT, IDENTIFIER, TD
+from quadflow.federation.things.vocabulary import IDENTIFIER, TD
 from quadflow.rdf.terms import iri_fault
 
 CONTEXTS = ("https://www.w3.org/2019/wot/td/v1", "https://www.w3.org/2022/wot/td/v1.1")
@@ -47,8 +47,11 @@ def is_thing_description(value: Any) -> bool:
     return False
 
 
-def described_thing(thing: Node, default_id: str) -> list[Node]:
-    """A thing as JSON-LD in VICINITY's terms as well as W3C's, so that one query spans things of both kinds."""
+def described_thing(thing: Node, default_id: str) -> tuple[Node, Node]:
+    """A thing as a JSON-LD node for `vocabulary.CONTEXT`, and a document with what it says in other vocabularies.
+
+    The node is in VICINITY's terms as well as W3C's, so that one query spans things of both kinds.
+    """
     if "tm:ThingModel" in listed(thing.get("@type")):
         raise DataError("it is a Thing Model: a template, not a thing that can be reached.")
     inline = [context for context in listed(thing["@context"]) if isinstance(context, dict)]
@@ -92,7 +95,7 @@ def described_thing(thing: Node, default_id: str) -> list[Node]:
             node.setdefault(f"td:has{kind}Affordance", []).append({"@id": affordance})
             annotations.append(_annotations(affordance, stated))
     context = [{"@vocab": TD, "td": TD}, *inline]
-    return [{"@context": CONTEXT, **node}, {"@context": context, "@graph": annotations}]
+    return node, {"@context": context, "@graph": annotations}
 
 
 def _annotations(iri: str, stated: Node) -> Node:
