@@ -9,7 +9,7 @@ from pyoxigraph import QueryBoolean, QueryTriples
 from quadflow.core.text import InputFile
 from quadflow.federation.answering import FederatedQuery, Federation
 from quadflow.federation.report import QueryReport
-from quadflow.federation.things.vocabulary import PREFIXES
+from quadflow.federation.vocabulary import PREFIXES
 from quadflow.rdf.files import quad_frames
 from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.vocabulary import PREFIXES as COMMON

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
-from quadflow.federation.things.vocabulary import PREFIXES
+from quadflow.federation.vocabulary import PREFIXES
 from quadflow.generators.spec import GeneratorAddress, Ingest
 from quadflow.remote.hosts import AllowedHosts
 from quadflow.specs.spec import SpecModel

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from pyoxigraph import RdfFormat, serialize
+from pyoxigraph import RdfFormat, parse, serialize
 
 from quadflow.core.files import nearby
 from quadflow.core.patterns import local_files
@@ -19,7 +19,7 @@ from quadflow.federation.things.json_ld import Node, listed, segment
 from quadflow.federation.things.library import Library
 from quadflow.federation.things.registrations import registered_thing, registrations_in
 from quadflow.federation.things.thing_descriptions import described_thing, is_thing_description
-from quadflow.federation.things.vocabulary import CONTEXT, HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
+from quadflow.federation.vocabulary import CONTEXT, HAS_ACCESS, MAP, MAPPING_PROPERTIES, PROVIDES, THING_CLASSES
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.parser import RdfFile
@@ -79,10 +79,7 @@ def read_descriptions(file: InputFile, base: str | None, contexts: Contexts, ids
         raise DataError(f"{file.name} is not a description. Its name must end in json, {', '.join(RDF_FORMATS)}.")
     if file.path.stat().st_size > MOST_FILE_BYTES:
         raise DataError(f"{file.name} is larger than {MOST_FILE_BYTES >> 20} MB, the limit for descriptions.")
-    if is_json:
-        triples = read_rdf(RdfFile(_as_json_ld(file, ids), "jsonld", base, contexts))
-    else:
-        triples = read_rdf(RdfFile(file, None, base, contexts))
+    triples = _read_json(file, base, contexts, ids) if is_json else read_rdf(RdfFile(file, None, base, contexts))
     for name in sorted({p[len(MAP) + 1 : -1] for _, p, _ in triples if p.startswith(f"<{MAP}")}):
         if name not in MAPPING_PROPERTIES and (meant := get_close_matches(name, MAPPING_PROPERTIES, 1, 0.85)):
             raise DataError(f"{file.name}: map:{name} maps nothing. Did you mean map:{meant[0]}?")
@@ -95,46 +92,54 @@ def read_rdf(source: RdfFile) -> list[Statement]:
     """A document's triples, from all its graphs. Its blank nodes get labels that no other document has."""
     [text] = source.read(lambda quads: [serialize((quad.triple for quad in quads), format=RdfFormat.N_TRIPLES) or b""])
     source.refuse_triple_terms(text)
+    return _statements(text)
+
+
+def _statements(ntriples: bytes) -> list[Statement]:
     prefix = f"_:d{secrets.token_hex(8)}"
 
     def scoped(term: str) -> str:
         return prefix + term[2:] if term.startswith("_:") else term
 
-    terms = (line.removesuffix(" .").split(" ", 2) for line in text.decode().split("\n") if line)
+    terms = (line.removesuffix(" .").split(" ", 2) for line in ntriples.decode().split("\n") if line)
     return [(scoped(s), p, scoped(o)) for s, p, o in terms]
 
 
-def _as_json_ld(file: InputFile, ids: dict[str, str]) -> InputFile:
-    """A copy of a JSON file in which Thing Descriptions and registrations have become JSON-LD."""
+def _read_json(file: InputFile, base: str | None, contexts: Contexts, ids: dict[str, str]) -> list[Statement]:
+    """Thing Descriptions, registrations and JSON-LD, in any mix."""
     content = file.text()
     try:
         value = json.loads(content)
         if (key := repeated_key(content)) is not None:
             raise DataError(f"an object has {key!r} twice.")
-        nodes = _nodes(value, file.name, ids)
-        if nodes == listed(value):  # The parser's messages then count the file's real lines.
-            return file
-        return InputFile.in_memory(file.name.removesuffix(".gz"), json.dumps(nodes).encode())
+        things, written = _nodes(value, file.name, ids)
+        # quadflow has made these nodes and checked their IRIs, so they are spared the slow checks of users' JSON-LD.
+        quads = parse(json.dumps({"@context": CONTEXT, "@graph": things}), RdfFormat.JSON_LD)
+        triples = _statements(serialize((quad.triple for quad in quads), format=RdfFormat.N_TRIPLES) or b"")
+        if things:  # Otherwise the file is read as it is, so that messages count its real lines.
+            file = InputFile.in_memory(file.name.removesuffix(".gz"), json.dumps(written).encode())
     except json.JSONDecodeError as error:
         raise DataError(f"{file.name}, line {error.lineno}: not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise DataError(f"{file.name} is nested too deeply.") from None
-    except (DataError, ValueError) as error:
+    except (DataError, ValueError, SyntaxError) as error:
         raise DataError(f"{file.name}: {error}") from None
+    return triples + read_rdf(RdfFile(file, "jsonld", base, contexts)) if written else triples
 
 
-def _nodes(value: object, name: str, ids: dict[str, str]) -> list[Node]:
+def _nodes(value: object, name: str, ids: dict[str, str]) -> tuple[list[Node], list[Node]]:
+    """The JSON-LD nodes that are made of a file's things, and the JSON-LD that its author wrote."""
     items = listed(registrations_in(value))
     stem = segment(PurePosixPath(name).name.removesuffix(PurePosixPath(name).suffix).removesuffix(".td"))
     things: list[Node] = []
-    others: list[Node] = []
+    written: list[Node] = []
     for number, item in enumerate(items, 1):
         if is_thing_description(item):
             default_name = f"{stem}:{number}" if len(items) > 1 else stem
             thing, annotations = described_thing(item, f"urn:quadflow:thing:{default_name}")
-            others.append(annotations)
+            written.append(annotations)
         elif isinstance(item, dict) and item.keys() & {"@context", "@id", "@graph"}:
-            others.append(item)
+            written.append(item)
             continue
         else:
             thing = registered_thing(item)
@@ -142,5 +147,4 @@ def _nodes(value: object, name: str, ids: dict[str, str]) -> list[Node]:
             raise DataError(f"{iri} is described twice. It is in {ids[iri]} already.")
         ids[iri] = name
         things.append(thing)
-    # One context for all things, since the parser would take longer over a copy in each than over the things.
-    return [{"@context": CONTEXT, "@graph": things}, *others] if things else others
+    return things, written

@@ -5,11 +5,11 @@ from itertools import count
 
 from pyoxigraph import Literal, RdfFormat, parse, serialize
 
+from quadflow.federation import vocabulary as v
 from quadflow.federation.planner.analysis import Analysis
 from quadflow.federation.planner.facts import End, QueryPattern, is_iri
 from quadflow.federation.planner.graph import QueryGraph, Statement, as_frame
 from quadflow.federation.planner.text import path_text
-from quadflow.federation.things import vocabulary as v
 from quadflow.federation.things.library import ThingsView
 from quadflow.federation.things.pruning import needs_of
 from quadflow.rdf.vocabulary import RDF_TYPE, RDFS, XSD

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from quadflow.core.messages import excerpt
 from quadflow.errors import DataError
-from quadflow.federation.things.vocabulary import KEY
+from quadflow.federation.vocabulary import KEY
 
 Node = dict[str, Any]
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from quadflow.errors import DataError
+from quadflow.federation import vocabulary as v
 from quadflow.federation.planner.graph import Statement
-from quadflow.federation.things import vocabulary as v
 from quadflow.federation.things.readings import AccessMappings, Offer, Reading, Statements
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import RDF_TYPE

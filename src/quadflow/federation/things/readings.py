@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from pyoxigraph import RdfFormat
 
 from quadflow.errors import DataError
-from quadflow.federation.things import vocabulary as v
+from quadflow.federation import vocabulary as v
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.records.paths import FieldPath, json_path

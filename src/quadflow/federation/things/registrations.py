@@ -15,7 +15,7 @@ from quadflow.federation.things.json_ld import (
     member_mapping,
     segment,
 )
-from quadflow.federation.things.vocabulary import ADAPTERS, DESCRIPTIONS, THINGS
+from quadflow.federation.vocabulary import ADAPTERS, DESCRIPTIONS, THINGS
 from quadflow.rdf.terms import iri_fault
 
 _MARKS = {"core:value": "core:literalValue", "core:timestamp": "core:timeStamp"}

@@ -13,7 +13,7 @@ from quadflow.federation.things.fetching import Fetcher, ThingRequest
 from quadflow.federation.things.files import MOST_FILE_BYTES, read_rdf
 from quadflow.federation.things.library import Library
 from quadflow.federation.things.replies import json_of, messages_of
-from quadflow.federation.things.vocabulary import ECOSYSTEM_CLASSES
+from quadflow.federation.vocabulary import ECOSYSTEM_CLASSES
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.parser import RdfFile
 from quadflow.remote.hosts import AllowedHosts

@@ -17,7 +17,7 @@ from quadflow.federation.things.json_ld import (
     member_mapping,
     segment,
 )
-from quadflow.federation.things.vocabulary import IDENTIFIER, TD
+from quadflow.federation.vocabulary import IDENTIFIER, TD
 from quadflow.rdf.terms import iri_fault
 
 CONTEXTS = ("https://www.w3.org/2019/wot/td/v1", "https://www.w3.org/2022/wot/td/v1.1")
