@@ -42,7 +42,6 @@ def start_run(
     name: str,
     parameters: dict[str, Any] | None = None,
     run_id: str | None = None,
-    origin: DagRunTriggeredByType = DagRunTriggeredByType.UI,
     *,
     by_api: bool = False,
 ) -> str:
@@ -53,7 +52,7 @@ def start_run(
     try:
         run = trigger_dag(
             dag_id,
-            triggered_by=DagRunTriggeredByType.REST_API if by_api else origin,
+            triggered_by=DagRunTriggeredByType.REST_API if by_api else DagRunTriggeredByType.UI,
             triggering_user_name=visitor.user.get_name(),
             run_id=run_id,
             conf=parameters,
