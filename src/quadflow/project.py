@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from quadflow.datasets.dataset import HistoryEntry
     from quadflow.query.session import Session
+    from quadflow.shacl.report import ValidationReport
 
 
 Names = str | Iterable[str]
@@ -109,6 +110,18 @@ class Project:
     def ask(self, sparql: str, datasets: Names | None = None) -> bool:
         """The answer to an ASK."""
         return self._session.ask(self._open(), sparql, None if datasets is None else _listed(datasets))
+
+    def validate(
+        self, shapes: str | os.PathLike[str] | Iterable[str | os.PathLike[str]], datasets: Names | None = None
+    ) -> "ValidationReport":
+        """Check datasets against files of SHACL shapes, named from the project's folder. Violations are not raised."""
+        from quadflow.runtime.validation import validate_datasets
+
+        files = [os.fspath(file) for file in ([shapes] if isinstance(shapes, str | os.PathLike) else shapes)]
+        if not files:
+            raise UsageError("Name at least one file of SHACL shapes.")
+        workspace, names = self._open(), None if datasets is None else _listed(datasets)
+        return validate_datasets(workspace, workspace.settings.project, files, names)
 
     def history(self, dataset: str) -> list["HistoryEntry"]:
         """A dataset's versions, newest first. Before its first commit there are none."""

@@ -11,7 +11,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from quadflow.airflow.operators import retried_if_transient
 from quadflow.core.settings import Settings
-from quadflow.errors import TransientError
+from quadflow.errors import DataError, TransientError
 from quadflow.project import Project
 
 MOST_ROWS = 10_000
@@ -60,6 +60,25 @@ class SparqlCheckOperator(_QueryOperator):
             holds = Project().ask(self.query, self.datasets)
         if not holds:
             raise AirflowFailException(f"This is not true of the data: {self.query}")
+
+
+class ShaclCheckOperator(BaseOperator):
+    """Fails if datasets violate SHACL shapes. Otherwise it logs the summary, and returns the number of warnings."""
+
+    ui_color = _COLOR
+
+    def __init__(self, *, shapes: str | Sequence[str], datasets: Sequence[str] | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.shapes = shapes
+        self.datasets = datasets
+
+    def execute(self, context: TaskContext) -> int:
+        with retried_if_transient():
+            report = Project().validate(self.shapes, self.datasets)
+            if not report.passed:
+                raise DataError(str(report))
+            self.log.info("%s", str(report))
+        return report.warnings
 
 
 class DatasetSensor(BaseSensorOperator):

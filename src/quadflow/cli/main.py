@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 
 import typer
 
-from quadflow.cli import datasets, hooks, project, query, running
+from quadflow.cli import datasets, hooks, project, query, running, validate
 from quadflow.cli.terminal import exit_status, tell
 from quadflow.errors import QuadflowError
 from quadflow.runtime.registry import kinds
@@ -20,7 +20,15 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Project": [project.init, project.check, project.schema, running.run, running.up, hooks.hook],
-    "Data": [datasets.export, query.query, datasets.status, datasets.history, datasets.diff, datasets.restore],
+    "Data": [
+        datasets.export,
+        query.query,
+        validate.validate,
+        datasets.status,
+        datasets.history,
+        datasets.diff,
+        datasets.restore,
+    ],
     "Stored state": [datasets.rename, datasets.drop],
 }
 for kind in kinds().values():
