@@ -73,7 +73,15 @@ class RetryPolicy:
         return tenacity.Retrying(sleep=sleep or time.sleep, **self._rules(can_repeat))(attempt)
 
     async def call_async(self, attempt: Callable[[], Awaitable[T]], *, can_repeat: bool = True) -> T:
-        async def awaited() -> T:  # tenacity awaits only coroutine functions, and `attempt` may be a lambda.
+        # Setting tenacity up costs as much as a request, and a federated query makes thousands that mostly succeed.
+        try:
+            return await attempt()
+        except TransientError as error:
+            unjudged = [error]
+
+        async def awaited() -> T:
+            if unjudged:
+                raise unjudged.pop()
             return await attempt()
 
         return await tenacity.AsyncRetrying(sleep=asyncio.sleep, **self._rules(can_repeat))(awaited)
