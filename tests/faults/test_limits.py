@@ -182,16 +182,6 @@ def pairs_that_match(project, http):
     project.spec("data", kind="link", source={"file": "l.nt"}, target={"file": "r.nt"}, rule=rule)
 
 
-@refused("over 3,000,000 triples", megabytes=2048, is_large=True)
-def triples_under_shapes(project, http):
-    project.write("a.csv", "id\n" + "".join(f"{n}\n" for n in range(3_000_001)))
-    project.mapping(["a.csv"], THING, name="many")
-    project.run("many")
-    shape = f"[] a sh:NodeShape ; sh:targetClass <{EX}Thing> ; sh:nodeKind sh:IRI ."
-    project.write("shapes.ttl", f"@prefix sh: <http://www.w3.org/ns/shacl#> . {shape}")
-    project.spec("data", kind="publish", datasets=["many"], to=[{"file": "all.nt"}], shapes="shapes.ttl")
-
-
 @refused("larger than 64 MB")
 def file_of_descriptions(project, http):
     asked(project, http, value("t1"))

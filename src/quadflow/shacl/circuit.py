@@ -25,10 +25,7 @@ class Circuit:
         self.connect(undecided, undecided)
 
     def add(self, count: int, least: int, most: int) -> pl.Series:
-        limits = {"least": least, "most": most}
-        self._gates.append(
-            pl.select(**{name: pl.repeat(limit, count, dtype=pl.Int32) for name, limit in limits.items()})
-        )
+        self._gates.append(pl.select(least=pl.repeat(least, count, dtype=pl.Int32), most=pl.lit(most, pl.Int32)))
         self._size += count
         return pl.int_range(self._size - count, self._size, dtype=pl.UInt32, eager=True)
 

@@ -73,7 +73,7 @@ class _ShapesReader:
 
     def cycles(self, shapes: dict[Term, ShaclShape]) -> dict[Term, frozenset[Term]]:
         uses = {term: shape.uses for term, shape in shapes.items()}
-        cycles, depths = {}, dict[Term, int]()
+        cycles, depths = dict[Term, frozenset[Term]](), dict[Term, int]()
         for group in _strong_components(uses):
             used = [other for term in group for other in uses[term]]
             depth = 1 + max((depths[other] for other in used if other not in group), default=0)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("severity", "focus", "path", "value", "message", "constraint", "shape", "dataset", "part")
-_RESULTS = pl.Schema({"focus": pl.String, "path": pl.String, "value": pl.String, "messages": pl.List(pl.String)})
+_RESULTS = pl.Schema({"focus": pl.String(), "path": pl.String(), "value": pl.String(), "messages": pl.List(pl.String)})
 _GROUPS_SHOWN, _EXAMPLES_SHOWN, _LONGEST_TERM, _LONGEST_MESSAGE = 20, 3, 200, 300
 _SLICE_ROWS = 100_000
 _REPORT = "_:report"

@@ -2,11 +2,11 @@ import shutil
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
 import pytest
 
 from quadflow.datasets import retention
 from quadflow.errors import ConflictError, DataError, QuadflowError, SpecError
-from quadflow.kinds.publish import shacl
 from quadflow.runtime.ownership import drop
 from quadflow.runtime.steps import run_step
 from support.projects import EX
@@ -178,17 +178,28 @@ def test_a_dataset_that_was_deleted_and_built_anew_is_sent_whole(project, store)
 def test_violations_stop_the_run_with_a_report(project):
     nameless = "".join(f":p{number} a :Person ; :mail 1 ." for number in range(5))
     gate(project, PEOPLE, nameless + ':q a :Person ; :name "Q" ; :age "x"^^xsd:integer .')
-    assert project.cli("run", "out", status=1).stderr.splitlines()[1:] == [
+    kept = project.root / ".quadflow/publications/out/validation"
+    project.cli("run", "out", "--dry-run", status=1)
+    assert not kept.exists()
+    printed = project.cli("run", "out", status=1).stderr.splitlines()[1:]
+    assert printed == [
         "Nothing was published.",
         "The data has 6 violations of shapes.ttl:",
         "  5 violations of sh:MinCount on ex:name",
-        *(f"    ex:p{number}: Needs a name" for number in range(3)),
+        *(f"    ex:p{number}: Needs a name (data: data.trig)" for number in range(3)),
         "  1 violation of sh:Datatype on ex:age",
-        '    ex:q has "x"^^xsd:integer: Value is not Literal with datatype xsd:integer',
+        '    ex:q has "x"^^xsd:integer: Must be a valid xsd:integer (data: data.trig)',
         "  1 warning of sh:MinCount on ex:mail",
-        "    ex:q: Less than 1 values on ex:q->ex:mail",
+        "    ex:q: Must have at least 1 value (data: data.trig)",
+        f"All results are in {kept}/results.parquet.",
     ]
     assert not (project.root / "all.nt").exists()
+    assert (kept / "summary.txt").read_text().splitlines() == printed[1:-1]
+    assert pl.read_parquet(kept / "results.parquet").height == 7
+    hold(project, ':q a :Person ; :name "Q" ; :mail 1 .')
+    project.run("out")
+    assert (kept / "summary.txt").read_text() == "The data passes shapes.ttl.\n"
+    assert pl.read_parquet(kept / "results.parquet").is_empty()
 
 
 def test_warnings_pass_and_edited_shapes_are_applied_to_unchanged_data(project, caplog):
@@ -257,16 +268,19 @@ def test_shapes_see_the_data_as_it_is_published(project, shapes, good, bad):
 )
 def test_broken_shapes_never_pass(project, shapes, message):
     gate(project, shapes, ":a :p 1 .")
-    with pytest.raises(QuadflowError, match=message):
-        project.run("out")
+    with pytest.raises(SpecError, match=message):
+        project.compile("out")
 
 
-def test_only_triples_that_shapes_can_see_count_towards_the_limit(project, monkeypatch):
-    monkeypatch.setattr(shacl, "MOST_TRIPLES", 5)
-    gate(project, PEOPLE, numbered(range(10)))
+def test_the_gate_runs_again_when_the_ontologies_change_and_not_otherwise(project):
+    gate(project, PEOPLE, ":a a :Pupil .")
     project.run("out")
-    gate(project, ":S sh:targetSubjectsOf :p .", numbered(range(10)))
-    with pytest.raises(QuadflowError, match="over 5 triples"):
+    summary = project.root / ".quadflow/publications/out/validation/summary.txt"
+    summary.unlink()
+    project.run("out")
+    assert not summary.exists()
+    project.write("include/ontologies/school.ttl", PREFIXES + ":Pupil rdfs:subClassOf :Person .")
+    with pytest.raises(DataError, match="ex:a: Needs a name"):
         project.run("out")
 
 

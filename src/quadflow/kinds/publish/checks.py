@@ -17,9 +17,14 @@ from quadflow.specs.spec import Spec
 def check(spec: PublishSpec, document: Document, root: Path) -> list[Problem]:
     if not spec.shapes:
         return []
-    from quadflow.kinds.publish.shacl import shape_problems  # rdflib and pySHACL take a second to import.
+    from quadflow.shacl.graph import ShapesError  # These import Polars, which a spec without them does not need.
+    from quadflow.shacl.reader import read_shapes
 
-    return [document.problem(("shapes",), message) for message in shape_problems(root, spec.shapes)]
+    try:
+        read_shapes(root, spec.shapes, spec.all_prefixes)
+    except ShapesError as error:
+        return [document.problem(("shapes",), message) for message in error.problems]
+    return []
 
 
 def check_together(specs: list[Spec[PublishSpec]], folder: SpecFolder) -> list[Problem]:

@@ -2,8 +2,10 @@
 
 from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing
-from quadflow.datasets.version import number_of
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.datasets.version import Quads, number_of
 from quadflow.errors import DataError, ShrinkError, UsageError
+from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.records import Passed
 from quadflow.kinds.publish.snapshot import Snapshot, Versions, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec
@@ -14,8 +16,10 @@ from quadflow.runtime.runs import Input
 
 def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passed | None) -> Passed:
     """What to remember once the data goes out. Data that has passed before is not checked again."""
-    model, root = context.spec.model, context.settings.project
-    shapes = fingerprint([(root / file).read_bytes() for file in model.shapes])
+    model = context.spec.model
+    ontologies = _ontologies(context, snapshot) if model.shapes else None
+    files = [(context.settings.project / file).read_bytes() for file in model.shapes]
+    shapes = fingerprint(files, ontologies.data_id, context.kind.engine) if ontologies else fingerprint(files)
     same = earlier if earlier and data_fingerprint(earlier.versions) == snapshot.fingerprint else None
     errors: list[DataError] = []
     if earlier and not same:
@@ -23,7 +27,8 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
             _guard_size(context, snapshot, earlier)
         except ShrinkError as error:
             errors.append(error)
-    if model.shapes and not (same and same.shapes == shapes) and (violations := _violations(context, snapshot)):
+    is_checked = same and same.shapes == shapes
+    if ontologies and not is_checked and (violations := _violations(context, snapshot, ontologies)):
         errors.append(DataError(violations))
     if errors:
         raise type(errors[-1])("\n".join(["Nothing was published.", *map(str, errors)]))
@@ -83,13 +88,22 @@ def _confirmed_versions(context: Context[PublishSpec], snapshot: Snapshot, earli
     return confirmed
 
 
-def _violations(context: Context[PublishSpec], snapshot: Snapshot) -> str | None:
-    from quadflow.kinds.publish.shacl import validate  # rdflib and pySHACL take a second to import.
+def _ontologies(context: Context[PublishSpec], snapshot: Snapshot) -> Quads:
+    return snapshot.sources[ONTOLOGIES] if ONTOLOGIES in snapshot.versions else context.catalog.read(ONTOLOGIES)
+
+
+def _violations(context: Context[PublishSpec], snapshot: Snapshot, ontologies: Quads) -> str | None:
+    from quadflow.shacl.reader import read_shapes  # Most runs validate nothing, and need not load the engine.
+    from quadflow.shacl.validator import validate
 
     model = context.spec.model
-    findings = validate(context.settings.project, model.shapes, snapshot.frames("Validating"), model.all_prefixes)
-    if findings.violations:
-        return f"The data has {count(findings.violations, 'violation')} of {listing(model.shapes)}:\n{findings.report}"
-    if findings.report:
-        context.progress.note(f"The data passes {listing(model.shapes)}, with remarks:\n{findings.report}")
-    return None
+    shapes = read_shapes(context.settings.project, model.shapes, model.all_prefixes)
+    report = validate(shapes, list(snapshot.sources.values()), ontologies, context.progress)
+    summary = str(report)
+    if not context.dry_run:
+        address = Ledger(context.storage, context.spec).keep_report(summary, report.frame())
+        if report.violations or report.warnings:
+            summary += f"\nAll results are in {address}."
+    if report.passed and report.details:
+        context.progress.note(summary)
+    return None if report.passed else summary

@@ -11,7 +11,7 @@ class Passed(msgspec.Struct, frozen=True):
 
     versions: Versions
     triples: int
-    shapes: str  # The fingerprint of the SHACL shapes that it passed.
+    shapes: str  # The fingerprint of the SHACL shapes that it passed, and of the ontologies that those saw.
     targets: dict[str, bool]  # By the key of each target that it may go to, whether that target keeps graphs.
     sizes: dict[str, int] = {}  # The quads of each dataset.
 
