@@ -96,9 +96,7 @@ def query(
     elif explain and nodegroup:
         show(text)
     elif live:
-        from quadflow.query.local import converted
-
-        _write(converted(live.answer(text, sources, classes)), format, prefixes)
+        _write(live.answer(text, sources, classes), format, prefixes)
     else:
         _ask(text, sources, prefixes, format, explain)
 

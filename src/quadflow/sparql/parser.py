@@ -51,16 +51,13 @@ from quadflow.sparql.algebra import (
     join,
     variables_in,
 )
+from quadflow.sparql.depth import MOST_NESTING, MOST_OPERATORS, room_to_recurse
 from quadflow.sparql.signatures import AGGREGATES, ARGUMENTS, GEOF
 from quadflow.sparql.tokens import Cursor, Token, TokenType, UnknownFunctionError
 
 T = TypeVar("T")
 
 NOT_IN_IRI = r'[<>"{}|^`\\\x00-\x20]'
-MOST_NESTING = 100
-MOST_OPERATORS = 2_000
-# A chain of operators or OPTIONALs is a tree as deep as it is long, and each level takes a few calls to evaluate.
-_CALLS_PER_LEVEL = 10
 _MOST_ROWS = 2**30  # No answer has more, so a larger LIMIT or OFFSET means the same.
 
 _BUILT_IN = tuple(name for name in ARGUMENTS if not name.startswith("<"))
@@ -74,11 +71,13 @@ _ESCAPES = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", '"': '"', "'"
 _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)", re.DOTALL)
 
 
+@room_to_recurse()
 def parse(text: str, prefixes: Mapping[str, str] | None = None, base: str | None = None) -> Query:
     """Raises `UsageError` unless the text is a query that the engine can answer. The prefixes need no declaring."""
     return _Parser(text, prefixes or {}, base).query()
 
 
+@room_to_recurse()
 def parse_pattern(text: str, prefixes: Mapping[str, str] | None = None) -> Pattern:
     """What may stand between the braces of a WHERE clause."""
     parser = _Parser(text, prefixes or {}, None)
@@ -154,8 +153,6 @@ class _TermParser(Cursor):
                 f"The query has more than {MOST_OPERATORS:,} brackets and operators, which is the limit. "
                 "List many values with VALUES or IN."
             )
-        if self._operators == MOST_NESTING // 4:
-            sys.setrecursionlimit(max(sys.getrecursionlimit(), MOST_OPERATORS * _CALLS_PER_LEVEL))
 
     @contextmanager
     def within(self, opening: str, closing: str) -> Iterator[None]:

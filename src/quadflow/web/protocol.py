@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 from fastapi import Depends, HTTPException, Request
 
 from quadflow.errors import UsageError
-from quadflow.query.evaluation import Query
+from quadflow.query.request import QueryRequest
 from quadflow.sparql.formats import ROW_FORMATS, TRIPLE_FORMATS
 
 MOST_QUERY_BYTES = 1 << 20
@@ -85,10 +85,10 @@ async def protocol_parameters(request: Request) -> Parameters:
 ParametersDep = Annotated[Parameters, Depends(protocol_parameters)]
 
 
-def query_of(request: Request, parameters: Parameters, prefixes: dict[str, str]) -> Query:
+def query_of(request: Request, parameters: Parameters, prefixes: dict[str, str]) -> QueryRequest:
     if len(parameters.get("query", ())) != 1:
         raise UsageError("Send exactly one `query`.")
-    return Query(
+    return QueryRequest(
         parameters["query"][0],
         prefixes,
         negotiate(request, ROW_FORMATS),

@@ -8,6 +8,7 @@ from quadflow.core.text import InputFile
 from quadflow.errors import DataError, Problem, UsageError
 from quadflow.kinds.derive.spec import DeriveSpec, is_file
 from quadflow.sparql.algebra import Query, Variable
+from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.parser import parse
 from quadflow.specs.document import Document
 
@@ -31,6 +32,7 @@ def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
     return problems
 
 
+@room_to_recurse()
 def _check_template(query: Query) -> None:
     """A variable that nothing binds is valid SPARQL, and would leave out its triples without a word."""
     if not query.makes_triples:

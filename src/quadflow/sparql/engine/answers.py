@@ -7,6 +7,7 @@ import polars as pl
 
 from quadflow.core.columns import positions, repeated
 from quadflow.sparql.algebra import Graphs, Pattern, Query, Term, Triple, Variable
+from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.engine.cache import Cache
 from quadflow.sparql.engine.demand import Demand
 from quadflow.sparql.engine.evaluator import Evaluator
@@ -53,6 +54,7 @@ class Triples:
 Answer = Rows | Triples | bool
 
 
+@room_to_recurse()
 def answer(
     query: Query,
     sources: Sequence[Source],
@@ -77,6 +79,7 @@ def answer(
     return Triples(_describe(query, evaluator, statements, memory), evaluator.blank_prefix)
 
 
+@room_to_recurse()
 def solutions(
     pattern: Pattern, sources: Sequence[Source], *, seed: pl.DataFrame = UNIT, graphs: Graphs | None = None
 ) -> pl.DataFrame:
