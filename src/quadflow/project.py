@@ -16,7 +16,7 @@ from quadflow.core.text import suffix_of
 from quadflow.errors import Problem, SpecError, UsageError
 from quadflow.rdf.formats import SYNTAXES, Syntax
 from quadflow.runtime import ownership
-from quadflow.runtime.batch import run_specs
+from quadflow.runtime.ordered_runs import run_specs
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.plan import Status
 from quadflow.specs.spec import Spec, SpecModel

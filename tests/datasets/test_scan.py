@@ -36,6 +36,15 @@ def test_a_scan_gives_what_a_filter_of_all_rows_gives(project, monkeypatch, requ
         assert all(frame["p"].is_sorted() for frame in version.frames())
 
 
+@pytest.mark.parametrize("longest_run", [1, 3000])
+def test_grouping_keeps_the_order_within_each_predicate(project, longest_run):
+    chance = random.Random(longest_run)
+    predicates = [p for _ in range(20) for p in [chance.choice(PREDICATES)] * chance.randint(1, longest_run)]
+    rows = [("a", None, f"<urn:{number}>", predicate, '"o"') for number, predicate in enumerate(predicates)]
+    (stored,) = commit_rows(project.dataset(), "a", rows).frames()
+    assert stored.rows() == sorted(rows, key=lambda row: row[3])
+
+
 def test_a_file_without_the_predicate_is_not_opened(project):
     for part, predicate in zip("ab", PREDICATES, strict=False):
         version = commit_rows(project.dataset(), part, [(part, None, "<urn:s>", predicate, '"o"')])

@@ -7,7 +7,7 @@ from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
 from quadflow.generators.client import Pace, open_generator
 from quadflow.generators.spec import GeneratorSpec
 from quadflow.semtk import envelopes, protocol
-from quadflow.semtk.envelopes import Failure
+from quadflow.semtk.envelopes import FailedCall
 from quadflow.semtk.nodegroups.reading import NodegroupStore
 from support.semtk import document, node, table
 
@@ -62,10 +62,10 @@ def test_the_request_is_the_one_that_semtk_sends(http, generator):
         ((302, {"Location": "/other"}, ""), QuadflowError, "answered 302", 1),
         ('{"status": "succ', TransientError, "not JSON", 3),
         ((200, {"Content-Length": 999}, "{}"), TransientError, "broke off", 3),
-        (envelopes.failure("no such place", "try later"), Failure, "failed: no such place; try later", 1),
-        ({"status": "success", "table": GOOD["table"]}, Failure, "not a success", 1),
-        (GOOD | {"error": "half done"}, Failure, "half done", 1),
-        (envelopes.success(), Failure, "no `table.@table`", 1),
+        (envelopes.failure("no such place", "try later"), FailedCall, "failed: no such place; try later", 1),
+        ({"status": "success", "table": GOOD["table"]}, FailedCall, "not a success", 1),
+        (GOOD | {"error": "half done"}, FailedCall, "half done", 1),
+        (envelopes.success(), FailedCall, "no `table.@table`", 1),
         ((206, {}, GOOD), DataError, "only a part or a page", 1),
         ((200, {"Link": '<?page=2>; rel="next"'}, GOOD), DataError, "only a part or a page", 1),
         (with_table(rows=[[7]]), DataError, "not a table of texts", 1),
@@ -106,7 +106,7 @@ def test_retries_keep_to_the_rate_limit(http, generator, clock):
 def test_a_login_goes_only_to_its_own_host_and_stays_out_of_errors(http, generator, project):
     project.connect("geo", conn_type="http", host=f"{http.url}/base", password="planted-secret")
     http.routes["/base/g"] = lambda request: envelopes.failure(f"bad {request.headers['Authorization']}")
-    with pytest.raises(Failure, match=r"bad Bearer \*\*\*"):
+    with pytest.raises(FailedCall, match=r"bad Bearer \*\*\*"):
         generator(url="g", connection="geo")(ONE)
     with pytest.raises(UsageError, match="another host"):
         generator(url=http.url.replace("http:", "https:"), connection="geo")
@@ -142,7 +142,7 @@ def test_the_samples_answer_the_same_served_and_in_process(sample_generators, ge
             assert sample.nodegroup("fdcSampleElevation", NodegroupStore(project.root)).import_spec
     distance = generator(url=f"{sample_generators}/fdcSample/distance")
     assert float(distance(dict(enumerate(places, 1)))["distanceNm"].item()) == pytest.approx(5405.17, abs=0.01)
-    with pytest.raises(Failure, match="no table 2"):
+    with pytest.raises(FailedCall, match="no table 2"):
         distance({1: places[0]})
 
 
@@ -174,7 +174,7 @@ def test_functions_of_a_project(generator, project):
     rows = [("7", "0.1", "true", "2024-05-06T00:00:00", "007"), (None, "2.5", "false", None, "NA")]
     assert generator(python="geo.py:mixed")({1: table("x", "007")}).rows() == rows
     assert generator(python="geo.py:grouped")(ONE).to_dicts() == [{"x": "5", "y": "0"}]
-    with pytest.raises(Failure, match=r"geo.py:broken failed: KeyError: 'z' \(geo.py, line 12\)"):
+    with pytest.raises(FailedCall, match=r"geo.py:broken failed: KeyError: 'z' \(geo.py, line 12\)"):
         generator(python="geo.py:broken")(ONE)
     with pytest.raises(UsageError, match="Did you mean 'mixed'"):
         generator(python="geo.py:mixd")

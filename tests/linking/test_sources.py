@@ -16,7 +16,7 @@ from quadflow.linking.readers.paths import parse_path
 from quadflow.linking.sources.sides import SideReader
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.records.options import ReadOptions
-from quadflow.remote.sparql import Endpoint
+from quadflow.remote.sparql import RemoteEndpoint
 from support.links import compare, endpoint, interlink, linked, rdf_file, silk, triples
 from support.projects import EX
 from support.stores import put_graph
@@ -151,14 +151,14 @@ def capped(total, page_at):
 
 def test_a_cap_below_the_page_size_is_not_the_end(http):
     http.routes["/"] = capped(7, lambda offset: range(7)[offset : offset + 3])
-    assert sorted(Endpoint(f"{http.url}/").rows("?s ?p ?o", ["s"])["s"]) == list("0123456")
+    assert sorted(RemoteEndpoint(f"{http.url}/").rows("?s ?p ?o", ["s"])["s"]) == list("0123456")
 
 
 @pytest.mark.parametrize("page_at", [lambda at: range(3)[at:], lambda at: range(3)], ids=["cut short", "unstable"])
 def test_rows_that_do_not_add_up_are_an_error(http, page_at):
     http.routes["/"] = capped(7, page_at)
     with pytest.raises(TransientError, match="counted 7 rows but sent 3"):
-        Endpoint(f"{http.url}/").rows("?s ?p ?o", ["s"])
+        RemoteEndpoint(f"{http.url}/").rows("?s ?p ?o", ["s"])
 
 
 def test_failures_are_retried_as_the_spec_says_and_show_no_secret(http):
@@ -171,9 +171,9 @@ def test_failures_are_retried_as_the_spec_says_and_show_no_secret(http):
     answers = [*problems, (200, {"Content-Type": "application/sparql-results+xml"}, xml), *problems]
     http.routes["/"] = lambda _: answers.pop(0)
     url, query = f"{http.url}/?key=planted", "SELECT ?s { ?s ?p ?o }"
-    assert Endpoint(url, retries=3, retry_seconds=0).select(query, ["s"]).rows() == [("1",)]
+    assert RemoteEndpoint(url, retries=3, retry_seconds=0).select(query, ["s"]).rows() == [("1",)]
     with pytest.raises(TransientError, match="only part of a result") as raised:
-        Endpoint(url, retries=2, retry_seconds=0).select(query, ["s"])
+        RemoteEndpoint(url, retries=2, retry_seconds=0).select(query, ["s"])
     assert http.requests[0].query["key"] == "planted" and "planted" not in str(raised.value)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.remote.sparql import Endpoint
+from quadflow.remote.sparql import RemoteEndpoint
 from support.links import linked, triples
 from support.projects import EX
 from support.servers import Stub
@@ -25,7 +25,7 @@ each_way = pytest.mark.parametrize(
 
 def ask(url, query, login):
     connection = Connection("c", login=login, password="planted-password") if login else None
-    return Endpoint(url, connection, retries=1, retry_seconds=0).select(query, ["s"]).rows()
+    return RemoteEndpoint(url, connection, retries=1, retry_seconds=0).select(query, ["s"]).rows()
 
 
 def moved(status, target):

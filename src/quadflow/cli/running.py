@@ -10,7 +10,7 @@ from quadflow.cli.project import Names
 from quadflow.cli.terminal import BAD_CALL, FAILED, HELD, exit_status, show, tell
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import SpecError
-from quadflow.runtime.batch import NotRunError, run_specs
+from quadflow.runtime.ordered_runs import NotRunError, run_specs
 from quadflow.specs.plan import ALLOW_SHRINK, Outcome, Status
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -133,7 +133,9 @@ class Storage:
 
     def drop_unfinished(self, cutoff: datetime, pattern: str = "**/*") -> None:
         """In a folder, a writer that is killed leaves `NAME#1`, which no listing shows."""
-        for path in list(Path(self.uri).glob(f"{pattern}#*")) if self.is_local else ():
+        if not self.is_local:
+            return
+        for path in list(Path(self.uri).glob(f"{pattern}#*")):
             with suppress(FileNotFoundError):
                 if re.search(r"#[0-9]+\Z", path.name) and path.is_file() and path.stat().st_mtime < cutoff.timestamp():
                     path.unlink()

@@ -1,4 +1,4 @@
-"""What storage format 1 left unsaid."""
+"""Finding out which kind built a version of storage format 1, which did not record that."""
 
 import json
 from typing import Any

@@ -15,6 +15,7 @@ from quadflow.datasets.version import PART_SCHEMA, ROW_SCHEMA, DataFile
 
 # Small parts share a file of about this many rows, which is what replacing one of them rewrites.
 FILE_ROWS = 150_000
+_LONG_RUN = 500
 
 
 @dataclass(frozen=True)
@@ -128,13 +129,23 @@ class PartWriter:
         self._pending, self._pending_rows = [], 0
 
     def _write(self, path: str, rows: pl.DataFrame) -> DataFile:
-        grouped = rows.sort("p", maintain_order=True)
+        grouped = _grouped_by_predicate(rows)
         return DataFile(self._storage.put_frame(path, grouped, for_scans=True), rows.height, dict(_runs(grouped["p"])))
 
     def _wait(self) -> None:
         if self._writing:
             path, file = self._writing
             self._files[path], self._writing = file.result(), None
+
+
+def _grouped_by_predicate(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows in the order of their predicates, and otherwise as they were."""
+    runs = rows["p"].rle().struct.unnest()
+    if runs.height > rows.height // _LONG_RUN:
+        return rows.sort("p", maintain_order=True)
+    # A mapping makes each predicate's rows in one go, and putting those runs in order copies nothing.
+    runs = runs.with_columns(start=pl.col("len").cum_sum() - pl.col("len")).sort("value", maintain_order=True)
+    return pl.concat(rows.slice(start, length) for start, length in runs.select("start", "len").iter_rows())
 
 
 def _runs(values: pl.Series) -> list[tuple[str, int]]:

@@ -24,7 +24,7 @@ from quadflow.records.headers import fold
 from quadflow.remote import http
 from quadflow.remote.retries import LONGEST_PAUSE_SECONDS, BusyError, RetryPolicy, status_error
 from quadflow.semtk import envelopes, protocol
-from quadflow.semtk.envelopes import Failure
+from quadflow.semtk.envelopes import FailedCall
 from quadflow.semtk.nodegroups.model import Nodegroup
 from quadflow.semtk.nodegroups.reading import NodegroupStore, is_path, read_nodegroup
 from quadflow.semtk.protocol import Tables
@@ -66,8 +66,8 @@ class Generator(ABC):
         """The generator's answer. It must have `columns`, in any letter case, or else those under `returns`."""
         try:
             table = self._generate(tables)
-        except Failure as error:
-            raise Failure(
+        except FailedCall as error:
+            raise FailedCall(
                 f"The generator {self.spec.label} failed: {masked(str(error)).removesuffix('.')}."
             ) from error.__cause__
         except DataError as error:
@@ -164,7 +164,7 @@ class _Service(Generator):
         url = urlunsplit((*parts[:2], "/".join([*parts.path.split("/")[:2], "getNodegroup"]), "", ""))
         try:
             return envelopes.opened(self._post(url, {"id": nodegroup_id}, (404, 405)), "simpleresults", "sgjson")
-        except Failure:
+        except FailedCall:
             return None
 
     def _post(self, url: str, body: dict[str, str], absent: tuple[int, ...] = ()) -> Any:

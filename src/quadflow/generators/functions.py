@@ -15,7 +15,7 @@ from quadflow.core.messages import excerpt
 from quadflow.core.text import InputFile
 from quadflow.core.user_code import described, public_functions
 from quadflow.errors import DataError, TransientError
-from quadflow.semtk.envelopes import Failure
+from quadflow.semtk.envelopes import FailedCall
 from quadflow.semtk.nodegroups.reading import load_json
 from quadflow.semtk.protocol import Tables, text_table
 
@@ -31,7 +31,7 @@ class PythonGenerator:
     module: ModuleType
 
     def generate(self, tables: Tables) -> pl.DataFrame:
-        """Call the function. Whatever it raises becomes a `Failure`, but for a `TransientError`."""
+        """Call the function. Whatever it raises becomes a `FailedCall`, but for a `TransientError`."""
         import pandas as pd  # Slow to import, and only functions need it.
 
         parameters = inspect.signature(self.function).parameters.values()
@@ -45,14 +45,14 @@ class PythonGenerator:
             size = min(size, len(named))
         indexes = range(1, max(size, sum(parameter.default is parameter.empty for parameter in named)) + 1)
         if lacking := [index for index in indexes if index not in tables]:
-            raise Failure(f"it was given no table {lacking[0]}")
+            raise FailedCall(f"it was given no table {lacking[0]}")
         frames = [pd.DataFrame(tables[index].to_dict(as_series=False), dtype="str") for index in indexes]
         try:
             result = self.function(*frames)
         except TransientError:
             raise
         except Exception as error:
-            raise Failure(described(error, self.module.__file__)) from error
+            raise FailedCall(described(error, self.module.__file__)) from error
         if not isinstance(result, pd.DataFrame):
             raise DataError(f"it returned a {type(result).__name__}, not a pandas DataFrame")
         # A named index, as `groupby` leaves it, holds columns too.

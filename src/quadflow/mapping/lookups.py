@@ -7,7 +7,6 @@ a pass for each link. Instead, one more pass notes which record needs which key,
 
 from collections.abc import Callable, Iterable, Sequence
 
-import numpy as np
 import polars as pl
 
 from quadflow.mapping.engine.indexes import Indexes, build_index, key_text
@@ -68,6 +67,8 @@ class _Dependencies:
 
     def lost_with(self, first: pl.Series) -> pl.Series:
         """For each thing, whether it is lost once these are. Each edge is followed at most once."""
+        import numpy as np  # Slow to import, and few mappings get here.
+
         edges = pl.concat(self._edges).sort("needed")
         alternatives = np.bincount(edges.filter("one_is_enough")["thing"].to_numpy(), minlength=self._size)
         lives = np.maximum(alternatives, 1)

@@ -12,7 +12,7 @@ from pyoxigraph import Literal, NamedNode
 
 from quadflow.rdf.files import split_lines
 from quadflow.rdf.formats import Syntax
-from quadflow.rdf.vocabulary import PREFIXES, RDF_TYPE, XSD
+from quadflow.rdf.vocabulary import PREFIXES, RDF_TYPE, XSD, lengthen
 from quadflow.rdf.writing import spell
 
 _PREFIXES = {prefix: PREFIXES[prefix] for prefix in ("dcat", "dcterms", "prov", "rdf", "void", "xsd")} | {
@@ -210,8 +210,7 @@ def _feature(syntax: Syntax) -> str:
 
 
 def _name(prefixed: str) -> str:
-    prefix, _, local = prefixed.partition(":")
-    return f"<{_PREFIXES[prefix]}{local}>"
+    return f"<{lengthen(prefixed, _PREFIXES)}>"
 
 
 def _iri(iri: str | None) -> str | None:

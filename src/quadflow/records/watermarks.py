@@ -24,6 +24,8 @@ Key = int | float | Decimal | str | date | datetime
 LOOK_BACK_SECONDS = 3600
 LOOK_BACK_KEYS = 1000
 _HOURS_SINCE_1970 = 500_000  # Roughly. A Unix time divided by it is an hour, whether it counts seconds or less.
+# By the tag that is stored. A datetime is also a date, so it comes first.
+_TYPES = {"int": int, "float": float, "Decimal": Decimal, "str": str, "datetime": datetime, "date": date}
 _PARSERS: dict[str, Callable[[str], Key]] = {
     "int": int,
     "float": float,
@@ -42,7 +44,7 @@ class Watermark(msgspec.Struct, frozen=True):
 
     @classmethod
     def at(cls, key: Key) -> "Watermark":
-        return cls(type(key).__name__, str(key))
+        return cls(next(tag for tag, key_type in _TYPES.items() if isinstance(key, key_type)), str(key))
 
     @property
     def key(self) -> Key:

@@ -28,7 +28,7 @@ _TEXT = (
 _NUMBER = f'{_INTEGER}(CONCAT("0", SUBSTR(REPLACE(MD5({_TEXT}), "[a-f]", ""), 1, 6)))'
 
 
-class TooLargeError(QuadflowError):
+class TooLargeForStoreError(QuadflowError):
     """The store, or a proxy before it, refuses a request for its size."""
 
 
@@ -142,7 +142,9 @@ class GraphStore:
             method, url, params=self._naming(graph), headers=headers, data=body, allow=(413,), can_repeat=can_repeat
         )
         if answer.status_code == 413:
-            raise TooLargeError(f"{method} {self.address} answered 413: a request of {size:,} bytes is too large.")
+            raise TooLargeForStoreError(
+                f"{method} {self.address} answered 413: a request of {size:,} bytes is too large."
+            )
         self.sent_bytes += size
 
 

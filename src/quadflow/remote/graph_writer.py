@@ -15,7 +15,7 @@ import polars as pl
 from quadflow.core.messages import count
 from quadflow.core.progress import Progress
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.remote.graph_store import GraphStore, TooLargeError, measure_triples
+from quadflow.remote.graph_store import GraphStore, TooLargeForStoreError, measure_triples
 from quadflow.remote.ownership import Measure
 from quadflow.remote.payload import Payload, payload, verbatim_hashes
 from quadflow.remote.retries import RetryPolicy
@@ -64,7 +64,7 @@ class GraphWriter:
         store = self._store
         fits_one_request = self._most_bytes is None or triples.size <= self._most_bytes
         if store.product.has_atomic_put and fits_one_request:
-            with suppress(TooLargeError):
+            with suppress(TooLargeForStoreError):
                 self._announce(graph)
                 store.put(graph, triples.whole(), triples.size)
                 if not store.speaks_sparql:
@@ -167,7 +167,7 @@ class GraphWriter:
                         self._store.put(graph, upload.ntriples, size)
                     else:
                         self._store.post(graph, upload.ntriples, has_blanks=upload.has_blanks)
-                except TooLargeError as error:
+                except TooLargeForStoreError as error:
                     if triples.upload_at(position, 1) == upload:
                         what = "triples that blank nodes join" if upload.has_blanks else "one triple"
                         raise QuadflowError(f"{error} It cannot be split, as it holds {what}.") from None

@@ -20,7 +20,7 @@ _IN_MEMORY_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
-class Upload:
+class PayloadPiece:
     """The body of one request."""
 
     ntriples: bytes
@@ -54,15 +54,15 @@ class Payload:
         self._file.seek(0)
         return self._file.read() if self.size <= _IN_MEMORY_BYTES else self._file
 
-    def upload_at(self, start: int, most_bytes: int) -> Upload:
+    def upload_at(self, start: int, most_bytes: int) -> PayloadPiece:
         """Whole lines from a position. A line, or triples that blank nodes join, may be longer than `most_bytes`."""
         self._file.seek(start)
         if start >= self._blanks_start:
             following = self._cuts[np.searchsorted(self._cuts, start, "right") :]
             end = following[max(int(np.searchsorted(following, start + most_bytes, "right")) - 1, 0)]
-            return Upload(self._file.read(int(end) - start), has_blanks=True)
+            return PayloadPiece(self._file.read(int(end) - start), has_blanks=True)
         text = self._file.read(min(most_bytes, self._blanks_start - start))
-        return Upload(text[: text.rfind(b"\n") + 1] or text + self._file.readline(), has_blanks=False)
+        return PayloadPiece(text[: text.rfind(b"\n") + 1] or text + self._file.readline(), has_blanks=False)
 
     def _write_blanks(self, quads: pl.DataFrame) -> np.ndarray:
         """Returns the positions at which a request may end: a label means one node only within a request."""

@@ -59,7 +59,7 @@ class _Answer:
 
 
 @dataclass
-class Endpoint:
+class RemoteEndpoint:
     url: str = field(repr=False)
     connection: Connection | None = None
     graph: str | None = None

@@ -39,5 +39,9 @@ class Guard:
         if before > 0 and after == 0:
             raise ShrinkError(f"{what} has no {unit}, after {before:,.0f} the last time. {HOW_TO_CONFIRM}")
         is_unchanged = self.is_same_spec if is_same_source is None else is_same_source
-        if is_unchanged and before >= guarded_from and after < before / 2:
+        if is_unchanged and before >= guarded_from and self.forbids(before, after, most_percent=50):
             raise ShrinkError(f"{what} has shrunk from {before:,.0f} {unit} to {after:,}. {HOW_TO_CONFIRM}")
+
+    def forbids(self, before: float, after: int, *, most_percent: float) -> bool:
+        """Whether a loss is over this share, and the run is not allowed to shrink."""
+        return not self.is_allowed and (before - after) * 100 > before * most_percent

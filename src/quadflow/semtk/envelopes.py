@@ -10,7 +10,7 @@ from quadflow.core.redaction import masked
 from quadflow.errors import DataError, QuadflowError
 
 
-class Failure(QuadflowError):
+class FailedCall(QuadflowError):
     """A well-formed answer that says that the call failed."""
 
 
@@ -63,15 +63,15 @@ def failure(*reasons: str) -> dict[str, Any]:
 
 
 def opened(envelope: Any, *path: str) -> Any:
-    """What a successful envelope holds at a path. Raises `Failure` for any other envelope."""
+    """What a successful envelope holds at a path. Raises `FailedCall` for any other envelope."""
     if not isinstance(envelope, dict):
-        raise Failure(f"its answer is no envelope, but {excerpt(envelope)}")
+        raise FailedCall(f"its answer is no envelope, but {excerpt(envelope)}")
     if "error" in envelope or "message" not in envelope or envelope.get("status") != "success":
         reasons = [str(envelope[key]) for key in ("rationale", "error") if envelope.get(key)]
         stated = "; ".join(reasons).replace("||", "; ") or f"its answer is not a success: {excerpt(envelope, 200)}"
-        raise Failure(masked(stated)[:1000])  # A cut could leave half of a secret unmasked.
+        raise FailedCall(masked(stated)[:1000])  # A cut could leave half of a secret unmasked.
     for key in path:
         if not isinstance(envelope, dict) or key not in envelope:
-            raise Failure(f"its answer has no `{'.'.join(path)}`")
+            raise FailedCall(f"its answer has no `{'.'.join(path)}`")
         envelope = envelope[key]
     return envelope

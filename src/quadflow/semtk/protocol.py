@@ -44,5 +44,5 @@ def answer_body(table: pl.DataFrame) -> dict[str, Any]:
 
 
 def read_answer(envelope: Any) -> pl.DataFrame:
-    """Raises `Failure` for an envelope that is no success."""
+    """Raises `FailedCall` for an envelope that is no success."""
     return read_table(opened(envelope, "table", "@table"))

@@ -1,1 +1,1 @@
-"""Spec files, the plans that they compile to, and the running of a plan's steps."""
+"""Loading and validating spec files, and the plans that they compile to."""

@@ -18,6 +18,8 @@ from quadflow.specs.plan import ALLOW_SHRINK, Plan
 from quadflow.specs.pushes import OnPush
 from quadflow.specs.values import Prefixes, Schedule
 
+# Keys that have no effect on what a spec builds.
+# Editing any other makes the spec behind, and lets its next run halve the data.
 _NOT_DEFINING = ("description", "schedule", "on_push", "public")
 
 

@@ -30,16 +30,16 @@ MOST_FILES_AT_ONCE = 200
 _USUAL_FILE_BYTES = 16 << 10  # Sizes are not known before the files are fetched.
 
 
-class Fetched(StepResult):
+class FetchResult(StepResult):
     state: SyncState
     remarks: list[str]
 
 
-def fetch(context: Context[SyncSpec]) -> Fetched:
+def fetch(context: Context[SyncSpec]) -> FetchResult:
     loader, stored = Loader(context), context.build.base.state_as(SyncState)
     state = _state(context, loader, _tip(context))
     if state == stored and not context.parameter(FULL):
-        return Fetched(state, [], outcome=_finish(context, Staged.nothing(), Removals(), Fetched(state, [])))
+        return FetchResult(state, [], outcome=_finish(context, Staged.nothing(), Removals(), FetchResult(state, [])))
     clone = _clone(context, state.commit)
     with _failure_reported(context, state.commit):
         state = _state(context, loader, clone.fetch())
@@ -49,7 +49,7 @@ def fetch(context: Context[SyncSpec]) -> Fetched:
         work = find_work(context, clone, state.commit, since, loader.fingerprint)
         gone = len(work.removals.vanished) + len(work.removals.unwanted)
         context.progress.note(f"At {state.commit[:10]}: {count(work.stale.height, 'file')} to load, {gone:,} gone")
-        fetched = Fetched(state, work.remarks)
+        fetched = FetchResult(state, work.remarks)
         shards = context.shard_count(work.stale.height * _USUAL_FILE_BYTES)
         if work.stale.height <= 1 or (shards == 1 and work.stale.height <= MOST_FILES_AT_ONCE):
             fetched.outcome = _finish(context, loader.load(clone, work.stale), work.removals, fetched)
@@ -62,7 +62,7 @@ def fetch(context: Context[SyncSpec]) -> Fetched:
 
 
 def load(context: Context[SyncSpec]) -> None:
-    state = context.result("fetch", Fetched).state
+    state = context.result("fetch", FetchResult).state
     with _failure_reported(context, state.commit):
         loader = Loader(context)
         if _state(context, loader, state.commit) != state:  # The plan does not name what a stylesheet includes.
@@ -72,7 +72,7 @@ def load(context: Context[SyncSpec]) -> None:
 
 
 def commit(context: Context[SyncSpec]) -> Outcome:
-    fetched = context.result("fetch", Fetched)
+    fetched = context.result("fetch", FetchResult)
     with _failure_reported(context, fetched.state.commit):
         staged = context.build.staged(f"shard-{shard}" for shard in fetched.shards)
         return _finish(context, staged, context.staged("removals.json", Removals), fetched)
@@ -106,7 +106,7 @@ def _state(context: Context[SyncSpec], loader: Loader, commit: str) -> SyncState
 
 def _loaded_commit(context: Context[SyncSpec]) -> str | None:
     """None for a restored dataset, whose runs load nothing."""
-    return None if context.start.is_restored else context.result("fetch", Fetched).state.commit
+    return None if context.start.is_restored else context.result("fetch", FetchResult).state.commit
 
 
 def _tip(context: Context[SyncSpec]) -> str:
@@ -122,7 +122,7 @@ def _clone(context: Context[SyncSpec], tip: str) -> Clone:
     return Clone(branch, context.settings.cache_folder, tip)
 
 
-def _finish(context: Context[SyncSpec], staged: Staged, removals: Removals, fetched: Fetched) -> Outcome:
+def _finish(context: Context[SyncSpec], staged: Staged, removals: Removals, fetched: FetchResult) -> Outcome:
     build, state = context.build, fetched.state
     removed: list[str] = []
     if staged.parts.height or removals != Removals():

@@ -26,7 +26,7 @@ from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import base_url
-from quadflow.remote.sparql import Endpoint
+from quadflow.remote.sparql import RemoteEndpoint
 
 KEYS_PER_QUERY = 200
 _CASES = {"lowerCase": "LCASE", "upperCase": "UCASE"}
@@ -35,14 +35,14 @@ _VALUE = "quadflowValue"  # The variables added here are unlike any that a restr
 
 def open_endpoint(
     source: EndpointSource, connections: Connections, deadline: float, hosts: AllowedHosts | None
-) -> Endpoint:
+) -> RemoteEndpoint:
     """`hosts` does not bind a connection, whose address is the project's own."""
     login = None
     if source.connection:
         login, hosts = connections(source.connection), None
     elif source.login:
         login = Connection("spec", login=source.login, password=source.password)
-    return Endpoint(
+    return RemoteEndpoint(
         source.url or (base_url(login) if login else ""),
         login,
         source.graph,
@@ -69,7 +69,7 @@ class EndpointReader:
     side: LinkSide
     source: EndpointSource
     prefixes: dict[str, str]
-    endpoint: Endpoint
+    endpoint: RemoteEndpoint
     progress: Progress
 
     def size(self) -> int:

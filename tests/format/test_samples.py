@@ -1,4 +1,4 @@
-"""Storage as the first release wrote it. Every later release must open it, and run on from it."""
+"""Storage as each format's release wrote it. Every later release must open it, and run on from it."""
 
 import re
 import shutil
@@ -10,6 +10,7 @@ from quadflow.datasets.version import FORMAT
 from quadflow.errors import QuadflowError
 from quadflow.kinds.link.review import Review
 from quadflow.kinds.map.uploads import Uploads
+from quadflow.runtime import ownership
 from support.links import triples
 from support.needs import REPOSITORY
 from support.projects import EX
@@ -34,10 +35,10 @@ VERSIONS = {
 }
 
 
-@pytest.fixture
-def project(tmp_path, http):
+@pytest.fixture(params=range(1, FORMAT + 1), ids=lambda number: f"format {number}")
+def project(tmp_path, http, request):
     project = open_sample(tmp_path / "project", http, [{"id": f"r{number}", "n": number} for number in (2, 3)])
-    shutil.copytree(SAMPLES / "1", project.root, dirs_exist_ok=True)
+    shutil.copytree(SAMPLES / str(request.param), project.root, dirs_exist_ok=True)
     return project
 
 
@@ -64,6 +65,29 @@ def test_everything_opens(project):
     assert "many" in project.cli("rejects", "inbox").stdout
 
 
+def test_a_first_run_with_the_same_inputs_changes_no_data_and_keeps_the_pins(project):
+    assert project.dataset("api").pins() == {1}
+    published = (project.root / "out/api.nt").read_text()
+    for name in ("inbox", "derived", "links", "sizes", "live"):
+        before = project.dataset(name).current().data_id
+        assert project.run(name)["data_id"] == before, name
+        assert project.quads(name) == VERSIONS[name][-1]
+        assert project.quads(name, 0) == VERSIONS[name][0]
+    project.run("out")
+    assert (project.root / "out/api.nt").read_text() == published
+    assert project.dataset("api").pins() == {1}
+
+
+@pytest.mark.parametrize("name", ["inbox", "links", "out"])
+def test_a_spec_that_is_renamed_before_its_first_run_stops_for_its_state(project, name):
+    (project.root / f"include/specs/{name}.yaml").rename(project.root / "include/specs/new.yaml")
+    with pytest.raises(QuadflowError, match=f"quadflow rename {name} new"):
+        project.run("new")
+    ownership.rename(project.catalog, name, "new")
+    project.run("new")
+    assert name == "out" or project.quads("new") == VERSIONS[name][-1]
+
+
 def test_archived_held_and_uploaded_imports_are_mapped_anew(project):
     codes = {
         "name": "codes",
@@ -77,11 +101,17 @@ def test_archived_held_and_uploaded_imports_are_mapped_anew(project):
 
 
 def test_an_api_is_read_on_from_its_watermark_and_published(project, http):
-    assert project.build("api") == numbers(r1=1, r2=2, r3=3)
-    assert [request.query for request in http.requests] == [{"since": "2"}]
+    assert project.build("api") == numbers(r1=1, r2=2, r3=3), "the API no longer has r1"
+    assert len(http.requests) == 1
     assert len(project.build("derived")) == 3
     project.run("out")
     assert (project.root / "out/api.nt").read_text().count("\n") == 3
+
+
+@pytest.mark.parametrize("project", [1], indirect=True)
+def test_a_watermark_of_format_1_is_asked_for_as_it_stands(project, http):
+    project.run("api")
+    assert [request.query for request in http.requests] == [{"since": "2"}]
 
 
 def test_a_publication_remembers_its_size(project):
@@ -109,6 +139,6 @@ def test_live_sources_are_asked_again(project):
 
 def test_a_newer_format_is_refused(project):
     (manifest,) = (project.root / "storage/datasets/live/_state").glob("*.json")
-    manifest.write_text(manifest.read_text().replace('"format": 1', f'"format": {FORMAT + 1}'))
+    manifest.write_text(re.sub(r'"format": [0-9]+', f'"format": {FORMAT + 1}', manifest.read_text()))
     with pytest.raises(QuadflowError, match="newer quadflow"):
         project.run("live")
