@@ -136,7 +136,7 @@ def _shacl(bench: Bench) -> Iterator[Row | Growth]:
     gated = bench.median(lambda: _first_publication(project))
     triples = (project / "out/all.nt").read_bytes().count(b"\n")
     yield Row(f"Publishing {triples:,} triples with a shape for every property", gated)
-    yield Row("The SHACL gate", f"{triples / (gated.seconds - without.seconds):,.0f} triples a second")
+    yield Row("The same without the SHACL gate", without)
     project = _project(bench, 10 * SHACL_ROWS, to={"file": "out/all.nt"}, shapes="shapes.ttl")
     yield Growth("Publishing through the SHACL gate", SHACL_ROWS, "rows", gated, _first_publication(project))
 

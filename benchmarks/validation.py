@@ -14,7 +14,7 @@ from benchmarks.support.harness import Bench, Cost, Growth, Row, at_least, at_mo
 ORDERS = int(os.environ.get("BENCH_ORDERS", "300000"))
 MANY_ORDERS = ORDERS * 10 // 3
 SHAPES = "include/shapes/shop.ttl"
-PYSHIFTY = "pyshifty==0.5.1"
+PYSHIFTY = "pyshifty[rdflib]==0.5.1"
 PEER = f"import pathlib, shifty; print(shifty.validate(pathlib.Path('shop.nt'), pathlib.Path('{SHAPES}'))[0])"
 # Warnings take the same work as violations, and let the command succeed.
 SHORT_NAMES = """

@@ -153,3 +153,12 @@ def test_the_summary_stays_short(tmp_path):
         "  Nothing in the data is of the target class ex:Typo.",
         "  Nothing is stated about the SHACL shape ex:Missing, so all conforms to it.",
     ]
+
+
+def test_an_ask_validator_sees_the_focus_node_and_may_have_no_values(failing):
+    shapes = """
+    :Back a sh:ConstraintComponent ; sh:parameter [ sh:path :back ] ;
+        sh:validator [ sh:ask "ASK { $value $back $this }" ] .
+    :S sh:targetClass :C ; sh:property [ sh:path :child ; :back :parent ], [ sh:path :unused ; :back :parent ] .
+    """
+    assert failing(shapes, ":a a :C ; :child :x . :b a :C ; :child :x . :x :parent :a .") == ["b"]
