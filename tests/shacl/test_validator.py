@@ -162,3 +162,9 @@ def test_an_ask_validator_sees_the_focus_node_and_may_have_no_values(failing):
     :S sh:targetClass :C ; sh:property [ sh:path :child ; :back :parent ], [ sh:path :unused ; :back :parent ] .
     """
     assert failing(shapes, ":a a :C ; :child :x . :b a :C ; :child :x . :x :parent :a .") == ["b"]
+
+
+def test_a_query_may_be_as_long_as_elsewhere(failing):
+    assert failing(sparql(f"SELECT $this {{ $this ex:p ?o FILTER (?o{' + 1' * 600} > 601) }}"), ":a a :C ; :p 2 .") == [
+        "a"
+    ]

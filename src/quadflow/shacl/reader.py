@@ -12,6 +12,7 @@ from quadflow.shacl.paths import read_path
 from quadflow.shacl.shapes import SH, Constraint, ShaclShape, ShaclShapes, Targets, sh
 from quadflow.shacl.sparql_constraints import SparqlReader
 from quadflow.sparql.algebra import Term
+from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.notation import Notation
 
 MOST_DEPTH = 100
@@ -29,6 +30,7 @@ _KNOWN = (
 )
 
 
+@room_to_recurse()
 def read_shapes(root: Path, files: Iterable[str], prefixes: Mapping[str, str]) -> ShaclShapes:
     """Raises `ShapesError` unless the files can check data. The prefixes serve their queries, and reports."""
     names = list(dict.fromkeys(files))

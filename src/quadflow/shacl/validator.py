@@ -36,6 +36,7 @@ from quadflow.shacl.shapes import (
 )
 from quadflow.shacl.value_tests import are_ordered
 from quadflow.sparql.algebra import Call, Exists, Filter, Join, Term
+from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.engine.joins import has_match
 from quadflow.sparql.engine.solutions import column_of
 from quadflow.sparql.engine.sources import Source
@@ -44,6 +45,7 @@ from quadflow.sparql.functions.column import Column, first_of
 _SLICE_ROWS = 100_000  # Values are tested in slices, as a test makes several columns of that length.
 
 
+@room_to_recurse()
 def validate(
     shapes: ShaclShapes,
     sources: Sequence[NamedSource],

@@ -24,7 +24,6 @@ from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.publish.gates import guard_adoption
 from quadflow.kinds.publish.ledger import Publication
 from quadflow.kinds.publish.ordering import merge, sorted_in_memory
-from quadflow.kinds.publish.records import FileMark, FileRecord
 from quadflow.kinds.publish.snapshot import count_distinct
 from quadflow.kinds.publish.spec import (
     CHECKSUM_ENDING,
@@ -34,6 +33,7 @@ from quadflow.kinds.publish.spec import (
     TargetSpec,
     file_address,
 )
+from quadflow.kinds.publish.state import FileMark, FileRecord
 from quadflow.rdf import spelling
 from quadflow.rdf.files import quad_frames
 from quadflow.rdf.parser import RdfFile

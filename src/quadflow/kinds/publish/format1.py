@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from quadflow.core.storage import Storage
-from quadflow.kinds.publish.records import FileMark, FileRecord, Passed, StoreRecord
 from quadflow.kinds.publish.snapshot import Versions, View
 from quadflow.kinds.publish.spec import TargetSpec
+from quadflow.kinds.publish.state import FileMark, FileRecord, Passed, StoreRecord
 from quadflow.remote.ownership import Holding, Measure, Ownership
 
 

@@ -6,9 +6,9 @@ from quadflow.core.settings import ONTOLOGIES
 from quadflow.datasets.version import Quads, number_of
 from quadflow.errors import DataError, ShrinkError, UsageError
 from quadflow.kinds.publish.ledger import Ledger
-from quadflow.kinds.publish.records import Passed
 from quadflow.kinds.publish.snapshot import Snapshot, Versions, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec
+from quadflow.kinds.publish.state import Passed
 from quadflow.runtime.context import Context
 from quadflow.runtime.guard import HOW_TO_CONFIRM
 from quadflow.runtime.runs import Input
@@ -47,7 +47,7 @@ def guard_adoption(context: Context[PublishSpec], what: str, before: int, after:
 
 
 def _is_too_small(context: Context[PublishSpec], before: int, after: int) -> bool:
-    return not context.guard.is_allowed and (before - after) * 100 > before * context.spec.model.max_shrink
+    return context.guard.forbids(before, after, most_percent=context.spec.model.max_shrink)
 
 
 def _guard_size(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passed) -> None:

@@ -9,9 +9,9 @@ from quadflow.core.turns import Turn, TurnRecord
 from quadflow.datasets import retention
 from quadflow.datasets.catalog import Catalog
 from quadflow.kinds.publish.format1 import Format1
-from quadflow.kinds.publish.records import FileRecord, Passed, StoreRecord
 from quadflow.kinds.publish.snapshot import Snapshot, Versions
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
+from quadflow.kinds.publish.state import FileRecord, Passed, StoreRecord
 from quadflow.runtime.context import Context
 from quadflow.runtime.state import StoredState
 from quadflow.specs.spec import Spec

@@ -14,8 +14,8 @@ from quadflow.core.turns import Turn
 from quadflow.errors import QuadflowError
 from quadflow.kinds.publish.file_target import folder_of, marks_in
 from quadflow.kinds.publish.ledger import Ledger
-from quadflow.kinds.publish.records import FileRecord, StoreRecord
 from quadflow.kinds.publish.spec import DROP_LEFT_BEHIND, KEEP_LEFT_BEHIND, PublishSpec, file_address
+from quadflow.kinds.publish.state import FileRecord, StoreRecord
 from quadflow.runtime.context import Context
 from quadflow.runtime.kind import Notice
 from quadflow.runtime.registry import open_specs

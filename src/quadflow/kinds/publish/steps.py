@@ -15,9 +15,9 @@ from quadflow.kinds.publish.file_target import FileTarget
 from quadflow.kinds.publish.gates import pass_gates
 from quadflow.kinds.publish.ledger import Ledger, Publication
 from quadflow.kinds.publish.left_behind import left_behind, settle
-from quadflow.kinds.publish.records import Passed
 from quadflow.kinds.publish.snapshot import Snapshot, data_fingerprint
 from quadflow.kinds.publish.spec import DROP_LEFT_BEHIND, KEEP_LEFT_BEHIND, PublishSpec, TargetSpec
+from quadflow.kinds.publish.state import Passed
 from quadflow.runtime.context import Context, StepResult
 from quadflow.runtime.status import inputs_behind
 from quadflow.specs.plan import APPROVED, Outcome, Status

@@ -12,9 +12,9 @@ from quadflow.kinds.publish.differences import graph_sizes, graphs_of, patches_b
 from quadflow.kinds.publish.gates import guard_adoption
 from quadflow.kinds.publish.ledger import Publication
 from quadflow.kinds.publish.left_behind import present_owners
-from quadflow.kinds.publish.records import StoreRecord
 from quadflow.kinds.publish.snapshot import Snapshot, View, data_fingerprint
 from quadflow.kinds.publish.spec import RESEND, TargetSpec
+from quadflow.kinds.publish.state import StoreRecord
 from quadflow.remote.graph_store import GraphStore
 from quadflow.remote.graph_writer import Patch
 from quadflow.remote.owned_graphs import OwnedGraphs, Tally
