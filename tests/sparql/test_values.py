@@ -28,7 +28,7 @@ BOX = f'"POLYGON((8 53,10 53,10 55,8 55,8 53))"{WKT}'
         ("xsd:int(7.9)", '"7"^^xsd:int'),
         ("xsd:byte(300)", None),
         ("xsd:string(1.50)", '"1.5"'),
-        ("1e21 + 0", '"1E21"^^xsd:double'),
+        ("1e21 + 0", "1E21"),
         ('"2020-03-01"^^xsd:date - "2020-02-01"^^xsd:date', '"P29D"^^xsd:dayTimeDuration'),
         ('"2020-01-31"^^xsd:date + "P1M"^^xsd:duration', '"2020-02-29"^^xsd:date'),
         ('"0001-01-01T00:00:00Z"^^xsd:dateTime - "PT0.5S"^^xsd:duration', '"0000-12-31T23:59:59.5Z"^^xsd:dateTime'),

@@ -9,7 +9,7 @@ import pyoxigraph as ox
 import pytest
 
 from quadflow.errors import UsageError
-from quadflow.sparql.algebra import Distinct, Extend, Graphs, OrderBy, Project, Slice, walk
+from quadflow.sparql.algebra import Distinct, Extend, Graphs, OrderBy, Projection, Slice, walk
 from quadflow.sparql.engine.answers import Triples, answer
 from quadflow.sparql.engine.cache import Cache
 from quadflow.sparql.parser import parse
@@ -90,7 +90,9 @@ def check(query, result, case):
 
 def is_ordered(pattern):
     return (
-        is_ordered(pattern.pattern) if isinstance(pattern, Slice | Distinct | Project) else isinstance(pattern, OrderBy)
+        is_ordered(pattern.pattern)
+        if isinstance(pattern, Slice | Distinct | Projection)
+        else isinstance(pattern, OrderBy)
     )
 
 

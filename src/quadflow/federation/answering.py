@@ -14,6 +14,7 @@ from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.federation.things.pruning import live_patterns
 from quadflow.federation.things.source import Things
 from quadflow.sparql.algebra import Query
+from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.engine.answers import Answer
 
 
@@ -34,6 +35,7 @@ class Federation:
     sources: Sequence[Quads] = ()
     megabytes: int | None = None  # The memory that a query may take. By default most of what is free.
 
+    @room_to_recurse()
     def ask(self, question: FederatedQuery) -> tuple[Answer | None, QueryReport]:
         """The answer, or None if the question is only to be explained, and what was planned and called for it."""
         analysis, graph = analyse(question.query), QueryGraph(self.sources, self.megabytes)

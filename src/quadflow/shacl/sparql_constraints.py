@@ -17,7 +17,7 @@ from quadflow.sparql.algebra import (
     Node,
     Path,
     PathPattern,
-    Project,
+    Projection,
     Query,
     Term,
     Triple,
@@ -175,7 +175,7 @@ def _prebinding_problem(query: Query, prebound: list[str]) -> str | None:
             return "uses VALUES, which SHACL does not allow. Use FILTER with IN"
         if isinstance(node, Extend) and node.variable.name in prebound:
             return f"gives a value to ${node.variable.name}, which already has one"
-    projections = [node for node in nodes if isinstance(node, Project)]
+    projections = [node for node in nodes if isinstance(node, Projection)]
     subqueries, needed = (projections, "value") if query.form == "ASK" else (projections[1:], "this")
     if any(needed not in subquery.variables for subquery in subqueries):
         return f"has a subquery that does not select ${needed}"
@@ -192,6 +192,6 @@ def _rewritten(part: Any, path: Path | None, prebound: list[str]) -> Any:
     node = type(part)(*(_rewritten(getattr(part, name), path, prebound) for name in names))
     if isinstance(node, Triple) and isinstance(part, Triple) and part.predicate == _PATH and isinstance(path, Node):
         return PathPattern(node.subject, path, node.object)
-    if isinstance(node, Project):
+    if isinstance(node, Projection):
         return replace(node, projection=tuple(dict.fromkeys([*node.projection, *map(Variable, prebound)])))
     return node

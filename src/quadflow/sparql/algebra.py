@@ -137,7 +137,7 @@ class Pattern(Node):
     def variables(self) -> tuple[str, ...]:
         """The names of the variables that its solutions may bind, in the order of their first appearance."""
         match self:
-            case Project():
+            case Projection():
                 return _names(self.projection)
             case Group():
                 return _names([*self.keys, *(aggregate.variable for aggregate in self.aggregates)])
@@ -283,7 +283,7 @@ class OrderBy(Pattern):
 
 
 @dataclass(frozen=True)
-class Project(Pattern):
+class Projection(Pattern):
     pattern: Pattern
     projection: tuple[Variable, ...]
 

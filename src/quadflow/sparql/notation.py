@@ -17,10 +17,9 @@ from quadflow.sparql.algebra import (
     Term,
     Variable,
 )
+from quadflow.sparql.tokens import BARE_LITERALS
 
-_BARE_LITERAL = re.compile(
-    rf'"([+-]?[0-9]+)"\^\^<{XSD}integer>|"([+-]?[0-9]*\.[0-9]+)"\^\^<{XSD}decimal>|"(true|false)"\^\^<{XSD}boolean>'
-)
+_BARE_LITERAL = re.compile("|".join(rf'"({rule})"\^\^<{XSD}{name}>' for name, rule in BARE_LITERALS.items()))
 _MOST_ARGUMENTS = 8
 
 

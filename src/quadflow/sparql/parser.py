@@ -35,7 +35,7 @@ from quadflow.sparql.algebra import (
     Path,
     PathPattern,
     Pattern,
-    Project,
+    Projection,
     Query,
     RepeatedPath,
     SequencePath,
@@ -74,13 +74,13 @@ _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)", re.DOTALL)
 @room_to_recurse()
 def parse(text: str, prefixes: Mapping[str, str] | None = None, base: str | None = None) -> Query:
     """Raises `UsageError` unless the text is a query that the engine can answer. The prefixes need no declaring."""
-    return _Parser(text, prefixes or {}, base).query()
+    return _QueryParser(text, prefixes or {}, base).query()
 
 
 @room_to_recurse()
 def parse_pattern(text: str, prefixes: Mapping[str, str] | None = None) -> Pattern:
     """What may stand between the braces of a WHERE clause."""
-    parser = _Parser(text, prefixes or {}, None)
+    parser = _QueryParser(text, prefixes or {}, None)
     pattern = parser.group_body().pattern
     parser.finish()
     return pattern
@@ -384,7 +384,7 @@ class _TriplesParser(_TermParser):
         return back if backward else ahead
 
 
-class _Parser(_TriplesParser):
+class _QueryParser(_TriplesParser):
     """Queries, groups and expressions, which all contain each other."""
 
     def __init__(self, text: str, prefixes: Mapping[str, str], base: str | None) -> None:
@@ -451,7 +451,7 @@ class _Parser(_TriplesParser):
         modifiers = self._modifiers(where, aggregates, selection or [])
         pattern = modifiers.ordered
         columns = _visible(pattern) if selection is None else tuple(item.variable for item in selection)
-        pattern = Project(pattern, tuple(dict.fromkeys(columns)))
+        pattern = Projection(pattern, tuple(dict.fromkeys(columns)))
         return Query("SELECT", modifiers.sliced(Distinct(pattern) if modifier else pattern), graphs=graphs)
 
     def _selection(self, aggregates: list[Aggregate]) -> list[_Selected]:

@@ -13,18 +13,13 @@ from quadflow.rdf.spelling import line_bytes, lines
 from quadflow.sparql.engine.answers import Answer, Rows, Triples
 from quadflow.sparql.formats import NotAcceptableError
 from quadflow.sparql.functions.column import Column, first_of
+from quadflow.sparql.tokens import BARE_LITERALS
 
 _PIECE_ROWS = 100_000
 _RDF_SYNTAXES = {
     "turtle": pyoxigraph.RdfFormat.TURTLE,
     "json": pyoxigraph.RdfFormat.JSON_LD,
     "xml": pyoxigraph.RdfFormat.RDF_XML,
-}
-_BARE_IN_TSV = {
-    "integer": "[+-]?[0-9]+",
-    "decimal": r"[+-]?[0-9]*\.[0-9]+",
-    "double": r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)[eE][+-]?[0-9]+",
-    "boolean": "true|false",
 }
 _XML_START = '<?xml version="1.0"?><sparql xmlns="http://www.w3.org/2005/sparql-results#">'
 _XML_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;"}
@@ -150,7 +145,7 @@ def _tsv(frame: pl.DataFrame) -> Iterator[bytes]:
         column = Column(terms)
         bare = [
             where(column.has_type([name]) & matches(column.lexical, pattern), column.lexical)
-            for name, pattern in _BARE_IN_TSV.items()
+            for name, pattern in BARE_LITERALS.items()
             if column.may_have([name])
         ]
         return first_of([*bare, terms]).fill_null("")

@@ -53,6 +53,13 @@ class Token:
         return self.text if self.type == TokenType.SIGN else ""
 
 
+# By XML Schema type, the texts that SPARQL and Turtle write without quotes.
+BARE_LITERALS = {
+    "integer": "[+-]?[0-9]+",
+    "decimal": r"[+-]?[0-9]*\.[0-9]+",
+    "double": r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)[eE][+-]?[0-9]+",
+    "boolean": "true|false",
+}
 # Listing what is no letter compiles many times faster than the grammar's wide ranges of what is one.
 _LETTER = r"[^\x00-@\[-`{-\xbf\xd7\xf7\u2000-\u200b\u200e-\u206f\u3000\ud800-\udfff\ufeff]"
 _INNER = rf"(?:{_LETTER}|[_0-9\xb7\u203f\u2040])"
@@ -67,7 +74,7 @@ _PATTERNS = {
     TokenType.VARIABLE: rf"[?$]{_INNER}++",
     TokenType.BLANK: rf"_:{_INNER}{_REST}",
     TokenType.NAME: rf"(?:{_LETTER}{_REST})?:(?:{_LOCAL})?",
-    TokenType.NUMBER: r"[+-]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)[eE][+-]?[0-9]++|[0-9]*+\.[0-9]++|[0-9]++)",
+    TokenType.NUMBER: "|".join(BARE_LITERALS[name] for name in ("double", "decimal", "integer")),
     TokenType.LANGUAGE: r"@[A-Za-z]++(?:-[A-Za-z0-9]++)*+",
     TokenType.WORD: rf"{_LETTER}{_INNER}*+",
     TokenType.SIGN: r"\^\^|\|\||&&|[!<>]=|.",

@@ -23,7 +23,7 @@ class Analysis:
 
 def analyse(query: algebra.Query) -> Analysis:
     pattern = query.pattern
-    while isinstance(pattern, algebra.Slice | algebra.Distinct | algebra.Project):
+    while isinstance(pattern, algebra.Slice | algebra.Distinct | algebra.Projection):
         pattern = pattern.pattern  # Nothing stands outside, so the variables can keep the names that users gave them.
     finder = _ScopeFinder()
     finder.visit(pattern, Facts(), [])
@@ -76,7 +76,7 @@ class _ScopeFinder:
                 return self._required(inner) + Facts(tables=(one_of(variable, [constant]),))
             case algebra.Extend(inner) | algebra.OrderBy(inner) | algebra.Distinct(inner) | algebra.Slice(inner):
                 return self._required(inner)
-            case algebra.Project(inner, shown) | algebra.Group(inner, shown) if shown:
+            case algebra.Projection(inner, shown) | algebra.Group(inner, shown) if shown:
                 return self._required(inner).sharing(shown, self._new_mark())
         return Facts()
 
@@ -101,9 +101,9 @@ class _ScopeFinder:
             case algebra.Extend(inner) | algebra.OrderBy(inner) | algebra.Distinct(inner):
                 self._descend(inner, facts, pending)
                 self._tests(pattern, facts, inner)
-            case algebra.Project(inner, shown) if shown:
+            case algebra.Projection(inner, shown) if shown:
                 self._descend(inner, self._sharing(facts, shown) + self._required(inner), [])
-            case algebra.Slice(inner) | algebra.Group(inner) | algebra.Project(inner):
+            case algebra.Slice(inner) | algebra.Group(inner) | algebra.Projection(inner):
                 # Each solution can change which rows come out, even one that clashes with what stands outside.
                 self.visit(inner, Facts(), [])
                 self._tests(pattern, self._required(inner), inner)

@@ -40,7 +40,7 @@ class QueryGraph:
     def rows(self, variables: Sequence[Variable], facts: Facts, most: int | None = None) -> pl.DataFrame:
         """The distinct solutions of the facts, with a column of terms for each variable."""
         pattern: algebra.Pattern = algebra.Distinct(
-            algebra.Project(facts.as_algebra(), tuple(dict.fromkeys(variables)))
+            algebra.Projection(facts.as_algebra(), tuple(dict.fromkeys(variables)))
         )
         return solutions(pattern if most is None else algebra.Slice(pattern, limit=most), self._sources)
 

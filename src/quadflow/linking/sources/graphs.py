@@ -17,7 +17,7 @@ from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA, texts_of
 from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.records.reading import only_content
-from quadflow.sparql.algebra import Distinct, Pattern, Project, Triple, Variable, predicates_of
+from quadflow.sparql.algebra import Distinct, Pattern, Projection, Triple, Variable, predicates_of
 from quadflow.sparql.parser import parse_pattern
 
 _NO_QUADS = pl.DataFrame(schema=QUAD_SCHEMA)
@@ -106,7 +106,7 @@ class GraphReader:
         restricting = predicates_of(pattern)
         needed = None if predicates is None or restricting is None else restricting.union(predicates)
         quads = pl.concat([_NO_QUADS, *(_having(frame, needed) for frame in self._frames(needed))])
-        members = solutions(Distinct(Project(pattern, (variable,))), [FrameSource(quads)])
+        members = solutions(Distinct(Projection(pattern, (variable,))), [FrameSource(quads)])
         return members[variable.name].drop_nulls(), quads
 
     def _frames(self, predicates: Collection[str] | None) -> Iterator[pl.DataFrame]:

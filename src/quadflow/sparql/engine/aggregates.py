@@ -95,14 +95,20 @@ def _aggregated(
             texts = _value if is_ordered else _value.sort()  # The result must not depend on how files are laid out.
             joined = groups.reduce(column.text, texts.str.join(aggregate.separator)).fill_null("")
             return Column.of_text(where(groups.tally(column.text.is_null()) == 0, joined))
+        case "MIN" | "MAX" | "SAMPLE":
+            return Column.of(values.gather(_chosen_rows(aggregate.function, column, groups)))
+    raise ValueError(f"There is no aggregate {aggregate.function}.")
+
+
+def _chosen_rows(function: str, column: Column, groups: _Groups) -> pl.Series:
+    """The row with each group's least or greatest value. SAMPLE takes the least, so that it is always the same."""
     key = sort_key(column)
     if key.dtype.is_float():  # NaN sorts last, but `arg_max` would pass over it.
         key = key.rank("dense")
-    best = _value.arg_max() if aggregate.function == "MAX" else _value.arg_min()
-    rows = groups.reduce(key, pl.col("row").get(best))
-    if aggregate.function != "SAMPLE" and values.has_nulls():
-        rows = where(groups.tally(values.is_null()) == 0, rows)
-    return Column.of(values.gather(rows))
+    rows = groups.reduce(key, pl.col("row").get(_value.arg_max() if function == "MAX" else _value.arg_min()))
+    if function == "SAMPLE" or column.is_bound.all():
+        return rows
+    return where(groups.tally(~column.is_bound) == 0, rows)
 
 
 def _without_repeats(groups: _Groups, columns: Sequence[pl.Series]) -> tuple[_Groups, list[pl.Series]]:

@@ -1,4 +1,8 @@
-"""What an operator wants of the pattern below it."""
+"""The arguments with which the evaluator asks for a pattern's solutions.
+
+An operator passes a `Demand` down to the patterns inside it. It names the columns that are wanted, and carries what is
+already known, such as the values of a variable, so that scans can read less.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -21,7 +21,7 @@ from quadflow.sparql.algebra import (
     OrderBy,
     PathPattern,
     Pattern,
-    Project,
+    Projection,
     Slice,
     Term,
     Triple,
@@ -139,7 +139,7 @@ class Evaluator:
                 frame = self._group(pattern, demand)
             case OrderBy():
                 frame = self._order_by(pattern, demand)
-            case Project():
+            case Projection():
                 frame = self.solve(pattern.pattern, demand.narrowed_to(frozenset(pattern.variables)))
             case Distinct():
                 everything = replace(demand.needing(pattern.variables), limit=None, ignores_repeats=True)

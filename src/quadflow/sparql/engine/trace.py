@@ -14,7 +14,7 @@ from quadflow.sparql.algebra import (
     OrderBy,
     PathPattern,
     Pattern,
-    Project,
+    Projection,
     Slice,
     Values,
     Variable,
@@ -80,7 +80,7 @@ def describe(pattern: Pattern, show: Notation) -> str:
             return f"group by {names(pattern.keys)}{''.join(aggregates)}"
         case OrderBy():
             return f"order by {', '.join(show(key.expression) for key in pattern.keys)}"
-        case Project():
+        case Projection():
             return f"select {names(pattern.projection)}"
         case Slice():
             return f"offset {pattern.offset}" + ("" if pattern.limit is None else f", limit {pattern.limit}")
