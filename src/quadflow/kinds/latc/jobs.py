@@ -16,7 +16,7 @@ from quadflow.core.text import InputFile
 from quadflow.core.turns import Turn
 from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.datasets.version import Version, details_in
-from quadflow.errors import QuadflowError
+from quadflow.errors import NotBuiltError, QuadflowError
 from quadflow.kinds.latc.config import LOG_FILE, LatcConfig
 from quadflow.kinds.latc.results import ResultFiles
 from quadflow.kinds.latc.services import ConsoleTask, LatcConsole
@@ -38,7 +38,7 @@ from quadflow.rdf.void import Linkset, describe_linksets
 from quadflow.remote.hosts import AllowedHosts, HostNotAllowedError
 from quadflow.remote.http import redact
 from quadflow.remote.sparql import OutOfTime
-from quadflow.runtime.context import Context, not_built
+from quadflow.runtime.context import Context
 from quadflow.runtime.registry import kinds, open_specs
 from quadflow.runtime.state import as_seen_by
 
@@ -158,7 +158,7 @@ class JobRun:
             self._save(redacted(spec.text).encode())
         states = details_in(as_seen_by(kinds()[spec.model.kind], version).parts, LinkageState)
         if not states:
-            raise not_built(name)
+            raise NotBuiltError.of(name)
         found = []
         for part, state in states.items():
             frames = (rows.drop("part") for rows in version.frames_of([part]))
