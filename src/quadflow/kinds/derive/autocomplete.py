@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from quadflow.core.progress import Progress
-from quadflow.datasets.version import Quads
 from quadflow.kinds.derive.spec import PREFIX_LENGTHS, Autocomplete
 from quadflow.rdf.spelling import escape, texts_of
 from quadflow.rdf.vocabulary import RDF_TYPE
+from quadflow.sparql.engine.sources import Source
 
 
-def index_rows(spec: Autocomplete, sources: Sequence[Quads], progress: Progress) -> Iterator[pl.DataFrame]:
+def index_rows(spec: Autocomplete, sources: Sequence[Source], progress: Progress) -> Iterator[pl.DataFrame]:
     """The prefixes, and the values themselves, so that suggestions need no other dataset."""
     is_value = pl.col("p").is_in([f"<{iri}>" for iri in spec.properties]) & pl.col("o").str.starts_with('"')
     is_member = (pl.col("p") == RDF_TYPE) & (pl.col("o") == f"<{spec.cls}>")

@@ -1,4 +1,4 @@
-"""What a query left out, as it is stored with its part and shown by `quadflow status`."""
+"""What a query or an inference left out, as it is stored with its part and shown by `quadflow status`."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from quadflow.core.messages import count, listing
-from quadflow.datasets.version import Quads, details_in
+from quadflow.datasets.version import details_in
 from quadflow.kinds.derive.spec import DeriveSpec
 from quadflow.runtime.kind import Notice, State
 from quadflow.sparql.algebra import Call, Query
@@ -16,8 +16,10 @@ from quadflow.specs.spec import Spec
 if TYPE_CHECKING:
     from quadflow.runtime.workspace import Workspace
     from quadflow.sparql.engine.answers import Triples
+    from quadflow.sparql.engine.sources import Source
 
 _MOST_EXAMPLES = 3
+_MOST_AXIOMS = 20
 _LONGEST_EXAMPLE = 300
 
 
@@ -25,9 +27,16 @@ class Omissions(msgspec.Struct, omit_defaults=True):
     rejects: int = 0  # The triples that an error left out, counted once for each solution and variable.
     examples: tuple[str, ...] = ()
     absent_predicates: tuple[str, ...] = ()  # If it made no triples: those that it reads and that no dataset has.
+    profile: str = ""
+    outside: int = 0  # The number of axioms outside that profile.
+    axioms: tuple[str, ...] = ()  # The first of them.
 
     @classmethod
-    def of(cls, query: Query, result: "Triples", sources: Sequence[Quads], show: Notation) -> "Omissions":
+    def of_axioms(cls, profile: str, axioms: Sequence[str]) -> "Omissions":
+        return cls(profile=profile, outside=len(axioms), axioms=tuple(map(_cut, axioms[:_MOST_AXIOMS])))
+
+    @classmethod
+    def of(cls, query: Query, result: "Triples", sources: Sequence["Source"], show: Notation) -> "Omissions":
         examples = result.failures.bottom_k(_MOST_EXAMPLES, by=["variable", "call", "subject"])
         omissions = cls(
             result.failures.height, tuple(sorted(_example(*row, show=show) for row in examples.iter_rows()))
@@ -43,6 +52,13 @@ class Omissions(msgspec.Struct, omit_defaults=True):
             yield Notice(text + ("." if self.rejects <= _MOST_EXAMPLES else "; and more."), State.SKIPPED)
         if self.absent_predicates:
             yield Notice(f"{part} makes no triples, and its datasets have no {listing(self.absent_predicates)}.")
+        if self.outside:
+            lines = [f"`infer: {self.profile}` applies {count(self.outside, 'axiom')} in part or not at all:"]
+            lines += self.axioms
+            if unlisted := self.outside - len(self.axioms):
+                lines.append(f"and {unlisted:,} more, which are in the run's log")
+            # Whoever chooses RDFS for an OWL ontology has nothing to mend.
+            yield Notice("\n  ".join(lines), State.OK if self.profile == "rdfs" else State.ATTENTION)
 
 
 def notices(workspace: "Workspace", spec: Spec[DeriveSpec]) -> Iterator[Notice]:
@@ -57,4 +73,8 @@ def _example(subject: str | None, variable: str | None, call: str, *, show: Nota
     else:
         place = f"?{variable} of {show(subject)}" if subject and subject.startswith("<") else f"?{variable}"
         text = f"{show(Call(function, tuple(arguments)))} gives no value for {place}"
+    return _cut(text)
+
+
+def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_EXAMPLE else f"{text[:_LONGEST_EXAMPLE]}..."

@@ -6,11 +6,23 @@ from quadflow.core.files import missing_file
 from quadflow.core.messages import suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, Problem, UsageError
+from quadflow.inference.rules import Rule
+from quadflow.inference.strata import CycleError, strata
 from quadflow.kinds.derive.spec import DeriveSpec, is_file
 from quadflow.sparql.algebra import Query, Variable
 from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.parser import parse
 from quadflow.specs.document import Document
+
+
+def part_name(query: str, position: int) -> str:
+    return query if is_file(query) else f"query {position + 1}"
+
+
+def rule_of(part: str, query: Query) -> Rule:
+    if query.graphs:
+        raise UsageError("A recursive query cannot have FROM, which would hide its own results. Use GRAPH.")
+    return Rule(part, query.template, query.pattern, is_query=True)
 
 
 def query_text(query: str, root: Path) -> str:
@@ -23,12 +35,20 @@ def query_text(query: str, root: Path) -> str:
 
 def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
     problems = []
+    places: dict[Rule, tuple[str | int, ...]] = {}
     for number, query in enumerate(spec.query):
         place = ("query", number) if isinstance(document.value["query"], list) else ("query",)
         try:
-            _check_template(parse(query_text(query, root), spec.all_prefixes))
+            parsed = parse(query_text(query, root), spec.all_prefixes)
+            _check_template(parsed)
+            if spec.recursive:
+                places[rule_of(part_name(query, number), parsed)] = place
         except (DataError, UsageError) as error:
             problems.append(document.problem(place, f"{query}: {error}" if is_file(query) else str(error)))
+    try:
+        strata(places)
+    except CycleError as error:
+        problems.append(document.problem(places[error.rule], str(error)))
     return problems
 
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from quadflow.core.messages import listing
 from quadflow.core.models import Model, OneOrMore
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import DatasetName, Iri
@@ -42,13 +43,19 @@ class Autocomplete(Model):
 
 
 class DeriveSpec(SpecModel):
-    """Makes a dataset from others, by SPARQL CONSTRUCT or as an autocomplete index."""
+    """Makes a dataset from others, by SPARQL CONSTRUCT, by inference, or as an autocomplete index."""
 
     kind: Literal["derive"]
     datasets: Annotated[OneOrMore[DatasetName], Field(min_length=1)]
     """The datasets to read. The default graph is their union."""
     query: OneOrMore[str] = Field(default_factory=list)
     """CONSTRUCT queries, or `.rq` files that hold them."""
+    infer: Literal["rdfs", "owl-rl"] | None = None
+    """Adds the triples that follow from the datasets and `include/ontologies/` by these rules."""
+    recursive: bool = False
+    """Whether the queries also read their own results, and run until they give nothing new."""
+    max_rounds: Annotated[int, Field(ge=1)] = 1000
+    """Stops recursive queries that still compute new values after this many rounds."""
     autocomplete: Autocomplete | None = None
     """An index for /quadflow/suggest/NAME. A spec with nothing else is `@daily` by default."""
     graph: Iri | None = None
@@ -58,20 +65,27 @@ class DeriveSpec(SpecModel):
     @classmethod
     def _indexes_daily(cls, keys: Any) -> Any:
         """An index is built whole, which is too much for each push."""
-        is_index = isinstance(keys, dict) and "autocomplete" in keys and not keys.keys() & {"query", "on_push"}
+        is_index = isinstance(keys, dict) and "autocomplete" in keys and not keys.keys() & {"query", "infer", "on_push"}
         return {"schedule": "@daily", **keys} if is_index else keys
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if not (self.query or self.autocomplete):
-            raise ValueError("give a `query`, or `autocomplete`.")
+        if not (self.query or self.infer or self.autocomplete):
+            raise ValueError("give a `query`, `infer` or `autocomplete`.")
+        if self.recursive and not self.query:
+            raise ValueError("`recursive` is about the spec's queries, so give a `query` or leave it out.")
         return self
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.datasets, ONTOLOGIES] if self.infer else self.datasets))
+
     def plan(self) -> Plan:
+        result = "triples" if self.query or self.infer else "an autocomplete index"
         return Plan(
-            summary=f"Derives {'triples' if self.query else 'an autocomplete index'} from {listing(self.datasets)}",
+            summary=f"{'Infers' if self.infer else 'Derives'} {result} from {listing(self.datasets)}",
             steps=_STEPS,
-            reads=tuple(dict.fromkeys(self.datasets)),
+            reads=self.reads,
             files=tuple(filter(is_file, self.query)),
             writes_dataset=True,
             parameters=(FULL,),
