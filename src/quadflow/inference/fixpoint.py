@@ -177,7 +177,7 @@ class Fixpoint:
 
 def _keeping_blank_nodes(head: Sequence[Triple], body: Pattern) -> Query:
     """A blank node in an axiom is that very node, but one in a template would be made anew. So it is bound instead."""
-    template = []
+    template: list[Triple] = []
     for triple in head:
         if is_blank(triple.object):
             node = Variable(f"#node{len(template)}")

@@ -33,6 +33,7 @@ def query_text(query: str, root: Path) -> str:
     return InputFile(query, root / query).text()
 
 
+@room_to_recurse()
 def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
     problems = []
     places: dict[Rule, tuple[str | int, ...]] = {}
@@ -52,7 +53,6 @@ def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
     return problems
 
 
-@room_to_recurse()
 def _check_template(query: Query) -> None:
     """A variable that nothing binds is valid SPARQL, and would leave out its triples without a word."""
     if not query.makes_triples:

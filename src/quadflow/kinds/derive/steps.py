@@ -16,6 +16,7 @@ from quadflow.rdf.canonical import relabelled
 from quadflow.rdf.files import blank_prefix
 from quadflow.runtime.context import Context
 from quadflow.sparql.algebra import Query
+from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.engine.answers import Triples, answer
 from quadflow.sparql.engine.sources import Source
 from quadflow.sparql.notation import Notation
@@ -26,6 +27,7 @@ _AUTOCOMPLETE = "autocomplete"
 _INFERRED = "inferred"
 
 
+@room_to_recurse()
 def derive(context: Context[DeriveSpec]) -> Outcome:
     build, spec = context.build, context.spec.model
     stated = [context.read(name) for name in spec.reads]
