@@ -23,7 +23,7 @@ from quadflow.sparql.algebra import (
     OrderBy,
     PathPattern,
     Pattern,
-    Project,
+    Projection,
     Slice,
     Term,
     Triple,
@@ -207,7 +207,7 @@ def _reads(node: object, reading: Reading, bound: frozenset[str]) -> Iterator[tu
         case Group() | Slice():
             for child in node.children():
                 yield from _reads(child, Reading.COMPLETE, frozenset())
-        case Project():
+        case Projection():
             yield from _reads(node.pattern, reading, bound.intersection(node.variables))
         case Node():
             for child in node.children():
@@ -226,7 +226,7 @@ def _variants(pattern: Pattern) -> Iterator[Variant]:
             for place, member in enumerate(members):
                 for variant in _variants(member):
                     yield replace(variant, pattern=Join((*members[:place], variant.pattern, *members[place + 1 :])))
-        case Filter() | Extend() | Project() | Distinct() | OrderBy():
+        case Filter() | Extend() | Projection() | Distinct() | OrderBy():
             for variant in _variants(pattern.pattern):
                 yield replace(variant, pattern=replace(pattern, pattern=variant.pattern))
         case LeftJoin() | Minus() | Lateral():
