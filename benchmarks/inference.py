@@ -20,8 +20,8 @@ FILED_UNDER = f"{EX}filedUnder>"
 
 def run(bench: Bench) -> Iterator[Row | Growth]:
     project = shop(bench, BESIDE_PEER)
-    quadflow(project, "export", "shop", output=project / "shop.nt")
-    peer = [bench.peer(REASONABLE), PEER, "include/ontologies/shop.ttl", "shop.nt"]
+    quadflow(project, "export", "shop", output=project / "shop.ttl")  # N-Triples, under a name that it reads.
+    peer = [bench.peer(REASONABLE), PEER, "include/ontologies/shop.ttl", "shop.ttl"]
     ours, theirs = bench.median(partial(infer, project)), bench.median(partial(measure, peer, project))
     yield Row(f"OWL 2 RL on {BESIDE_PEER:,} orders", ours)
     yield Row("The same by reasonable", theirs)
@@ -46,7 +46,7 @@ def infer(project: Path) -> Cost:
 def compared(project: Path) -> Iterator[Row]:
     quadflow(project, "export", "implied", output=project / "ours.nt")
     ours = about_the_shop(project / "ours.nt")
-    theirs = about_the_shop(project / "theirs.nt") - about_the_shop(project / "shop.nt")
+    theirs = about_the_shop(project / "theirs.nt") - about_the_shop(project / "shop.ttl")
     chained = {line for line in ours if f" {FILED_UNDER} " in line}
     differing = len((ours - chained) ^ theirs)
     yield Row("New triples about the shop; of them by the property chain", f"{len(ours):,}; {len(chained):,}")

@@ -56,5 +56,6 @@ def test_the_demo_builds_everything_under_the_scheduler(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"world +success +asset triggered +[0-9,]+ triples", done.stdout)
+    assert re.search(r"implied +success +asset triggered +version [0-9]+, [0-9]+,[0-9]{3} quads", done.stdout)
     assert re.search(r"^Peru +[0-9]+ +[0-9]+$", done.stdout, re.MULTILINE)
     assert '"London Heathrow Airport"' in (tmp_path / "out/world.nt").read_text()
