@@ -1,5 +1,7 @@
 """Renaming and dropping a spec's state, and state that no spec owns."""
 
+import os
+
 import pytest
 
 import quadflow
@@ -143,3 +145,47 @@ def test_a_bad_call_moves_nothing(project, call, message):
     with pytest.raises(UsageError, match=message):
         call(quadflow.Project(project.root))
     assert set(project.root.rglob("*")) == before
+
+
+def test_a_rewritten_spec_on_the_same_sources_does_not_lose_the_archive(project):
+    fill_inbox(project)
+    (project.root / "include/specs/old.yaml").unlink()
+    rewritten = {"node": "ex:q/{id}", "class": "ex:Q", "properties": {f"ex:p{n}": "name" for n in range(9)}}
+    project.mapping(["inbox/*.csv"], rewritten, name="new", missing="keep")
+    with pytest.raises(QuadflowError, match="looks like the spec old"):
+        project.run("new")
+
+
+def test_another_query_on_the_same_dataset_is_no_renamed_spec(people):
+    people.build(1)
+    (people.project.root / "include/specs/names.yaml").unlink()
+    people.project.spec("other", kind="derive", datasets="data", query="CONSTRUCT WHERE { ?s ?p ?o }")
+    assert len(people.project.build("other")) == 1
+
+
+def test_a_file_managers_litter_is_no_state(project):
+    project.write(".quadflow/uploads/.DS_Store", "x")
+    fill_inbox(project)
+    assert ownership.orphans(project.catalog.storage, ["old"]) == {}
+
+
+@pytest.mark.parametrize("first", ["_delta_log", "_state"])
+def test_clean_up_spares_a_dataset_whose_rename_was_cut_short(project, monkeypatch, first):
+    fill_inbox(project)
+    move = Storage.move
+
+    def moving_one_folder(storage, name, new_name):
+        if f"/{first}/" in name:
+            move(storage, name, new_name)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Storage, "move", moving_one_folder)
+        patch.setattr(Storage, "delete", lambda *_: None)
+        ownership.rename(project.catalog, "old", "new")
+    for path in (project.root / ".quadflow/datasets").rglob("*"):
+        os.utime(path, (0, 0))
+    project.catalog.storage.put_json("cleaned.json", {"time": "2020-01-01T00:00:00+00:00", "after": ""})
+    hold(project, ":s :p :o .")
+    ownership.rename(project.catalog, "old", "new")
+    rename_file(project, "old", "new")
+    assert project.quads("new") == project.build("new") == ALL_THREE

@@ -1,7 +1,7 @@
 """Removing versions that nobody needs any more. It never commits, so it cannot make a run in flight lose."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from quadflow.datasets.dataset import Dataset, HistoryEntry
@@ -21,8 +21,13 @@ def unpin(dataset: Dataset, owner: str) -> None:
     dataset.storage.delete([f"_pins/{owner}"])
 
 
-def sweep(dataset: Dataset, cutoff: datetime) -> None:
-    """Delete every file older than the cutoff that no kept version refers to."""
+def sweep(dataset: Dataset, cutoff: datetime, is_moving: Callable[[], bool] = lambda: False) -> None:
+    """Delete every file older than the cutoff that no kept version refers to.
+
+    While a rename moves the dataset, its versions may lie under one name and their files under the other.
+    """
+    if is_moving():
+        return
     storage = dataset.storage
     files = storage.files()
     dataset.current()  # Fails if another program has written to the table, whose files must then stay.
@@ -35,6 +40,8 @@ def sweep(dataset: Dataset, cutoff: datetime) -> None:
         kept = [entry for entry in dataset.history() if entry.number not in expired or entry.number in pinned]
         needed = {name for entry in kept for name in _files_of(dataset, entry)}
         unneeded = [f.name for f in files if f.modified < cutoff and f.name not in needed and _OWN_FILE.match(f.name)]
+        if is_moving():
+            return
         # Manifests go first, whatever their age, so that no version is left that opens but cannot be read.
         storage.delete(name for entry in history if (name := manifest_file(entry.token)) not in needed)
         storage.delete(unneeded)

@@ -9,13 +9,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import msgspec
 
 from quadflow.core.settings import Settings
 from quadflow.core.storage import Storage
 from quadflow.errors import DamagedError, QuadflowError
-from quadflow.runtime.ownership import drop_pins, spec_folders
+from quadflow.runtime.ownership import drop_pins, is_being_renamed, spec_folders
 from quadflow.runtime.registry import open_specs
 from quadflow.runtime.start import RunStart
 from quadflow.runtime.state import StoredState
@@ -96,7 +97,7 @@ def _clean(storage: Storage, settings: Settings, after: str, note: Callable[[str
     for name in sorted(name for name in (storage / "datasets").folders() if name > after):
         try:
             drop_pins(Dataset(storage, name), lambda owner: owner not in specs)
-            retention.sweep(Dataset(storage, name), cutoff)
+            retention.sweep(Dataset(storage, name), cutoff, partial(is_being_renamed, storage, name))
         except QuadflowError as error:
             note(f"Could not clean up the dataset {name!r}: {error}")
         if time.monotonic() > deadline:

@@ -9,6 +9,7 @@ from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.storage import Storage
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.runtime.held import HELD_FOLDER
+from quadflow.runtime.kind import Kind
 from quadflow.runtime.registry import kinds, open_specs
 from quadflow.runtime.runs import RUNS_FOLDER, Likeness, Runs
 from quadflow.specs.folder import naming_problem
@@ -22,7 +23,7 @@ PUSHES_FOLDER = "pushes"
 _RENAMING = "renaming"
 _MOST_SETTINGS = 200
 # The share of their settings that two specs must have in common to be taken for one, with the same sources and without.
-_ALIKE_WITH_SAME_SOURCES, _ALIKE = 0.3, 0.8
+_ALIKE_WITH_SAME_SOURCES, _ALIKE = 0.4, 0.8
 
 
 def lasting_folders() -> list[str]:
@@ -41,7 +42,8 @@ def orphans(storage: Storage, spec_names: Collection[str]) -> dict[str, list[str
     for folder in lasting_folders():
         below = storage / folder
         for name in sorted({*below.folders(), *(file.removesuffix(".json") for file in below.sizes())}):
-            if name not in spec_names and name != ONTOLOGIES and _files_of(storage, folder, name):
+            # What no spec could be called, such as a file manager's `.DS_Store`, is nobody's state.
+            if name not in spec_names and not naming_problem(name) and _files_of(storage, folder, name):
                 found.setdefault(name, []).append(folder)
     return found
 
@@ -87,6 +89,8 @@ def refuse_if_renamed(catalog: "Catalog", spec: Spec[SpecModel]) -> None:
         if spec.name in (old, new):
             raise QuadflowError(f"A rename was cut short. Finish it with `quadflow rename {old} {new}`.")
     for name, folders in orphans(storage, open_specs(catalog.project).files).items():
+        if is_being_renamed(storage, name):
+            continue
         if _may_be_renamed(catalog, spec, name, folders) and not catalog.dataset(spec.name).current().exists:
             raise QuadflowError(
                 f"{spec.name} looks like the spec {name} under a new name, and would start without its "
@@ -99,13 +103,22 @@ def _may_be_renamed(catalog: "Catalog", spec: Spec[SpecModel], orphan: str, fold
     kind = kinds()[spec.model.kind]
     if success := Runs(catalog.storage, orphan).last_success():
         old, new = success.likeness, likeness_of(spec)
+        if success.kind != kind.name:
+            return False
         shared = len(old.settings & new.settings) / max(len(old.settings | new.settings), 1)
-        least = _ALIKE_WITH_SAME_SOURCES if old.sources and old.sources == new.sources else _ALIKE
-        return success.kind == kind.name and shared >= least
+        if old.sources and old.sources == new.sources:
+            # Verdicts and archives are about the sources, however much the rest of the spec was rewritten.
+            return shared >= _ALIKE_WITH_SAME_SOURCES or _has_more_than_quads(catalog, kind, orphan, folders)
+        return shared >= _ALIKE
     # Storage format 1 kept nothing of the spec, so any of the same kind counts that had more than can be built again.
+    is_new = not any(_files_of(catalog.storage, folder, spec.name) for folder in kind.folders)
+    return is_new and _has_more_than_quads(catalog, kind, orphan, folders)
+
+
+def _has_more_than_quads(catalog: "Catalog", kind: Kind, name: str, folders: list[str]) -> bool:
     if set(kind.folders).intersection(folders):
-        return not any(_files_of(catalog.storage, folder, spec.name) for folder in kind.folders)
-    version = catalog.dataset(orphan).current()
+        return True
+    version = catalog.dataset(name).current()
     return version.owner.kind == kind.name and bool(version.parts["attachments"].list.len().sum())
 
 
@@ -140,7 +153,8 @@ def rename(catalog: "Catalog", old: str, new: str) -> list[str]:
 
 def state_of(catalog: "Catalog", name: str) -> list[str]:
     """The folders that hold state of a spec. It is an error if none does."""
-    _require_spec_name(name)
+    if name != ONTOLOGIES:  # Their dataset can be damaged like any other.
+        _require_spec_name(name)
     folders = _folders_with_state(catalog.storage, name)
     if not folders and not catalog.storage.files(f"{RUNS_FOLDER}/{name}"):
         raise _no_state(catalog, name)
@@ -185,6 +199,11 @@ def _files_of(storage: Storage, folder: str, name: str) -> list[str]:
 
 def _folders_with_state(storage: Storage, name: str) -> list[str]:
     return [folder for folder in lasting_folders() if _files_of(storage, folder, name)]
+
+
+def is_being_renamed(storage: Storage, name: str) -> bool:
+    """Whether a rename from or to this name is under way, or was cut short."""
+    return any(name in names for names in _unfinished_renames(storage).items())
 
 
 def _unfinished_renames(storage: Storage) -> dict[str, str]:
