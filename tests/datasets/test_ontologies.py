@@ -1,7 +1,7 @@
 import pytest
 
 import quadflow
-from quadflow.errors import DataError
+from quadflow.errors import DataError, QuadflowError
 
 COPY = {"kind": "derive", "datasets": "ontologies", "query": "CONSTRUCT WHERE { ?s ?p ?o }"}
 
@@ -59,3 +59,23 @@ def test_an_ontology_in_a_syntax_that_cannot_be_read_is_not_passed_over(project)
     project.write("include/ontologies/o.ofn", "Prefix(:=<urn:x>)\nOntology(<urn:o> Declaration(Class(:A)))")
     with pytest.raises((DataError, quadflow.SpecError), match="o.ofn.*functional"):
         project.run()
+
+
+def test_a_file_in_another_syntax_is_refused_until_it_is_saved_as_rdf_too(project):
+    project.spec("data", **COPY)
+    project.write("include/ontologies/o.obo", "format-version: 1.2\n")
+    with pytest.raises(QuadflowError, match="OBO"):
+        project.run()
+    quads = state(project, 0)
+    assert project.build() == quads
+
+
+def test_their_damaged_dataset_can_be_dropped_as_the_message_says(project):
+    project.spec("data", **COPY)
+    quads = state(project, 0)
+    project.run()
+    project.dataset("ontologies").storage.clear("_state")
+    with pytest.raises(QuadflowError, match="quadflow drop ontologies"):
+        project.run()
+    quadflow.Project(project.root).drop("ontologies")
+    assert project.build() == quads

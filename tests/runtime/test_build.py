@@ -109,3 +109,21 @@ def test_a_project_in_a_folder_with_any_name(tmp_path, folder):
     assert project.dataset().current().scan().collect().height == 1
     assert [entry.number for entry in quadflow.Project(project.root).history("data")] == [1, 0]
     assert [path.name for path in tmp_path.iterdir()] == [folder]
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 50])
+@pytest.mark.parametrize("number", [0, 1])
+def test_a_damaged_commit_is_named_with_a_way_out(people, number, kept_bytes):
+    people.build(2)
+    people.build(3)
+    file = people.project.root / f".quadflow/datasets/data/_delta_log/{number:020d}.json"
+    file.write_bytes(file.read_bytes()[:kept_bytes])
+    with pytest.raises(
+        DamagedError, match=f"{file.name} is damaged.*{'delete it' if number else 'quadflow drop data'}"
+    ):
+        people.project.quads()
+    if number:
+        file.unlink()
+    else:
+        people.api.drop("data")
+    assert len(people.project.build()) == 3

@@ -85,13 +85,12 @@ class Dataset:
         """The versions that can still be read, newest first."""
         kept = {file.name for file in self.storage.files("_state")}
         # The log is read directly, because `DeltaTable.history` is silently empty in a folder with a name like "a #1".
-        commits = [match for file in self.storage.files("_delta_log") if (match := _COMMIT_FILE.fullmatch(file.name))]
-        for commit in sorted(commits, key=lambda match: match[1], reverse=True):
-            actions = map(json.loads, self.storage.get(commit[0]).splitlines())
+        for number in self._commit_numbers():
+            actions = self._actions(number)
             info: dict[str, Any] = next((action["commitInfo"] for action in actions if "commitInfo" in action), {})
             if _APPLICATION in info:
                 moment = datetime.fromtimestamp(info["timestamp"] / 1000, UTC)
-                entry = HistoryEntry(number=int(commit[1]), time=moment, **json.loads(info[_APPLICATION]))
+                entry = HistoryEntry(number=number, time=moment, **json.loads(info[_APPLICATION]))
                 if manifest_file(entry.token) in kept:
                     yield entry
 
@@ -176,6 +175,23 @@ class Dataset:
         draft = replace(current, run=f"release-{secrets.token_hex(4)}", restored=None)
         return self.advance(current.number, draft, "released")
 
+    def _commit_numbers(self) -> list[int]:
+        """The newest comes first."""
+        matches = (_COMMIT_FILE.fullmatch(file.name) for file in self.storage.files("_delta_log"))
+        return sorted((int(match[1]) for match in matches if match), reverse=True)
+
+    def _actions(self, number: int) -> list[dict[str, Any]]:
+        with suppress(ValueError):
+            if lines := self.storage.get(commit_file(number)).splitlines():
+                return list(map(json.loads, lines))
+        raise self._damaged_commit(number)
+
+    def _damaged_commit(self, number: int) -> DamagedError:
+        is_last = number > 0 and number == self._commit_numbers()[0]
+        fix = "delete it to go back one version" if is_last else f"start anew with `quadflow drop {self.name}`"
+        address = self.storage.address(commit_file(number))
+        return DamagedError(f"{address} is damaged. Put it back from a backup, or {fix}.")
+
     def _write(self, table: DeltaTable | None, version: Version, summary: str) -> None:
         now = int(time.time() * 1000)
         before = _paths(table) if table else set()
@@ -223,11 +239,17 @@ class Dataset:
         try:
             if number is not None and not self.storage.size(commit_file(number)):
                 return None
-            return DeltaTable(self._uri, version=number, storage_options=self.storage.options)
+            table = DeltaTable(self._uri, version=number, storage_options=self.storage.options)
         except TableNotFoundError:
             return None
         except (DeltaError, OSError) as error:
+            for commit in self._commit_numbers():
+                self._actions(commit)  # Names a damaged one, which no retry would get past.
             raise TransientError(f"Could not open the dataset {self.name!r}: {error}") from error
+        # A power cut can leave the last commit empty. Delta then gives the version before it under the new number.
+        if number is None and self.storage.size(commit_file(table.version())) == 0:
+            raise self._damaged_commit(table.version())
+        return table
 
     def _load(self, table: DeltaTable) -> Version:
         token = table.transaction_version(_APPLICATION)

@@ -19,7 +19,14 @@ _ENGINE = 1
 def ontology_files(project: Path) -> list[InputFile]:
     names = local_files(project, f"include/{ONTOLOGIES}/**")
     suffixes = {*RDF_FORMATS, SADL, *OTHER_OWL_SYNTAXES}
-    return [InputFile(name, project / name) for name in sorted(names) if suffix_of(name) in suffixes]
+    files = [InputFile(name, project / name) for name in sorted(names) if suffix_of(name) in suffixes]
+    # An ontology is often shipped in several syntaxes side by side.
+    in_rdf = {file.path.with_suffix("") for file in files if suffix_of(file.name) in RDF_FORMATS}
+    return [
+        file
+        for file in files
+        if not (suffix_of(file.name) in OTHER_OWL_SYNTAXES and file.path.with_suffix("") in in_rdf)
+    ]
 
 
 def fingerprint_of(files: list[InputFile]) -> str:
