@@ -25,7 +25,7 @@ def test_the_escapes_of_a_database_dump(project):
     assert mapped(project, "a.tsv", content, escapes="backslash") == expected
 
 
-@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("separator", ["\t", ",", ";", ", "])
 @pytest.mark.parametrize("last_row", ["4|Tap|d\n", '4|Tap 2"|d\n'])
 def test_two_stray_quotes_swallow_no_rows(project, separator, last_row):
     content = f'id|name|bin\n1|"Big valve|a\n2|Pump|b\n3|Hose 5"|c\n{last_row}'.replace("|", separator)
@@ -38,6 +38,11 @@ def test_two_stray_quotes_swallow_no_rows(project, separator, last_row):
 def test_an_address_of_several_lines_is_one_cell(project):
     content = 'id,name\na,"1 Main St\nSpringfield, IL"\n'
     assert mapped(project, "a.csv", content) == {'<a> <name> "1 Main St\\nSpringfield, IL"'}
+
+
+def test_a_file_whose_end_was_never_written(project):
+    with pytest.raises(DataError, match="ends in zero bytes"):
+        mapped(project, "a.csv", "id,name\na,Alder\nb,Bi" + "\0" * 100)
 
 
 def test_a_last_row_that_is_cut_short(project):

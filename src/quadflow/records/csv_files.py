@@ -55,7 +55,9 @@ def read_csv(file: InputFile, options: ReadOptions, wanted: Collection[str]) -> 
     lines = io.StringIO(head)
     for _ in islice(_reader(lines, separator, options), header.end):
         pass
-    frames = _frames(file.name, chain([lines.read()], chunks), separator, header, options)
+    header_line = head[: lines.tell()].rstrip("\n").rpartition("\n")[2]
+    is_spaced = header_line.count(f"{separator} ") == header_line.count(separator) > 0
+    frames = _frames(file.name, chain([lines.read()], chunks), separator, header, options, is_spaced=is_spaced)
     return tables(file.name, header, frames, options, separator)
 
 
@@ -71,6 +73,8 @@ def _whole_lines(file: InputFile) -> Iterator[str]:
         rest = text[end:]
         if len(rest) > LONGEST_ROW:
             raise DataError(f"{file.name} has a line of more than {LONGEST_ROW >> 20} MB, which is the limit.")
+    if rest.endswith("\0" * 4):  # What a download or a crash leaves of space that was reserved for the file.
+        raise DataError(f"{file.name} ends in zero bytes, so it was not written to its end. Copy it again.")
     if rest := rest + newlines.decode("", final=True):
         yield rest.removesuffix("\n") + "\n"
 
@@ -108,8 +112,9 @@ def _find_layout(file: str, head: str, options: ReadOptions, wanted: Collection[
 
 
 def _frames(
-    file: str, chunks: Iterator[str], separator: str, header: Header, options: ReadOptions
+    file: str, chunks: Iterator[str], separator: str, header: Header, options: ReadOptions, *, is_spaced: bool
 ) -> Iterator[pl.DataFrame]:
+    """`is_spaced` says that the header has a space after each separator."""
     width, number = len(header.names), header.end + 1
     mark = f"\\x{ord(separator):02X}"
     plain = rf'[^"\n{mark}]*'
@@ -135,22 +140,24 @@ def _frames(
         rows = pl.read_csv(text[:end].encode(), has_header=False, separator=separator, schema=schema)
         rows = rows.with_columns(number=pl.int_range(number, number + rows.height), cells=pl.lit(width, pl.Int64))
         if not is_harmless:
-            _refuse_swallowed_rows(file, rows, separator, options)
+            _refuse_swallowed_rows(file, rows, separator, options, is_spaced=is_spaced)
         yield rows
         number, text = number + rows.height, text[end:]
     for rows in frames_of(_any_rows(file, chain([text], chunks), separator, number, options), width, number):
-        _refuse_swallowed_rows(file, rows, separator, options)
+        _refuse_swallowed_rows(file, rows, separator, options, is_spaced=is_spaced)
         yield rows
 
 
-def _refuse_swallowed_rows(file: str, rows: pl.DataFrame, separator: str, options: ReadOptions) -> None:
+def _refuse_swallowed_rows(
+    file: str, rows: pl.DataFrame, separator: str, options: ReadOptions, *, is_spaced: bool
+) -> None:
     """Two stray quotes, as in `"Big valve` and `Hose 5"`, make one valid cell of all the rows between them."""
     columns = rows.select(pl.col(pl.String))
     if options.quotes is not None or columns.width < 2:
         return
     mark = f"\\x{ord(separator):02X}"
     # In prose a space follows a comma or semicolon; between cells it seldom does.
-    gap = rf"{mark}+[^ \n{mark}]" if separator in ",;" else mark
+    gap = rf"{mark}+[^ \n{mark}]" if separator in ",;" and not is_spaced else mark
     for position, cells in enumerate(columns):
         broken = cells.str.contains("\n", literal=True).arg_true()
         if broken.is_empty():
