@@ -2,7 +2,7 @@
 
 import pytest
 
-from quadflow.errors import ShrinkError
+from quadflow.errors import DataError, ShrinkError
 from quadflow.kinds.link.review import Review
 from support.links import compare, interlink, linked, notices, rdf_file, silk, triples
 from support.projects import EX
@@ -90,3 +90,16 @@ def test_links_that_verdicts_remove_are_meant(project, is_searched_again):
     Review(project.catalog, "links").record(f"{EX}l/0", f"{EX}r/0", "reject")
     project.write("l.nt", things(31 if is_searched_again else 30, "l"))
     assert run(project, {"file": "r.nt"}) == 0
+
+
+def test_values_that_only_stand_for_a_missing_one_link_nothing(project):
+    def links(file, content, **keys):
+        project.write(file, content)
+        sides = {side: {"file": file, "node": f"urn:{side}:{{id}}", **keys} for side in ("source", "target")}
+        project.spec("links", kind="link", **sides, rule={"metric": "equality", "path": "name"})
+        return [quad.split()[0] for quad in project.build("links")]
+
+    assert links("a.json", [{"id": 1, "name": " "}, {"id": 2, "name": "Oak"}]) == ["<urn:source:2>"]
+    with pytest.raises(DataError, match="row 2: 'name' has #N/A, a spreadsheet's error"):
+        links("a.csv", "id,name\n1,#N/A\n2,Oak\n")
+    assert links("a.csv", "id,name\n1,#N/A\n2,Oak\n", null_values=["#N/A"]) == ["<urn:source:2>"]

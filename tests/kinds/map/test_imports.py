@@ -431,3 +431,49 @@ def test_a_lookup_in_an_archive_finds_no_node_that_another_of_its_files_skips(pr
     edge = {"edge": "ex:likes", "from": "ex:{id}", "to": {"lookup": {"property": "ex:n", "field": "likes"}}}
     project.mapping(["all.zip"], THING, edge, on_error="skip-record")
     assert project.build() == {'<c> <n> "3"', '<e> <n> "5"', "<c> <likes> <c>", "<e> <likes> <c>"}
+
+
+def test_an_archived_import_that_was_cut_short_in_storage_is_not_mapped(project):
+    project.mapping(["*.csv"], {"node": "ex:{id}", "properties": {"ex:name": "name"}}, missing="keep")
+    file = project.write("a.csv", "id,name\n1,Birch\n")
+    project.run()
+    file.unlink()
+    (copy,) = (project.root / ".quadflow/datasets/data/_files").iterdir()
+    copy.write_text("id,name\n1,Bi")
+    project.mapping(["*.csv"], {"node": "ex:{id}", "properties": {"ex:label": "name"}}, missing="keep")
+    with pytest.raises(DataError, match="the stored copy of a.csv, is missing or damaged"):
+        project.run()
+
+
+def test_a_file_that_is_cut_off_inside_a_zip_archive_needs_confirming(project):
+    def pack(**rows):
+        with zipfile.ZipFile(project.root / "all.zip", "w") as archive:
+            for name, size in rows.items():
+                archive.writestr(f"{name}.csv", "id\n" + "".join(f"{name}{n}\n" for n in range(size)))
+
+    project.mapping(["all.zip"], {"node": "ex:{id}", "class": "ex:Tree"})
+    pack(a=100, b=30)
+    project.run()
+    pack(a=100, b=3)
+    with pytest.raises(ShrinkError, match="all.zip/b.csv has shrunk from 30 records to 3"):
+        project.run()
+    assert len(project.build(allow_shrink=True)) == 103
+
+
+def test_failed_formulas_in_an_export_do_not_become_one_node(project):
+    project.write("a.csv", "id,park\n1,#N/A\n2,#N/A\n3,#7\n")
+    row = {"node": "ex:{id}", "properties": {"ex:in": {"iri": "ex:park/{park}"}}}
+    project.mapping(["a.csv"], row)
+    with pytest.raises(DataError, match="row 2, column 'park': '#N/A' is a spreadsheet's error"):
+        project.run()
+    project.mapping(["a.csv"], row, null_values=["#N/A"])
+    assert project.build() == {"<3> <in> <park/%237>"}
+
+
+@pytest.mark.parametrize("content", ["id;kg;m\n1;1,250;1\n2;3,125;1\n3;2.5;1\n", "id|kg|m\n1|1,250|0,5\n2|2.5|1\n"])
+def test_a_stray_point_does_not_multiply_a_short_column_of_decimal_commas(project, content):
+    project.write("a.csv", content)
+    properties = {f"ex:{name}": {"field": name, "type": "xsd:decimal"} for name in ("kg", "m")}
+    project.mapping(["a.csv"], {"node": "ex:{id}", "properties": properties})
+    with pytest.raises(DataError, match="'1,250' could have a decimal mark or a thousands mark"):
+        project.run()

@@ -1,7 +1,7 @@
 """Making an import of a file, and getting at its content wherever that is."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,14 +81,15 @@ def _download_copy(item: Import, stored: str, context: Context[MapSpec], copy: P
             context.staging.download(stored, copy)
         return
     storage = context.build.dataset.storage
-    try:
+    with suppress(FileNotFoundError):
         storage.download(stored, copy)
-    except FileNotFoundError:
-        way_out = "full=true" if item.replica else f"forget={item.part!r}"
-        raise DataError(
-            f"{storage.address(stored)}, the stored copy of {item.part}, is missing. "
-            f"Put it back from a backup, or do without it by `--set {way_out}`."
-        ) from None
+        if copy.stat().st_size == item.size:
+            return
+    way_out = "full=true" if item.replica else f"forget={item.part!r}"
+    raise DataError(
+        f"{storage.address(stored)}, the stored copy of {item.part}, is missing or damaged. "
+        f"Put it back from a backup, or do without it by `--set {way_out}`."
+    )
 
 
 def _download_original(item: Import, source: CompiledSource, context: Context[MapSpec], copy: Path) -> None:

@@ -52,6 +52,7 @@ class PartDetails(msgspec.Struct, omit_defaults=True):
 
     input: Import = msgspec.field(name="import")
     records: int = 0
+    members: dict[str, int] = {}  # The records of each file, if it is a zip archive.
     # A fingerprint of how it was asked for and read. Counts of records compare only while that stays the same.
     reading: str | None = None
     presence: dict[str, int] = {}  # The `Presence` of each field that must occur in some import.

@@ -194,6 +194,8 @@ def _part(importer: Importer, task: _Task, reports: Reports) -> Part:
         if report.lacking:
             context.progress.note(f"{member or item.file} lacks {listing(report.lacking)}, read as empty.")
         details.records += report.records
+        if member:
+            details.members[member] = report.records
         details.field_names = sorted({*details.field_names, *report.field_names})[:_MOST_FIELD_NAMES]
         for path, presence in report.presence.items():
             details.presence[path] = max(int(presence), details.presence.get(path, 0))
@@ -264,12 +266,17 @@ def _guard_imports(
     """One file that is cut off may be too small a share of the dataset to show in its size."""
     for part, now in rebuilt.items():
         then = before.get(part)
-        if then and not now.input.replica:
-            is_fetched = not compiled.sources[now.input.source].spec.file
+        if then is None or now.input.replica:
+            continue
+        is_fetched = not compiled.sources[now.input.source].spec.file
+        counts = {part: (then.records, now.records)}
+        for member in sorted(then.members.keys() & now.members.keys()):
+            counts[f"{part}/{member}"] = then.members[member], now.members[member]
+        for name, (records_before, records) in counts.items():
             context.guard.check(
-                part,
-                then.records,
-                now.records,
+                name,
+                records_before,
+                records,
                 "records",
                 guarded_from=0 if is_fetched else GUARDED_RECORDS,
                 is_same_source=then.reading in (None, now.reading),

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from quadflow.core.columns import where
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.linking.entities import Entities
 from quadflow.linking.model import Hop, LocalFileSource, ValuePath
 from quadflow.linking.readers.paths import NodeTemplate
-from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded
+from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded, is_spreadsheet_error
 from quadflow.rdf.spelling import percent_encode
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.batch import Batch, Presence, composed, refuse_error_cells
@@ -82,6 +83,12 @@ class TableReader:
         cells = batch.cells(None, [path := field_path(name)])
         refuse_error_cells(self._source.name, batch, cells, self._source.options.null_values)
         values = cells.text[path].replace(["", *self._source.options.null_values], None)
+        values = where(values.str.contains(r"\S"), values)
+        if len(rows := is_spreadsheet_error(values).arg_true()):  # CSV does not mark them, and all would be equal.
+            raise DataError(
+                f"{self._source.name}, {batch.unit} {batch.numbers[cells.item[rows[0]]]}: {name!r} has "
+                f"{values[rows[0]]}, a spreadsheet's error. Mend the cell, or list it under `null_values`."
+            )
         is_number = cells.type[path].eq_missing("number") if path in cells.type else False
         return pl.DataFrame({"item": cells.item, "v": values}).with_columns(is_number=is_number)
 
@@ -102,7 +109,7 @@ class TableReader:
         keys = self._cells(batch, name)["v"]
         if len(keys) != len(batch):
             raise DataError(f"{self._source.name}: {name!r} has several values, so it cannot name an entity.")
-        is_empty = keys.str.strip_chars().fill_null("") == ""
+        is_empty = keys.is_null()
         row = (is_empty | is_rounded(keys)).arg_true().first()
         if isinstance(row, int):
             reason = "is empty, so it has no IRI" if is_empty[row] else ROUNDED_IDENTIFIER

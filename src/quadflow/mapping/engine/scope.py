@@ -9,7 +9,7 @@ import polars as pl
 from quadflow.core.columns import repeated
 from quadflow.mapping import functions
 from quadflow.mapping.model import Field
-from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, is_rounded
+from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, SPREADSHEET_ERROR, is_rounded, is_spreadsheet_error
 from quadflow.rdf.literals.conventions import Cause, Conventions, TypedColumn, reason_where
 from quadflow.records.batch import Batch
 from quadflow.records.paths import FACTS, FILE, KEY, FieldPath
@@ -77,11 +77,11 @@ class RuleScope:
 
     def identifying(self, items: pl.Series, name: str, texts: pl.Series) -> pl.Series:
         """Texts that are to identify nodes, without those that would give different things one node."""
-        rounded = is_rounded(texts)
-        if not rounded.any():
-            return texts
-        self.reject(items, name, texts, reason_where(rounded, ROUNDED_IDENTIFIER))
-        return texts.set(rounded, None)
+        for is_unfit, reason in (is_rounded, ROUNDED_IDENTIFIER), (is_spreadsheet_error, SPREADSHEET_ERROR):
+            if (unfit := is_unfit(texts)).any():
+                self.reject(items, name, texts, reason_where(unfit, reason))
+                texts = texts.set(unfit, None)
+        return texts
 
     def typed_column(self, rows: pl.DataFrame, column: str, name: str, datatype: str) -> TypedColumn:
         """A column of `values`, with all that is known of how its numbers and dates are written."""

@@ -9,6 +9,7 @@ ROUNDED_IDENTIFIER = (
     "is a long number that has lost its last digits, as in a spreadsheet, so it cannot identify a node. "
     "Export that column again as text"
 )
+SPREADSHEET_ERROR = "is a spreadsheet's error, so it cannot identify a node. Mend it, or list it under `null_values`"
 
 # A year that stands alone has four digits: 45376 is far more often a spreadsheet's day number.
 _MOMENT = (
@@ -17,6 +18,7 @@ _MOMENT = (
     r"(?<zone>Z|[+-][0-9]{2}:[0-9]{2})?\z"
 )
 _SCIENTIFIC = r"\s*-?[1-9](?:[.,][0-9]+)?[eE]\+[0-9]{2,3}\s*"
+_ERRORS = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"]
 _LAST_YEAR = 262_000  # Polars' calendar ends soon after.
 
 
@@ -42,6 +44,12 @@ def is_rounded(texts: pl.Series) -> pl.Series:
     scientific = texts.filter(matches(texts, _SCIENTIFIC))
     rounded = [text for text in scientific.unique() if numbers.has_lost_digits(text.replace(",", "."))]
     return texts.is_in(rounded).fill_null(False)
+
+
+def is_spreadsheet_error(texts: pl.Series) -> pl.Series:
+    """Whether each text is what a failed formula leaves in an export, such as `#N/A`. Never null."""
+    has_hash = texts.str.starts_with("#").fill_null(False)
+    return texts.is_in(_ERRORS).fill_null(False) if has_hash.any() else has_hash
 
 
 def moment_fields(texts: pl.Series) -> pl.DataFrame:

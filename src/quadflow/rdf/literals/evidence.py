@@ -113,7 +113,15 @@ class Evidence:
         """The decimal mark of a number such as 1,234, which has to be respelled either way."""
         tally = self._numbers.get(column, WitnessTally())
         if tally.conventions:
-            return _decision(tally, "column", tally.witnesses.total(), tally.ambiguous)
+            decision = _decision(tally, "column", tally.witnesses.total(), tally.ambiguous)
+            # Where decimal commas are at home, a stray 2.5 is likelier than a comma between thousands.
+            is_clear = tally.count(".") > tally.ambiguous or tally.witnesses[Witness(".", "grouped")]
+            if decision.convention == "." and not is_clear:
+                if "," in self._all_numbers.conventions:
+                    return Decision(None, f"its file also has {self._all_numbers.examples[',']!r}")
+                if sign := self._sign_of_decimal_commas(separator):
+                    return Decision(None, sign)
+            return decision
         if self._all_numbers.conventions == {"."} and (sign := self._sign_of_decimal_commas(separator)):
             return Decision(None, sign)
         return _decision(self._all_numbers, "file", self._all_numbers.witnesses.total(), tally.ambiguous)
