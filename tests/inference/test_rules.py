@@ -235,8 +235,10 @@ OUTSIDE = [
 def test_axioms_outside_the_profile_are_listed():
     with reasoning(INSIDE + "".join(f"{axiom} ." for axiom in OUTSIDE), "owl-rl") as result:
         assert result.outside == sorted(OUTSIDE)
-    with reasoning(":A rdfs:subClassOf :B ; owl:disjointWith :C ; a owl:Class .", "rdfs") as result:
-        assert result.outside == [":A owl:disjointWith :C"]
+    with reasoning(
+        ":A rdfs:subClassOf :B ; owl:disjointWith :C ; a owl:Class . owl:Thing rdfs:subClassOf :B .", "rdfs"
+    ) as result:
+        assert result.outside == [":A owl:disjointWith :C", "owl:Thing rdfs:subClassOf :B"]
 
 
 def test_lists_and_class_expressions_that_loop_are_listed_and_do_no_harm():

@@ -8,8 +8,9 @@ from quadflow.inference.vocabulary import (
     CONSTRUCTORS,
     ON_PROPERTY,
     OWL_AXIOMS,
+    SUBCLASS,
     SWRL_RULE,
-    THING,
+    UNIVERSAL_CLASSES,
     WITH_LISTS,
     owl,
 )
@@ -25,6 +26,8 @@ def outside_rdfs(ontology: Ontology) -> list[Statement]:
             return not is_blank(axiom.subject)
         if axiom.predicate in (RDF_TYPE, *OWL_AXIOMS, owl("sourceIndividual")):
             return True
+        if axiom.predicate == SUBCLASS and axiom.subject in UNIVERSAL_CLASSES:
+            return axiom.object not in UNIVERSAL_CLASSES
         is_rdfs = shorten(axiom.predicate[1:-1]).startswith("rdfs:")
         return is_rdfs and any(is_blank(end) and ontology.about(end, *CONSTRUCTORS) for end in axiom)
 
@@ -51,7 +54,7 @@ class _Grammar:
             return False
         match shorten(predicate[1:-1]):
             case "rdfs:subClassOf":
-                return value == THING or (self._is_subclass(subject) and self._is_superclass(value))
+                return value in UNIVERSAL_CLASSES or (self._is_subclass(subject) and self._is_superclass(value))
             case "owl:equivalentClass":
                 return all(self._is_subclass(end) and self._is_superclass(end) for end in (subject, value))
             case "owl:disjointWith":
@@ -61,13 +64,13 @@ class _Grammar:
             case "rdfs:domain" | "rdfs:range":
                 return self._is_superclass(value)
             case "owl:hasKey":
-                return subject == THING or self._is_subclass(subject)
+                return subject in UNIVERSAL_CLASSES or self._is_subclass(subject)
             case "rdf:type":
                 return value not in (owl("ReflexiveProperty"), SWRL_RULE) and self._is_superclass(value)
         return predicate != owl("disjointUnionOf")
 
     def _is_subclass(self, cls: Term, within: tuple[Term, ...] = ()) -> bool:
-        if cls == THING or cls in within or len(within) > _DEEPEST_EXPRESSION:
+        if cls in UNIVERSAL_CLASSES or cls in within or len(within) > _DEEPEST_EXPRESSION:
             return False
         return all(self._is_recognised(part, (*within, cls)) for part in self._parts(cls))
 
@@ -110,7 +113,7 @@ class _Grammar:
         return False
 
     def _are_counted(self, classes: Iterable[Term], within: tuple[Term, ...]) -> bool:
-        return all(cls == THING or self._is_subclass(cls, within) for cls in classes)
+        return all(cls in UNIVERSAL_CLASSES or self._is_subclass(cls, within) for cls in classes)
 
     def _has_property(self, part: Statement) -> bool:
         return bool(self._ontology.about(part.subject, ON_PROPERTY))
