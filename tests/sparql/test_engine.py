@@ -40,6 +40,12 @@ def test_known_values_narrow_the_scans():
     assert largest_step("SELECT ?k { ?b :kind ?k . ?a :next ?b FILTER(?a = :7) }", quads) == ([(":2",)], 1)
 
 
+def test_a_long_list_of_known_values_narrows_too(monkeypatch):
+    monkeypatch.setattr(statements, "_FEW_TERMS", 2)
+    quads = many(50, next=number + 1, kind=number % 10)
+    assert largest_step("SELECT ?b { ?a :kind :0 ; :next ?b }", quads) == ([(f":{n}",) for n in (1, 11, 21, 31, 41)], 5)
+
+
 def test_a_skewed_key_is_joined_last():
     quads = many(4000, product=number % 2, customer=number // 2, friend=number + 1)
     pattern = "?a :product ?p . ?b :product ?p . ?a :customer ?c . ?b :customer ?f . ?c :friend ?f"

@@ -43,7 +43,8 @@ class _Groups:
 
     @cached_property
     def sizes(self) -> pl.Series:
-        return self.reduce(self.numbers, pl.len()).fill_null(0)
+        numbers, counts = self.numbers.alias("group").value_counts()
+        return scattered(self.count, numbers, counts).fill_null(0)
 
 
 def grouped(

@@ -3,12 +3,16 @@
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import polars as pl
 
 from quadflow.sparql.engine.sources import Source, read
 from quadflow.sparql.keys import distinct
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _ROW_BYTES = 32  # Four ids in its file's rows, and four in a table.
 _TERM_BYTES = 48  # Beside its text, in the dictionary.
@@ -57,10 +61,28 @@ class _View:
 
 
 @dataclass
-class _Table:
+class PredicateTable:
+    """The distinct statements of a `_View`."""
+
     data_ids: list[str]
     pieces: list[_Piece]
     rows: pl.DataFrame
+    dictionary: pl.Categories
+
+    def around(self, subject: str) -> pl.DataFrame:
+        """Rows among which are all of one subject's. Ids are given out as subjects appear, so mostly they ascend."""
+        if subject not in self.dictionary:
+            return self.rows.slice(0, 0)
+        if (subjects := self._ascending_subjects) is None:
+            return self.rows
+        wanted = subjects.dtype.type(self.dictionary[subject])
+        start, end = (int(subjects.searchsorted(wanted, side)) for side in ("left", "right"))
+        return self.rows.slice(start, end - start)
+
+    @cached_property
+    def _ascending_subjects(self) -> "NDArray[Any] | None":
+        subjects = self.rows["s"].to_physical()
+        return subjects.to_numpy() if subjects.is_sorted() else None
 
 
 class Cache:
@@ -81,13 +103,13 @@ class Cache:
         self._ids = pl.Categorical(pl.Categories.random())  # The dictionary lasts as long as any column uses it.
         self._terms = self._size = 0
         self._pieces: dict[_Piece, pl.DataFrame] = {}
-        self._tables: dict[_View, _Table] = {}
+        self._tables: dict[_View, PredicateTable] = {}
         self._counts: dict[str, Mapping[str, int]] = {}
         self._first_readers: dict[_Piece, object] = {}
 
     def tables(
         self, sources: Sequence[FileSource], predicates: Sequence[str], has_graphs: bool, reader: object
-    ) -> list[pl.DataFrame] | None:
+    ) -> list[PredicateTable] | None:
         """The distinct statements of each predicate, or None if this query, the `reader`, should scan the files."""
         datasets, data_ids = tuple(source.name for source in sources), [source.data_id for source in sources]
         views = [_View(datasets, predicate, has_graphs) for predicate in predicates]
@@ -102,7 +124,7 @@ class Cache:
                     by_predicate.setdefault(piece.predicate, []).append(piece)
                 for view in stale:
                     self._refresh(view, data_ids, by_predicate[view.predicate])
-            return [self._tables[view].rows for view in views]
+            return [self._tables[view] for view in views]
 
     def _take_in(self, sources: Sequence[FileSource], pieces: dict[_Piece, int], reader: object) -> bool:
         missing = {piece: rows for piece, rows in pieces.items() if piece not in self._pieces}
@@ -141,7 +163,7 @@ class Cache:
             return
         rows = pl.concat([self._pieces[piece] for piece in pieces], rechunk=True)
         rows = rows.drop_nulls("g") if view.has_graphs else rows.drop("g")
-        self._tables[view] = _Table(data_ids, pieces, distinct(rows))
+        self._tables[view] = PredicateTable(data_ids, pieces, distinct(rows), self._ids.categories)
 
     def _pieces_of(self, sources: Sequence[FileSource], predicates: Collection[str]) -> dict[_Piece, int]:
         return {

@@ -14,9 +14,9 @@ from quadflow.sparql.engine.sources import Source, read
 from quadflow.sparql.keys import distinct
 from quadflow.sparql.limits import Memory
 
-_BATCH_ROWS = 1_000_000
+_BATCH_ROWS = 200_000
 _READ_BYTES_PER_ROW = 150
-_FEW_TERMS = 10_000
+_FEW_TERMS = 1_000  # A scan gets no longer list to look for, as Polars would index it anew for each row group.
 
 
 def one(term: Term) -> pl.Series:
@@ -106,9 +106,12 @@ class Statements:
         tables = self._cache.tables(sources, predicates, has_graphs, self._reader) if self._cache else None
         if tables is None:
             return None
-        rows = pl.concat(tables)
-        for position, terms in sorted(allowed.items(), key=lambda item: len(item[1])):
-            rows = rows.filter(is_among(rows[position], terms))
+        if "s" in allowed and len(allowed["s"]) == 1:
+            subject = as_terms(allowed["s"])[0]
+            rows = pl.concat(table.around(subject) for table in tables)
+        else:
+            rows = pl.concat(table.rows for table in tables)
+        rows = _among(rows, allowed)
         return rows if rows.columns == columns else distinct(rows.select(columns))
 
     def _from_files(
@@ -121,18 +124,29 @@ class Statements:
     ) -> pl.DataFrame:
         holders = [source for source in self._sources if any(name in source.predicates for name in predicates)]
         scan = pl.concat([source.scan(predicates).select("g", "s", "p", "o") for source in holders])
-        for position, terms in allowed.items():
-            texts, column = as_terms(terms.unique()), pl.col(position)
+        long_lists = {position: terms for position, terms in allowed.items() if len(terms) > _FEW_TERMS}
+        for position in allowed.keys() - long_lists.keys():
+            texts, column = as_terms(allowed[position]).unique(), pl.col(position)
             scan = scan.filter(column == texts[0] if len(texts) == 1 else column.is_in(texts.implode()))
         if "g" in columns:
             scan = scan.drop_nulls("g")
+        wanted = [name for name in columns if name != "p" or len(predicates) > 1]
+        scan = scan.select(list(dict.fromkeys([*wanted, *long_lists])))
+
+        def rows_of(rows: pl.LazyFrame) -> pl.DataFrame:
+            return distinct(_among(read(rows), long_lists).select(wanted))
+
         if len(predicates) > 1:
-            rows = distinct(read(scan.select(columns)))
-            return rows.sort(pl.col("p").cast(pl.Enum(predicates)), maintain_order=True)
-        scan = scan.select(name for name in columns if name != "p")
-        if limit is None or (rows := distinct(read(scan.head(2 * limit)))).height < limit:
+            return rows_of(scan).sort(pl.col("p").cast(pl.Enum(predicates)), maintain_order=True)
+        if limit is None or (rows := rows_of(scan.head(2 * limit))).height < limit:
             if not is_lookup:
                 size = self.counts[predicates[0]]
                 self._memory.reserve(size * _READ_BYTES_PER_ROW, f"{size:,} statements of {predicates[0]}")
-            rows = distinct(read(scan))
+            rows = rows_of(scan)
         return rows.with_columns(p=repeated(predicates[0], rows.height)).select(columns)
+
+
+def _among(rows: pl.DataFrame, allowed: Mapping[str, pl.Series]) -> pl.DataFrame:
+    for position, terms in sorted(allowed.items(), key=lambda item: len(item[1])):
+        rows = rows.filter(is_among(rows[position], terms))
+    return rows

@@ -21,6 +21,7 @@ NUMBER_TYPES = (*EXACT_TYPES, "float", "double")
 DATE_TIME_TYPES = ("dateTime", "dateTimeStamp")
 DATED_TYPES = (*DATE_TIME_TYPES, "date")
 MOST_PLACES = 18
+_SAMPLE_ROWS = 10_000
 _LARGEST_INTEGER = 10**27  # Billions of these add up within 128 bits.
 _NATIVE_TYPES = {
     pl.Int128: "integer",
@@ -61,7 +62,8 @@ class Column:
         """A column of solutions, which may hold a cache's ids."""
         if not has_ids(data):
             return Column(data)
-        if data.to_physical().n_unique() > len(data) // 2:
+        start = data.head(_SAMPLE_ROWS).to_physical()
+        if start.n_unique() > 0.99 * len(start):  # Hardly any repeat, so nothing is saved by computing each once.
             return Column(data.cast(pl.String))
         numbering = numbered(data.to_frame())
         return Column(data.gather(numbering.firsts).cast(pl.String)).gather(numbering.numbers)
@@ -145,8 +147,11 @@ class Column:
         """What stands between a literal's quotes, with its escapes."""
         if self._native_type:
             return _canonical_texts(self.data)
-        suffix = f'"{self._shared_suffix}' if self._shared_suffix is not None else pl.lit('"' + self.suffix)
-        return pl.select(pl.lit(self.data).str.strip_prefix('"').str.strip_suffix(suffix)).to_series()
+        if self._shared_suffix is not None:  # Slices share the terms' memory, where stripping would copy it.
+            return self.data.str.slice(1).str.head(-len(self._shared_suffix) - 1)
+        return pl.select(
+            pl.lit(self.data).str.strip_prefix('"').str.strip_suffix('"' + pl.lit(self.suffix))
+        ).to_series()
 
     # Text
 
@@ -244,7 +249,8 @@ class Column:
     def moments(self) -> pl.Series:
         """The texts of well-formed dates and dateTimes with a year of four digits, except for 24:00:00."""
         texts = self._well_formed(DATED_TYPES)
-        return where(~texts.str.contains(r"\A(?:-|[0-9]{5}|.{10}T24)"), texts)
+        is_rare = texts.str.contains(r"\A(?:-|[0-9]{5}|[ -~]{10}T24)")
+        return where(~is_rare, texts) if is_rare.any() else texts
 
     @view
     def zones(self) -> pl.Series:
