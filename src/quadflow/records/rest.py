@@ -274,6 +274,8 @@ class RestSource:
             advice = f". Add `pages: {{style: cursor, next: {_as_yaml(envelope.cursor)}}}`"
         elif sign := envelope.flag or envelope.shortfall(sys.maxsize if records is None else records, 1):
             advice = f": {sign}. Add `pages: page`, `pages: offset` or a cursor"
+        elif envelope.bookmark:
+            advice = f". Add `pages: {{style: cursor, next: {_as_yaml(envelope.bookmark)}, parameter: NAME}}`"
         else:
             return
         raise DataError(f"{self._name} has more pages{advice} to the source, or `pages: none`.")

@@ -18,17 +18,20 @@ _OBJECT = msgspec.json.Decoder(dict[str, Raw])
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _LINK = re.compile(rf'<([^>]*)>((?:{_QUOTED}|[^,"])*)')
 _LINK_PARAMETER = re.compile(rf";\s*([^\s;=]+)\s*(?:=\s*({_QUOTED}|[^;]*))?")
+_RANGE = re.compile(r"[0-9]+-([0-9]+)/([0-9]+)")
 
 # These match names in lower case and without punctuation, so that `has_more` and `hasMore` are one.
-_CURSOR = re.compile(r"next|continu|resumption")
+_CURSOR = re.compile(r"next(?![_-]?(?:update|refresh|release|run))|continu(?!ous)|resumption")
+_BOOKMARK = re.compile(r"cursor|offset|marker|bookmark|scrollid|lastevaluatedkey.*")
 _NEXT = re.compile(r"next(?:page)?(?:cursor|token|link|url|offset)?|(?:ms)?continuation(?:token)?")
 _MORE = re.compile(
     r"has(?:more|next).*|more(?:results|records|items|pages|data)?.{0,9}|(?:is)?truncated|exceededtransferlimit"
+    r"|incompleteresults"
 )
 _LAST = re.compile(r"(?:is)?last(?:page)?|done")
 _THINGS = "(?:count|results|records|items|elements|entries|rows|size|hits)"
 _TOTAL = re.compile(rf"total{_THINGS}(?:count)?|{_THINGS}total|odatacount|numfound|numbermatched|nbhits")
-_PAGES = re.compile(r"(?:total|num|nb|numberof)?pages|pagecount")
+_PAGES = re.compile(r"(?:total|num|nb|numberof)?pages|pagecount|(?:last|max)page")
 
 
 def next_link(header: str) -> str | None:
@@ -57,6 +60,7 @@ class Envelope:
 
     def __init__(self, headers: Mapping[str, str], document: Raw | None, records: str | None) -> None:
         self._link_header = headers.get("Link", "")
+        self._range = headers.get("Content-Range", "")
         self._records = (records or "").removeprefix("$").strip(".*[]")
         self._body = [] if document is None else list(self._members(document, "", 0))
         self._headers = [Sign(name, value) for name, value in headers.items() if name.lower().startswith("x-")]
@@ -73,8 +77,21 @@ class Envelope:
         return next((sign.place for sign in cursors if _CURSOR.search(sign.place.lower())), None)
 
     @property
+    def bookmark(self) -> str | None:
+        """The path of a text that may be a cursor, in an answer with nothing else that would tell its end."""
+        names = [_plain_name(sign.place) for sign in self._body]
+        if any(pattern.fullmatch(name) for name in names for pattern in (_NEXT, _MORE, _LAST, _TOTAL)):
+            return None
+        texts = (sign for sign in self._body if isinstance(sign.value, str) and sign.value.strip("+-:0123456789"))
+        return next(
+            (sign.place for sign in texts if _BOOKMARK.fullmatch(re.sub("[^a-z]", "", sign.place.lower()))), None
+        )
+
+    @property
     def flag(self) -> Sign | None:
         """A value that says outright that more pages follow."""
+        if (stated := _RANGE.search(self._range)) and int(stated[1]) + 1 < int(stated[2]):
+            return Sign("Content-Range", self._range)
         for sign in [*self._body, *self._headers]:
             name = _plain_name(sign.place)
             if sign.value in (True, "true") and _MORE.fullmatch(name):
@@ -86,7 +103,7 @@ class Envelope:
     def shortfall(self, records: int, pages: int) -> Sign | None:
         """A count that is greater than what has arrived."""
         for sign in [*self._body, *self._headers]:
-            name = _plain_name(sign.place)
+            name = _plain_name(sign.place.removesuffix(".value"))
             if not str(sign.value).isdecimal() or (self._is_a_thing and sign.place in ("total", "count", "pages")):
                 continue
             if (name in ("total", "count") or _TOTAL.fullmatch(name)) and int(sign.value) > records:

@@ -213,6 +213,12 @@ def test_relative_links_in_an_answer_are_followed(project, http, envelope, pages
         ({}, {"total": 7}),
         ({}, {"meta": {"totalCount": "7"}}),
         ({}, {"total_pages": 3}),
+        ({}, {"current_page": 1, "last_page": 3}),
+        ({}, {"hits": {"total": {"value": 7}}}),
+        ({}, {"offset": "itr1/rec3"}),
+        ({}, {"cursor": "abc"}),
+        ({}, {"LastEvaluatedKey": {"id": {"S": "c"}}}),
+        ({"Content-Range": "0-2/7"}, {}),
         ({"X-Next-Page": "2"}, {}),
         ({"X-Total-Count": "7"}, {}),
     ],
@@ -229,6 +235,8 @@ def test_a_sign_of_more_pages_stops_a_source_without_pages(project, http, header
     [
         {"has_more": False, "next": None, "total": 7, "total_pages": 1, "links": [{"rel": "self", "href": "?"}]},
         {"id": "an order", "total": 990, "done": False},
+        {"next_update": "2030-01-01", "continuous": "yes", "offset": "+01:00", "last_page": 1},
+        {"cursor": "abc", "has_more": False},
         {"meta": {"hasNextPage": False, "next_page": 0}},
     ],
 )
