@@ -7,6 +7,7 @@ so that a changed record rewrites, and remaps, only its own.
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -21,7 +22,7 @@ from quadflow.core.hashing import fingerprint, stable_hash
 from quadflow.core.messages import excerpt
 from quadflow.core.scratch import scratch_folder
 from quadflow.core.storage import Storage
-from quadflow.errors import DataError
+from quadflow.errors import DamagedError, DataError
 from quadflow.records.paths import FieldPath
 from quadflow.records.watermarks import Key, Position, RecentKeys, Watermark, position_of
 
@@ -281,7 +282,9 @@ class _Update:
         segments = self._replica.segments
         name = segments[piece].index
         if name and self._is_indexed:
-            return _located(self._replicator.storage.get_frame(name), piece, age=0)
+            with _reading(self._replicator.storage, name):
+                index = self._replicator.storage.get_frame(name)
+            return _located(index, piece, age=0)
         # A segment without an index is a whole fetch of storage format 1, and later ones may hold newer versions.
         return _located(self._index(self._records(piece), None), piece, age=0 if name else len(segments) - piece)
 
@@ -300,7 +303,8 @@ class _Update:
         if piece >= len(self._replica.segments):
             return pl.read_ipc((self._scratch / str(piece)).read_bytes()).to_series()
         segment = self._replica.segments[piece]
-        records = msgspec.json.decode(self._replicator.storage.get(segment.file), type=list[Raw])
+        with _reading(self._replicator.storage, segment.file):
+            records = msgspec.json.decode(self._replicator.storage.get(segment.file), type=list[Raw])
         texts = map(bytes, records) if segment.index else map(compact, records)
         return pl.Series(list(texts), dtype=pl.Binary).cast(pl.String)
 
@@ -315,6 +319,17 @@ class _Update:
         storage.put(name, path)
         storage.put_frame(f"{name}.index", rows.select("digest", "hash", *self._id_columns))
         return Segment(number, name, digest_of(path), path.stat().st_size, f"{name}.index")
+
+
+@contextmanager
+def _reading(storage: Storage, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, DamagedError, msgspec.DecodeError) as error:
+        raise DamagedError(
+            f"{storage.address(name)}, which holds records fetched earlier, is missing or damaged. "
+            "Put it back from a backup, or fetch them afresh by `--set full=true`."
+        ) from error
 
 
 def compact(record: Raw | bytes | str) -> bytes:

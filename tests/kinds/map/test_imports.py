@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from quadflow.errors import DataError, QuadflowError, ShrinkError, SpecError
+from quadflow.errors import DamagedError, DataError, QuadflowError, ShrinkError, SpecError
 from quadflow.kinds.map import importer
 from quadflow.kinds.map.uploads import Uploads
 from quadflow.runtime.ownership import rename
@@ -477,3 +477,26 @@ def test_a_stray_point_does_not_multiply_a_short_column_of_decimal_commas(projec
     project.mapping(["a.csv"], {"node": "ex:{id}", "properties": properties})
     with pytest.raises(DataError, match="'1,250' could have a decimal mark or a thousands mark"):
         project.run()
+
+
+def test_an_upload_that_was_cut_short_in_storage_is_not_mapped(project):
+    project.mapping(["*.csv"], {"node": "ex:{id}", "properties": {"ex:name": "name"}})
+    Uploads(project.catalog.storage, "data").put("a.csv", io.BytesIO(b"id,name\n1,Birch\n"))
+    (copy,) = (project.root / ".quadflow/uploads/data").iterdir()
+    copy.write_text("id,name\n1,Bi")
+    with pytest.raises(DamagedError, match="upload a.csv is damaged"):
+        project.run()
+
+
+@pytest.mark.parametrize("suffix", ["", ".index"])
+def test_a_damaged_copy_of_an_incremental_source_is_named_and_fetched_afresh(project, http, suffix):
+    source = {"url": f"{http.url}/a.json", "incremental": {"key": "n", "id": "id", "parameter": "since"}}
+    project.mapping([source], {"node": "ex:{id}", "class": "ex:Tree"})
+    http.routes["/a.json"] = lambda _: [{"id": 1, "n": 1}]
+    project.run()
+    (copy,) = (file for file in (project.root / ".quadflow/datasets/data/_files").iterdir() if file.suffix == suffix)
+    copy.write_text("")
+    http.routes["/a.json"] = lambda _: [{"id": 1, "n": 1}, {"id": 2, "n": 2}]
+    with pytest.raises(DamagedError, match=f"{copy.name}.*full=true"):
+        project.run()
+    assert len(project.build(full=True)) == 2

@@ -8,7 +8,7 @@ from typing import IO
 
 from quadflow.core.messages import excerpt
 from quadflow.core.storage import Storage
-from quadflow.errors import UsageError
+from quadflow.errors import DamagedError, UsageError
 
 _LONGEST_NAME = 90
 
@@ -48,6 +48,9 @@ class Uploads:
     def download(self, name: str, digest: str, target: Path) -> None:
         """Raises `FileNotFoundError` if it has been replaced or removed."""
         self._storage.download(_key(name, digest), target)
+        with target.open("rb") as content:
+            if hashlib.file_digest(content, "sha256").hexdigest() != digest:
+                raise DamagedError(f"The stored upload {name} is damaged. Upload it again, or remove it.")
 
     def remove(self, name: str, but: str | None = None) -> None:
         keys = (file.name for file in self._storage.files() if file.name.startswith(_key(name, "")))
