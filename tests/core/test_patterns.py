@@ -46,7 +46,8 @@ def root(tmp_path):
         ("d/**.csv", ["d/a.csv", "d/e/a.csv"]),
         ("**/e/[!a].*", ["d/e/b.txt"]),
         ("x[1].csv", ["x[1].csv"]),
-        ("b.*", ["B.CSV"]),
+        ("B.*", ["B.CSV"]),
+        ("b*.csv", []),
     ],
 )
 def test_a_pattern_names_its_files(root, pattern, names):
@@ -59,7 +60,9 @@ def test_the_disk_a_listing_and_polars_agree(root):
     for _ in range(500):
         pattern = "".join(chance.choices(pieces, k=chance.randrange(1, 5))) + chance.choice(["*", "v"])
         listed = [name for name in visible if fits(name, pattern)]
-        by_polars = pl.Series(visible).filter(pl.Series(visible).str.contains(rf"\A{translated(pattern)}\z"))
+        by_polars = pl.Series(visible).filter(
+            pl.Series(visible).str.contains(rf"\A{translated(pattern, any_case=False)}\z")
+        )
         assert sorted(local_files(root, pattern)) == sorted(listed) == sorted(by_polars), pattern
 
 

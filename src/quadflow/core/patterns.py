@@ -1,7 +1,8 @@
 """Patterns of paths, such as `data/**/*.{csv,json}`, and the files that they name.
 
 Every key that takes a pattern follows one rule: `*`, `?` and `[a-z]` stay within a folder's or file's name, `**`
-crosses folders, `{a,b}` offers choices, and letter case does not count.
+crosses folders, and `{a,b}` offers choices. A source is a path, so there letter case counts, except in the extension.
+A key that filters names, such as `files` or `exclude`, takes them in any case.
 """
 
 import os
@@ -16,22 +17,25 @@ from quadflow.errors import DataError, UsageError
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _PIECE = re.compile(r"(?<![^/])\*\*/|\*\*|\[[!^]?\]?[^\]]*\]|\{[^{}]*,[^{}]*\}|.", re.DOTALL)
+_EXTENSION = re.compile(r"(?:\.(?:[A-Za-z0-9]+|\{[A-Za-z0-9.,]+\}))*\Z")
 _HAS_WILDCARD = re.compile(r"[*?\[{]")
 _CHOICE_OF_PATHS = re.compile(r"\{[^{}]*/[^{}]*\}")
 
 
 @lru_cache(maxsize=256)
-def translated(pattern: str) -> str:
+def translated(pattern: str, *, any_case: bool = True) -> str:
     """A regular expression that Python and Polars read alike. Raises `ValueError` for a bad range."""
     # Wildcards side by side match no more than one does, and would be tried in every combination.
     plain = re.sub(r"(?:\*\*/)+", "**/", re.sub(r"\*{3,}", "**", pattern))
-    return f"(?is:{''.join(map(_piece, _PIECE.findall(plain)))})"
+    expression = "".join(map(_piece, _PIECE.findall(plain)))
+    return f"(?is:{expression})" if any_case else f"(?s:{expression})"
 
 
 def fits(name: str, pattern: str) -> bool:
-    """Whether a name is the pattern, lies in the folder that it spells out, or matches it."""
+    """Whether a name is the pattern, lies in the folder that it spells out, or matches it as a source."""
     pattern = _normal(pattern)
-    return f"{name}/".startswith(f"{pattern}/") or _matches(name, pattern)
+    stem = _EXTENSION.sub("", pattern, count=1)
+    return f"{name}/".startswith(f"{pattern}/") or _matches(name, pattern.removeprefix(stem), exact_start=stem)
 
 
 def ends_like(name: str, patterns: Iterable[str]) -> bool:
@@ -69,11 +73,12 @@ def is_litter(name: str) -> bool:
     return last.startswith((".", "~$")) or last.lower() in ("thumbs.db", "desktop.ini")
 
 
-def _matches(name: str, pattern: str) -> bool:
+def _matches(name: str, pattern: str, exact_start: str = "") -> bool:
+    """Whether the name matches `exact_start` in its own letter case, followed by the pattern in any."""
     try:
-        return bool(re.fullmatch(translated(pattern), name))
+        return bool(re.fullmatch(translated(exact_start, any_case=False) + translated(pattern), name))
     except ValueError as error:
-        raise UsageError(f"{pattern!r} is not a valid pattern: {error}") from None
+        raise UsageError(f"{exact_start + pattern!r} is not a valid pattern: {error}") from None
 
 
 def _normal(name: str) -> str:
@@ -128,7 +133,7 @@ def _piece(piece: str) -> str:
     if piece in _WILDCARDS:
         return _WILDCARDS[piece]
     if piece.startswith("{") and len(piece) > 1:
-        return f"(?:{'|'.join(map(translated, piece[1:-1].split(',')))})"
+        return f"(?:{'|'.join(translated(choice, any_case=False) for choice in piece[1:-1].split(','))})"
     if len(piece) < 3:
         return "".join(map(_literal, piece))
     is_negated = piece[1] in "!^" and len(piece) > 3
