@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and small jobs start quickly."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -39,6 +41,7 @@ for panel, commands in _PANELS.items():
 
 
 def main() -> None:
+    _spare_full_collections()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="quadflow")
@@ -47,3 +50,10 @@ def main() -> None:
     except (QuadflowError, OSError) as error:
         tell(str(error))
         sys.exit(exit_status(error))
+
+
+def _spare_full_collections() -> None:
+    """A full garbage collection walks all that was imported and loaded, which a command keeps until it ends."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 1000)
+    atexit.register(gc.freeze)  # Python would collect once more as it exits.
