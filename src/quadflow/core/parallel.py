@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -15,9 +16,15 @@ WORKERS = min(os.cpu_count() or 1, 4)
 
 def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """Like `map`, but a few items are worked on ahead."""
+    items = iter(items)
+    first = deque(islice(items, 2))
+    if len(first) < 2:
+        # Polars compiles regular expressions anew in each thread, which takes longer than mapping a small file.
+        yield from map(function, first)
+        return
     running: deque[Future[B]] = deque()
     with ThreadPoolExecutor(WORKERS) as pool:
-        for item in items:
+        for item in chain((first.popleft() for _ in range(2)), items):  # Popped, so that they can be freed.
             running.append(pool.submit(function, item))
             if len(running) > WORKERS:
                 yield running.popleft().result()

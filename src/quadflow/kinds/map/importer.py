@@ -32,6 +32,7 @@ from quadflow.runtime.context import Context
 
 # A report for each file of an import, by its name in a zip archive. The import's one file is otherwise under None.
 Reports = dict[str | None, MappingReport]
+_DEFAULT_OPTIONS = FileOptions.model_construct()  # Made once, since a copy is far quicker than finding each default.
 
 
 @dataclass
@@ -76,7 +77,7 @@ class Importer:
     @contextmanager
     def contents(self, item: Import, advance: Advance = unwatched) -> Iterator[list[Content]]:
         """The import's file, or the files in it if it is a zip archive."""
-        options = FileOptions.model_construct(**item.options)
+        options = _options_of(item)
         with opened(item, self.compiled, self.context) as path:
             yield contents(InputFile(item.file, path, options.encoding, advance), options, item.format)
 
@@ -86,7 +87,7 @@ class Importer:
         return MappingJob(
             content.file,
             content.format,
-            FileOptions.model_construct(**item.options),
+            _options_of(item),
             [mapping for mapping in source.mappings if id(mapping) in for_either],
             # RML's blank nodes are shared by all sources of a mapping.
             blank_prefix(f"{self.context.spec.name}/" if spec.rml else self._scope(item, content)),
@@ -211,6 +212,10 @@ class Importer:
 
     def _scope(self, item: Import, content: Content) -> str:
         return "/".join(filter(None, [self.context.spec.name, item.part, content.file.member]))
+
+
+def _options_of(item: Import) -> FileOptions:
+    return _DEFAULT_OPTIONS.model_copy(update=item.options)
 
 
 def is_held(reports: Reports) -> bool:

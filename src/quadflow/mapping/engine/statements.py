@@ -80,9 +80,11 @@ def map_batch(
             emitters.append(Emitter(rule, assignment.label, scope, indexes))
             made += [(scope, quads) for quads in emitters[-1].quads()]
         noted += [_as_rejects(rejected, scope, rule) for rejected in scope.rejected]
-    if emitters:
+    if emitters and all(len(emitter.without_subject) for emitter in emitters):
         noted.append(_passed_over(batch, emitters))
-    rejects = pl.concat(noted).unique(maintain_order=True).sort("record", maintain_order=True)
+    rejects = pl.concat(noted)
+    if rejects.height > 1:
+        rejects = rejects.unique(maintain_order=True).sort("record", maintain_order=True)
     skipped = rejects.filter(action="skip-record")["record"]
     if len(skipped):
         made = [(scope, quads.filter(~_records(scope, quads).is_in(skipped.implode()))) for scope, quads in made]
