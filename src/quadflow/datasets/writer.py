@@ -142,7 +142,8 @@ def _grouped_by_predicate(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows in the order of their predicates, and otherwise as they were."""
     runs = rows["p"].rle().struct.unnest()
     if runs.height > rows.height // _LONG_RUN:
-        return rows.sort("p", maintain_order=True)
+        # An enumeration sorts by its numbers, which is quicker than comparing IRIs.
+        return rows.sort(pl.col("p").cast(pl.Enum(runs["value"].unique().sort())), maintain_order=True)
     # A mapping makes each predicate's rows in one go, and putting those runs in order copies nothing.
     runs = runs.with_columns(start=pl.col("len").cum_sum() - pl.col("len")).sort("value", maintain_order=True)
     return pl.concat(rows.slice(start, length) for start, length in runs.select("start", "len").iter_rows())
