@@ -9,7 +9,6 @@ from urllib.error import URLError
 
 from lxml import etree
 from pyoxigraph import BlankNode, DefaultGraph, Literal, NamedNode
-from requests import RequestException
 
 from quadflow.core.files import missing_file
 from quadflow.core.messages import excerpt
@@ -113,6 +112,8 @@ def _spelled(term: Any) -> str:
 
 def _is_outage(error: Exception) -> bool:
     """Libraries also raise `OSError` for bad content, as gzip does, but without an error number."""
+    from requests import RequestException  # Slow to import, and a sync needs it for nothing else.
+
     is_system = isinstance(error, OSError) and error.errno is not None
     is_network = isinstance(error, ConnectionError | TimeoutError | RequestException | URLError)
     return is_system or is_network or isinstance(error, TransientError | MemoryError | ImportError)
