@@ -1,0 +1,5 @@
+prefixes:
+  ex: http://example.org/
+kind: derive
+datasets: api
+query: CONSTRUCT { ?s a ex:Row } { ?s ex:n ?n }

@@ -1,0 +1,5 @@
+prefixes:
+  ex: http://example.org/
+kind: sync
+repository: source
+graph: ex:g/{stem}

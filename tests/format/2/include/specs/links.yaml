@@ -1,0 +1,10 @@
+prefixes:
+  ex: http://example.org/
+kind: link
+source:
+  file: l.nt
+target:
+  file: r.nt
+rule:
+  metric: equality
+  path: ex:v
