@@ -9,6 +9,7 @@ from support.needs import REPOSITORY
 
 PARSE = """
 import json, runpy, sys
+from airflow.sdk.definitions.param import process_params
 opened = []
 sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
 dags = [value for key, value in runpy.run_path(sys.argv[1]).items() if key.startswith("dag:")]
@@ -21,6 +22,7 @@ print(json.dumps({
             "schedule": repr(dag.schedule),
             "tags": sorted(dag.tags),
             "params": sorted(dag.params),
+            "given": [process_params(dag, task, None, suppress_exception=False) for task in dag.tasks],
             "doc": dag.doc_md,
             "description": dag.description,
         }
@@ -53,6 +55,7 @@ def test_each_spec_becomes_a_dag_without_any_engine(project):
     assert dags["kg_a"]["schedule"] == "'0 4 * * *'"
     assert "\\<b\\>" in dags["kg_a"]["doc"] and "````yaml\nprefixes:" in dags["kg_a"]["doc"]
     assert (dags["kg_b"]["schedule"], dags["kg_b"]["params"]) == ("None", ["allow_shrink"])
+    assert dags["kg_b"]["given"] == [{"allow_shrink": False}] * 4
     assert dags["kg_both"]["schedule"].startswith("AssetAny(")
     assert {name for name, dag in dags.items() if "broken" in dag["tags"]} == {"kg_two_words", "kg_leaky", "kg_binary"}
     assert "planted-secret" not in json.dumps(dags)

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from airflow.sdk import DAG, Asset, AssetOrTimeSchedule, CronTriggerTimetable, Param, TriggerRule
+from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.definitions.timetables.simple import OnceTimetable
 
 from quadflow.airflow.markdown import fenced, plain
@@ -52,7 +53,6 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
         catchup=False,
         max_active_runs=1,
         tags={TAG, spec.model.kind},
-        params={parameter.name: _param(parameter) for parameter in plan.parameters},
         default_args=_TASK_DEFAULTS,
         auto_register=False,
     )
@@ -79,6 +79,8 @@ def render(spec: Spec[SpecModel], settings: Settings) -> DAG:
         previous = previous >> task if previous else task
     if plan.writes_dataset:
         previous >> ReportOperator(dag=dag, task_id=REPORT, retries=0, trigger_rule=TriggerRule.NONE_FAILED)
+    # Last, or Airflow would copy them into each task as it is made. A running task gets its DAG's anyway.
+    dag.params = ParamsDict({parameter.name: _param(parameter) for parameter in plan.parameters})
     return dag
 
 

@@ -87,7 +87,7 @@ class _Builder:
     def take(self, event: Any) -> None:
         self._line = event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
-            if not event.style and (space := _ODD_SPACE_AROUND_TEXT.search(event.value)):
+            if not (event.style or event.value.isascii()) and (space := _ODD_SPACE_AROUND_TEXT.search(event.value)):
                 character = space[1] or space[2]
                 raise _odd_space(self.document.file, self._line, character, event.value[: space.end() - 1])
             if self._expects_key:
