@@ -57,7 +57,7 @@ from quadflow.sparql.engine.statements import Statements, one
 from quadflow.sparql.engine.trace import Trace, describe
 from quadflow.sparql.functions.ordering import sort_key
 from quadflow.sparql.functions.values import suffix_for
-from quadflow.sparql.keys import distinct, numbered, scattered
+from quadflow.sparql.keys import distinct, has_ids, numbered, scattered
 from quadflow.sparql.limits import Memory
 from quadflow.sparql.notation import Notation
 
@@ -72,6 +72,7 @@ class Evaluator:
         self._statements, self._memory, self._trace, self._notes_failures = statements, memory, trace, notes_failures
         self._now = f'"{datetime.now(UTC).isoformat().removesuffix("+00:00")}Z"{suffix_for("dateTime")}'
         self._numbers = count()
+        self._predicate_ids = pl.Categorical(pl.Categories.random())
         self.blank_prefix = f"_:q{secrets.token_hex(8)}"  # Of the blank nodes that the query makes.
 
     def new_label(self) -> str:
@@ -173,8 +174,19 @@ class Evaluator:
         limit = demand.limit if len(set(variables)) == len(variables) else None
         allowed = self._allowed(triple, demand)
         pieces = self._statements.matching(allowed, in_named_graphs="g" in terms, limit=limit)
+        if isinstance(triple.predicate, Variable):
+            pieces = (self._with_predicate_ids(piece) for piece in pieces)
         solutions = (keep(_bound(piece, terms), demand.needed) for piece in pieces)
         return collect(solutions, self._memory, "the statements that a pattern matches", demand.limit)
+
+    def _with_predicate_ids(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Predicates come in long runs, so ids cost next to nothing. They are smaller, and quicker to group by."""
+        if has_ids(rows["p"]) or rows.height < _FEW_VALUES:
+            return rows
+        first, last = rows["p"][0], rows["p"][-1]
+        if first != last:
+            return rows.with_columns(rows["p"].cast(self._predicate_ids))
+        return rows.with_columns(pl.Series("p", [first], self._predicate_ids).new_from_index(0, rows.height))
 
     def _path(self, pattern: PathPattern, demand: Demand) -> pl.DataFrame:
         from quadflow.sparql.engine.paths import Paths  # NumPy takes a while to load, and few queries need it.

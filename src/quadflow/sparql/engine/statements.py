@@ -45,7 +45,8 @@ class Statements:
     ) -> Iterator[pl.DataFrame]:
         """The statements whose g, s, p and o are among those allowed, each once, in pieces.
 
-        They come in the same order with or without a cache. After `limit` rows, some may be left out.
+        They are in the order of their predicates, and in one order with or without a cache.
+        After `limit` rows, some may be left out.
         """
         allowed = dict(allowed)
         chosen = set(as_terms(allowed.pop("p").unique())) if "p" in allowed else self.counts.keys()
