@@ -179,7 +179,7 @@ def test_failures_that_leave_no_triple_are_noted(pattern, calls):
 
 def test_a_variable_predicate_groups_and_joins_in_large_pieces(monkeypatch):
     monkeypatch.setattr(statements, "_BATCH_ROWS", 2500)
-    quads = pl.concat([many(1100, p=number, q=number, r=number), quads_of(":r :a 1 . :q :z 2 .")])
+    quads = pl.concat([many(1100, p=number, q=number, r=number), quads_of(":r :a 1 . :q :z 2 .")], how="diagonal")
     query = "SELECT ?p ?v (COUNT(*) AS ?n) { ?s ?p ?o OPTIONAL { ?p :a|:z ?v } } GROUP BY ?p ?v"
     counts = [(":a", None, "1"), (":p", None, "1100"), (":q", "2", "1100"), (":r", "1", "1100"), (":z", None, "1")]
     assert ask(query, quads) == counts

@@ -155,7 +155,7 @@ class _SeenNumbers:
 
     def add(self, found: Numbers) -> Numbers:
         """Returns those that are new."""
-        numbers: Numbers = np.sort(found)
+        numbers = np.sort(found)
         numbers = numbers[np.diff(numbers, prepend=-1) != 0]
         for run in self._runs:
             numbers = numbers[run[np.searchsorted(run, numbers).clip(max=len(run) - 1)] != numbers]
@@ -164,7 +164,7 @@ class _SeenNumbers:
             merged = np.sort(np.concatenate([self._runs.pop(), merged]), kind="stable")
         if len(merged):
             self._runs.append(merged)
-        return numbers
+        return np.asarray(numbers, np.int64)
 
 
 def _each_once(terms: pl.Series) -> pl.Series:

@@ -72,7 +72,7 @@ def _geometries(column: Column) -> Geometries:
     return geometries.take(numbering.numbers.to_numpy())
 
 
-def _vectors(geometries: object) -> Vectors:
+def _vectors(geometries: Geometries | list[shapely.Geometry] | shapely.Geometry) -> Vectors:
     """The vertices as vectors of length 1 from the earth's centre."""
     longitude, latitude = np.radians(shapely.get_coordinates(geometries)).T
     return np.column_stack(
@@ -90,7 +90,7 @@ def _outlines(geometry: shapely.Geometry) -> list[shapely.Geometry]:
     if isinstance(geometry, shapely.geometry.base.BaseMultipartGeometry):
         return [outline for part in geometry.geoms for outline in _outlines(part)]
     outlines = shapely.get_rings(geometry) if isinstance(geometry, shapely.Polygon) else [geometry]
-    return [shapely.segmentize(outline, _PIECE_DEGREES) for outline in outlines if not outline.is_empty]
+    return [shapely.segmentize(outline, _PIECE_DEGREES) for outline in outlines if not shapely.is_empty(outline)]
 
 
 def _nearest(source: shapely.Geometry, target: shapely.Geometry) -> float:
