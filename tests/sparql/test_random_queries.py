@@ -1,7 +1,8 @@
 """Random queries on random graphs, beside Oxigraph. QUADFLOW_TEST_QUERIES sets how many there are.
 
 The generator keeps to what Oxigraph gets right: canonical values, exact arithmetic, and no empty path from a term
-that is not in the graph.
+that is not in the graph. About one query in 12,000 still differs: in a nested group, Oxigraph lets EXISTS see a
+variable that only the outer group binds.
 """
 
 import os
