@@ -20,6 +20,7 @@ from quadflow.core.progress import Advance, unwatched
 from quadflow.errors import DataError
 
 CHUNK_BYTES = 4 << 20
+_NO_PATH = Path()
 # The first bytes of files that are often taken for text, and the advice for each.
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. End its name in .zip, .xlsx or .ods, or set `format` to one of them",
@@ -68,7 +69,7 @@ class InputFile:
 
     @classmethod
     def in_memory(cls, name: str, data: bytes, encoding: str = "utf-8") -> "InputFile":
-        return cls(name, Path(name), encoding, data=data)
+        return cls(name, _NO_PATH, encoding, data=data)
 
     @property
     def is_plain(self) -> bool:
