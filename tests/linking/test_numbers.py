@@ -37,7 +37,6 @@ def test_differences_equal_those_of_fractions():
         ({"metric": "numericEquality"}, {"a0b0"}),
         ({"metric": "lowerThan"}, {"a0b1", "a0b2"}),
     ],
-    ids=str,
 )
 def test_long_ids_that_are_one_float_differ(project, rule, expected, format):
     assert link_values(project, rule, [ID], [ID, ID + 1, ID + 2], format) == expected
