@@ -117,9 +117,10 @@ def test_what_is_not_a_query_is_refused(web, http):
 
 
 def test_a_runaway_query_is_stopped_and_the_next_is_answered(web):
-    patterns = " ".join(f"?s{n} ?p{n} ?o{n} ." for n in range(20))
-    answer = web.ask("sparql", params={"query": f"SELECT (COUNT(*) AS ?n) {{ {patterns} }}"})
-    assert (answer.status_code, "would not fit in 2,048 MB" in answer.text) == (422, True)
+    # One step goes from few rows to far too many, so no other limit can come first.
+    patterns = " ".join(f"VALUES ?{name} {{ {' '.join(map(str, range(500)))} }}" for name in "abc")
+    answer = web.ask("sparql", params={"query": f"SELECT * {{ {patterns} }}"})
+    assert answer.status_code == 422 and "would not fit in 2,048 MB" in answer.text, answer.text
     answer = web.ask("sparql", params={"query": rf'ASK {{ FILTER REGEX("{"a" * 80}", "^(a+)+\\1b") }}'})
     assert (answer.status_code, "stopped after 5 seconds" in answer.text) == (422, True)
     assert names(web) == ["Märs", "Nine", "Saturn"]
