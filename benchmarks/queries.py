@@ -107,7 +107,7 @@ def at_the_endpoint(project: Path, as_command: Cost) -> Iterator[Row]:
         empty = statistics.median(ask("ASK {}") for _ in range(LOOKUPS))
         yield Row("A warm lookup at the endpoint; an empty ASK", f"{lookup * 1000:.1f} ms; {empty * 1000:.1f} ms")
         yield at_most("The lookup / the ASK", lookup / empty, 2)
-        spec.write_text(spec.read_text().replace("ex:status", "ex:state"))
+        spec.write_text(spec.read_text().replace("ex:status: status", "ex:status: id"))
         quadflow(project, "run", "shop")
         yield at_most(
             "The first lookup after a commit of all orders / the command", look_up(777) / as_command.seconds, 1
