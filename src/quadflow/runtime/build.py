@@ -1,7 +1,7 @@
 """The making of a dataset's next version: one base version, staged parts, and one commit."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -76,10 +76,12 @@ class Build:
         state: msgspec.Struct | None = None,
         *,
         meant_to_go: int = 0,
+        wakes_readers: bool = False,
     ) -> Outcome:
         """Commit the staged parts in place of their old selves, unless the dataset would shrink too much.
 
         Without `state`, the base's is kept. `meant_to_go` is the number of quads that a person asked to remove.
+        With `wakes_readers`, the version counts as changed even if its quads are not, for state that other kinds read.
         """
         staged = staged or Staged.nothing()
         base = without_damaged(self.base) if self.start.is_repair and not self.dry_run else self.base
@@ -109,7 +111,7 @@ class Build:
             )
         version = commit(
             self.dataset,
-            base,
+            replace(base, data_id="") if wakes_readers else base,
             self._run,
             staged,
             removed,

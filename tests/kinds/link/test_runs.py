@@ -13,6 +13,8 @@ from quadflow.errors import DataError, QuadflowError, SpecError, UsageError
 from quadflow.kinds.link import steps
 from quadflow.kinds.link.review import Review
 from quadflow.linking.engine import search
+from quadflow.linking.model import SAME_AS
+from quadflow.linking.rejections import rejected_pairs
 from quadflow.linking.sources.sides import SideReader
 from support.links import link_values, linked, notices, triples
 from support.projects import EX
@@ -303,3 +305,13 @@ def test_no_entity_of_an_accepted_pair_gets_another_link(project):
     judge(project, "ax", "accept")
     judge(project, "ay", "accept")
     assert result(project) == {"ax", "ay"}
+
+
+def test_a_rejection_that_removes_no_link_is_a_change_to_those_who_read_it(project):
+    numbers(project, {"a": 0}, {"x": 1, "y": 900})
+    assert result(project) == {"ax"}
+    for verdict, rejected in [("reject", [(f"{EX}l/a", f"{EX}r/y")]), (None, [])]:
+        judge(project, "ay", verdict)
+        assert [project.run("links")["status"] for _ in range(2)] == ["committed", "unchanged"]
+        assert rejected_pairs(project.catalog.read("links"), [SAME_AS]).rows() == rejected
+    assert result(project) == {"ax"}

@@ -22,6 +22,7 @@ from quadflow.linking.engine.selection import ACCEPTED, REJECT
 from quadflow.linking.findings import ENTITY_FILES, PAIRS_FILE, TWINS_FILE, LinkageState, LinkFindings
 from quadflow.linking.link_files import as_quads, read_judged
 from quadflow.linking.model import SIDES, SOURCE, TARGET, EndpointSource, Linkage
+from quadflow.linking.rejections import rejected_in
 from quadflow.linking.reports import LinkReport
 from quadflow.linking.sources.sides import SideReader
 from quadflow.linking.unreadable import refuse_unreadable
@@ -47,6 +48,7 @@ class _SelectedLinks:
     report: LinkReport
     part: Part | None = None  # None if the dataset has it already.
     quads_meant_to_go: int = 0
+    has_other_rejections: bool = False  # Than at the last run. They keep clusters apart downstream.
 
 
 def plan(context: Context[LinkSpec]) -> PlannedSearches:
@@ -74,6 +76,7 @@ def commit(context: Context[LinkSpec]) -> Outcome:
         writer.finish([linkage.part for linkage in selected if linkage.part]),
         removed=build.fingerprints().keys() - {linkage.name for linkage in found},
         meant_to_go=sum(linkage.quads_meant_to_go for linkage in selected),
+        wakes_readers=any(linkage.has_other_rejections for linkage in selected),
     )
     outcome["summary"] += _summary([linkage.report for linkage in selected])
     if not context.dry_run:
@@ -179,8 +182,9 @@ def _select(
     links = findings.links(pairs, verdicts)
     report = reports.completed(state.report, state.rule, selection, findings.sides, links, reference)
     state = replace(state, links=f"_files/{uuid.uuid4().hex}.parquet", report=report)
-    meant_to_go = 0
+    meant_to_go, has_other_rejections = 0, False
     if previous:
+        has_other_rejections = not rejected_in(links).equals(rejected_in(storage.get_frame(previous.links)))
         meant_to_go = links_meant_to_go(storage, previous, state, verdicts)
         guard_links(context.guard, linkage, previous.report.accepted - meant_to_go, report)
     if not context.dry_run:
@@ -192,7 +196,7 @@ def _select(
     writer.add(linkage.name, as_quads(links.filter(band=ACCEPTED), selection.predicate, selection.inverse))
     attachments = [state.links, *(f"{state.folder}/{file}" for file in (*ENTITY_FILES, TWINS_FILE, PAIRS_FILE))]
     part = Part(linkage.name, part_fingerprint, state, attachments)
-    return _SelectedLinks(report, part, 2 * meant_to_go if selection.inverse else meant_to_go)
+    return _SelectedLinks(report, part, 2 * meant_to_go if selection.inverse else meant_to_go, has_other_rejections)
 
 
 def _reference(context: Context[LinkSpec], linkage: Linkage) -> pl.DataFrame | None:
