@@ -74,7 +74,7 @@ def test_ways_to_hold_two_records(project, name, content, keys):
         ),
         ("a.json", '{"items": {"id": "a"}}', {"records": "items[0]"}, "has no list where"),
         ("a.xml", "<r><p/></r>", {"records": "//q"}, "finds no element"),
-        ("a.xml", "<r><p a='1'/></r>", {"field": "n["}, "not a valid XPath"),
+        ("a.xml", "<r><p a='1'/></r>", {"field": "n["}, "not valid XPath"),
         ("a.xml", "<r>\n<p></r>", {}, "a.xml, line 2: not well-formed"),
     ],
     ids=lambda value: str(value)[:20],

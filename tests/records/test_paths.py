@@ -4,12 +4,14 @@ import random
 import polars as pl
 import pytest
 
-from quadflow.records.paths import field_path, json_path, values_at
+from quadflow.records.jsonpath import json_path
+from quadflow.records.paths import field_path, values_at
 from quadflow.records.trees import Tree
 
 PATHS = [
     *map(field_path, ["a", "a.b", "a[].b", "a[0]", "a[-1].b", "*.a", "b.*"]),
-    *map(json_path, ["$.a", "$.a[*].b", "$.*", "$.b[1]"]),
+    *map(json_path, ["$.a", "$.a[*].b", "$.*", "$.b[1]", "$..b", "a[?@ > '5']", "$.*[::-1]"]),
+    *(json_path(text, enters_lists=True) for text in ["a.b", "$.a[*]", "$..a"]),
 ]
 
 

@@ -129,3 +129,44 @@ def test_the_siblings_are_searched_once_however_many_records_there_are(project, 
     content = '<r><g><title lang="1">t</title>' + "".join(f"<x><id>{n}</id></x>" for n in range(50)) + "</g></r>"
     assert len(mapped(project, "a.xml", content, {"ex:v": xpath}, records="/r/g/x")) >= 50
     assert len(searches) <= 3
+
+
+def xml_values(project, document, field, **keys):
+    project.write("a.xml", document)
+    project.mapping("a.xml", {"node": "ex:{@id}", "properties": {"ex:p": {"field": field}}}, records="/r/a", **keys)
+    return {quad.split(" ", 2)[2] for quad in project.build()}
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ("if (exists(n)) then upper-case(n[1]) else ()", {'"X"'}),
+        ("string-join(n, '+') || ../@site", {'"x+y zN"'}),
+        ("n ! tokenize(.)", {'"x"', '"y"', '"z"'}),
+        ("round(2.346, 2)", {'"2.35"'}),
+        ("xs:date('2024-02-28') + xs:dayTimeDuration('P1D')", {'"2024-02-29"'}),
+        ("*:n[matches(., '^y')]", {'"y z"'}),
+    ],
+)
+def test_later_versions_of_xpath(project, field, expected):
+    assert xml_values(project, '<r site="N"><a id="1"><n>x</n><n>y z</n></a></r>', field) == expected
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "unparsed-text('{file}')",
+        "'{file}' => unparsed-text()",
+        "function-lookup(xs:QName('fn:unparsed-text'), 1)('{file}')",
+        "json-doc#1('{file}')",
+    ],
+)
+def test_xpath_reads_no_other_file(project, field):
+    other = project.write("other.json", '"private"')
+    with pytest.raises(DataError, match=r"outside the document|not allowed|cannot|can't"):
+        xml_values(project, '<r><a id="1"/></r>', field.replace("{file}", other.as_uri()))
+
+
+def test_a_prefix_can_stand_for_the_default_namespace(project):
+    prefixes = {"ex": "http://example.org/", "d": "urn:d"}
+    assert xml_values(project, '<r xmlns="urn:d"><a id="1"><n>x</n></a></r>', "d:n", prefixes=prefixes) == {'"x"'}

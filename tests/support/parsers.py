@@ -21,7 +21,8 @@ from quadflow.linking.readers import paths, restrictions
 from quadflow.mapping.templates import parse_template
 from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.sadl import read_sadl
-from quadflow.records.paths import field_path, json_path
+from quadflow.records.jsonpath import json_path
+from quadflow.records.paths import field_path
 from quadflow.sparql.parser import parse
 from quadflow.specs.document import parse_yaml
 

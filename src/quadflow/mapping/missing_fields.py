@@ -76,6 +76,14 @@ def absence(path: str, known: Collection[str]) -> str:
     return f"No record has the field {path!r}.{hint}"
 
 
+def is_misspelled(path: str, known: Collection[str]) -> bool:
+    """Whether an absent field differs from a known one only in letter case or a final s."""
+    path = path.removeprefix("$.")
+    return path not in known and path.casefold().removesuffix("s") in {
+        name.casefold().removesuffix("s") for name in known
+    }
+
+
 def _expected(mapping: Mapping, has_header: bool) -> Iterator[_FieldUse]:
     """The paths that would be typing errors if no record had them. Keys of the mapping's record shape are none."""
     declared = [key_of(key.path, has_header) for key in mapping.shape.types] if mapping.shape else []

@@ -83,7 +83,8 @@ class MappingJob:
     blank_prefix: str
     shape_options: ShapeOptions = field(default_factory=ShapeOptions)
     prefixes: dict[str, str] = field(default_factory=dict)
-    json_path: bool = False
+    has_iterator: bool = False
+    shared_blank_prefix: str | None = None  # See `FileContext`.
     most_records: int | None = None
     stops: bool = True  # Whether a bad value that no `on_error` skips raises, or is reported like the others.
 
@@ -99,7 +100,7 @@ class MappingJob:
         # One mapping's use of `$key` must not change what the records are for the others.
         if not (self.enabled and all(map(_uses_key, self.enabled))):
             names.discard(KEY)
-        return read_records(self.file, self.format, self.options, Expectations(names, self.prefixes, self.json_path))
+        return read_records(self.file, self.format, self.options, Expectations(names, self.prefixes, self.has_iterator))
 
 
 @dataclass
@@ -154,7 +155,9 @@ class _FilePass:
     def __init__(self, job: MappingJob, conventions: Conventions, indexes: Indexes | None) -> None:
         self._job = job
         self._indexes = indexes
-        self._file = FileContext(job.file.name, job.blank_prefix, conventions, job.options.null_values)
+        self._file = FileContext(
+            job.file.name, job.blank_prefix, conventions, job.options.null_values, job.shared_blank_prefix
+        )
         self._coverage = _coverage(job)
         self._fields = FieldChecker(job.file.name)
         self._records = 0

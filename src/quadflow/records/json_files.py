@@ -13,8 +13,8 @@ from msgspec import Raw
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.records.paths import Children, FieldPath, Spread
-from quadflow.records.trees import MOST_DEPTH, Tree, has_lost_members, repeated_key
+from quadflow.records.paths import Children, FieldPath, Query, Spread, Step, follow
+from quadflow.records.trees import MOST_DEPTH, Tree, has_lost_members, repeated_key, selected
 
 BATCH_BYTES = 4 << 20
 _VALUE = msgspec.json.Decoder(Raw)
@@ -85,23 +85,30 @@ def find_records(file: str, document: Raw, path: FieldPath) -> list[Record]:
     found: list[Record] = [(None, document)]
     # The members that a final wildcard picks are the records, even those that are lists.
     for step in path.steps[:-1] if path.steps[-2:] == (Children(), Spread()) else path.steps:
-        if isinstance(step, str):
-            objects = [_members(file, value) for _, value in found if _starts(value) == "{"]
-            if found and not any(step in members for members in objects):
-                known = {key for members in objects for key in members}
-                raise DataError(f"{file} has no key {step!r} on the path {path.text!r}.{suggest(step, sorted(known))}")
-            found = [(step, members[step]) for members in objects if step in members]
-        elif isinstance(step, Children):
-            found = [child for _, value in found for child in _children(file, value)]
-        elif isinstance(step, Spread):
-            lists = ((key, _ARRAY.decode(value) if _starts(value) == "[" else [value]) for key, value in found)
-            found = [(key, item) for key, items in lists for item in items]
-        else:
-            arrays = [(key, _ARRAY.decode(value)) for key, value in found if _starts(value) == "["]
-            if not arrays and any(_starts(value) != "n" for _, value in found):
-                raise DataError(f"{file} has no list where the path {path.text!r} takes item {step}.")
-            found = [(key, items[step]) for key, items in arrays if -len(items) <= step < len(items)]
+        if isinstance(step, Query):
+            found = [(None, Raw(value)) for value in selected(file, bytes(document), step)]
+            continue
+        opened = [(key, _opened(file, value, step)) for key, value in found]
+        found = [child for key, value in opened for child in follow(key, value, step)]
+        if not found and not path.may_find_nothing:
+            _refuse_dead_end(file, [value for _, value in opened], step, path)
     return found
+
+
+def _opened(file: str, value: Raw, step: Step) -> Any:
+    """A list or object with its top level parsed, if the step can enter it."""
+    if _starts(value) == "[" and not isinstance(step, str):
+        return _ARRAY.decode(value)
+    return _members(file, value) if _starts(value) == "{" and isinstance(step, str | Children) else value
+
+
+def _refuse_dead_end(file: str, values: list[Any], step: Step, path: FieldPath) -> None:
+    if isinstance(step, str) and values:
+        known = {key for value in values if isinstance(value, dict) for key in value}
+        raise DataError(f"{file} has no key {step!r} on the path {path.text!r}.{suggest(step, sorted(known))}")
+    has_list = any(isinstance(value, list) for value in values)
+    if isinstance(step, int) and not has_list and any(_starts(value) != "n" for value in values):
+        raise DataError(f"{file} has no list where the path {path.text!r} takes item {step}.")
 
 
 def _has_several_documents(document: Any) -> bool:
@@ -154,15 +161,9 @@ def _likely_commas(document: mmap.mmap, start: int, end: int) -> list[int]:
 def _top_level(file: str, document: Raw, *, by_key: bool) -> Iterable[Record]:
     if _starts(document) == "[":
         return ((None, value) for value in _ARRAY.decode(document))
-    members = _children(file, document)
+    members = follow(None, _opened(file, document, Children()), Children())
     holds_records = by_key or all(_starts(value) in "{[n" for _, value in members)
     return members if _starts(document) == "{" and holds_records else [(None, document)]
-
-
-def _children(file: str, value: Raw) -> list[Record]:
-    if _starts(value) == "{":
-        return list(_members(file, value).items())
-    return [(None, item) for item in _ARRAY.decode(value)] if _starts(value) == "[" else []
 
 
 def _members(file: str, value: Raw) -> dict[str, Raw]:

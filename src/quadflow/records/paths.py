@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 _TOKEN = re.compile(
@@ -32,13 +33,26 @@ class Children:
     owner: str = ""
 
 
-Step = str | int | Spread | Children
+@dataclass(frozen=True)
+class Query:
+    """A JSONPath with filters, slices, unions or descendants. It is only ever a path's first step."""
+
+    text: str
+    select: Callable[[Any], list[Any]] = field(compare=False, repr=False)  # What it finds in a parsed document.
+
+
+Step = str | int | Spread | Children | Query
+# A value in a JSON document, with the last key on the way to it. An item that a wildcard picks has none.
+Found = tuple[str | None, Any]
 
 
 @dataclass(frozen=True)
 class FieldPath:
     text: str
     steps: tuple[Step, ...]
+    may_find_nothing: bool = False  # As a path to records: whether a document may lack what it names.
+    is_exact: bool = False  # As a column: whether letter case counts.
+    reads_empty: bool = False  # As a column: whether an empty cell is an empty text, rather than no value.
 
     @property
     def counted(self) -> "FieldPath | None":
@@ -54,7 +68,7 @@ class FieldPath:
 
 def field_path(text: str) -> FieldPath:
     """A path such as `spec.count` or `parts[].sn`. Lists on the way are entered, with or without `[]`."""
-    found = _steps(text, "")
+    found = _steps(text)
     steps: list[Step] = []
     for step in [text] if found is None else found:
         if isinstance(step, str) and steps[-1:] != [Spread()]:
@@ -63,20 +77,30 @@ def field_path(text: str) -> FieldPath:
     return FieldPath(text, tuple(steps if steps[-1:] == [Spread()] else [*steps, Spread()]))
 
 
-def json_path(text: str) -> FieldPath:
-    """A JSONPath of names, indexes and wildcards. Raises `ValueError` for anything else."""
-    steps = _steps(text, text)
-    if steps is None or Spread() in steps[:-1]:
-        raise ValueError(f"the JSONPath {text!r} goes beyond names, indexes and wildcards, which is all that is read")
-    return FieldPath(text, tuple(steps))
-
-
 def values_at(document: Any, path: FieldPath) -> list[Any]:
     """The values that a path leads to in one parsed JSON document. Batches of records are walked by `Tree`."""
-    found = [document]
+    found: list[Found] = [(None, document)]
     for step in path.steps:
-        found = [child for value in found for child in _follow(value, step)]
-    return found
+        found = [child for key, value in found for child in follow(key, value, step)]
+    return [value for _, value in found]
+
+
+def follow(key: str | None, value: Any, step: Step) -> list[Found]:
+    """Where one step leads from a value. Unless the step is a `Query`, only the value's top level need be parsed."""
+    match step, value:
+        case Query(), _:
+            return [(None, selected) for selected in step.select(value)]
+        case Spread(), _:
+            return [(key, item) for item in value] if isinstance(value, list) else [(key, value)]
+        case Children(), dict():
+            return list(value.items())
+        case Children(), list():
+            return [(None, item) for item in value]
+        case str(), dict() if step in value:
+            return [(step, value[step])]
+        case int(), list() if -len(value) <= step < len(value):
+            return [(key, value[step])]
+    return []
 
 
 def spell_key(key: str) -> str:
@@ -85,22 +109,7 @@ def spell_key(key: str) -> str:
     return f".{key}" if is_plain else f"[{json.dumps(key, ensure_ascii=False)}]"
 
 
-def _follow(value: Any, step: Step) -> list[Any]:
-    if isinstance(step, Spread):
-        return value if isinstance(value, list) else [value]
-    if isinstance(value, dict):
-        if isinstance(step, Children):
-            return list(value.values())
-        return [value[step]] if step in value else []
-    if isinstance(value, list):
-        if isinstance(step, Children):
-            return value
-        if isinstance(step, int) and -len(value) <= step < len(value):
-            return [value[step]]
-    return []
-
-
-def _steps(text: str, owner: str) -> list[Step] | None:
+def _steps(text: str) -> list[Step] | None:
     position = start = 1 if text == "$" or text.startswith(("$.", "$[")) else 0
     steps: list[Step] = []
     while position < len(text):
@@ -110,7 +119,7 @@ def _steps(text: str, owner: str) -> list[Step] | None:
         if token["index"]:
             steps.append(int(token["index"]))
         elif token["spread"] or token["all"]:
-            steps.append(Spread() if token["spread"] else Children(owner))
+            steps.append(Spread() if token["spread"] else Children())
         elif token["double"]:
             steps.append(json.loads(token["double"], strict=False))
         else:

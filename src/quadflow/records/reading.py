@@ -8,8 +8,9 @@ from quadflow.core.text import InputFile, suffix_of
 from quadflow.errors import DataError
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.batch import Batch
+from quadflow.records.jsonpath import json_iterator
 from quadflow.records.options import RECORD_FORMATS, ReadOptions
-from quadflow.records.paths import KEY, field_path, json_path
+from quadflow.records.paths import KEY, field_path
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,9 @@ class Expectations:
 
     names: Collection[str] = ()  # The mapping's fields, by which a header is recognised.
     prefixes: dict[str, str] = field(default_factory=dict)
-    json_path: bool = False  # Whether `records` is a JSONPath, which enters no list unasked.
+    has_iterator: bool = (
+        False  # Whether `records` is RML's iterator, which may find nothing and enters no list unasked.
+    )
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,8 @@ def read_records(file: InputFile, format: str, options: ReadOptions, expected: E
     if format == "xml":
         from quadflow.records.xml_files import read_xml
 
-        return read_xml(file, options.records, expected.prefixes)
+        return read_xml(file, options.records, expected.prefixes, is_iterator=expected.has_iterator)
     from quadflow.records.json_files import read_json, read_json_lines
 
-    path = (json_path if expected.json_path else field_path)(options.records) if options.records else None
+    path = (json_iterator if expected.has_iterator else field_path)(options.records) if options.records else None
     return read_json_lines(file, path) if format == "jsonl" else read_json(file, path, by_key=KEY in expected.names)

@@ -60,11 +60,14 @@ class Table(Batch):
 
     def cells(self, each: FieldPath | None, paths: Sequence[FieldPath]) -> Cells:
         found = {path: position for path in paths if (position := self._find(path.column)) is not None}
+        texts = {path: self._column(path.column) for path in paths}
+        texts |= {path: texts[path].fill_null("") for path in found if path.reads_empty}
         types = {path: self._types[position] for path, position in found.items()} if self._types else {}
-        return Cells(self.items(each), {path: self._column(path.column) for path in paths}, types)
+        return Cells(self.items(each), texts, types)
 
     def presence(self, each: FieldPath | None, path: FieldPath) -> Presence:
-        return Presence.ABSENT if self._find(path.column) is None else Presence.FOUND
+        is_there = path.column in self._names if path.is_exact else self._find(path.column) is not None
+        return Presence.FOUND if is_there else Presence.ABSENT
 
     def shapes(self, options: ShapeOptions) -> tuple[pl.Series, list[frozenset[Leaf]]]:
         stops, value_nodes = set(map(fold, options.stop_nodes)), set(map(fold, options.value_nodes))

@@ -12,7 +12,7 @@ import polars as pl
 from quadflow.core.columns import positions, repeated
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
-from quadflow.records.paths import Children, FieldPath, Spread, Step, field_path, spell_key
+from quadflow.records.paths import Children, FieldPath, Query, Spread, Step, field_path, spell_key
 
 MOST_DEPTH = 100
 _TYPE_BY_START = {'"': "string", "t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
@@ -33,6 +33,7 @@ class Tree(Batch):
         self._records = _texts(b"\0".join(records))
         self._children_by_step: dict[Step, pl.Series] = {}
         self._scopes: dict[tuple[Step, ...], pl.DataFrame] = {}
+        self._selections: dict[FieldPath, pl.DataFrame] = {}
 
     def items(self, each: FieldPath | None) -> pl.Series:
         return self._scope(each)["()"]
@@ -40,9 +41,15 @@ class Tree(Batch):
     def cells(self, each: FieldPath | None, paths: Sequence[FieldPath]) -> Cells:
         rows = self._scope(each).with_row_index("item")
         for path in paths:
-            rows = self._walk(rows, (path.counted or path).steps)
+            if _is_query(path):
+                rows = rows.join(self._selection(path), on="()", how="left", maintain_order="left_right")
+            else:
+                rows = self._walk(rows, (path.counted or path).steps)
         cells = Cells(rows["item"], {})
         for path in paths:
+            if _is_query(path):
+                cells.text[path], cells.type[path] = rows[f"text {path.text}"], rows[f"type {path.text}"]
+                continue
             ids = rows[repr((path.counted or path).steps)]
             if path.counted:
                 items = self._scope(path.counted)
@@ -66,6 +73,8 @@ class Tree(Batch):
         return items.filter(items.is_duplicated()).unique()
 
     def presence(self, each: FieldPath | None, path: FieldPath) -> Presence:
+        if _is_query(path):
+            return Presence.UNKNOWN if self._selection(path).is_empty() else Presence.FOUND
         rows = self._scope(None)
         for depth, step in enumerate(path.steps):
             before = rows[repr(path.steps[:depth])]
@@ -143,6 +152,19 @@ class Tree(Batch):
             if (key := repeated_key(text)) is not None:
                 raise DataError(f"{self._file}, {self.unit} {self.numbers[record]}: an object has {key!r} twice.")
 
+    def _selection(self, path: FieldPath) -> pl.DataFrame:
+        """What a path that starts with a `Query` finds: each value's text and type, and its record in "()"."""
+        if path not in self._selections:
+            query, rest = path.steps[0], FieldPath(path.text, path.steps[1:])
+            assert isinstance(query, Query)
+            found = [selected(self._file, record, query) for record in self._records]
+            owners = pl.Series([record for record, values in enumerate(found) for _ in values], dtype=pl.UInt32)
+            values = Tree(self._file, list(chain.from_iterable(found)), self.numbers.gather(owners))
+            cells = values.cells(None, [rest])
+            columns = {f"text {path.text}": cells.text[rest], f"type {path.text}": cells.type[rest]}
+            self._selections[path] = pl.DataFrame({"()": owners.gather(cells.item), **columns})
+        return self._selections[path]
+
     def _scope(self, each: FieldPath | None) -> pl.DataFrame:
         """A row for each item, with the id of every node on the way to it, in columns named by their steps."""
         steps = each.steps if each else ()
@@ -219,6 +241,36 @@ class Tree(Batch):
                 value=pl.when(pl.col("path").is_in(valued)).then("text"),
             )
         )
+
+
+class _Number(float):
+    """A number for filters to compare, which remembers how it was written."""
+
+    spelling: str
+
+    @classmethod
+    def of(cls, spelling: str) -> "_Number":
+        number = cls(spelling)
+        number.spelling = spelling
+        return number
+
+
+_WHOLE = msgspec.json.Decoder(float_hook=_Number.of)
+_AS_WRITTEN = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(number.spelling))
+
+
+def selected(file: str, document: str | bytes, query: Query) -> list[bytes]:
+    """The JSON of each value that a query selects."""
+    if (key := repeated_key(document)) is not None:
+        raise DataError(f"{file}: an object has {key!r} twice.")
+    try:
+        return list(map(_AS_WRITTEN.encode, query.select(_WHOLE.decode(document))))
+    except RecursionError:
+        raise DataError(f"{file} is nested more than {MOST_DEPTH} levels deep.") from None
+
+
+def _is_query(path: FieldPath) -> bool:
+    return bool(path.steps) and isinstance(path.steps[0], Query)
 
 
 def _is_named(nodes: Sequence[str], path: str, name: str | None) -> bool:

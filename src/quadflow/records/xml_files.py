@@ -13,28 +13,39 @@ from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError
 from quadflow.records.batch import Batch, Cells, Leaf, Presence, ShapeOptions, composed
 from quadflow.records.paths import FieldPath
-from quadflow.records.xpath import XPathFinder
+from quadflow.records.xpath import XPathFinder, from_document
 
 _STRING = etree.XPath("string()")
 _STEP = re.compile(r"/*[\w.:@*-]+(?:\(\))?(?:\[[^\[\]]*\])*")
 _PLAIN_PATH = re.compile(rf"(?>{_STEP.pattern})+")
 
 
-def read_xml(file: InputFile, records: str | None, prefixes: dict[str, str]) -> Iterator["Elements"]:
-    """The elements that `records` selects. By default the root's children if all have one name, or else the root."""
+def read_xml(
+    file: InputFile, records: str | None, prefixes: dict[str, str], *, is_iterator: bool = False
+) -> Iterator["Elements"]:
+    """The elements that `records` selects. By default the root's children if all have one name, or else the root.
+
+    As RML's iterator, `records` may find nothing, and may start with the root element's name.
+    """
     root = parse_xml(file)
     declared: dict[str, str] = {}
     rebound: set[str] = set()
+    defaults: set[str | None] = set()
     for element in root.iter(etree.Element):
         if element.prefix:
             namespace = element.nsmap[element.prefix]
             if declared.setdefault(element.prefix, namespace) != namespace:
                 rebound.add(element.prefix)
         else:  # XPath 1.0 has no default namespace, so plain names must be made to match.
-            element.tag = etree.QName(element).localname
+            name = etree.QName(element)
+            defaults.add(name.namespace)
+            element.tag = name.localname
     namespaces = {key: value for key, value in [*prefixes.items(), *root.nsmap.items(), *declared.items()] if key}
-    finder = XPathFinder(file.name, namespaces, rebound)
-    if records:
+    plain = defaults.difference(declared.values())
+    finder = XPathFinder(file.name, namespaces, rebound, {key for key, value in namespaces.items() if value in plain})
+    if records and is_iterator:
+        elements = finder.elements(root, records) or finder.elements(root, from_document(records))
+    elif records:
         elements = finder.elements(root, records)
         if not elements and len(root):
             raise DataError(f"{file.name}: `records: {records}` finds no element. The root is <{root.tag}>.")

@@ -2,16 +2,21 @@
 
 libxml2 would search all of a record's siblings for `../title`, and do so again for each record. So a path that leads
 out of a record is followed once for all the records that it leads to the same place from.
+
+libxml2 knows XPath 1.0. Later versions are left to `xpath3.py`, which is many times slower.
 """
 
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lxml import etree
 
 from quadflow.errors import DataError
+
+if TYPE_CHECKING:
+    from quadflow.records.xpath3 import Evaluator
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _TEST = rf"""\[(?:[^\[\]"']|{_QUOTED})*+\]"""
@@ -26,20 +31,60 @@ _WHOLLY_SHARED = re.compile(rf"(?P<call>[a-z-]+\()?{_SHARED}(?://?@{_NAME}|//?te
 _SHARED_WITHIN = re.compile(rf"{_QUOTED}|{_TEST}|(?P<path>{_SHARED})")
 _IS_HEADING = re.compile(_HEADING)
 _MOST_IN_VARIABLE = 64  # lxml copies a variable's elements for each record, in time that grows with their square.
+_CALL = re.compile(r"([^\W\d][\w.-]*+(?::[\w.-]++)?+)\s*\(")
+_PREFIX = re.compile(r"([^\W\d][\w.-]*+):(?=[\w*])")
+# What may stand before a bracket in XPath 1.0: its functions, node tests and operators.
+_CALLS_OF_VERSION_1 = {
+    *["last", "position", "count", "id", "local-name", "namespace-uri", "name", "string", "concat", "starts-with"],
+    *["contains", "substring-before", "substring-after", "substring", "string-length", "normalize-space", "translate"],
+    *["boolean", "not", "true", "false", "lang", "number", "sum", "floor", "ceiling", "round"],
+    *["text", "node", "comment", "processing-instruction", "and", "or", "div", "mod"],
+}
+_RELATIVE_START = re.compile(rf"{_QUOTED}|{_TEST}|(?P<start>(?:\A|\|)\s*)(?={_NAME}(?!\s*[(:$]))")
+
+
+def check_xpath(xpath: str) -> None:
+    """Raises `ValueError` for an expression that no document could make valid."""
+    if not _is_version_1(xpath):
+        from quadflow.records.xpath3 import parse
+
+        parse(xpath, {prefix: f"urn:prefix:{prefix}" for prefix in _prefixes(xpath)})
+
+
+def from_document(xpath: str) -> str:
+    """The expression with its relative paths starting at the document, and not at the root element."""
+    return _RELATIVE_START.sub(lambda token: token[0] if token["start"] is None else f"{token[0]}/", xpath)
+
+
+@lru_cache(maxsize=1024)
+def _is_version_1(xpath: str) -> bool:
+    try:
+        etree.XPath(xpath)
+    except etree.XPathSyntaxError:
+        return False
+    return set(_CALL.findall(re.sub(_QUOTED, "", xpath))) <= _CALLS_OF_VERSION_1
+
+
+def _prefixes(xpath: str) -> set[str]:
+    return set(_PREFIX.findall(re.sub(_QUOTED, "", xpath)))
 
 
 class XPathFinder:
     """Evaluates expressions on the elements of one document, and remembers what their shared paths find."""
 
-    def __init__(self, file: str, namespaces: dict[str, str], rebound: set[str]) -> None:
+    def __init__(self, file: str, namespaces: dict[str, str], rebound: set[str], implied: set[str]) -> None:
         self._file = file
         self._namespaces = namespaces
         self._rebound = rebound  # Prefixes that stand for several namespaces in this document.
+        self._implied = implied  # Prefixes of default namespaces, whose elements have been given plain names.
         self._compiled: dict[str, etree.XPath] = {}
+        self._later_versions: Evaluator | None = None
         self._nearest: dict[tuple[Any, str], Any] = {}
         self._shared: dict[tuple[Any, ...], list[Any]] = {}
 
     def find(self, element: Any, xpath: str) -> list[Any]:
+        if not _is_version_1(xpath):
+            return self._find_by_later_version(element, xpath)
         plan = _plan(xpath)
         try:
             if plan.climb is not None:
@@ -48,14 +93,34 @@ class XPathFinder:
             if found and all(len(nodes) <= _MOST_IN_VARIABLE for nodes in found.values()):
                 return self._evaluate(element, plan.with_variables, found)
             return self._evaluate(element, xpath, {})
-        except etree.XPathError as error:
-            raise DataError(f"{self._file}: {xpath!r} is not a valid XPath 1.0 expression: {error}.") from error
+        except etree.XPathError:  # Such as for `round(x, 2)`, which only later versions know.
+            return self._find_by_later_version(element, xpath)
 
     def elements(self, element: Any, xpath: str) -> list[Any]:
         found = self.find(element, xpath)
         if not all(map(etree.iselement, found)):
             raise DataError(f"{self._file}: {xpath!r} must select elements.")
         return found
+
+    def _find_by_later_version(self, element: Any, xpath: str) -> list[Any]:
+        if self._later_versions is None:
+            from quadflow.records.xpath3 import Evaluator
+
+            self._later_versions = Evaluator(element.getroottree(), self._namespaces, self._for_this_document)
+        try:
+            return self._later_versions.find(element, xpath)
+        except ValueError as error:
+            raise DataError(f"{self._file}, line {element.sourceline}: {error}.") from error
+
+    def _for_this_document(self, xpath: str) -> str:
+        if unclear := self._rebound & _prefixes(xpath):
+            raise DataError(
+                f"{self._file} uses the prefix {min(unclear)!r} for several namespaces, so a path with it would "
+                "miss some elements. Give the namespace that you mean another prefix under `prefixes`."
+            )
+        return re.sub(
+            f"{_QUOTED}|{_PREFIX.pattern}", lambda token: "" if token[1] in self._implied else token[0], xpath
+        )
 
     def _find_once(self, element: Any, xpath: str, climb: str) -> list[Any]:
         key = (xpath, *self._starts(element, climb))
@@ -82,12 +147,8 @@ class XPathFinder:
 
     def _evaluate(self, element: Any, xpath: str, variables: dict[str, Any]) -> list[Any]:
         if xpath not in self._compiled:
-            if unclear := self._rebound.intersection(re.findall(r"([\w.-]+):(?!:)", re.sub(_QUOTED, "", xpath))):
-                raise DataError(
-                    f"{self._file} uses the prefix {min(unclear)!r} for several namespaces, so a path with it would "
-                    "miss some elements. Give the namespace that you mean another prefix under `prefixes`."
-                )
-            self._compiled[xpath] = etree.XPath(xpath, namespaces=self._namespaces, smart_strings=False)
+            spelled = self._for_this_document(xpath)
+            self._compiled[xpath] = etree.XPath(spelled, namespaces=self._namespaces, smart_strings=False)
         found = self._compiled[xpath](element, **variables)
         return found if isinstance(found, list) else [found]
 

@@ -75,12 +75,6 @@ def test_a_mapping_is_a_spec_as_it_stands_and_joins_across_formats(project):
         ('rml:source "a.csv"', "rml:functionExecution :f", "functionExecution"),
         ('rml:source "a.csv"', 'rml:templat "x"', "Did you mean 'template'"),
         ("rml:source :db ; rml:referenceFormulation rml:SQL2008Table", "rml:constant :a", "not a file"),
-        ('rml:source "a" ; rml:referenceFormulation rml:JSONPath ; rml:iterator "$..a"', "rml:constant :a", r"\$\.\.a"),
-        (
-            'rml:source "a" ; rml:referenceFormulation rml:JSONPath ; rml:iterator "$[?(@.a)]"',
-            "rml:constant :a",
-            "JSONPath",
-        ),
         ('rml:source "a.csv"', 'rml:template "x', "a.ttl:2: not valid Turtle"),
     ],
 )

@@ -14,7 +14,8 @@ from quadflow.errors import DataError
 from quadflow.federation import vocabulary as v
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import RDF_TYPE
-from quadflow.records.paths import FieldPath, json_path
+from quadflow.records.jsonpath import json_path
+from quadflow.records.paths import FieldPath
 
 Statements = dict[str, dict[str, list[str]]]  # Objects, by subject and predicate.
 MOST_NESTING = 20

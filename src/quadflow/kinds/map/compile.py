@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from quadflow.kinds.map.spec import FileOptions, MapSpec, SourceSpec, source_at
 from quadflow.kinds.map.state import Import
 from quadflow.mapping.checks import mapping_problems, terms_of
 from quadflow.mapping.conflicts import conflict_rules, contradictions
+from quadflow.mapping.missing_fields import is_misspelled
 from quadflow.mapping.model import Index, Mapping, Rule, find
 from quadflow.mapping.ontology import Ontology
 from quadflow.mapping.record_ids import is_plain_key
@@ -71,7 +72,7 @@ class CompiledSpec:
     spec: MapSpec
     sources: Sequence[CompiledSource]
     shape_options: ShapeOptions
-    checks_fields: bool = True  # Whether a field that no record has is an error, rather than a remark.
+    minds_typos: bool = False  # For RML; see `refuses_absent`.
 
     @cached_property
     def mappings(self) -> list[Mapping]:
@@ -89,6 +90,10 @@ class CompiledSpec:
     def looks_inward(self) -> bool:
         """Whether a lookup searches the spec's own dataset."""
         return any(index.dataset is None for index in self.indexes)
+
+    def refuses_absent(self, path: str, known: Collection[str]) -> bool:
+        """Whether a field that no record has is an error, or only remarked on. RML cannot mark a field as optional."""
+        return not self.spec.is_rml or (self.minds_typos and is_misspelled(path, known))
 
     def source_of(self, item: Import) -> CompiledSource | None:
         """The source that a stored import belongs to now. None if the spec no longer asks for it."""
@@ -196,4 +201,4 @@ def _compile_rml(spec: MapSpec, file: str, root: Path, shape_options: ShapeOptio
         fragment = f"{logical.iterator or ''} {len(sources) + 1}".strip() if is_taken else ""
         rules = tuple(replace(rule, on_conflict=spec.on_conflict or "add") for rule in mapping.rules)
         sources.append(_compile_source(spec, len(sources), source, [replace(mapping, rules=rules)], fragment))
-    return CompiledSpec(spec, sources, shape_options, checks_fields=not rml.is_current)
+    return CompiledSpec(spec, sources, shape_options, minds_typos=not (rml.is_current or spec.on_error))

@@ -89,11 +89,11 @@ class Importer:
             content.format,
             _options_of(item),
             [mapping for mapping in source.mappings if id(mapping) in for_either],
-            # RML's blank nodes are shared by all sources of a mapping.
-            blank_prefix(f"{self.context.spec.name}/" if spec.rml else self._scope(item, content)),
+            blank_prefix(self._scope(item, content)),
             self.compiled.shape_options,
             spec.prefixes,
-            json_path=bool(spec.rml),
+            has_iterator=spec.is_rml,
+            shared_blank_prefix=blank_prefix(f"{self.context.spec.name}/") if spec.is_rml else None,
             most_records=most_records,
         )
 

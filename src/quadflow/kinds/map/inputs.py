@@ -42,7 +42,7 @@ def file_import(source: CompiledSource, name: str, digest: str, size: int, forma
 def upload_import(compiled: CompiledSpec, name: str, digest: str = "", size: int = 0) -> Import:
     """An upload is read as the first source of files whose pattern fits its name, or else as the first of all."""
     sources = [source for source in compiled.sources if source.spec.file]
-    if compiled.spec.rml or not sources:
+    if compiled.spec.is_rml or not sources:
         raise UsageError(f"{name} cannot be an import: the spec's `sources` name no files.")
     source = next((source for source in sources if fits(name, source.name.rpartition("/")[2])), sources[0])
     return file_import(replace(source, fragment=""), f"{UPLOADS}/{name}", digest, size)

@@ -156,6 +156,11 @@ class MapSpec(ReadOptions, SpecModel):
             raise ValueError("`data_source` belongs to a `deeplynx` export.")
         return self
 
+    @property
+    def is_rml(self) -> bool:
+        """Whether its mapping is in RML, or in a dialect of it, and so names its own sources."""
+        return bool(self.rml)
+
     def plan(self) -> Plan:
         reads = [
             name

@@ -153,7 +153,7 @@ def _tasks(importer: Importer, inventory: Inventory, is_coupled: bool) -> list[_
         compiled.shape_options.stop_nodes,
         compiled.shape_options.value_nodes,
         sorted(spec.prefixes.items()),
-        bool(spec.rml),
+        spec.is_rml,
         spec.on_error,
         spec.on_conflict,
     )
@@ -193,6 +193,8 @@ def _part(importer: Importer, task: _Task, reports: Reports) -> Part:
     for member, report in reports.items():
         if report.lacking:
             context.progress.note(f"{member or item.file} lacks {listing(report.lacking)}, read as empty.")
+        if not report.records and importer.compiled.spec.is_rml and (iterator := item.options.get("records")):
+            context.progress.note(f"{member or item.file} has no record at {iterator.removesuffix('[]')}.")
         details.records += report.records
         if member:
             details.members[member] = report.records
@@ -251,13 +253,14 @@ def _check_fields(context: Context[MapSpec], compiled: CompiledSpec, parts: dict
         for path, found in details.presence.items():
             presence[path] = max(presence[path], found)
     absent = [path for path, found in presence.items() if found == Presence.ABSENT]
-    messages = [absence(path, names) for path in absent]
-    if messages and compiled.checks_fields:
-        files = listing(part for part, details in parts.items() if details.presence.keys() & set(absent))
-        fix = "" if compiled.spec.rml else " Mark a field that may be lacking `optional: true`."
-        raise DataError("\n".join([*messages, f"Looked in {files}.{fix}"]))
-    for message in messages:
-        context.progress.note(message)
+    if refused := [path for path in absent if compiled.refuses_absent(path, names)]:
+        files = listing(part for part, details in parts.items() if details.presence.keys() & set(refused))
+        fix = "Mark a field that may be lacking `optional: true`."
+        if compiled.spec.is_rml:
+            fix = "If the mapping is right as it stands, set `on_error: skip-value`."
+        raise DataError("\n".join([*(absence(path, names) for path in refused), f"Looked in {files}. {fix}"]))
+    for path in absent:
+        context.progress.note(absence(path, names))
 
 
 def _guard_imports(

@@ -27,6 +27,7 @@ class FileContext:
     blank_prefix: str
     conventions: Conventions
     null_values: Sequence[str] = ()
+    shared_blank_prefix: str | None = None  # If given, a blank node with a key is the same in other files, as in RML.
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 

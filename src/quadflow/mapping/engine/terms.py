@@ -113,7 +113,8 @@ def _blanks(term: Blank, scope: RuleScope, label: str) -> pl.DataFrame:
         nodes = new_blanks(scope, items, scope.ordinals(items), term.owner or label)
         return pl.DataFrame({"item": items, "term": nodes})
     rows = _identifiers(term.text, scope, None)
-    return rows.select("item", term=f"{scope.file.blank_prefix}k" + pl.col("text").str.encode("hex"))
+    prefix = scope.file.shared_blank_prefix or scope.file.blank_prefix
+    return rows.select("item", term=f"{prefix}k" + pl.col("text").str.encode("hex"))
 
 
 def _literals(term: Literal, scope: RuleScope) -> pl.DataFrame:

@@ -17,7 +17,8 @@ from quadflow.mapping.templates import parse_template
 from quadflow.rdf.parser import RdfError, RdfFile
 from quadflow.rdf.terms import iri_fault, language_fault
 from quadflow.rdf.vocabulary import RDF, XSD
-from quadflow.records.paths import FieldPath, field_path, json_path
+from quadflow.records.jsonpath import json_path
+from quadflow.records.paths import FieldPath, field_path
 
 _CURRENT = "http://w3id.org/rml/"
 _OLDER = ("http://www.w3.org/ns/r2rml#", "http://semweb.mmlab.be/ns/rml#", "http://semweb.mmlab.be/ns/ql#")
