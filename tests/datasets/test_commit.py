@@ -10,7 +10,7 @@ from deltalake.exceptions import CommitFailedError
 
 from quadflow.core.storage import Storage
 from quadflow.datasets import retention, writer
-from quadflow.datasets.changes import changes
+from quadflow.datasets.changes import changed_lines
 from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.writer import Part, PartWriter
@@ -69,7 +69,9 @@ def test_random_commits_agree_with_a_dictionary(dataset, monkeypatch, seed):
         assert contents(after.frames()) == expected
         assert contents(after.frames_of(chosen)) == [row for row in expected if row[0] in chosen]
         found = {
-            (int(line.split('"')[1]), added) for rows in changes([before], [after]) for line, added in rows.iter_rows()
+            (int(line.split('"')[1]), added)
+            for rows in changed_lines([before], [after])
+            for line, added in rows.iter_rows()
         }
         assert found == {(number, number in new) for number in old ^ new}
         before = after
@@ -111,7 +113,6 @@ def test_a_stale_writer_loses(dataset, exists):
 
 RACER = """
 import sys, polars as pl
-from quadflow.datasets.changes import changes
 from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.writer import Part, PartWriter

@@ -64,7 +64,7 @@ def diff(
     """Print the statements removed (-) and added (+) between two versions."""
     import polars as pl
 
-    from quadflow.datasets.changes import changes
+    from quadflow.datasets.changes import changed_lines
     from quadflow.rdf.spelling import line_bytes
 
     workspace = TerminalWorkspace()
@@ -75,7 +75,7 @@ def diff(
     if old is None:
         old = next((entry.number for entry in dataset.history() if entry.data_id != after.data_id), -1)
     added = total = 0
-    for frame in changes([dataset.at(old)], [after]):
+    for frame in changed_lines([dataset.at(old)], [after]):
         signs = frame["added"].replace_strict({True: "+ ", False: "- "}, return_dtype=pl.String)
         write([line_bytes(signs + frame["line"])])
         added, total = added + int(frame["added"].sum()), total + frame.height

@@ -180,13 +180,14 @@ class Storage:
         self.put(name, buffer.getvalue())
         return buffer.tell()
 
-    def get_frame(self, name: str, columns: list[str] | None = None) -> "pl.DataFrame":
+    def get_frame(self, name: str, columns: list[str] | None = None, where: "pl.Expr | None" = None) -> "pl.DataFrame":
         import polars as pl  # Slow to import, and DAG parsing must not.
 
         content = self.get(name)
         try:
+            rows = pl.scan_parquet(content) if where is None else pl.scan_parquet(content).filter(where)
             # The streaming engine, which `read_parquet` uses, takes a third longer over small row groups.
-            return pl.scan_parquet(content).select(columns or pl.all()).collect(engine="in-memory")
+            return rows.select(columns or pl.all()).collect(engine="in-memory")
         except (pl.exceptions.ComputeError, pl.exceptions.PanicException, OSError) as error:
             raise self.damaged(name) from error
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from quadflow.core.parallel import ordered_map
-from quadflow.datasets.changes import changes
+from quadflow.datasets.changes import changed_lines
 from quadflow.datasets.profile import Profile, profile
 from quadflow.datasets.version import ROW_SCHEMA, Version
 from quadflow.rdf.files import split_lines
@@ -104,7 +104,7 @@ class Browser:
 
         def frames() -> Iterator[pl.DataFrame]:
             yield pl.DataFrame(schema={"line": pl.String, "added": pl.Boolean})
-            yield from changes([before], [after])
+            yield from changed_lines([before], [after])
 
         for number, frame in enumerate(frames()):
             for added in (True, False):

@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count
 from quadflow.datasets import writer
-from quadflow.datasets.changes import differing_parts
+from quadflow.datasets.changes import content_id, differing_parts
 from quadflow.datasets.dataset import Dataset
-from quadflow.datasets.version import DataFile, Version, part_frames
+from quadflow.datasets.version import DataFile, Version, placed_frames, placements_of
 from quadflow.datasets.writer import PartWriter, Staged
 
 _MOST_SMALL_FILES = 8
@@ -38,11 +39,15 @@ def commit(
     if base.data_id and state == base.state and parts.equals(base.parts):
         return base
     summary = _summary(base, staged, parts)
-    has_same_quads = bool(base.data_id) and next(differing_parts(base.storage, base.parts, parts), None) is None
-    if has_same_quads and all(file.predicates for file in base.files.values()):
+    files = base.files | staged.files
+    placed = {path: files[path] for path in placements_of(parts)["file"].unique(maintain_order=True)}
+    has_same_quads = bool(base.data_id) and _has_same_quads(base, parts, placed)
+    # A kind finds its chunks by their keys, so it must get the files that it staged for them.
+    has_other_chunks = any(files[path].chunk for path in placed.keys() ^ base.files.keys())
+    if has_same_quads and not has_other_chunks and all(file.sums for file in base.files.values()):
         parts, files = _with_old_rows(parts, base), base.files
     else:
-        parts, files = _repack(base, parts, base.files | staged.files)
+        parts, files = _repack(base, _with_unchanged_files(parts, base, staged.files), files)
     draft = replace(base, run=run, files=files, state=state, inputs=inputs or {}, known_parts=parts)
     if has_same_quads:
         summary.append("quads unchanged")
@@ -84,26 +89,53 @@ def _summary(base: Version, staged: Staged, parts: pl.DataFrame) -> list[str]:
     return [f"{count(number, 'part')} {verb}" for verb, number in numbers.items() if number]
 
 
+def _has_same_quads(base: Version, parts: pl.DataFrame, placed: dict[str, DataFile]) -> bool:
+    """The sums show most differences without reading. They also count outdated rows, so there must be none."""
+    dropped = placements_of(base.parts).join(placements_of(parts), on=["part", "file"], how="anti")
+    is_summed = all(file.sums for file in (base.files | placed).values())
+    is_exact = is_summed and placed.keys().isdisjoint(dropped["file"])
+    if is_exact and content_id([base]) != content_id([replace(base, files=placed)]):
+        return False
+    return next(differing_parts(base.storage, base.parts, parts), None) is None
+
+
+def _with_unchanged_files(parts: pl.DataFrame, base: Version, staged: dict[str, DataFile]) -> pl.DataFrame:
+    """A large part that was built again keeps each old file whose rows it has made anew, so versions share them."""
+
+    def by_content(placed: pl.DataFrame, files: dict[str, DataFile], paths: Collection[str]) -> dict[str, str]:
+        own = placed.filter(pl.col("file").is_in(list(paths))).filter(pl.col("file").is_unique())
+        return {
+            fingerprint(part, files[path].predicates, files[path].sums, files[path].chunk): path
+            for part, path in own.iter_rows()
+        }
+
+    placed = placements_of(parts)
+    old = by_content(placements_of(base.parts), base.files, base.files.keys() - set(placed["file"].unique()))
+    new = by_content(placed, staged, staged) if old else {}
+    twins = {path: old[content] for content, path in new.items() if content in old}
+    return parts.with_columns(pl.col("files").list.eval(pl.element().replace(twins))) if twins else parts
+
+
 def _with_old_rows(parts: pl.DataFrame, base: Version) -> pl.DataFrame:
     return parts.update(base.parts.select("part", "quads", "files"), on="part")
 
 
 def _repack(base: Version, parts: pl.DataFrame, files: dict[str, DataFile]) -> tuple[pl.DataFrame, dict[str, DataFile]]:
     """Rewrite the files that hold outdated rows or are of format 1, and join small files once there are many."""
-    placed = parts.select("part", "files").explode("files")
-    outdated = base.parts.select("part", "files").explode("files").join(placed, on=["part", "files"], how="anti")
-    live = placed["files"].unique(maintain_order=True).to_list()
-    rewritten = set(outdated["files"]).intersection(live) | {path for path in live if not files[path].predicates}
-    small = {path for path in live if files[path].rows < writer.FILE_ROWS // 4}
+    placed = placements_of(parts)
+    outdated = placements_of(base.parts).join(placed, on=["part", "file"], how="anti")
+    live = placed["file"].unique(maintain_order=True).to_list()
+    rewritten = set(outdated["file"]).intersection(live) | {path for path in live if not files[path].sums}
+    small = {path for path in live if files[path].rows < writer.FILE_ROWS // 4 and not files[path].chunk}
     if len(small) > _MOST_SMALL_FILES:
         rewritten |= small
     kept = {path: files[path] for path in live if path not in rewritten}
     if not rewritten:
         return parts, kept
-    is_moving = pl.col("files").is_in(list(rewritten))
+    is_moving = pl.col("file").is_in(list(rewritten))
     packer = PartWriter(base.storage)
-    for rows in part_frames(base.storage, placed.filter(is_moving).with_columns(pl.concat_list("files"))):
+    for _, rows in placed_frames(base.storage, placed.filter(is_moving)):
         packer.add_rows(rows)
     moved, written = packer.placements()
-    new_places = pl.concat([placed.filter(~is_moving), moved.drop("quads")]).group_by("part").agg("files")
+    new_places = pl.concat([placed.filter(~is_moving), moved.drop("quads")]).group_by("part").agg(files="file")
     return parts.update(new_places, on="part"), kept | written

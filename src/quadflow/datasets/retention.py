@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from quadflow.datasets.dataset import Dataset, HistoryEntry
-from quadflow.datasets.version import Version, manifest_file, parts_file
+from quadflow.datasets.version import Version, manifest_file, parts_file, stored_names
 
 KEPT_DATA_VERSIONS = 10
-_OWN_FILE = re.compile(r"[0-9a-f]{32}\.parquet|_state/|_files/|_expiring/|_pins/\.restore-")
+_OWN_FILE = re.compile(r"[0-9a-f]{32}\.parquet|_state/|_subjects/|_files/|_expiring/|_pins/\.restore-")
 _LOG_FILE = re.compile(r"_delta_log/([0-9]{20})\.(checkpoint\.)?")
 
 
@@ -67,7 +67,7 @@ def _files_of(dataset: Dataset, entry: HistoryEntry) -> list[str]:
     if version is None:
         return []
     attachments = dataset.storage.get_frame(parts_file(entry.token), ["attachments"])["attachments"].explode()
-    return [manifest_file(entry.token), parts_file(entry.token), *version.files, *attachments]
+    return [manifest_file(entry.token), parts_file(entry.token), *stored_names(version.files), *attachments]
 
 
 def _unneeded_log(names: list[str], oldest: int) -> list[str]:

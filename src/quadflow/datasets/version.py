@@ -12,6 +12,7 @@ import polars as pl
 
 from quadflow.core.storage import Storage
 from quadflow.datasets import format1
+from quadflow.datasets.summaries import index_file, indexed_with, subject_hashes
 from quadflow.errors import DamagedError, QuadflowError, UsageError
 from quadflow.rdf.spelling import QUAD_SCHEMA
 
@@ -64,6 +65,9 @@ class DataFile(msgspec.Struct, frozen=True, array_like=True):
     rows: int
     # The number of rows for each predicate, in the order of the file. Files of format 1 are in no such order.
     predicates: dict[str, int] | None = None
+    sums: list[int] | None = None  # Of each predicate's statements; see `summaries.run_sums`.
+    has_index: bool = False  # Of its subjects.
+    chunk: str | None = None  # The key of the chunk that it holds. Such a file is never joined with others.
 
 
 class Owner(msgspec.Struct, frozen=True):
@@ -180,14 +184,23 @@ class Version:
             counts.update(file.predicates or dict(self.read_file(path, ["p"])["p"].value_counts().iter_rows()))
         return dict(counts)
 
-    def read_file(self, path: str, columns: list[str] | None = None) -> pl.DataFrame:
-        address = self.storage.address(path)
+    def read_file(
+        self, path: str, columns: list[str] | None = None, predicates: Collection[str] | None = None
+    ) -> pl.DataFrame:
+        """With `predicates`, only the rows that have one of them."""
+        address, file = self.storage.address(path), self.files[path]
+        expected, wanted = file.rows, None
+        if predicates is not None:
+            wanted = pl.col("p").is_in(list(predicates))
+            if file.predicates is None:
+                return self.read_file(path).filter(wanted).select(columns or pl.all())
+            expected = sum(file.predicates.get(predicate, 0) for predicate in set(predicates))
         try:
-            rows = self.storage.get_frame(path, columns)
+            rows = self.storage.get_frame(path, columns, None if expected == file.rows else wanted)
         except (FileNotFoundError, DamagedError) as error:
             raise self._damaged(f"{address} is missing or damaged") from error
-        if rows.height != self.files[path].rows:
-            raise self._damaged(f"{address} has {rows.height:,} of its {self.files[path].rows:,} rows")
+        if rows.height != expected:
+            raise self._damaged(f"{address} has {rows.height:,} of its {expected:,} rows")
         return rows
 
     def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
@@ -207,6 +220,17 @@ class Version:
 
     def scan_file(self, path: str, predicates: Collection[str] | None = None) -> pl.LazyFrame:
         return self._scan([path], predicates)
+
+    def scan_about(self, subjects: pl.Series, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        """The rows of some subjects. Of the large files, only those that have one of them are read."""
+        paths = [path for path, file in self.files.items() if predicates is None or _may_hold(file, predicates)]
+        rows = self._scan(self.files_about(subject_hashes(subjects), paths), predicates)
+        return rows.filter(pl.col("s").is_in(subjects.implode()))
+
+    def files_about(self, subjects: pl.Series, paths: Collection[str]) -> list[str]:
+        """Those of the files that may have one of these `subject_hashes`."""
+        found = set(indexed_with(self.storage, [path for path in paths if self.files[path].has_index], subjects))
+        return [path for path in paths if path in found or not self.files[path].has_index]
 
     def _scan(self, paths: list[str], predicates: Collection[str] | None) -> pl.LazyFrame:
         if predicates is not None:
@@ -263,8 +287,25 @@ def details_in(parts: pl.DataFrame, details_type: type[T]) -> dict[str, T]:
 
 def part_frames(storage: Storage, parts: pl.DataFrame, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
     """The rows of the parts in a table of parts, committed or not. `columns` must include "part"."""
-    for path, names in parts.explode("files").group_by("files", maintain_order=True).agg("part").iter_rows():
-        yield storage.get_frame(path, columns).filter(pl.col("part").is_in(names))
+    return (rows for _, rows in placed_frames(storage, placements_of(parts), columns))
+
+
+def placements_of(parts: pl.DataFrame) -> pl.DataFrame:
+    """A row for each `part` and each `file` that holds rows of it."""
+    return parts.select("part", file="files").explode("file")
+
+
+def placed_frames(
+    storage: Storage, placements: pl.DataFrame, columns: list[str] | None = None
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each file of some placements, with the rows that their parts have in it."""
+    for path, names in placements.group_by("file", maintain_order=True).agg("part").iter_rows():
+        yield path, storage.get_frame(path, columns).filter(pl.col("part").is_in(names))
+
+
+def stored_names(files: Mapping[str, DataFile]) -> list[str]:
+    """The data files and their indexes."""
+    return [*files, *(index_file(path) for path, file in files.items() if file.has_index)]
 
 
 def manifest_file(token: int) -> str:

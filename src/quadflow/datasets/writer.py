@@ -11,10 +11,12 @@ import msgspec
 import polars as pl
 
 from quadflow.core.storage import Storage
-from quadflow.datasets.version import PART_SCHEMA, ROW_SCHEMA, DataFile
+from quadflow.datasets.summaries import run_sums, subject_hashes, write_index
+from quadflow.datasets.version import PART_SCHEMA, ROW_SCHEMA, DataFile, stored_names
 
 # Small parts share a file of about this many rows, which is what replacing one of them rewrites.
 FILE_ROWS = 150_000
+INDEXED_ROWS = 30_000  # A smaller file is read about as quickly as an index of it.
 _LONG_RUN = 500
 
 
@@ -78,18 +80,28 @@ class PartWriter:
         if self._pending_rows >= FILE_ROWS:
             self._flush()
 
+    def add_chunk(self, part: str, key: str, quads: pl.DataFrame) -> None:
+        """Give these quads a file of their own, which a later run can find by the key and `keep`."""
+        if quads.height:
+            path = self._start_writing(quads.with_columns(part=pl.lit(part)).select(list(ROW_SCHEMA)), key)
+            self._rows[part][path] = quads.height
+
+    def keep(self, part: str, path: str, file: DataFile) -> None:
+        """Let a part go on having a committed file that holds no other part."""
+        self._rows[part][path] = file.rows
+
     def discard(self, part: str) -> None:
-        """Forget what was added for a part."""
+        """Forget what was added or kept for a part."""
         self._wait()
         others = pl.col("part") != part
         pending, self._pending, self._pending_rows = self._pending, [], 0
-        for path in list(self._rows.get(part, ())):
-            if self._rows[part][path] < self._files[path].rows:
-                pending.append(self._storage.get_frame(path))
-            del self._files[path]
-            for files in self._rows.values():
-                files.pop(path, None)
-            self._storage.delete([path])
+        for path, size in self._rows.pop(part, {}).items():
+            if file := self._files.pop(path, None):
+                if size < file.rows:
+                    pending.append(self._storage.get_frame(path))
+                    for files in self._rows.values():
+                        files.pop(path, None)
+                self._storage.delete(stored_names({path: file}))
         for rows in pending:
             self.add_rows(rows.filter(others))
 
@@ -116,22 +128,31 @@ class PartWriter:
         self._flush()
         self._wait()
         places = [(part, path, rows) for part, files in self._rows.items() for path, rows in files.items()]
-        schema = {"part": pl.String, "files": pl.String, "quads": pl.Int64}
+        schema = {"part": pl.String, "file": pl.String, "quads": pl.Int64}
         return pl.DataFrame(places, schema=schema, orient="row"), self._files
 
     def _flush(self) -> None:
         if self._pending_rows:
             rows = pl.concat(self._pending)
-            path = f"{uuid.uuid4().hex}.parquet"
-            self._wait()
-            self._writing = path, self._background.submit(self._write, path, rows)
+            path = self._start_writing(rows)
             for part, length in _runs(rows["part"]):
                 self._rows[part][path] = self._rows[part].get(path, 0) + length
         self._pending, self._pending_rows = [], 0
 
-    def _write(self, path: str, rows: pl.DataFrame) -> DataFile:
+    def _start_writing(self, rows: pl.DataFrame, chunk: str | None = None) -> str:
+        path = f"{uuid.uuid4().hex}.parquet"
+        self._wait()
+        self._writing = path, self._background.submit(self._write, path, rows, chunk)
+        return path
+
+    def _write(self, path: str, rows: pl.DataFrame, chunk: str | None) -> DataFile:
         grouped = _grouped_by_predicate(rows)
-        return DataFile(self._storage.put_frame(path, grouped, for_scans=True), rows.height, dict(_runs(grouped["p"])))
+        size = self._storage.put_frame(path, grouped, for_scans=True)
+        predicates, subjects = dict(_runs(grouped["p"])), subject_hashes(grouped["s"])
+        if has_index := rows.height >= INDEXED_ROWS:
+            write_index(self._storage, path, subjects)
+        sums = run_sums(grouped, subjects, list(predicates.values()))
+        return DataFile(size, rows.height, predicates, sums, has_index, chunk)
 
     def _wait(self) -> None:
         if self._writing:

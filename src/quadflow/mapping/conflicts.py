@@ -134,4 +134,4 @@ def _without(storage: Storage, staged: Staged, losers: pl.DataFrame) -> Staged:
         writer.add_rows(rows.join(losers, on=losers.columns, how="anti", nulls_equal=True, maintain_order="left"))
     places, files = writer.placements()
     emptied = staged.parts.with_columns(quads=pl.lit(0, pl.Int64), files=pl.lit([], pl.List(pl.String)))
-    return Staged(emptied.update(places.group_by("part").agg("files", pl.sum("quads")), on="part"), files)
+    return Staged(emptied.update(places.group_by("part").agg(pl.sum("quads"), files="file"), on="part"), files)

@@ -12,7 +12,7 @@ from quadflow.core.messages import count, listing
 from quadflow.core.storage import Storage
 from quadflow.datasets.commit import commit, merged_parts, without_damaged
 from quadflow.datasets.dataset import Dataset
-from quadflow.datasets.version import Version, details_in, held_in
+from quadflow.datasets.version import Version, details_in, held_in, stored_names
 from quadflow.datasets.writer import PartWriter, Staged
 from quadflow.runtime.guard import GUARDED_QUADS, Guard
 from quadflow.runtime.held import note_held
@@ -98,7 +98,7 @@ class Build:
             )
         finally:
             if self.dry_run:
-                self.dataset.storage.delete(staged.files)
+                self.dataset.storage.delete(stored_names(staged.files))
         if self.dry_run:
             held = held_in(parts)
             built = [name for name in staged.parts["part"] if name not in held]

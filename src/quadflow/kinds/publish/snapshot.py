@@ -8,7 +8,7 @@ import polars as pl
 
 from quadflow.core.hashing import fingerprint
 from quadflow.core.parallel import ordered_map
-from quadflow.datasets.changes import changes
+from quadflow.datasets.changes import as_triples, changed_lines
 from quadflow.datasets.version import Quads, Version
 from quadflow.errors import StaleRunError, UsageError
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
@@ -95,7 +95,8 @@ class Snapshot:
 
     def changes(self, before: "Snapshot | None", view: View) -> Iterator[pl.DataFrame]:
         """Sorted frames of `line` and `added`."""
-        return changes(before.sources.values() if before else [], self.sources.values(), view.lines)
+        place = view.place if view.keeps_graphs else as_triples
+        return changed_lines(before.sources.values() if before else [], self.sources.values(), place=place)
 
     @cached_property
     def _found(self) -> dict[str, Quads | None]:
