@@ -50,9 +50,12 @@ class Project:
     and storage has no default.
     """
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None, *, storage: str | None = None) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, *, storage: str | None = None, env: str | None = None
+    ) -> None:
         self._folder = None if folder is None else Path(folder).expanduser().absolute()
         self._storage = storage
+        self._environment = env
 
     @property
     def names(self) -> list[str]:
@@ -62,12 +65,12 @@ class Project:
     def check(self, *names: str) -> list[Problem]:
         """Everything that is wrong with these specs, or with all. It works offline."""
         specs, problems = self._open().specs, []
-        for name in names or specs.names:
+        for name in specs.select(names) or specs.names:
             try:
                 specs.compile(name)
             except SpecError as error:
                 problems += error.problems
-        return problems
+        return list(dict.fromkeys(problems))
 
     def run(
         self, name: str, parameters: Mapping[str, Any] | None = None, *, dry_run: bool = False, approve: bool = False
@@ -76,12 +79,14 @@ class Project:
         workspace = self._open()
         return _run(workspace, [workspace.specs.compile(name)], parameters, dry_run=dry_run, approve=approve)[name]
 
-    def run_all(self) -> dict[str, Result]:
-        """Run every spec that writes nothing remote, in dependency order, until one fails."""
-        if problems := self.check():
+    def run_all(self, *names: str) -> dict[str, Result]:
+        """Run specs in dependency order, until one fails. By default all that write nothing remote."""
+        if problems := self.check(*names):
             raise SpecError(problems)
         workspace = self._open()
-        return _run(workspace, [spec for spec in workspace.specs.valid.values() if not spec.plan.writes_remote])
+        specs = workspace.specs.valid
+        local = [name for name, spec in specs.items() if not spec.plan.writes_remote]
+        return _run(workspace, [specs[name] for name in workspace.specs.select(names) or local])
 
     def export(
         self, datasets: Names, file: str | os.PathLike[str], format: Syntax | None = None, version: int | None = None
@@ -154,6 +159,8 @@ class Project:
 
     def _settings(self, default_folder: Path, *, local: bool) -> Settings:
         settings = Settings.from_environment(default_folder, local=local)
+        if self._environment is not None:
+            settings = replace(settings, environment=self._environment)
         folder = self._folder or settings.project
         if self._storage:
             return replace(settings, project=folder, storage=self._storage)

@@ -67,3 +67,11 @@ def test_a_task_opens_only_the_specs_that_it_needs(project):
     project.spec("out", kind="publish", datasets=["b"], to=[{"file": "all.nt"}])
     parsed = parse(project, _AIRFLOW_PARSING_CONTEXT_DAG_ID="out")
     assert (list(parsed["dags"]), parsed["specs"]) == (["out"], ["b.yaml", "out.yaml"])
+
+
+def test_the_environment_chooses_a_specs_values(project):
+    shared = "prefixes: {ex: 'urn:ex:'}\nvariables: {when: manual}\nenvironments: {production: {when: '@daily'}}"
+    project.write("include/quadflow.yaml", shared)
+    project.mapping(["a.csv"], THING, name="a", schedule="${when}", prefixes={})
+    parsed = parse(project, QUADFLOW_ENV="production")
+    assert (parsed["dags"]["a"]["schedule"], parsed["engines"]) == ("'@daily'", [])

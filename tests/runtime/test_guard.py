@@ -88,3 +88,15 @@ def test_a_confirmation_is_used_up(tags):
     derive_from_tags(tags, 10)
     with pytest.raises(ShrinkError):
         tags.api.run("names")
+
+
+def test_a_comment_in_a_file_of_the_spec_leaves_it_armed(tags):
+    query = "CONSTRUCT { ?s a ex:T } { ?s ex:name 'Tag' }"
+    tags.project.write("tags.rq", query)
+    tags.project.spec("names", kind="derive", datasets="data", query="tags.rq")
+    derive_from_tags(tags, 200)
+    tags.api.run("names")
+    derive_from_tags(tags, 10)
+    tags.project.write("tags.rq", f"# Those who are tagged.\n{query}")
+    with pytest.raises(ShrinkError):
+        tags.api.run("names")

@@ -27,7 +27,7 @@ def dags_for(dag_file: str) -> dict[str, DAG]:
 
 def _dags(dag_file: str) -> dict[str, DAG]:
     settings = Settings.from_environment(Path(dag_file).absolute().parent.parent, local=False)
-    project = open_specs(settings.project)
+    project = open_specs(settings.project, settings.environment)
     names = {settings.dag_prefix + re.sub(r"[^\w.-]|\.\.", "_", name)[:200]: name for name in project.names}
     # Every task parses this file again, and needs only its own DAG.
     if (wanted := get_parsing_context().dag_id) in names:

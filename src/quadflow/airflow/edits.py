@@ -39,7 +39,7 @@ def _unhandled_edits(project: str) -> dict[str, str]:
             "of the project, and set QUADFLOW_PROJECT to that folder."
         )
     storage = Storage.from_settings(settings, from_airflow)
-    edits = edited_while_waiting(storage, open_specs(settings.project))
+    edits = edited_while_waiting(storage, open_specs(settings.project, settings.environment))
     if edit := unseen_edit(storage, settings.project):
         edits[ONTOLOGIES] = edit
     return edits
@@ -98,7 +98,7 @@ def render_edits(settings: Settings) -> DAG:
         def find() -> list[dict[str, str]]:
             with retried_if_transient():
                 edits = edited_while_waiting(
-                    Storage.from_settings(settings, from_airflow), open_specs(settings.project)
+                    Storage.from_settings(settings, from_airflow), open_specs(settings.project, settings.environment)
                 )
             # The run's id names the edit, so each edit starts one run however often it is seen.
             return [

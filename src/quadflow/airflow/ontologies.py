@@ -63,9 +63,8 @@ class OntologiesOperator(BaseOperator):
             # This run shows the error. Another for the same files would add nothing.
             _SEEN.save(storage, _SEEN_FILE, _Seen(files, seen.baseline if seen else ""))
             raise
-        readers = [
-            Runs(storage, name) for name, spec in open_specs(project).valid.items() if ONTOLOGIES in spec.plan.reads
-        ]
+        specs = open_specs(project, self.settings.environment).valid
+        readers = [Runs(storage, name) for name, spec in specs.items() if ONTOLOGIES in spec.plan.reads]
         baseline = seen.baseline if seen else _first_baseline(readers, data_id)
         _SEEN.save(storage, _SEEN_FILE, _Seen(files, baseline))
         # Airflow's last event says what was announced, so a crash at this point loses no wake-up.

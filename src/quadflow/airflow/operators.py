@@ -56,7 +56,7 @@ class StepOperator(BaseOperator):
         return result.get("shards")
 
     def _run(self, context: TaskContext) -> Any:
-        specs = open_specs(self.settings.project)
+        specs = open_specs(self.settings.project, self.settings.environment)
         spec = specs.outline(self.spec_name)
         names = [step.name for step in spec.plan.steps]
         if self.task_id not in names:

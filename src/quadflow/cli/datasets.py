@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from quadflow.cli.project import Names
 from quadflow.cli.terminal import HELD, show, show_table, tell, write
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import NotBuiltError, UsageError
@@ -25,12 +26,12 @@ def export(
     write(TerminalWorkspace().export(names, format, version))
 
 
-def status(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", show_default=False)] = None) -> None:
+def status(names: Names = None) -> None:
     """Show each spec's dataset, and what needs attention."""
     from quadflow.runtime.status import status_of
 
     workspace = TerminalWorkspace()
-    statuses = [status_of(workspace, name) for name in names or workspace.specs.names]
+    statuses = [status_of(workspace, name) for name in workspace.selected(names)]
     rows = []
     for spec in statuses:
         figures = [[latest.number, spec.parts, latest.size, f"{latest.time:{_TIME}}"] for latest in spec.versions]
@@ -126,3 +127,13 @@ def drop(
         typer.confirm(f"Remove the {what} of {name} for good?", abort=True, err=True)
     ownership.drop(workspace.catalog, name)
     show(f"{name}: dropped its {what}")
+
+
+def claim() -> None:
+    """Hand the storage over to the chosen environment. Runs in any other are then refused."""
+    workspace = TerminalWorkspace()
+    workspace.specs.require_shared()
+    assert workspace.storage.claim
+    workspace.storage.claim.take()
+    name = workspace.settings.environment
+    show(f"{workspace.storage.uri} belongs to {f'the environment {name!r}' if name else 'the default environment'}")

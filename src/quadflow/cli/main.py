@@ -1,16 +1,20 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and small jobs start quickly."""
 
 import atexit
+import functools
 import gc
+import inspect
 import os
 import sys
 from collections.abc import Callable
 from pkgutil import resolve_name
+from typing import Annotated, Any
 
 import typer
 
 from quadflow.cli import datasets, hooks, project, query, running, validate
 from quadflow.cli.terminal import exit_status, tell
+from quadflow.core.settings import ENVIRONMENT_VARIABLE
 from quadflow.errors import QuadflowError
 from quadflow.runtime.registry import kinds
 
@@ -31,13 +35,40 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         datasets.diff,
         datasets.restore,
     ],
-    "Stored state": [datasets.rename, datasets.drop],
+    "Stored state": [datasets.rename, datasets.drop, datasets.claim],
 }
+_Environment = Annotated[
+    str | None,
+    typer.Option("--env", metavar="NAME", help="An environment of include/quadflow.yaml. By default QUADFLOW_ENV."),
+]
+_IN_NO_ENVIRONMENT = (project.init, project.schema)
+
+
+@app.callback()
+def _choose_environment(env: _Environment = None) -> None:
+    if env is not None:
+        os.environ[ENVIRONMENT_VARIABLE] = env  # So it also holds in the processes that a command starts.
+
+
+def _with_environment(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with the option `--env`, which may thus stand before or after its name."""
+
+    @functools.wraps(command)
+    def in_environment(*, env: str | None, **options: Any) -> None:
+        _choose_environment(env)
+        command(**options)
+
+    signature = inspect.signature(command)
+    option = inspect.Parameter("env", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Environment)
+    in_environment.__signature__ = signature.replace(parameters=[*signature.parameters.values(), option])  # type: ignore[attr-defined]
+    return in_environment
+
+
 for kind in kinds().values():
     _PANELS.setdefault(kind.panel, []).extend(map(resolve_name, kind.commands))
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=panel)(command if command in _IN_NO_ENVIRONMENT else _with_environment(command))
 
 
 def main() -> None:

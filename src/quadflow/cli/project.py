@@ -15,7 +15,12 @@ from quadflow.specs.folder import SPECS_FOLDER
 from quadflow.specs.schema import json_schema
 
 Names = Annotated[
-    list[str] | None, typer.Argument(metavar="[NAME]...", help="Specs; by default all.", show_default=False)
+    list[str] | None,
+    typer.Argument(
+        metavar="[NAME]...",
+        help="Specs; by default all. +NAME adds what it reads, and NAME+ what reads it.",
+        show_default=False,
+    ),
 ]
 
 
@@ -43,7 +48,7 @@ def check(names: Names = None) -> None:
     """Validate specs, offline."""
     workspace = TerminalWorkspace()
     is_sound = True
-    for name in names or workspace.specs.names:
+    for name in workspace.selected(names):
         try:
             workspace.specs.compile(name)
         except SpecError as error:

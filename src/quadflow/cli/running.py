@@ -28,7 +28,7 @@ def run(
     """Run specs here and now. With no name: all that write nothing remote, in dependency order."""
     workspace = TerminalWorkspace()
     specs, broken = [], []
-    for name in names or workspace.specs.names:
+    for name in workspace.selected(names):
         try:
             spec = workspace.specs.compile(name)
         except SpecError as error:
@@ -66,7 +66,7 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127
     from quadflow.airflow.launcher import USER, LocalAirflow
 
     workspace = TerminalWorkspace()
-    tell(f"Starting Airflow with {len(workspace.specs.names)} specs...")
+    tell(f"Starting Airflow with {len(workspace.selected(None))} specs...")
     for number in _STOPPING:
         signal.signal(number, _interrupt_once)
     with suppress(KeyboardInterrupt), LocalAirflow(workspace.settings, port) as airflow:

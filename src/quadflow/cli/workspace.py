@@ -14,6 +14,11 @@ class TerminalWorkspace(Workspace):
         settings = Settings.from_environment(Path.cwd())
         super().__init__(settings, local_connections(settings))
 
+    def selected(self, selectors: list[str] | None) -> list[str]:
+        """The specs that a command's arguments stand for: by default all."""
+        self.specs.require_shared()
+        return self.specs.select(selectors) if selectors else self.specs.names
+
     def progress(self, name: str = "") -> Progress:
         return TerminalProgress(name)
 

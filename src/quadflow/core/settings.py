@@ -6,6 +6,7 @@ from pathlib import Path
 
 from quadflow.errors import UsageError
 
+ENVIRONMENT_VARIABLE = "QUADFLOW_ENV"
 LOCAL_FOLDER = ".quadflow"
 ONTOLOGIES = "ontologies"
 
@@ -21,6 +22,7 @@ class Settings:
     cache: str = ""
     query_seconds: int = 30
     query_megabytes: int = 2048
+    environment: str = ""  # One of those in `include/quadflow.yaml`. The default has no name.
 
     @classmethod
     def from_environment(cls, default_project: Path, *, local: bool = True) -> "Settings":
@@ -37,6 +39,7 @@ class Settings:
             cache=os.environ.get("QUADFLOW_CACHE") or ("" if local else str(airflow_home / "quadflow-cache")),
             query_seconds=_positive("QUADFLOW_QUERY_SECONDS", cls.query_seconds),
             query_megabytes=_positive("QUADFLOW_QUERY_MEGABYTES", cls.query_megabytes),
+            environment=os.environ.get(ENVIRONMENT_VARIABLE, ""),
         )
 
     @property

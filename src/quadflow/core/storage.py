@@ -25,6 +25,10 @@ from quadflow.errors import DamagedError, QuadflowError, TransientError, UsageEr
 if TYPE_CHECKING:
     import polars as pl
 
+_ENVIRONMENT_FILE = "environment.json"
+_SIGNS_OF_USE = frozenset({"datasets", "runs"})
+_DEFAULT = "the default environment"
+
 
 @dataclass(frozen=True)
 class StoredFile:
@@ -42,6 +46,7 @@ class StoredFile:
 class Storage:
     uri: str
     s3: S3Access | None = field(default=None, repr=False)
+    claim: "Claim | None" = field(default=None, repr=False, compare=False)  # Of a project's own storage.
 
     @classmethod
     def at(cls, address: str, connection: Connection | None = None) -> "Storage":
@@ -59,10 +64,11 @@ class Storage:
         if not settings.storage:
             raise UsageError("Set QUADFLOW_STORAGE to a folder or an s3:// address that every worker can reach.")
         conn_id = settings.storage_connection
-        return cls.at(settings.storage, connections(conn_id) if conn_id else None)
+        storage = cls.at(settings.storage, connections(conn_id) if conn_id else None)
+        return cls(storage.uri, storage.s3, Claim(storage, settings.environment))
 
     def __truediv__(self, folder: str) -> "Storage":
-        return Storage(self.address(folder), self.s3)
+        return Storage(self.address(folder), self.s3, self.claim)
 
     def address(self, name: str) -> str:
         return f"{self.uri}/{name}"
@@ -80,8 +86,14 @@ class Storage:
         """Another process gets the address and the access, and makes a client of its own."""
         return Storage, (self.uri, self.s3)
 
+    def require_writable(self) -> None:
+        """Raises if the storage belongs to another environment. Every write starts with it."""
+        if self.claim:
+            self.claim.require()
+
     def put(self, name: str, content: bytes | Path | IO[bytes]) -> None:
         """Write a file; readers see all of it or none."""
+        self.require_writable()
         try:
             with self._reachable():
                 self._store.put(name, content)
@@ -142,10 +154,12 @@ class Storage:
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
+            self.require_writable()
             with suppress(FileNotFoundError), self._reachable():
                 self._store.delete(name)
 
     def move(self, name: str, new_name: str) -> None:
+        self.require_writable()
         with self._reachable():
             self._store.rename(name, new_name)
         if self.is_local:
@@ -228,3 +242,38 @@ class Storage:
             if "<Code>NoSuchBucket</Code>" in str(error):  # obstore gives S3's code for a listing no type of its own.
                 raise self._no_bucket() from error
             raise TransientError(f"Storage at {self.uri} failed: {str(error).splitlines()[0]}") from error
+
+
+@dataclass
+class Claim:
+    """Storage belongs to the environment that first wrote to it. Only a named one leaves a file that says so."""
+
+    storage: Storage
+    environment: str
+    _is_settled: bool = False
+
+    def require(self) -> None:
+        if not self._is_settled:
+            if self.check():
+                self.take()
+            self._is_settled = True
+
+    def check(self) -> bool:
+        """Raises if the storage is another environment's. Returns whether it is nobody's yet."""
+        owner = self.storage.get_json(_ENVIRONMENT_FILE)
+        if owner is None and self.environment:
+            if _SIGNS_OF_USE.isdisjoint(self.storage.folders()):
+                return True
+            owner = self.storage.get_json(_ENVIRONMENT_FILE)  # Those folders may be from a run that began just now.
+        if (owner or "") != self.environment:
+            theirs, ours = (f"the environment {name!r}" if name else _DEFAULT for name in (owner, self.environment))
+            option = f" --env {self.environment}" if self.environment else ""
+            raise UsageError(
+                f"The storage at {self.storage.uri} belongs to {theirs}, and this is {ours}. Choose the environment "
+                f"with --env or QUADFLOW_ENV, or other storage with QUADFLOW_STORAGE. To hand this storage over for "
+                f"good, use `quadflow claim{option}`."
+            )
+        return False
+
+    def take(self) -> None:
+        self.storage.put_json(_ENVIRONMENT_FILE, self.environment)

@@ -17,9 +17,10 @@ from quadflow.core.storage import Storage
 from quadflow.errors import NotBuiltError, StaleRunError
 from quadflow.runtime.guard import Guard
 from quadflow.runtime.kind import Kind
-from quadflow.runtime.registry import kinds
+from quadflow.runtime.registry import kinds, open_specs
 from quadflow.runtime.runs import Input, Runs, Success
 from quadflow.runtime.start import RunStart, still_staged
+from quadflow.specs.folder import SpecFolder
 from quadflow.specs.plan import ALLOW_SHRINK, Outcome, P, Parameter, Step
 from quadflow.specs.spec import S, Spec
 
@@ -72,6 +73,11 @@ class Context(Generic[S]):
         """The latest outcome that an earlier step gave."""
         outcomes = [outcome for result in self.results.values() if (outcome := outcome_in(result))]
         return outcomes[-1].copy() if outcomes else None
+
+    @cached_property
+    def specs(self) -> SpecFolder:
+        """All of the project's."""
+        return open_specs(self.settings.project, self.settings.environment)
 
     @cached_property
     def storage(self) -> Storage:

@@ -33,5 +33,5 @@ def dialects() -> Dialects:
     )
 
 
-def open_specs(root: Path) -> SpecFolder:
-    return SpecFolder(root, dialects())
+def open_specs(root: Path, environment: str = "") -> SpecFolder:
+    return SpecFolder(root, dialects(), environment)

@@ -12,8 +12,9 @@ from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.dataset import HistoryEntry
 from quadflow.datasets.version import Version
 from quadflow.errors import NotBuiltError, QuadflowError, SpecError
+from quadflow.runtime.context import Context
 from quadflow.runtime.kind import Notice, State
-from quadflow.runtime.registry import kinds, open_specs
+from quadflow.runtime.registry import kinds
 from quadflow.runtime.runs import Runs
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.spec import Spec, SpecModel
@@ -68,9 +69,9 @@ def status_of(workspace: Workspace, name: str, versions: int = 1) -> SpecStatus:
     return status
 
 
-def inputs_behind(catalog: Catalog, spec: Spec[SpecModel]) -> list[str]:
+def inputs_behind(context: Context[SpecModel]) -> list[str]:
     """The specs upstream of this one, at any distance, that are behind their own inputs or text."""
-    specs = open_specs(catalog.project)
+    specs, catalog, spec = context.specs, context.catalog, context.spec
     upstream = [specs.valid[name] for name in specs.upstream(spec.name) if name in specs.valid]
     return [other.name for other in upstream if _why_behind(catalog, other, catalog.dataset(other.name).current())]
 

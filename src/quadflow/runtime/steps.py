@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from quadflow.core.redaction import masked, masking_errors, remember_spec
+from quadflow.core.redaction import masked, masking_errors
 from quadflow.errors import ConflictError, NotBuiltError, QuadflowError, StaleRunError
 from quadflow.runtime.cleanup import clean_if_due, keeping_alive
 from quadflow.runtime.context import START_KEY, Context, StepResult, outcome_in
@@ -45,7 +45,7 @@ def run_plan(context: Context[SpecModel]) -> Outcome:
 def run_step(step: Step, context: Context[SpecModel]) -> Any:
     """The step's result as JSON, so that later steps see the same here as after Airflow's XCom."""
     context = replace(context, step=step)
-    remember_spec(context.spec.text)
+    context.spec.remember_secrets()
     try:
         with masking_errors():
             result = _run(step, context)
@@ -57,6 +57,8 @@ def run_step(step: Step, context: Context[SpecModel]) -> Any:
 
 def _run(step: Step, context: Context[SpecModel]) -> dict[str, Any]:
     plan = context.spec.plan
+    if not context.dry_run:
+        context.storage.require_writable()
     if step == plan.steps[0]:
         _begin(context)
     elif context.start.spec_digest != context.spec.digest(context.settings.project):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from quadflow.core.connections import Connections
 from quadflow.core.messages import suggest
 from quadflow.core.progress import Progress, log
-from quadflow.core.redaction import remember_spec
 from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
@@ -30,7 +29,7 @@ class Workspace:
         self, settings: Settings, connections: Connections, run_id: str = "by hand", specs: SpecFolder | None = None
     ) -> None:
         self.settings = settings
-        self.specs = specs or open_specs(settings.project)
+        self.specs = specs or open_specs(settings.project, settings.environment)
         self.connection = cache(connections)
         self._run_id = run_id
 
@@ -77,7 +76,7 @@ class Workspace:
         return [describe_orphan(*orphan) for orphan in orphans(self.storage, self.specs.files).items()]
 
     def prefixes(self) -> dict[str, str]:
-        return agreed_prefixes(spec.model for spec in self.specs.valid.values())
+        return agreed_prefixes(spec.model for spec in self.specs.valid.values()) | self.specs.shared.prefixes
 
     def export(self, names: Sequence[str], syntax: "Syntax", version: int | None) -> Iterator[bytes]:
         from quadflow.datasets.catalog import all_quads
@@ -92,6 +91,6 @@ class Workspace:
     def context(
         self, spec: Spec[Any], parameters: dict[str, Any] | None = None, *, dry_run: bool = False
     ) -> Context[Any]:
-        remember_spec(spec.text)
+        spec.remember_secrets()
         values = spec.plan.defaults() | (parameters or {})
         return Context(spec, self.settings, self.connection, self.progress(spec.name), self._run_id, values, dry_run)

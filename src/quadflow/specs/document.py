@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from quadflow.errors import Problem, SpecError
+from quadflow.core.text import InputFile
+from quadflow.errors import DataError, Problem, SpecError
 
+MOST_SPEC_BYTES = 4 << 20
 MOST_VALUES = 500_000
 MOST_DEPTH = 64
 _NULLS = {"", "~", "null", "Null", "NULL"}
@@ -49,6 +52,17 @@ class _Open:
     anchor: str | None
     key: str | None = None
     size: int = 1
+
+
+def read_text(root: Path, file: str) -> str:
+    """The text of a spec, or of another of the project's YAML files."""
+    try:
+        if (root / file).stat().st_size > MOST_SPEC_BYTES:
+            raise DataError(f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")
+        return InputFile(file, root / file).text()
+    except (DataError, OSError) as error:
+        message = "not UTF-8 text. Save it as UTF-8." if isinstance(error.__cause__, UnicodeError) else str(error)
+        raise SpecError([Problem(file, None, "", message)]) from error
 
 
 def parse_yaml(text: str, file: str) -> Document:

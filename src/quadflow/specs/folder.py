@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -13,14 +14,14 @@ from typing import Any
 
 from quadflow.core.messages import suggest
 from quadflow.core.settings import ONTOLOGIES
-from quadflow.core.text import InputFile
-from quadflow.errors import DataError, Problem, SpecError, UsageError
-from quadflow.specs.document import Document, parse_yaml
+from quadflow.errors import Problem, SpecError, UsageError
+from quadflow.specs.document import Document, parse_yaml, read_text
+from quadflow.specs.shared import Shared, read_shared
 from quadflow.specs.spec import Spec, SpecModel
 from quadflow.specs.validation import validate
+from quadflow.specs.variables import fill_in
 
 SPECS_FOLDER = "include/specs"
-MOST_SPEC_BYTES = 4 << 20
 _YAML = (".yaml", ".yml", ".json")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
 
@@ -60,10 +61,20 @@ def _refuse_unreadable(error: OSError) -> None:
 
 
 class SpecFolder:
-    def __init__(self, root: Path, dialects: Dialects) -> None:
+    def __init__(self, root: Path, dialects: Dialects, environment: str = "") -> None:
         self.root = root
+        self.environment = environment
         self.dialects = dialects
         self._loaded: dict[str, Spec[SpecModel] | SpecError] = {}
+
+    @cached_property
+    def shared(self) -> Shared:
+        """While that file has errors, they are those of every spec."""
+        return read_shared(self.root, self.environment)
+
+    def require_shared(self) -> None:
+        """Raises the errors of `include/quadflow.yaml`, which would otherwise be repeated for each spec."""
+        self.shared  # noqa: B018
 
     @cached_property
     def files(self) -> dict[str, list[str]]:
@@ -130,6 +141,25 @@ class SpecFolder:
         """The specs that this one depends on, however indirectly."""
         return list(self._ancestry(name))
 
+    def downstream(self, name: str) -> list[str]:
+        """The specs that depend on this one, however indirectly. A broken one counts if its text has such a name."""
+        readers = [other for other in self.files if name in self._ancestry(other)]
+        named = re.compile(rf"(?<![\w./-])(?:{'|'.join(map(re.escape, [name, *readers]))})(?![\w./-])")
+        for other in sorted(self.files.keys() - {name, *self.valid}):
+            with suppress(SpecError):
+                readers += [other] if named.search(self.text(other)) else []
+        return readers
+
+    def select(self, selectors: Iterable[str]) -> list[str]:
+        """The specs that some names stand for: `+NAME` with its upstream, and `NAME+` with its downstream."""
+        names = []
+        for selector in selectors:
+            name = selector.removeprefix("+").removesuffix("+")
+            self._require(name)
+            names += self.upstream(name)[::-1] if selector.startswith("+") else []
+            names += [name, *self.downstream(name)] if selector.endswith("+") else [name]
+        return list(dict.fromkeys(names))
+
     def in_order(self, names: Iterable[str]) -> list[str]:
         """The names, each after those that it depends on, however indirectly."""
         wanted = list(dict.fromkeys(names))
@@ -137,18 +167,33 @@ class SpecFolder:
         return list(TopologicalSorter(graph).static_order())
 
     def text(self, name: str) -> str:
-        file = self.files[name][0]
-        try:
-            if (self.root / file).stat().st_size > MOST_SPEC_BYTES:
-                raise DataError(f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")
-            return InputFile(file, self.root / file).text()
-        except (DataError, OSError) as error:
-            message = "not UTF-8 text. Save it as UTF-8." if isinstance(error.__cause__, UnicodeError) else str(error)
-            raise SpecError([Problem(file, None, "", message)]) from error
+        return read_text(self.root, self.files[name][0])
 
-    def _spec(self, name: str) -> Spec[SpecModel]:
+    def from_text(self, name: str, text: str) -> Spec[SpecModel]:
+        """The spec as it is with this text in its file. It is valid by itself."""
+        file, shared = self.files[name][0], self.shared
+        ending = self.dialects.ending(file)
+        document = parse_yaml(text, file) if ending in _YAML else Document(file, self.dialects.foreign[ending](file))
+        variables = fill_in(document, shared.variables) if shared.variables and "${" in text else {}
+        kind = document.value.get("kind") if isinstance(document.value, dict) else None
+        if not isinstance(kind, str) or kind not in self.dialects.models:
+            found = f"{kind!r} is not a kind." if kind else "a spec needs a `kind`."
+            raise SpecError([document.problem(("kind",), found + suggest(str(kind or ""), self.dialects.models))])
+        model = validate(document, self.dialects.model(kind), self.files, self.root, shared.prefixes)
+        spec = Spec(name, text, document, model, variables)
+        if shared.prefixes:
+            # Kinds fingerprint `prefixes`, so it gets only those on which the spec's result can depend.
+            files = (self.root / file for file in spec.plan.files)
+            used = shared.prefixes if model.writes_prefixes else shared.prefixes_used(spec.defining_keys, files)
+            model.prefixes.update(used | model.prefixes)
+        return spec
+
+    def _require(self, name: str) -> None:
         if name not in self.files:
             raise UsageError(f"There is no spec {name!r} in {SPECS_FOLDER}/.{suggest(name, self.files)}")
+
+    def _spec(self, name: str) -> Spec[SpecModel]:
+        self._require(name)
         if name not in self._loaded:
             try:
                 self._loaded[name] = self._load(name)
@@ -169,13 +214,7 @@ class SpecFolder:
         file = self.files[name][0]
         if problem := self._file_problem(name):
             raise SpecError([Problem(file, None, "", problem)])
-        text, ending = self.text(name), self.dialects.ending(file)
-        document = parse_yaml(text, file) if ending in _YAML else Document(file, self.dialects.foreign[ending](file))
-        kind = document.value.get("kind") if isinstance(document.value, dict) else None
-        if not isinstance(kind, str) or kind not in self.dialects.models:
-            found = f"{kind!r} is not a kind." if kind else "a spec needs a `kind`."
-            raise SpecError([document.problem(("kind",), found + suggest(str(kind or ""), self.dialects.models))])
-        return Spec(name, text, document, validate(document, self.dialects.model(kind), self.files, self.root))
+        return self.from_text(name, self.text(name))
 
     def _file_problem(self, name: str) -> str | None:
         file, *others = self.files[name]

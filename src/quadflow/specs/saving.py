@@ -7,17 +7,13 @@ from pathlib import Path
 
 from quadflow.core.files import replacing
 from quadflow.errors import ConflictError, SpecError
-from quadflow.specs.document import parse_yaml
 from quadflow.specs.folder import SpecFolder
 from quadflow.specs.spec import Spec, SpecModel
-from quadflow.specs.validation import validate
 
 
 def checked_edit(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> Spec[SpecModel]:
     """The spec as it would be with this text. Raises `SpecError` for whatever `check` would find."""
-    document = parse_yaml(text, spec.document.file)
-    model = validate(document, type(spec.model), specs.files, specs.root)
-    edited = Spec(spec.name, text, document, model)
+    edited = specs.from_text(spec.name, text)
     if problems := specs.problems_of(edited):
         raise SpecError(problems)
     return edited

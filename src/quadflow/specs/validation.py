@@ -1,6 +1,6 @@
 """Checking a document against its model, and wording what pydantic finds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -37,13 +37,17 @@ class Surroundings:
     prefixes: dict[str, str]
     spec_names: Collection[str]
     root: Path
+    shared_prefixes: Mapping[str, str]
 
 
-def validate(document: Document, model: type[M], spec_names: Collection[str], root: Path) -> M:
+def validate(
+    document: Document, model: type[M], spec_names: Collection[str], root: Path, shared_prefixes: Mapping[str, str] = {}
+) -> M:
     declared = document.value.get("prefixes")
     prefixes = {key: str(value) for key, value in declared.items()} if isinstance(declared, dict) else {}
+    surroundings = Surroundings({**PREFIXES, **shared_prefixes, **prefixes}, spec_names, root, shared_prefixes)
     try:
-        valid = model.model_validate(document.value, context=Surroundings(PREFIXES | prefixes, spec_names, root))
+        valid = model.model_validate(document.value, context=surroundings)
     except ValidationError as error:
         found = [document.problem(detail["loc"], _message(detail, model)) for detail in error.errors()]
         raise SpecError([*document.problems, *found]) from None

@@ -21,6 +21,7 @@ from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.runtime.registry import open_specs
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.folder import SPECS_FOLDER, SpecFolder
+from quadflow.specs.shared import SHARED_FILES
 from quadflow.specs.spec import agreed_prefixes
 
 
@@ -99,17 +100,18 @@ def current_workspace() -> Workspace:
             "project, and set QUADFLOW_PROJECT to that folder.",
         )
     edits = []
-    for path in sorted((settings.project / SPECS_FOLDER).rglob("*")):
+    shared = [settings.project / file for file in SHARED_FILES]
+    for path in [*shared, *sorted((settings.project / SPECS_FOLDER).rglob("*"))]:
         with suppress(FileNotFoundError):
             status = path.stat()
             edits.append((path, status.st_ino, status.st_ctime_ns, status.st_size))
-    return Workspace(settings, from_airflow, specs=_specs(settings.project, tuple(edits)))
+    return Workspace(settings, from_airflow, specs=_specs(settings.project, settings.environment, tuple(edits)))
 
 
 @lru_cache(maxsize=1)
-def _specs(root: Path, edits: object) -> SpecFolder:
+def _specs(root: Path, environment: str, edits: object) -> SpecFolder:
     """Specs are parsed again only after an edit."""
-    return open_specs(root)
+    return open_specs(root, environment)
 
 
 WorkspaceDep = Annotated[Workspace, Depends(current_workspace)]

@@ -167,7 +167,8 @@ def _start(parameters: _Json, visitor: Visitor, table: Any) -> _Json:
 def _enabled_specs(visitor: Visitor) -> dict[str, list[Spec[CacheSpec]]]:
     """The cache specs that the visitor may see, by id. They are read anew, since ids may be in other files."""
     found: dict[str, list[Spec[CacheSpec]]] = {}
-    specs: list[Spec[Any]] = list(open_specs(visitor.workspace.settings.project).valid.values())
+    settings = visitor.workspace.settings
+    specs: list[Spec[Any]] = list(open_specs(settings.project, settings.environment).valid.values())
     for spec in specs:
         if isinstance(spec.model, CacheSpec) and visitor.may_read(spec.name):
             for spec_id in spec.model.specs(spec.name).keys() - Jobs(visitor.workspace.storage, spec).disabled():

@@ -39,7 +39,7 @@ from quadflow.remote.hosts import AllowedHosts, HostNotAllowedError
 from quadflow.remote.http import redact
 from quadflow.remote.sparql import OutOfTime
 from quadflow.runtime.context import Context
-from quadflow.runtime.registry import kinds, open_specs
+from quadflow.runtime.registry import kinds
 from quadflow.runtime.state import as_seen_by
 
 SUCCESS, FAILED, ONGOING = "SUCCESS", "FAILED", "ONGOING"
@@ -148,7 +148,7 @@ class JobRun:
     def _local(self) -> list[_LinkageQuads]:
         """The links of one of the project's own specs, described by what its last run recorded."""
         root, name = self.context.settings.project, self.job.task.title
-        spec = open_specs(root).outline(name)
+        spec = self.context.specs.outline(name)
         version = self.context.read(name)
         assert isinstance(version, Version)
         if spec.plan.files:  # The only file in a link spec's plan is its Silk file.

@@ -43,7 +43,7 @@ class ConsoleSensor(HttpSensor, StepOperator):
     def _provider_connection(self) -> str | None:
         """The console's connection, unless it has a path where the provider would put a protocol or before a port."""
         with retried_if_transient():
-            model = open_specs(self.settings.project).outline(self.spec_name).model
+            model = open_specs(self.settings.project, self.settings.environment).outline(self.spec_name).model
             if not isinstance(model, LatcSpec) or not model.console:
                 return None
             connection = from_airflow(model.console)

@@ -15,7 +15,7 @@ from quadflow.kinds.latc.spec import FRONT_PAGE_ERRORS
 from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import HttpClient, base_url, failure, redact
 from quadflow.remote.retries import RETRIES
-from quadflow.specs.folder import MOST_SPEC_BYTES
+from quadflow.specs.document import MOST_SPEC_BYTES
 
 MOST_REFERENCE_BYTES = 64 << 20
 _SECONDS = 60

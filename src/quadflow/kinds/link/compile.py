@@ -21,8 +21,7 @@ from quadflow.linking.readers.silk import data_sources, read_silk
 from quadflow.linking.readers.silk_sources import endpoint_address
 from quadflow.linking.readers.yaml_rules import YamlRuleReader
 from quadflow.linking.readers.yaml_sources import is_table, read_redirects, read_side
-from quadflow.specs.document import Document
-from quadflow.specs.folder import MOST_SPEC_BYTES
+from quadflow.specs.document import MOST_SPEC_BYTES, Document
 
 
 def check(spec: LinkSpec, document: Document, root: Path) -> list[Problem]:

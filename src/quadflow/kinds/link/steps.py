@@ -103,7 +103,9 @@ def _prepare(context: Context[LinkSpec], number: int, linkage: Linkage) -> int:
         fingerprint(side.definition(), linkage.rule if isinstance(side.source, EndpointSource) else None)
         for side in linkage.sides
     ]
-    settings: list[object] = [asked, linkage.rule, linkage.prefixes, linkage.notes, linkage.on_error]
+    unused = context.spec.model.shared_prefixes.items() - context.spec.model.prefixes.items()
+    prefixes = dict(declared for declared in linkage.prefixes.items() if declared not in unused)
+    settings: list[object] = [asked, linkage.rule, prefixes, linkage.notes, linkage.on_error]
     settings += [selection.within, selection.matches_groups, kept]
     digests = [reader.digest(side) for side in linkage.sides]
     if previous and previous.search == context.build.fingerprint(settings, digests):

@@ -77,7 +77,8 @@ def held_shapes(version: Version) -> list[UnknownShape]:
 
 def describe_shapes(found: Sequence[UnknownShape], compiled: CompiledSpec, ontology: Ontology) -> list[ShapeReport]:
     spec, options = compiled.spec, compiled.shape_options
-    free_namespaces = (iri for iri in spec.prefixes.values() if iri not in ontology.namespaces)
+    declared = [*spec.prefixes.values(), *spec.shared_prefixes.values()]
+    free_namespaces = (iri for iri in declared if iri not in ontology.namespaces)
     drafter = Drafter(ontology, spec.all_prefixes, spec.base or next(free_namespaces, "http://example.org/"))
     taken = [mapping.name for mapping in compiled.sources[0].mappings]
     reports = []

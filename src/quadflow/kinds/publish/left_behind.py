@@ -18,7 +18,6 @@ from quadflow.kinds.publish.spec import DROP_LEFT_BEHIND, KEEP_LEFT_BEHIND, Publ
 from quadflow.kinds.publish.state import FileRecord, StoreRecord
 from quadflow.runtime.context import Context
 from quadflow.runtime.kind import Notice
-from quadflow.runtime.registry import open_specs
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.spec import Spec
 
@@ -77,7 +76,7 @@ def present_owners(context: Context[PublishSpec], address: str) -> dict[str, str
 
 
 def _publish_specs(context: Context[PublishSpec]) -> Iterator[Spec[PublishSpec]]:
-    for spec in open_specs(context.settings.project).valid.values():
+    for spec in context.specs.valid.values():
         if isinstance(spec.model, PublishSpec):
             yield Spec(spec.name, spec.text, spec.document, spec.model)
 

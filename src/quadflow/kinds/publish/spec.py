@@ -160,6 +160,10 @@ class PublishSpec(SpecModel):
                 raise ValueError(f"{target} is named twice.")
         return targets
 
+    @property
+    def writes_prefixes(self) -> bool:
+        return any(target.file and target.syntax not in ("ntriples", "nquads") for target in self.to)
+
     def file_addresses(self, root: Path) -> set[str]:
         return {file_address(root, target.file) for target in self.to if target.file}
 

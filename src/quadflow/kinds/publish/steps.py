@@ -142,7 +142,7 @@ def _remarks(context: Context[PublishSpec], snapshot: Snapshot) -> list[str]:
     remarks = []
     if held := [f"{part} of {version.name}" for version in snapshot.stored for part in version.held]:
         remarks.append(f"held, so out of date: {listing(held)}")
-    if behind := inputs_behind(context.catalog, context.spec):
+    if behind := inputs_behind(context):
         remarks.append(f"behind, so run first: {listing(behind)}")
     return remarks
 

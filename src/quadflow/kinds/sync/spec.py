@@ -130,6 +130,10 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
             return self.on_push
         return OnPush(repository=self.repository, branch=self.branch, connection=self.connection)
 
+    @property
+    def writes_prefixes(self) -> bool:
+        return bool(self.turtle_to)
+
     def wakes_on_datasets(self) -> bool:
         return not self.schedule
 
