@@ -131,6 +131,23 @@ class Derive(Scenario):
         return lines(facts(edition, predicate="a") + facts(edition, predicate="b"))
 
 
+class Merge(Scenario):
+    """Each entity has a double, whose value loses."""
+
+    calls_a_service = False
+
+    def set_up(self):
+        keys = {"datasets": "upstream", "links": "upstream", "choose": {"ex:n": "longest"}}
+        self.project.spec(NAME, kind="merge", schedule="manual", **keys)
+
+    def supply(self, edition):
+        doubles = "".join(f'<{EX}x{key}> {SAME} <{EX}{key}> .\n<{EX}x{key}> <{EX}n> "-" .\n' for key in ids(edition))
+        self._upstream(facts(edition) + doubles)
+
+    def expected(self, edition):
+        return lines(facts(edition)) | {f"<{key}> {SAME} <x{key}>" for key in ids(edition)}
+
+
 class Publish(Scenario):
     commits = False
 
@@ -243,5 +260,6 @@ class Federation(Scenario):
 
 
 SCENARIOS = {
-    scenario.__name__.lower(): scenario for scenario in (Map, Sync, Derive, Publish, Link, Latc, Cache, Federation)
+    scenario.__name__.lower(): scenario
+    for scenario in (Map, Sync, Derive, Publish, Link, Merge, Latc, Cache, Federation)
 }

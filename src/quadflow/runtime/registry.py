@@ -13,6 +13,7 @@ _KINDS = (
     "quadflow.kinds.derive:KIND",
     "quadflow.kinds.publish:KIND",
     "quadflow.kinds.link:KIND",
+    "quadflow.kinds.merge:KIND",
     "quadflow.kinds.latc:KIND",
     "quadflow.kinds.cache:KIND",
     "quadflow.kinds.federation:KIND",
