@@ -154,6 +154,25 @@ def test_a_cache_takes_in_large_files_on_second_use_and_only_new_ones():
     assert count() == (10, ["large", "small"])
 
 
+def test_the_values_that_a_cache_has_parsed_follow_a_commit_and_serve_no_other_terms():
+    source, cache = Files({"first": quads_of(":a :p 1, 2.5 ; :q 40 . :b :p 1 .")}), Cache()
+
+    def total(pattern):
+        return answer(parse(f"SELECT (SUM(?n) AS ?sum) {{ {pattern} }}", NAMES), [source], cache=cache).frame.item()
+
+    assert total("?s :p ?n").startswith('"4.5"')
+    assert total("{ ?s :q ?n } UNION { ?s :p ?n }").startswith('"44.5"')
+    source.frames["second"] = quads_of(":c :p 0.125 .")
+    assert total("?s :p ?n").startswith('"4.625"')
+
+
+def test_many_rows_are_counted_as_few_are(monkeypatch):
+    query, quads = "SELECT ?o (COUNT(*) AS ?n) { ?s :p ?o } GROUP BY ?o", many(100, p=number * number % 7)
+    few = ask(query, quads)
+    monkeypatch.setattr(keys, "_MANY_ROWS", 0)
+    assert ask(query, quads) == few
+
+
 def test_a_cache_keeps_to_its_size():
     query, cache, source = parse("ASK { ?s :p :7 }", NAMES), Cache(1), Files({"large": many(60_000, p=number)})
     assert all(answer(query, [source], cache=cache) for _ in range(3))

@@ -16,7 +16,7 @@ from quadflow.sparql.functions.calls import FUNCTIONS
 from quadflow.sparql.functions.column import Column, first_bound, first_of
 from quadflow.sparql.functions.ordering import sort_key
 from quadflow.sparql.functions.values import ExpressionError, suffix_for, term_of, value_of
-from quadflow.sparql.keys import distinct, numbered, scattered
+from quadflow.sparql.keys import distinct, numbered, occurrences, scattered
 
 _ZERO = f'"0"{suffix_for("integer")}'
 _value = pl.col("value")
@@ -43,8 +43,7 @@ class _Groups:
 
     @cached_property
     def sizes(self) -> pl.Series:
-        numbers, counts = self.numbers.alias("group").value_counts()
-        return scattered(self.count, numbers, counts).fill_null(0)
+        return occurrences(self.numbers, self.count)
 
 
 def grouped(

@@ -1,4 +1,4 @@
-"""Keeping the statements of data files in memory as integer ids, for a process that answers many queries."""
+"""Keeping the statements of data files in memory, as ids and parsed values, for a process that answers many queries."""
 
 import threading
 from collections.abc import Collection, Mapping, Sequence
@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import polars as pl
 
+from quadflow.core.columns import positions
 from quadflow.sparql.engine.sources import Source, read
-from quadflow.sparql.keys import distinct
+from quadflow.sparql.functions.column import Column
+from quadflow.sparql.keys import distinct, scattered
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _ROW_BYTES = 32  # Four ids in its file's rows, and four in a table.
 _TERM_BYTES = 48  # Beside its text, in the dictionary.
+_VALUE_BYTES = 96  # Beside a second copy of its text, for the views of a `Column`.
 _EXPECTED_BYTES_PER_ROW = 72
 _QUICK_ROWS = 50_000
 
@@ -60,6 +63,22 @@ class _View:
     has_graphs: bool
 
 
+@dataclass(frozen=True)
+class Objects:
+    """The distinct objects of a table. Their `Column` keeps each kind of value that a query has parsed."""
+
+    column: Column
+    places: pl.Series  # For each id, its position in the column.
+    size: int
+
+    def at(self, ids: pl.Series) -> Column | None:
+        """The values of some ids, or None unless all are among the objects."""
+        if (ids >= len(self.places)).any():
+            return None
+        rows = self.places.gather(ids)
+        return self.column.gather(rows) if rows.null_count() == ids.null_count() else None
+
+
 @dataclass
 class PredicateTable:
     """The distinct statements of a `_View`."""
@@ -68,6 +87,7 @@ class PredicateTable:
     pieces: list[_Piece]
     rows: pl.DataFrame
     dictionary: pl.Categories
+    objects: Objects | None = None
 
     def around(self, subject: str) -> pl.DataFrame:
         """Rows among which are all of one subject's. Ids are given out as subjects appear, so mostly they ascend."""
@@ -126,6 +146,19 @@ class Cache:
                     self._refresh(view, data_ids, by_predicate[view.predicate])
             return [self._tables[view] for view in views]
 
+    def objects(self, table: PredicateTable) -> Objects | None:
+        """None if there is no room for them."""
+        with self._lock:
+            has_room = self._size + table.rows.height * _VALUE_BYTES < self._capacity
+            if table.objects is None and has_room and any(table is kept for kept in self._tables.values()):
+                terms = distinct(table.rows.select("o")).to_series()
+                ids, texts = terms.to_physical(), terms.cast(pl.String)
+                places = scattered(self._terms, ids, positions(len(ids)))
+                size = int(places.estimated_size() + texts.estimated_size()) + len(ids) * _VALUE_BYTES
+                table.objects = Objects(Column(texts), places, size)
+                self._size += size
+            return table.objects
+
     def _take_in(self, sources: Sequence[FileSource], pieces: dict[_Piece, int], reader: object) -> bool:
         missing = {piece: rows for piece, rows in pieces.items() if piece not in self._pieces}
         unseen = [rows for piece, rows in missing.items() if self._first_readers.setdefault(piece, reader) is reader]
@@ -161,6 +194,8 @@ class Cache:
         if view in self._tables and self._tables[view].pieces == pieces:
             self._tables[view].data_ids = data_ids
             return
+        if view in self._tables and (outdated := self._tables[view].objects):
+            self._size -= outdated.size
         rows = pl.concat([self._pieces[piece] for piece in pieces], rechunk=True)
         rows = rows.drop_nulls("g") if view.has_graphs else rows.drop("g")
         self._tables[view] = PredicateTable(data_ids, pieces, distinct(rows), self._ids.categories)

@@ -55,6 +55,7 @@ from quadflow.sparql.engine.solutions import (
 )
 from quadflow.sparql.engine.statements import Statements, one
 from quadflow.sparql.engine.trace import Trace, describe
+from quadflow.sparql.functions.column import Column
 from quadflow.sparql.functions.ordering import sort_key
 from quadflow.sparql.functions.values import suffix_for
 from quadflow.sparql.keys import distinct, has_ids, numbered, scattered
@@ -73,6 +74,7 @@ class Evaluator:
         self._now = f'"{datetime.now(UTC).isoformat().removesuffix("+00:00")}Z"{suffix_for("dateTime")}'
         self._numbers = count()
         self._predicate_ids = pl.Categorical(pl.Categories.random())
+        self._predicate_of: dict[str, Term] = {}  # Whose objects each variable was last bound to.
         self.blank_prefix = f"_:q{secrets.token_hex(8)}"  # Of the blank nodes that the query makes.
 
     def new_label(self) -> str:
@@ -152,7 +154,12 @@ class Evaluator:
         return keep(frame, demand.needed)
 
     def _environment(self, demand: Demand) -> Environment:
-        return Environment(partial(self._exists, demand.graph), self._now, self.new_label, self._memory)
+        return Environment(partial(self._exists, demand.graph), self._values, self._now, self.new_label, self._memory)
+
+    def _values(self, terms: pl.Series) -> Column:
+        predicate = self._predicate_of.get(terms.name)
+        parsed = self._statements.parsed(predicate, terms) if predicate else None
+        return Column.of(terms) if parsed is None else parsed
 
     # Reading
 
@@ -176,6 +183,8 @@ class Evaluator:
         pieces = self._statements.matching(allowed, in_named_graphs="g" in terms, limit=limit)
         if isinstance(triple.predicate, Variable):
             pieces = (self._with_predicate_ids(piece) for piece in pieces)
+        elif isinstance(triple.object, Variable):
+            self._predicate_of[triple.object.name] = triple.predicate
         solutions = (keep(_bound(piece, terms), demand.needed) for piece in pieces)
         return collect(solutions, self._memory, "the statements that a pattern matches", demand.limit)
 

@@ -25,6 +25,7 @@ class Environment:
     """What expressions need from the query around them."""
 
     exists: Callable[[Pattern, pl.DataFrame], pl.Series]
+    values: Callable[[pl.Series], Column]  # Of a variable's column.
     now: Term
     new_label: Callable[[], str]  # The start of blank node labels that nothing else has.
     memory: Memory
@@ -60,7 +61,7 @@ class Expressions:
                 return Column.constant(expression, self.frame.height)
             case Variable(name):
                 if name not in self._variables:
-                    self._variables[name] = Column.of(column_of(self.frame, name))
+                    self._variables[name] = self._environment.values(column_of(self.frame, name))
                 if failure_column(name) in self.frame.columns:
                     self._note_failure(self.frame[failure_column(name)])
                 return self._variables[name]

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import polars as pl
 
 from quadflow.sparql.functions.column import Column
-from quadflow.sparql.keys import has_ids
+from quadflow.sparql.keys import has_ids, is_in
 from quadflow.sparql.limits import Memory
 
 UNIT = pl.DataFrame(height=1)  # One solution that binds nothing.
@@ -73,7 +73,7 @@ def alike(columns: Sequence[pl.Series]) -> list[pl.Series]:
 
 def is_among(column: pl.Series, allowed: pl.Series) -> pl.Series:
     values, others = (series.to_physical() for series in alike([column, allowed]))
-    return values == others if len(others) == 1 else values.is_in(others.implode())
+    return is_in(values, others)
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -8,14 +8,16 @@ import polars as pl
 
 from quadflow.core.columns import repeated
 from quadflow.sparql.algebra import Graphs, Term
-from quadflow.sparql.engine.cache import Cache, FileSource
+from quadflow.sparql.engine.cache import Cache, FileSource, PredicateTable
 from quadflow.sparql.engine.solutions import as_terms, collect, is_among
 from quadflow.sparql.engine.sources import Source, read
+from quadflow.sparql.functions.column import Column
 from quadflow.sparql.keys import distinct
 from quadflow.sparql.limits import Memory
 
 _BATCH_ROWS = 200_000
 _READ_BYTES_PER_ROW = 150
+_PARSED_SHARE = 0.1  # All of a predicate's values are parsed and kept, for a query that needs this share of them.
 _FEW_TERMS = 1_000  # A scan gets no longer list to look for, as Polars would index it anew for each row group.
 
 
@@ -30,6 +32,7 @@ class Statements:
         self._sources, self._graphs, self._memory = sources, graphs, memory
         self._cache = cache if all(isinstance(source, FileSource) for source in sources) else None
         self._reader = object()
+        self._tables: dict[Term, PredicateTable] = {}
         self._graph_names: pl.Series | None = None
         self.counts: Counter[Term] = Counter()
         for source in sources:
@@ -62,6 +65,14 @@ class Statements:
         for batch in [predicates] if is_lookup else self._batches(predicates, limit):
             cached = self._from_cache(batch, allowed, columns)
             yield self._from_files(batch, allowed, columns, limit, is_lookup) if cached is None else cached
+
+    def parsed(self, predicate: Term, terms: pl.Series) -> Column | None:
+        """The values that the cache keeps for a column of solutions, if it holds only objects of the predicate."""
+        table = self._tables.get(predicate)
+        if not (self._cache and table and terms.dtype == table.rows["o"].dtype):
+            return None
+        objects = self._cache.objects(table) if len(terms) > _PARSED_SHARE * table.rows.height else None
+        return objects.at(terms.to_physical()) if objects else None
 
     def graph_names(self, allowed: pl.Series | None = None) -> pl.Series:
         if self._graph_names is None:
@@ -107,6 +118,7 @@ class Statements:
         tables = self._cache.tables(sources, predicates, has_graphs, self._reader) if self._cache else None
         if tables is None:
             return None
+        self._tables.update(zip(predicates, tables, strict=True))
         if "s" in allowed and len(allowed["s"]) == 1:
             subject = as_terms(allowed["s"])[0]
             rows = pl.concat(table.around(subject) for table in tables)
