@@ -16,7 +16,8 @@ from quadflow.core.text import suffix_of
 from quadflow.errors import Problem, SpecError, UsageError
 from quadflow.rdf.formats import SYNTAXES, Syntax
 from quadflow.runtime import ownership
-from quadflow.runtime.ordered_runs import run_specs
+from quadflow.runtime.dry_run import Forecast, forecasts
+from quadflow.runtime.ordered_runs import Selection, run_specs
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.plan import Status
 from quadflow.specs.spec import Spec, SpecModel
@@ -77,16 +78,37 @@ class Project:
     ) -> Result:
         """Run one spec in this process. The parameters are those of its trigger form. A failure is raised."""
         workspace = self._open()
-        return _run(workspace, [workspace.specs.compile(name)], parameters, dry_run=dry_run, approve=approve)[name]
+        specs = [workspace.specs.compile(name)]
+        if not dry_run:
+            return _run(workspace, specs, parameters, approve=approve)[name]
+        (forecast,) = forecasts(workspace, specs, parameters, approve=approve)
+        for details in forecast.details:
+            workspace.progress(name).show(details)
+        if forecast.error:
+            raise forecast.error
+        assert forecast.status
+        return Result(forecast.status, f"dry run; {forecast.summary}", None, forecast.held)
 
     def run_all(self, *names: str) -> dict[str, Result]:
         """Run specs in dependency order, until one fails. By default all that write nothing remote."""
-        if problems := self.check(*names):
-            raise SpecError(problems)
         workspace = self._open()
-        specs = workspace.specs.valid
-        local = [name for name, spec in specs.items() if not spec.plan.writes_remote]
-        return _run(workspace, [specs[name] for name in workspace.specs.select(names) or local])
+        selection = Selection.of(workspace.specs, names)
+        selection.refuse_broken()
+        return _run(workspace, selection.specs)
+
+    def dry_run(
+        self,
+        *names: str,
+        parameters: Mapping[str, Any] | None = None,
+        approve: bool = False,
+        call_generators: bool = False,
+    ) -> dict[str, Forecast]:
+        """What these specs and all downstream would do. It changes nothing, and a run's failure is not raised."""
+        workspace = self._open()
+        selection = Selection.of(workspace.specs, names, with_downstream=True)
+        selection.refuse_broken()
+        found = forecasts(workspace, selection.specs, parameters, approve=approve, call_generators=call_generators)
+        return {forecast.name: forecast for forecast in found}
 
     def export(
         self, datasets: Names, file: str | os.PathLike[str], format: Syntax | None = None, version: int | None = None
@@ -180,11 +202,10 @@ def _run(
     specs: list[Spec[SpecModel]],
     parameters: Mapping[str, Any] | None = None,
     *,
-    dry_run: bool = False,
     approve: bool = False,
 ) -> dict[str, Result]:
     results = {}
-    for name, ending in run_specs(workspace, specs, parameters, dry_run=dry_run, approve=approve):
+    for name, ending in run_specs(workspace, specs, parameters, approve=approve):
         if isinstance(ending, Exception):
             raise ending
         held = tuple(ending.get("held", ()))

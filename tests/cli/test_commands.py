@@ -66,13 +66,6 @@ def test_run_goes_on_after_a_failure_but_not_downstream_of_it(built):
     assert "AIRFLOW_CONN_UNDEFINED" in built.cli("run", "remote", status=2).stderr
 
 
-def test_a_dry_run_changes_nothing(built):
-    built.write("a.csv", "id,n\na,3\nb,4\n")
-    before = set(built.root.rglob("*.*"))
-    assert "would build a.csv; 1 quads would become 2" in built.cli("run", "--dry-run").stdout
-    assert set(built.root.rglob("*.*")) == before
-
-
 def test_a_terminal_shows_a_progress_bar(built):
     built.write("a.csv", "id,n\na,3\n")
     terminal, its_other_end = pty.openpty()

@@ -38,7 +38,7 @@ def test_queries_and_dry_runs_see_an_edit_without_committing_it(project):
     project.run()
     state(project, 1)
     assert quadflow.Project(project.root).ask("ASK { ?s ?p <urn:1> }", "ontologies")
-    assert "would build" in project.run(dry_run=True)["summary"]
+    assert project.run(dry_run=True)["difference"].added == 1
     assert project.dataset("ontologies").current().number == 0
 
 

@@ -9,7 +9,9 @@ import textwrap
 from dataclasses import replace
 
 import yaml
+from typer.testing import CliRunner
 
+from quadflow.cli.main import app
 from quadflow.core import connections
 from quadflow.core.progress import Progress
 from quadflow.core.settings import Settings
@@ -18,8 +20,10 @@ from quadflow.datasets.catalog import Catalog
 from quadflow.rdf.vocabulary import RDF, XSD
 from quadflow.rdf.writing import document
 from quadflow.runtime.context import Context
+from quadflow.runtime.dry_run import forecasts
 from quadflow.runtime.registry import open_specs
 from quadflow.runtime.steps import run_plan
+from quadflow.runtime.workspace import Workspace
 
 EX = "http://example.org/"
 
@@ -79,14 +83,20 @@ class Project:
     def compile(self, name="data"):
         return open_specs(self.root).compile(name)
 
-    def context(self, name="data", dry_run=False, **parameters):
+    def context(self, name="data", **parameters):
         spec = self.compile(name)
-        return Context(
-            spec, self.settings, self.connection, Progress(), "test", spec.plan.defaults() | parameters, dry_run
-        )
+        return Context(spec, self.settings, self.connection, Progress(), "test", spec.plan.defaults() | parameters)
 
-    def run(self, name="data", **options):
-        return run_plan(self.context(name, **options))
+    def run(self, name="data", dry_run=False, **options):
+        if not dry_run:
+            return run_plan(self.context(name, **options))
+        (forecast,) = forecasts(self.workspace(), [self.compile(name)], options)
+        if forecast.error:
+            raise forecast.error
+        return vars(forecast)
+
+    def workspace(self):
+        return Workspace(self.settings, self.connection)
 
     def export(self, name="data", syntax="nquads", version=None):
         return b"".join(document(self.catalog.read(name, version).frames(), syntax)).decode()
@@ -107,6 +117,11 @@ class Project:
                 return self.build(name)
         finally:
             self.settings = kept
+
+    def invoke(self, *arguments):
+        """The command in this process, which is quicker. It must end by itself, with whatever status."""
+        environment = self.environment | {"QUADFLOW_PROJECT": str(self.root), "QUADFLOW_ENV": ""}
+        return CliRunner().invoke(app, list(map(str, arguments)), env=environment, catch_exceptions=False)
 
     def cli(self, *arguments, status=0, **options):
         command = [sys.executable, "-m", "quadflow", *map(str, arguments)]

@@ -10,9 +10,9 @@ from airflow.sdk import Context as TaskContext
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, TaskAwaitingInput
 from airflow.triggers.base import TriggerEvent
 
-from quadflow.airflow.markdown import fenced
 from quadflow.airflow.operators import RESULT
 from quadflow.airflow.tries import keep_for_retries, kept_for_retries
+from quadflow.core.markdown import fenced
 from quadflow.core.settings import Settings
 
 _QUESTION_ID = "asked"

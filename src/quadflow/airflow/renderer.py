@@ -10,9 +10,9 @@ from airflow.sdk import DAG, Asset, AssetOrTimeSchedule, CronTriggerTimetable, P
 from airflow.sdk.definitions.param import ParamsDict
 from airflow.sdk.definitions.timetables.simple import OnceTimetable
 
-from quadflow.airflow.markdown import fenced, plain
 from quadflow.airflow.operators import BrokenSpecOperator, ReportOperator, StepOperator
 from quadflow.airflow.pushes import Pushes
+from quadflow.core.markdown import fenced, plain
 from quadflow.core.redaction import redacted
 from quadflow.core.settings import Settings
 from quadflow.errors import SpecError

@@ -2,15 +2,15 @@
 
 import signal
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from quadflow.cli.project import Names
 from quadflow.cli.terminal import BAD_CALL, FAILED, HELD, exit_status, show, tell
 from quadflow.cli.workspace import TerminalWorkspace
-from quadflow.errors import SpecError
-from quadflow.runtime.ordered_runs import NotRunError, run_specs
+from quadflow.errors import UsageError
+from quadflow.runtime.ordered_runs import NotRunError, Selection, run_specs
 from quadflow.specs.plan import ALLOW_SHRINK, Outcome, Status
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -18,7 +18,15 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def run(
     names: Names = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would change, also downstream, and change nothing.")
+    ] = False,
+    format: Annotated[
+        Literal["text", "markdown"], typer.Option(help="For a dry run. Markdown suits a pull request.")
+    ] = "text",
+    call_generators: Annotated[
+        bool, typer.Option("--call-generators", help="Let a dry run call generators and things.")
+    ] = False,
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A parameter, as in Airflow's trigger form.")
     ] = None,
@@ -26,27 +34,55 @@ def run(
     approve: Annotated[bool, typer.Option("--approve", help="Give the approval that a publication asks for.")] = False,
 ) -> None:
     """Run specs here and now. With no name: all that write nothing remote, in dependency order."""
+    if not dry_run and (call_generators or format != "text"):
+        raise UsageError("--format and --call-generators belong to --dry-run.")
     workspace = TerminalWorkspace()
-    specs, broken = [], []
-    for name in workspace.selected(names):
-        try:
-            spec = workspace.specs.compile(name)
-        except SpecError as error:
-            tell(str(error))
-            broken.append(name)
-            continue
-        if names or not spec.plan.writes_remote:
-            specs.append(spec)
-        else:
-            tell(f"{name}: left out, because it writes to a remote target. Name it to run it.")
+    selection = Selection.of(workspace.specs, names or (), with_downstream=dry_run)
+    for error in selection.broken.values():
+        tell(str(error))
+    for name in selection.left_out:
+        tell(f"{name}: left out, because it writes to a remote target. Name it to run it.")
     parameters = dict(assignment.partition("=")[::2] for assignment in assignments or ())
     if allow_shrink:
         parameters[ALLOW_SHRINK.name] = "true"
-    statuses = {BAD_CALL} if broken else set()
-    if specs:
-        endings = run_specs(workspace, specs, parameters, dry_run=dry_run, approve=approve, broken=broken)
+    statuses = {BAD_CALL} if selection.broken else set()
+    if dry_run:
+        statuses |= _dry_run(workspace, selection, parameters, approve, call_generators, format)
+    elif selection.specs:
+        endings = run_specs(workspace, selection.specs, parameters, approve=approve, broken=selection.broken)
         statuses.update(_report(name, ending) for name, ending in endings)
     raise typer.Exit(next((status for status in (BAD_CALL, FAILED, HELD) if status in statuses), 0))
+
+
+def _dry_run(
+    workspace: TerminalWorkspace,
+    selection: Selection,
+    parameters: dict[str, str],
+    approve: bool,
+    call_generators: bool,
+    format: str,
+) -> set[int]:
+    """Show the findings, and return the exit status of each spec's real run."""
+    from quadflow.cli.forecasts import as_markdown, show_forecast
+    from quadflow.runtime.dry_run import forecasts
+    from quadflow.sparql.notation import Notation
+
+    notation, found = Notation(workspace.prefixes()), []
+    for forecast in forecasts(
+        workspace,
+        selection.specs,
+        parameters,
+        approve=approve,
+        call_generators=call_generators,
+        broken=selection.broken,
+    ):
+        found.append(forecast)
+        if format == "text":
+            show_forecast(forecast, notation)
+    if format == "markdown":
+        show(as_markdown(found, selection.broken, selection.left_out, notation))
+    failures = {exit_status(forecast.error) for forecast in found if forecast.error}
+    return failures | {HELD for forecast in found if forecast.status == Status.HELD}
 
 
 def _report(name: str, ending: Outcome | Exception) -> int:

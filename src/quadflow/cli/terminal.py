@@ -41,6 +41,11 @@ def write(pieces: Iterable[bytes]) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for line in table_lines(header, rows):
+        show(line)
+
+
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Numbers line up on the right."""
     values: list[list[object]] = [list(header), *map(list, rows)]
     is_number = [any(isinstance(row[column], int) for row in values) for column in range(len(header))]
@@ -48,7 +53,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
         cells = zip(row, widths, is_number, strict=True)
-        show("  ".join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells).rstrip())
+        yield "  ".join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells).rstrip()
 
 
 def _cell(value: object) -> str:

@@ -19,6 +19,9 @@ class Progress:
         """Something that the user asked for, such as a dry run's findings."""
         log.info("%s", result)
 
+    def gate(self, name: str, *, passes: bool) -> None:
+        """A gate's verdict, which a dry run reports. One that stops the run must also raise."""
+
     @contextmanager
     def bar(self, label: str, total: float) -> Iterator[Advance]:
         """Track work of a known size. Call the result with each amount done."""

@@ -1,5 +1,6 @@
 """Files under a folder or an S3 address: the only thing that the tasks of a run share."""
 
+import errno
 import io
 import json
 import os
@@ -91,6 +92,9 @@ class Storage:
         if self.claim:
             self.claim.require()
 
+    def fetch_folder(self, folder: str) -> None:
+        """Call it before a library reads a folder by its address. Only an overlay has to do anything for that."""
+
     def put(self, name: str, content: bytes | Path | IO[bytes]) -> None:
         """Write a file; readers see all of it or none."""
         self.require_writable()
@@ -104,15 +108,15 @@ class Storage:
 
     def get(self, name: str) -> bytes:
         """Raises `FileNotFoundError` if there is no such file."""
-        with self._reachable():
+        with self._reading(name):
             return bytes(self._store.get(name).bytes())
 
     def download(self, name: str, target: Path) -> None:
-        with self._reachable(), target.open("wb") as copy:
+        with self._reading(name), target.open("wb") as copy:
             copy.writelines(self._store.get(name).stream())
 
     def stat(self, name: str) -> StoredFile:
-        with self._reachable():
+        with self._reading(name):
             return StoredFile.of(self._store.head(name))
 
     def size(self, name: str) -> int | None:
@@ -179,7 +183,7 @@ class Storage:
     def get_json(self, name: str) -> Any:
         """None if there is no such file."""
         try:
-            return None if self._is_absent else json.loads(self.get(name))
+            return json.loads(self.get(name))
         except FileNotFoundError:
             return None
         except ValueError as error:
@@ -231,6 +235,13 @@ class Storage:
     @cached_property
     def _store(self) -> LocalStore | S3Store:
         return self.s3.store(self.uri) if self.s3 else LocalStore(self.uri, mkdir=True, automatic_cleanup=True)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        if self._is_absent:  # Opening the store would make the folder.
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.address(name))
+        with self._reachable():
+            yield
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:

@@ -234,6 +234,7 @@ class Dataset:
         return folder.as_uri()
 
     def _table(self, number: int | None = None) -> DeltaTable | None:
+        self.storage.fetch_folder("_delta_log")
         if self.storage.is_local and not Path(self.storage.uri, "_delta_log").is_dir():
             return None
         try:

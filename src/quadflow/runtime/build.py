@@ -8,11 +8,11 @@ from typing import TypeVar
 import msgspec
 
 from quadflow.core import hashing
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count
 from quadflow.core.storage import Storage
 from quadflow.datasets.commit import commit, merged_parts, without_damaged
 from quadflow.datasets.dataset import Dataset
-from quadflow.datasets.version import Version, details_in, held_in, stored_names
+from quadflow.datasets.version import Version, details_in
 from quadflow.datasets.writer import PartWriter, Staged
 from quadflow.runtime.guard import GUARDED_QUADS, Guard
 from quadflow.runtime.held import note_held
@@ -37,7 +37,6 @@ class Build:
     stored: Version  # The version that the run started from.
     staging: Storage
     guard: Guard
-    dry_run: bool
 
     @cached_property
     def base(self) -> Version:
@@ -84,31 +83,17 @@ class Build:
         With `wakes_readers`, the version counts as changed even if its quads are not, for state that other kinds read.
         """
         staged = staged or Staged.nothing()
-        base = without_damaged(self.base) if self.start.is_repair and not self.dry_run else self.base
+        base = without_damaged(self.base) if self.start.is_repair else self.base
         parts = merged_parts(base, staged, removed)
         before, after = self.stored.size, int(parts["quads"].sum())
-        try:
-            self.guard.check(
-                f"The dataset {self.dataset.name!r}",
-                before - meant_to_go,
-                after,
-                "quads",
-                guarded_from=GUARDED_QUADS,
-                made_from=self.start.inputs,
-            )
-        finally:
-            if self.dry_run:
-                self.dataset.storage.delete(stored_names(staged.files))
-        if self.dry_run:
-            held = held_in(parts)
-            built = [name for name in staged.parts["part"] if name not in held]
-            actions = [f"{verb} {listing(names)}" for verb, names in [("build", built), ("remove", removed)] if names]
-            summary = f"would {' and '.join(actions)}; {before:,} quads would become {after:,}"
-            return Outcome(
-                status=Status.HELD if held else Status.UNCHANGED,
-                summary=f"dry run; {summary if actions else 'nothing to do'}",
-                held=_held_lines(held),
-            )
+        self.guard.check(
+            f"The dataset {self.dataset.name!r}",
+            before - meant_to_go,
+            after,
+            "quads",
+            guarded_from=GUARDED_QUADS,
+            made_from=self.start.inputs,
+        )
         version = commit(
             self.dataset,
             replace(base, data_id="") if wakes_readers else base,

@@ -14,7 +14,7 @@ from quadflow.core.connections import Connections
 from quadflow.core.progress import Progress
 from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.storage import Storage
-from quadflow.errors import NotBuiltError, StaleRunError
+from quadflow.errors import NotBuiltError, QuadflowError, StaleRunError
 from quadflow.runtime.guard import Guard
 from quadflow.runtime.kind import Kind
 from quadflow.runtime.registry import kinds, open_specs
@@ -27,13 +27,19 @@ from quadflow.specs.spec import S, Spec
 if TYPE_CHECKING:
     import polars as pl
 
+    from quadflow.core.overlay import Overlay
     from quadflow.datasets.catalog import Catalog
     from quadflow.datasets.version import Quads, Version
     from quadflow.runtime.build import Build
 
 T = TypeVar("T")
 MOST_SHARDS = 64
+HOW_TO_CALL = "--call-generators finds out"
 START_KEY = "run_start"  # In the result of the first step.
+
+
+class NotKnownError(QuadflowError):
+    """Ends a dry run of a spec that could go on only by calling what it may not. It says what a real run would do."""
 
 
 class StepResult(msgspec.Struct, kw_only=True):
@@ -52,7 +58,8 @@ class Context(Generic[S]):
     progress: Progress
     run_id: str
     parameters: Mapping[str, object]  # Read them with `parameter`.
-    dry_run: bool = False
+    overlay: "Overlay | None" = None  # In a dry run, it takes the place of storage.
+    calls_generators: bool = True  # A dry run does so only if it is asked to.
     results: Mapping[str, Any] = field(default_factory=dict)  # JSON, by earlier step. Read them with `result`.
     shard: int = 0
     step: Step | None = None
@@ -60,6 +67,11 @@ class Context(Generic[S]):
     @property
     def kind(self) -> Kind:
         return kinds()[self.spec.model.kind]
+
+    @property
+    def dry_run(self) -> bool:
+        """If so, write nothing outside storage. Within it, do all that a real run does."""
+        return self.overlay is not None
 
     def parameter(self, parameter: Parameter[P]) -> P:
         return cast(P, self.parameters.get(parameter.name, parameter.default))
@@ -81,7 +93,7 @@ class Context(Generic[S]):
 
     @cached_property
     def storage(self) -> Storage:
-        return Storage.from_settings(self.settings, self.connections)
+        return self.overlay or Storage.from_settings(self.settings, self.connections)
 
     @cached_property
     def catalog(self) -> "Catalog":
@@ -131,9 +143,7 @@ class Context(Generic[S]):
 
         start, dataset = self.start, self.catalog.dataset(self.spec.name)
         stored = dataset.at(start.base) if self.results else self._current
-        return Build(
-            self.kind, start, self.run_id, self.storage, dataset, stored, self.staging, self.guard, self.dry_run
-        )
+        return Build(self.kind, start, self.run_id, self.storage, dataset, stored, self.staging, self.guard)
 
     @cached_property
     def last_success(self) -> Success | None:
@@ -179,7 +189,7 @@ class Context(Generic[S]):
         from quadflow.datasets.version import Version
 
         try:
-            is_committed_first = name == ONTOLOGIES and self.step is not None and not self.dry_run
+            is_committed_first = name == ONTOLOGIES and self.step is not None
             source = self.catalog.commit_ontologies() if is_committed_first else self.catalog.read(name)
         except NotBuiltError:
             return Input(-1, "")

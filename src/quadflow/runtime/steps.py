@@ -57,8 +57,7 @@ def run_step(step: Step, context: Context[SpecModel]) -> Any:
 
 def _run(step: Step, context: Context[SpecModel]) -> dict[str, Any]:
     plan = context.spec.plan
-    if not context.dry_run:
-        context.storage.require_writable()
+    context.storage.require_writable()
     if step == plan.steps[0]:
         _begin(context)
     elif context.start.spec_digest != context.spec.digest(context.settings.project):
@@ -83,7 +82,7 @@ def _run(step: Step, context: Context[SpecModel]) -> dict[str, Any]:
 def _begin(context: Context[SpecModel]) -> None:
     if context.last_success is None:
         refuse_if_renamed(context.catalog, context.spec)
-    if not context.dry_run:
+    if not context.dry_run:  # It would take time, and change nothing that the run sees.
         clean_if_due(context.storage, context.settings, context.progress.note)
     if not context.spec.plan.writes_dataset:
         return
@@ -109,9 +108,6 @@ def _run_build_step(step: Step, context: Context[SpecModel]) -> object:
 
 
 def _end(context: Context[SpecModel], outcome: Outcome | None) -> None:
-    if context.dry_run:
-        context.staging.clear()
-        return
     runs = Runs(context.storage, context.spec.name)
     last = context.last_success
     # A run of a restored dataset has built nothing, and one that ends after a later one must not speak for it.
@@ -137,7 +133,7 @@ def _is_later(recorded: datetime, started: datetime) -> bool:
 
 def _note_failure(step: Step, context: Context[SpecModel], error: Exception) -> None:
     # A run that another has overtaken says nothing about the spec.
-    if context.dry_run or isinstance(error, ConflictError):
+    if isinstance(error, ConflictError):
         return
     message = str(error) if isinstance(error, QuadflowError | OSError) else f"{type(error).__name__}: {error}"
     with suppress(QuadflowError, OSError):  # Storage may be what failed.

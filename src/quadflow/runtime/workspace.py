@@ -88,9 +88,7 @@ class Workspace:
         prefixes = worth_declaring(self.prefixes()) if syntax in ("turtle", "trig") else {}
         return document(all_quads(sources, self.progress(), "Sorting"), syntax, prefixes)
 
-    def context(
-        self, spec: Spec[Any], parameters: dict[str, Any] | None = None, *, dry_run: bool = False
-    ) -> Context[Any]:
+    def context(self, spec: Spec[Any], parameters: dict[str, Any] | None = None) -> Context[Any]:
         spec.remember_secrets()
         values = spec.plan.defaults() | (parameters or {})
-        return Context(spec, self.settings, self.connection, self.progress(spec.name), self._run_id, values, dry_run)
+        return Context(spec, self.settings, self.connection, self.progress(spec.name), self._run_id, values)

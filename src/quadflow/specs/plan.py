@@ -71,6 +71,7 @@ class Status(StrEnum):
     UNCHANGED = "unchanged"
     COMMITTED = "committed"
     HELD = "held"
+    UNKNOWN = "unknown"  # Only of a dry run, which would have had to call something to know.
 
 
 class Outcome(TypedDict):

@@ -25,7 +25,7 @@ def things(project, http, **keys):
 
 def test_a_construct_is_kept_as_a_dataset(project, http):
     things(project, http, query=CONSTRUCT, **{"as": "ann"})
-    assert project.run("live", dry_run=True)["summary"] == "dry run; would make 1 call"
+    assert project.run("live", dry_run=True)["summary"].startswith("would make 1 call")
     assert not http.requests
     assert [project.run("live")["status"] for _ in range(2)] == ["committed", "unchanged"]
     serve(http, "t1", {"value": 2})

@@ -120,8 +120,9 @@ def test_a_dry_run_prints_the_difference_and_changes_nothing(project):
     hold(project, numbered(range(1, 21)))
     before = {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
     assert project.cli("run", "out", "--dry-run").stdout == (
-        f"all.nt: 1 triple to add, 1 to remove\n- {numbered([0])}+ {numbered([20])}"
-        "out: unchanged (dry run; would write all.nt)\n"
+        "out: would change (would write all.nt)\n"
+        f"  all.nt: 1 triple to add, 1 to remove\n  - {numbered([0])}  + {numbered([20])}"
+        "  gates: max_shrink passed\n"
     )
     assert before == {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
 

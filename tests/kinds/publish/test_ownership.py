@@ -250,7 +250,7 @@ def test_a_store_that_format_1_recorded_needs_no_adoption_approval_or_resending(
     project.run("out", approved=True)
     folder = as_format_1(project, graph, f"{one_store.url}/store")
     one_store.written()
-    assert project.run("out", dry_run=True)["summary"] == "dry run; up to date"
+    assert project.run("out", dry_run=True)["summary"] == "up to date"
     assert (project.run("out")["summary"], one_store.written()) == ("up to date", "")
     assert not folder.files("targets")
     hold(project, numbered(range(21)))

@@ -271,7 +271,7 @@ def test_a_missing_branch_or_repository_changes_nothing(project, repository, fol
 def test_a_dry_run_and_a_restored_version_change_nothing(project, repository):
     for text in ("one", "two"):
         repository.commit({"a.ttl": saying(text)})
-        assert "would build a.ttl" in project.run(dry_run=True)["summary"]
+        assert project.run(dry_run=True)["difference"].added == 1
         project.run()
     project.dataset().restore(0)
     assert "at restored version 0" in project.run()["summary"]

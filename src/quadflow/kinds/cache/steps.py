@@ -34,7 +34,7 @@ from quadflow.kinds.cache.spec import BOOTSTRAP, DROP, GRAPH, SPEC_ID, CacheSpec
 from quadflow.rdf.terms import iri_fault
 from quadflow.rdf.vocabulary import lengthen
 from quadflow.records.reports import report_csv
-from quadflow.runtime.context import Context, StepResult
+from quadflow.runtime.context import HOW_TO_CALL, Context, NotKnownError, StepResult
 from quadflow.runtime.guard import GUARDED_QUADS
 from quadflow.runtime.start import still_staged
 from quadflow.runtime.state import as_seen_by
@@ -141,8 +141,8 @@ def _decide_load(context: Context[CacheSpec], spec_id: str, request: JobRequest)
         context.guard.check(
             "The bootstrap", before, table.height, "rows", is_same_source=is_stated_alike, made_from=datasets
         )
-    if context.dry_run:
-        return RunDecision(message=f"would load <{graph}> from {count(table.height, 'row')}")
+    if not context.calls_generators:
+        raise NotKnownError(f"would load <{graph}> from {count(table.height, 'row')}; {HOW_TO_CALL}")
     context.staging.put_frame("input-0.parquet", table)
     message = f"Successfully cached data in <{graph}>"
     return RunDecision(action="load", graph=graph, message=message, pending=pending, target_store=request.target_store)
@@ -324,8 +324,8 @@ def commit(context: Context[CacheSpec]) -> Outcome:
         gone, meant_to_go = [], 0
         if decision.action == "drop":
             gone, meant_to_go = [decision.graph], caches[decision.graph].quads
-            if not context.dry_run:  # Whoever drops a cache expects the next load to ask again.
-                folder_of(context.storage, context.spec.name).clear("answers")
+            # Whoever drops a cache expects the next load to ask again.
+            folder_of(context.storage, context.spec.name).clear("answers")
         elif decision.pending:
             parts.append(_write_loaded(context, decision.graph, decision.pending, writer))
             gone = [graph for graph, old in caches.items() if _gives_way(graph, old.details, decision)]
@@ -409,13 +409,11 @@ def report(context: Context[CacheSpec], outcome: Outcome) -> Outcome:
         decision, jobs = _decision(context), Jobs(context.storage, context.spec)
         if context.start.is_restored and jobs.request(context.run_id):
             raise UsageError(f"The dataset {context.spec.name!r} is restored, so nothing can be cached.")
-        if context.dry_run:
-            return {**outcome, "summary": f"dry run; {decision.message or outcome['summary']}"}
         summary = [decision.message, outcome["summary"]]
         if decision.graph and decision.action != "drop":
             version = as_seen_by(context.kind, context.build.dataset.at(outcome["version"]))
             cache = caches_in(version)[decision.graph]
-            if decision.target_store:
+            if decision.target_store and not context.dry_run:
                 copy = stores.copy_of(context, decision.target_store, decision.graph)
                 copy.bring_up_to_date(str(cache.details.loaded), version.frames_of([cache.part]), cache.quads)
             for record in cache.details.steps:

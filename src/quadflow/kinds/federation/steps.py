@@ -20,7 +20,7 @@ from quadflow.federation.things.files import open_library
 from quadflow.kinds.federation.spec import FederationSpec, answer_file
 from quadflow.rdf.canonical import relabelled
 from quadflow.rdf.files import blank_prefix
-from quadflow.runtime.context import Context
+from quadflow.runtime.context import HOW_TO_CALL, Context, NotKnownError
 from quadflow.runtime.kind import Notice, State
 from quadflow.runtime.workspace import Workspace
 from quadflow.sparql.engine.answers import Answer, Triples
@@ -57,12 +57,12 @@ def ask(context: Context[FederationSpec]) -> Outcome:
         spec, context.settings.project, context.connections, [context.read(name) for name in spec.datasets or ()]
     )
     query = parse(spec.query or "", spec.query_prefixes({}))
-    answer, report = federation.ask(FederatedQuery(query, spec.user, explain=context.dry_run))
+    answer, report = federation.ask(FederatedQuery(query, spec.user, explain=not context.calls_generators))
     for line in [report.explanation(), *report.warnings]:
         context.progress.note(line)
     calls = count(len(report.calls), "call")
     if answer is None:
-        return Outcome(status=Status.UNCHANGED, summary=f"dry run; would make {calls}")
+        raise NotKnownError(f"would make {calls}; {HOW_TO_CALL}")
     if not spec.user:
         outcome = Outcome(status=Status.UNCHANGED, summary="the answer is not kept, since there is no `as`")
     elif isinstance(answer, Triples):

@@ -20,7 +20,7 @@ from quadflow.kinds.latc.results import take_turn, turn_named
 from quadflow.kinds.latc.services import ConsoleTask, LatcConsole, Mds
 from quadflow.kinds.latc.spec import LatcSpec
 from quadflow.records.reports import report_csv
-from quadflow.runtime.context import Context, StepResult
+from quadflow.runtime.context import Context, NotKnownError, StepResult
 from quadflow.specs.plan import Outcome, Status
 
 MOST_MAPPED_TASKS = 1000  # Airflow maps a task over at most 1,024 items.
@@ -104,9 +104,10 @@ def fetch(context: Context[LatcSpec]) -> FetchedJobs:
     jobs.sort(key=lambda job: job.slug)
     summary = f"{count(len(jobs), 'spec')}, {sum(job.is_blacklisted for job in jobs):,} of them blacklisted"
     context.progress.note(summary)
+    if context.dry_run:  # A job tells the console of itself, and writes its results as it goes.
+        raise NotKnownError(f"would run {summary}")
     context.staging.put_json("jobs.json", jobs)
-    turn = "" if context.dry_run else take_turn(context)
-    shards = [] if context.dry_run else list(range(min(len(jobs), MOST_MAPPED_TASKS)))
+    turn, shards = take_turn(context), list(range(min(len(jobs), MOST_MAPPED_TASKS)))
     return FetchedJobs(day=datetime.now(UTC).date().isoformat(), turn=turn, summary=summary, shards=shards)
 
 
@@ -130,8 +131,6 @@ def run(context: Context[LatcSpec]) -> None:
 
 def summarize(context: Context[LatcSpec]) -> DaySummary:
     runtime = _DayRun(context)
-    if context.dry_run:
-        return DaySummary(summary=f"dry run; {runtime.fetched.summary}")
     runtime.turn.refuse_if_overtaken()
     lost = JobResult(FAILED, "The task ended without a result: it was killed, or could not write its files")
     results = [runtime.result(number) or msgspec.structs.replace(lost) for number in range(len(runtime.jobs))]
@@ -157,8 +156,6 @@ def summarize(context: Context[LatcSpec]) -> DaySummary:
 
 def register(context: Context[LatcSpec]) -> Outcome:
     summary = context.result("summarize", DaySummary).summary
-    if context.dry_run:
-        return Outcome(status=Status.UNCHANGED, summary=summary)
     runtime, errors = _DayRun(context), []
     runtime.turn.refuse_if_overtaken()
     config = runtime.config

@@ -24,13 +24,15 @@ def write_outputs(context: Context[LinkSpec], outcome: Outcome) -> Outcome:
     """This follows every run, so that the files also follow a restore, or a commit whose task was then killed."""
     spec, root = context.spec, context.settings.project
     found = linkages(spec.model, spec.document, root)
-    if context.dry_run or all(linkage.rule and not linkage.outputs for linkage in found):
+    if all(linkage.rule and not linkage.outputs for linkage in found):
         return outcome
     files = _contents(Review(context.catalog, spec.name), found)
     folder = in_storage = context.storage / "outputs" / spec.name
     if spec.model.output_folder:
         folder = Storage.at(str(root / spec.model.output_folder))
         _claim(context, in_storage, folder, files)
+    if context.dry_run:
+        return outcome
     for name, content in files.items():
         folder.put(name, content)
     if files:

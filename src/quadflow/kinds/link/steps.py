@@ -79,8 +79,7 @@ def commit(context: Context[LinkSpec]) -> Outcome:
         wakes_readers=any(linkage.has_other_rejections for linkage in selected),
     )
     outcome["summary"] += _summary([linkage.report for linkage in selected])
-    if not context.dry_run:
-        _verdicts(context).compact()
+    _verdicts(context).compact()
     return outcome
 
 
@@ -189,12 +188,11 @@ def _select(
         has_other_rejections = not rejected_in(links).equals(rejected_in(storage.get_frame(previous.links)))
         meant_to_go = links_meant_to_go(storage, previous, state, verdicts)
         guard_links(context.guard, linkage, previous.report.accepted - meant_to_go, report)
-    if not context.dry_run:
-        storage.put_frame(state.links, links)
-        if shards:
-            storage.put_frame(f"{state.folder}/{PAIRS_FILE}", pairs)
-            for file in (*ENTITY_FILES, TWINS_FILE):
-                storage.put(f"{state.folder}/{file}", findings.storage.get(file))
+    storage.put_frame(state.links, links)
+    if shards:
+        storage.put_frame(f"{state.folder}/{PAIRS_FILE}", pairs)
+        for file in (*ENTITY_FILES, TWINS_FILE):
+            storage.put(f"{state.folder}/{file}", findings.storage.get(file))
     writer.add(linkage.name, as_quads(links.filter(band=ACCEPTED), selection.predicate, selection.inverse))
     attachments = [state.links, *(f"{state.folder}/{file}" for file in (*ENTITY_FILES, TWINS_FILE, PAIRS_FILE))]
     part = Part(linkage.name, part_fingerprint, state, attachments)

@@ -11,6 +11,7 @@ from typing import IO, Any
 import polars as pl
 
 from quadflow.core.messages import suggest
+from quadflow.core.overlay import overlay_on
 from quadflow.core.scratch import scratch_file
 from quadflow.core.text import InputFile
 from quadflow.datasets.catalog import Catalog
@@ -19,7 +20,7 @@ from quadflow.errors import DataError, UsageError
 from quadflow.kinds.map.compile import CompiledSpec, compile_spec
 from quadflow.kinds.map.importer import Importer, Reports
 from quadflow.kinds.map.inputs import ChangedMeanwhile
-from quadflow.kinds.map.inventory import known_imports, take_inventory
+from quadflow.kinds.map.inventory import take_inventory
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.kinds.map.state import Import, PartDetails
 from quadflow.mapping.engine.indexes import build_index
@@ -141,18 +142,13 @@ def preview(
 
 @contextmanager
 def _dry_inventory(compiled: CompiledSpec, context: Context[MapSpec]) -> Iterator[tuple[Importer, list[Import]]]:
-    """The imports that a run would have. What is fetched or archived for that is removed afterwards."""
-    context = replace(context, dry_run=True)
-    imports: list[Import] = []
-    try:
-        imports = take_inventory(compiled, context).imports
-        yield Importer(compiled, context), imports
-    except ChangedMeanwhile as changed:
-        raise DataError(f"{changed} Try again.") from None
-    finally:
-        context.staging.clear()
-        committed = {file for item in known_imports(context).values() for file in item.kept_files}
-        context.build.dataset.storage.delete({file for item in imports for file in item.kept_files} - committed)
+    """The imports that a run would have. What is fetched or archived for that is thrown away afterwards."""
+    with overlay_on(context.storage) as overlay:
+        context = replace(context, overlay=overlay)
+        try:
+            yield Importer(compiled, context), take_inventory(compiled, context).imports
+        except ChangedMeanwhile as changed:
+            raise DataError(f"{changed} Try again.") from None
 
 
 def preview_last_mapping(

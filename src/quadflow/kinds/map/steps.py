@@ -122,7 +122,7 @@ def commit(context: Context[MapSpec]) -> Outcome:
     staged = settle(build.dataset.storage, conflict_rules(compiled.rules), parts, work.ranks, staged)
     withdrawn = build.base.parts.filter(pl.col("part").is_in(work.withdrawn))
     outcome = build.finish(staged, removed, work.state, meant_to_go=int(withdrawn["quads"].sum()))
-    if removed and not context.dry_run:  # Forgetting an import that a restore set aside changes no version.
+    if removed:  # Forgetting an import that a restore set aside changes no version.
         build.dataset.drop_displaced()
     return _with_remarks(outcome, work.state.left, after.values())
 

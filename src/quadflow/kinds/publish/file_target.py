@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -53,7 +54,7 @@ def marks_in(folder: Storage, names: Iterable[str]) -> dict[str, FileMark]:
     marks = {}
     for name in names:
         if folder.is_local and not Path(folder.address(name)).is_file():
-            continue  # Asking the storage would make the folder, even in a dry run.
+            continue
         with suppress(FileNotFoundError):
             file = folder.stat(name)
             marks[name] = FileMark(file.size, file.etag)
@@ -88,6 +89,7 @@ class FileTarget:
             return None
         foreign_digest = self._examine_foreign(record, found)
         if context.dry_run:
+            self._refuse_as_writing_would(record, found, foreign_digest)
             return f"would write {self._target}"
         with self._replacing(self._name) as export:
             digest, size = self._write(export), export.tell()
@@ -104,6 +106,16 @@ class FileTarget:
             raise TransientError(f"{arrived:,} of {size:,} bytes arrived.")
         self._save(FileRecord(self._file, self._target.connection, dict(marks), wanted, snapshot.versions))
         return f"{count(self._statements, 'quad' if self._target.keeps_graphs else 'triple')} to {self._target}"
+
+    def _refuse_as_writing_would(self, record: FileRecord, found: dict[str, FileMark], foreign: str | None) -> None:
+        """Only the new file's digest tells whether files without a record are the spec's own."""
+        description = self._name + DESCRIPTION_ENDING
+        if foreign or (description in found and description not in record.marks):
+            with Path(os.devnull).open("wb") as nowhere:
+                digest = self._write(nowhere)
+            if foreign not in (None, digest):
+                raise _foreign(self._name)
+            self._refuse_foreign_description(record, found, [*record.claimed_digests, digest])
 
     def _stop_older_runs(self) -> None:
         """Without its draft, a run that is past its last look at the turns can no longer replace a file."""

@@ -27,9 +27,13 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
             _guard_size(context, snapshot, earlier)
         except ShrinkError as error:
             errors.append(error)
+    context.progress.gate("max_shrink", passes=not errors)
     is_checked = same and same.shapes == shapes
-    if ontologies and not is_checked and (violations := _violations(context, snapshot, ontologies)):
+    violations = _violations(context, snapshot, ontologies) if ontologies and not is_checked else None
+    if violations:
         errors.append(DataError(violations))
+    if ontologies:
+        context.progress.gate("shapes", passes=not violations)
     if errors:
         raise type(errors[-1])("\n".join(["Nothing was published.", *map(str, errors)]))
     targets = {target.key: target.keeps_graphs for target in model.to}
@@ -100,7 +104,7 @@ def _violations(context: Context[PublishSpec], snapshot: Snapshot, ontologies: Q
     shapes = read_shapes(context.settings.project, model.shapes, model.all_prefixes)
     report = validate(shapes, list(snapshot.sources.values()), ontologies, context.progress)
     summary = str(report)
-    if not context.dry_run:
+    if not context.dry_run:  # Nobody could look at the results.
         address = Ledger(context.storage, context.spec).keep_report(summary, report.frame())
         if report.violations or report.warnings:
             summary += f"\nAll results are in {address}."

@@ -34,7 +34,7 @@ class Question(msgspec.Struct):
 
 
 class Checked(StepResult):
-    turn: str  # Empty in a dry run, which takes none.
+    turn: str
     passed: Passed
     remarks: list[str]  # Why the data is not the latest that it could be.
     question: Question | None
@@ -65,18 +65,15 @@ def check(context: Context[PublishSpec]) -> Checked:
     if context.parameter(DROP_LEFT_BEHIND) and context.parameter(KEEP_LEFT_BEHIND):
         raise UsageError(f"Give {DROP_LEFT_BEHIND.name} or {KEEP_LEFT_BEHIND.name}, not both.")
     model, ledger = context.spec.model, Ledger(context.storage, context.spec)
-    if context.dry_run:
-        snapshot, turn = Snapshot.of_run(context), ""
-        if changes := list_changes(context, ledger, snapshot, _LINES_IN_A_DRY_RUN):
-            context.progress.show(changes)
-    else:
-        snapshot, turn = _latest_in_turn(context, ledger)
-        ledger.pin(context.catalog, snapshot.versions)
+    snapshot, turn = _latest_in_turn(context, ledger)
+    ledger.pin(context.catalog, snapshot.versions)
+    if context.dry_run and (changes := list_changes(context, ledger, snapshot, _LINES_IN_A_DRY_RUN)):
+        context.progress.show(changes)
     earlier = ledger.passed()
     passed = pass_gates(context, snapshot, earlier)
     remarks = _remarks(context, snapshot)
     question = None
-    if model.approval and not context.dry_run:
+    if model.approval:
         question = _question(context, ledger, snapshot, passed, earlier, remarks)
     return Checked(turn=turn, passed=passed, remarks=remarks, question=question, shards=list(range(len(model.to))))
 
@@ -84,7 +81,9 @@ def check(context: Context[PublishSpec]) -> Checked:
 def approve(context: Context[PublishSpec]) -> StepResult:
     """Approval on the command line. In Airflow, the step's operator asks instead."""
     checked = context.result("check", Checked)
-    if checked.question and not context.parameter(APPROVED):
+    is_approved = not checked.question or context.parameter(APPROVED)
+    context.progress.gate("approval", passes=is_approved)
+    if checked.question and not is_approved:
         raise QuadflowError(
             f"{checked.question.details}\nThis needs approval. Give it in Airflow, or run again with --approve."
         )
@@ -107,8 +106,6 @@ def report(context: Context[PublishSpec]) -> Outcome:
     """The deliveries stay in staging until they are old, because in Airflow any task may be cleared and run again."""
     checked, ledger = context.result("check", Checked), Ledger(context.storage, context.spec)
     deliveries = [_delivery(context, shard) for shard in checked.shards]
-    if context.dry_run:
-        context.staging.clear()
     _raise_failures(context.spec.model.to, deliveries)
     done = [delivery.done for delivery in deliveries if delivery.done]
     turn = ledger.turn(checked.turn)
@@ -118,12 +115,12 @@ def report(context: Context[PublishSpec]) -> Outcome:
         ledger.pin(context.catalog, checked.passed.versions)
     sentences = done or ["nothing new to send" if checked.remarks else "up to date"]
     sentences = [*sentences, *checked.remarks]
+    would_drop = context.dry_run and context.parameter(DROP_LEFT_BEHIND)
     if left := left_behind(ledger, context.spec, context.settings.project):
-        would_drop = context.dry_run and context.parameter(DROP_LEFT_BEHIND)
         sentences.append(f"{'would drop' if would_drop else 'left behind:'} {listing(left)}")
-    if context.dry_run:
-        return Outcome(status=Status.UNCHANGED, summary="; ".join(["dry run", *sentences]))
-    return Outcome(status=Status.COMMITTED if done else Status.UNCHANGED, summary="; ".join(sentences))
+    return Outcome(
+        status=Status.COMMITTED if done or (left and would_drop) else Status.UNCHANGED, summary="; ".join(sentences)
+    )
 
 
 def _latest_in_turn(context: Context[PublishSpec], ledger: Ledger) -> tuple[Snapshot, str]:
@@ -173,9 +170,8 @@ def _question(
 def _send(context: Context[PublishSpec], spec: TargetSpec) -> str | None:
     checked, ledger = context.result("check", Checked), Ledger(context.storage, context.spec)
     turn = ledger.turn(checked.turn)
-    if not context.dry_run:
-        turn.refuse_if_overtaken()
-        ledger.note_passed(turn, checked.passed)
+    turn.refuse_if_overtaken()
+    ledger.note_passed(turn, checked.passed)
     target = _open(Publication.of(context, turn, checked.passed), spec)
     try:
         return target.bring_up_to_date()

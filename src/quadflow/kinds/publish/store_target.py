@@ -71,7 +71,7 @@ class StoreTarget:
                 # Storage format 1 took the checksums of such a store with a hash that does not last.
                 return replace(record, ownership=record.ownership.doubting(record.ownership.graphs))
             return record
-        if record and record.ownership.graphs and not self._context.dry_run:
+        if record and record.ownership.graphs:
             # The connection was pointed elsewhere. Nothing there is ours, and what was ours is left behind.
             former_key = fingerprint(self._target.key, record.ownership.address)
             self._ledger.save(self._publication.turn, former_key, record)

@@ -121,6 +121,8 @@ class Mirror:
             return _UP_TO_DATE
         if tip:
             self._refuse_foreign(changes.filter(~pl.col("is_new"))["path"], ours)
+        if self._context.dry_run:
+            return f"would push {count(changes.height, 'Turtle file')}"
         self._save(turn, replace(record, attempts=[*(edition for edition, _ in arrived), wanted.edition]))
         if turn.is_overtaken:
             return _LEFT_TO_RIVAL

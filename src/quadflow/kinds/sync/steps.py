@@ -83,9 +83,8 @@ def push(context: Context[SyncSpec]) -> Outcome:
 
     outcome = context.outcome
     assert outcome
-    if not context.dry_run:
-        with _failure_reported(context, _loaded_commit(context)):
-            outcome["summary"] += f"; {Mirror(context).update()}"
+    with _failure_reported(context, _loaded_commit(context)):
+        outcome["summary"] += f"; {Mirror(context).update()}"
     return outcome
 
 

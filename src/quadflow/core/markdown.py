@@ -1,4 +1,4 @@
-"""Users' text in the Markdown that Airflow shows."""
+"""Users' text in Markdown."""
 
 import re
 
