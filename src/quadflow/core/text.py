@@ -1,8 +1,11 @@
-"""Users' files as bytes and text, whether they are plain, gzipped, in a zip archive or in memory."""
+"""Users' files as bytes and text, whether they are plain, gzipped, in an archive or in memory."""
 
 import codecs
 import gzip
 import io
+import lzma
+import re
+import tarfile
 import tempfile
 import zipfile
 import zlib
@@ -21,6 +24,7 @@ from quadflow.errors import DataError
 
 CHUNK_BYTES = 4 << 20
 _NO_PATH = Path()
+_TAR = re.compile(r"(?i)\.(?:tgz|tar\.gz|tar\.xz)(?:\?[^/]*)?\Z")  # What is fetched may have a query in its name.
 # The first bytes of files that are often taken for text, and the advice for each.
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. End its name in .zip, .xlsx or .ods, or set `format` to one of them",
@@ -51,7 +55,9 @@ class EncodingError(DataError):
 
 
 def suffix_of(name: str) -> str:
-    """The extension that tells a file's format, such as "csv" for `Assets.CSV.gz`."""
+    """The extension that tells a file's format, such as "csv" for `Assets.CSV.gz`. Any archive's is "zip"."""
+    if _TAR.search(name):
+        return "zip"
     stem, _, suffix = name.lower().removesuffix(".gz").rstrip("/").rpartition("/")[2].rpartition(".")
     return suffix if stem else ""
 
@@ -65,7 +71,7 @@ class InputFile:
     encoding: str = "utf-8"
     advance: Advance = unwatched
     data: bytes | None = None  # If given, it is read in place of the path.
-    member: str | None = None  # If given, the path is a zip archive and this is the file in it.
+    member: str | None = None  # If given, the path is an archive and this is the file in it.
 
     @classmethod
     def in_memory(cls, name: str, data: bytes, encoding: str = "utf-8") -> "InputFile":
@@ -90,14 +96,12 @@ class InputFile:
         return data
 
     def members(self, pattern: str | None = None) -> list["InputFile"]:
-        """The files in this zip archive, or those whose names end like the pattern. There is at least one."""
-        with self._reading(), self._open() as raw, zipfile.ZipFile(raw) as archive:
-            entries = [entry for entry in archive.infolist() if not entry.is_dir() and not is_litter(entry.filename)]
-        names = in_natural_order(entry.filename for entry in entries)
+        """The files in this archive, or those whose names end like the pattern. There is at least one."""
+        with self._reading(), self._open() as raw:
+            listed = _files_in_tar(raw) if self._is_tar else _files_in_zip(raw, self.name)
+        names = in_natural_order(name for name in listed if not is_litter(name))
         if len(set(names)) < len(names):
             raise DataError(f"{self.name} holds two files of one name. Pack it again.")
-        if any(entry.flag_bits & 1 for entry in entries):
-            raise DataError(f"{self.name} is protected by a password. Pack it again without one.")
         if not names:
             raise DataError(f"{self.name} is an empty archive.")
         chosen = [name for name in names if pattern is None or ends_like(name, [pattern])]
@@ -109,7 +113,11 @@ class InputFile:
         with self._reading(), ExitStack() as stack:
             raw = stack.enter_context(self._open())
             stream: IO[bytes] | gzip.GzipFile = raw
-            if self.member is not None:
+            if self.member is not None and self._is_tar:
+                archive = stack.enter_context(tarfile.open(fileobj=raw))
+                entry = next(entry for entry in archive if entry.name == self.member)
+                stream = archive.extractfile(entry) or io.BytesIO()
+            elif self.member is not None:
                 stream = stack.enter_context(zipfile.ZipFile(raw).open(self.member))
             position = raw.tell()
             if self._is_gzipped:
@@ -150,6 +158,10 @@ class InputFile:
     def _is_gzipped(self) -> bool:
         return self.name.lower().endswith(".gz")
 
+    @property
+    def _is_tar(self) -> bool:
+        return bool(_TAR.search(self.name.removesuffix(f"/{self.member}")))
+
     def _open(self) -> IO[bytes]:
         return self.path.open("rb") if self.data is None else io.BytesIO(self.data)
 
@@ -170,6 +182,26 @@ class InputFile:
             raise DataError(f"{self.name} cannot be read: {error.strerror}. Let this user read it.") from error
         except NotImplementedError as error:
             raise DataError(f"{self.name} cannot be unpacked: {error}. Pack it again with Deflate.") from error
-        except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error) as error:
+        except (gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, EOFError, zlib.error) as error:
             packing = "gzip file" if self._is_gzipped else "zip archive"
+            if self._is_tar:
+                packing = "tar archive"
             raise DataError(f"{self.name} is not a whole {packing}: {error}.") from error
+
+
+def _files_in_zip(raw: IO[bytes], name: str) -> list[str]:
+    with zipfile.ZipFile(raw) as archive:
+        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    if any(entry.flag_bits & 1 for entry in entries):
+        raise DataError(f"{name} is protected by a password. Pack it again without one.")
+    return [entry.filename for entry in entries]
+
+
+def _files_in_tar(raw: IO[bytes]) -> list[str]:
+    with tarfile.open(fileobj=raw) as archive:
+        names = [entry.name for entry in archive if not entry.isdir()]
+        if link := next((entry.name for entry in archive if not entry.isdir() and not entry.isfile()), None):
+            raise tarfile.TarError(f"{link} is a link, not a file")
+        while archive.fileobj.read(CHUNK_BYTES):  # Only at its end does the compression check the content.
+            pass
+    return names
