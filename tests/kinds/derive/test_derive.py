@@ -141,3 +141,11 @@ def test_long_numbers_keep_every_digit(project):
         "89014103211118510720",
         "89014103211118510720.246913578024691357802461",
     }
+
+
+def test_a_template_uses_only_the_terms_that_the_ontology_defines(project):
+    project.write("include/ontologies/o.ttl", "<urn:def:Hydro> a <http://www.w3.org/2002/07/owl#Class> .")
+    query = "CONSTRUCT { ?s a <urn:def:Hydro>, <urn:def:Hydor> ; <urn:def:nosuch> 1 } WHERE { ?s ?p ?o }"
+    project.spec("data", kind="derive", datasets=["ontologies"], query=query)
+    with pytest.raises(SpecError, match=r"no class 'Hydor'\. Did you mean 'Hydro'\?\n.* no property 'nosuch'"):
+        project.compile()

@@ -46,8 +46,8 @@ def test_queries_and_the_index_read_what_was_inferred(project):
     hold(project, ':tom a :Cat ; :name "To" .', "pets")
     ontology(project, ":Cat rdfs:subClassOf :Pet .")
     keys = {"kind": "derive", "datasets": "pets", "infer": "owl-rl"}
-    project.spec("data", **keys, query="CONSTRUCT { ?x ex:fed 1 } { ?x a ex:Pet }")
-    assert project.build() == {"<tom> a <Pet>", '<tom> <fed> "1"^^<integer>'}
+    project.spec("data", **keys, query="CONSTRUCT { ?x <urn:fed> 1 } { ?x a ex:Pet }")
+    assert project.build() == {"<tom> a <Pet>", '<tom> <urn:fed> "1"^^<integer>'}
     project.spec("data", **keys, autocomplete={"properties": {"ex:name": "ex:start"}, "class": "ex:Pet"})
     assert project.build() == {"<tom> a <Pet>", '<tom> <name> "To"', '<tom> <start2> "to"'}
     assert project.dataset().current().size == 3

@@ -1,5 +1,6 @@
 """Reading and checking the queries of a spec."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from quadflow.core.files import missing_file
@@ -9,6 +10,8 @@ from quadflow.errors import DataError, Problem, UsageError
 from quadflow.inference.rules import Rule
 from quadflow.inference.strata import CycleError, strata
 from quadflow.kinds.derive.spec import DeriveSpec, is_file
+from quadflow.mapping.ontology import Ontology
+from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.sparql.algebra import Query, Variable
 from quadflow.sparql.depth import room_to_recurse
 from quadflow.sparql.parser import parse
@@ -37,11 +40,16 @@ def query_text(query: str, root: Path) -> str:
 def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
     problems = []
     places: dict[Rule, tuple[str | int, ...]] = {}
+    try:
+        ontology = Ontology.of(root) if spec.query else Ontology()
+    except DataError as error:
+        return [document.problem((), str(error))]
     for number, query in enumerate(spec.query):
         place = ("query", number) if isinstance(document.value["query"], list) else ("query",)
         try:
             parsed = parse(query_text(query, root), spec.all_prefixes)
             _check_template(parsed)
+            problems += [document.problem(place, text) for text in _undefined_terms(parsed, ontology)]
             if spec.recursive:
                 places[rule_of(part_name(query, number), parsed)] = place
         except (DataError, UsageError) as error:
@@ -51,6 +59,16 @@ def check(spec: DeriveSpec, document: Document, root: Path) -> list[Problem]:
     except CycleError as error:
         problems.append(document.problem(places[error.rule], str(error)))
     return problems
+
+
+def _undefined_terms(query: Query, ontology: Ontology) -> Iterator[str]:
+    """The template's classes and properties that the project's ontologies rule out, as they do in mappings."""
+    for triple in query.template:
+        is_class = triple.predicate == RDF_TYPE
+        term = triple.object if is_class else triple.predicate
+        is_iri = isinstance(term, str) and term.startswith("<")
+        if is_iri and (problem := ontology.problem(str(term)[1:-1], "class" if is_class else "property")):
+            yield problem
 
 
 def _check_template(query: Query) -> None:
