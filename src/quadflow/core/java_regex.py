@@ -111,6 +111,11 @@ class JavaPattern:
     def matches(self, value: str) -> bool:
         return self._run(self._compiled.fullmatch, value) is not None
 
+    def groups(self, value: str) -> list[str] | None:
+        """The text of each group, if the whole value matches."""
+        match = self._run(self._compiled.fullmatch, value)
+        return list(match.groups("")) if match else None
+
     def extract(self, value: str) -> list[str]:
         """The text of each match, or of its group 1 if the pattern has groups."""
         found = (match[min(self._compiled.groups, 1)] for match in self._run(self._all, value))

@@ -1,4 +1,4 @@
-"""Loading users' Python: converters and generators."""
+"""Loading users' Python: converters, generators and the functions of mappings."""
 
 import hashlib
 import importlib
@@ -6,6 +6,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -42,6 +43,16 @@ def load_function(reference: str, project: Path) -> tuple[Callable[..., Any], Mo
     if not callable(function := getattr(module, name, None)):
         raise UsageError(f"{place} has no function {name!r}.{suggest(name, public_functions(module))}")
     return function, module
+
+
+def module_file(reference: str, project: Path) -> Path | None:
+    """The file of a function's module, found without running it."""
+    place = reference.rpartition(":")[0]
+    try:
+        file = project / place if place.endswith(".py") else Path(getattr(find_spec(place), "origin", None) or "")
+    except (ImportError, ValueError):
+        return None
+    return file if file.is_file() else None
 
 
 def public_functions(module: ModuleType) -> dict[str, Callable[..., Any]]:

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, time
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ import polars as pl
 
 from quadflow.core.messages import excerpt
 from quadflow.core.text import InputFile
-from quadflow.core.user_code import described, public_functions
+from quadflow.core.user_code import described, module_file, public_functions
 from quadflow.errors import DataError, TransientError
 from quadflow.semtk.envelopes import FailedCall
 from quadflow.semtk.nodegroups.reading import load_json
@@ -68,12 +67,8 @@ class PythonGenerator:
 
 def source_files(reference: str, project: Path) -> list[Path]:
     """A function's module and the nodegroups beside it, found without running it."""
-    place = reference.rpartition(":")[0]
-    try:
-        module = project / place if place.endswith(".py") else Path(getattr(find_spec(place), "origin", None) or "")
-    except (ImportError, ValueError):
-        return []
-    return [module, *sorted((module.parent / _NODEGROUPS).glob("*.json"))] if module.is_file() else []
+    module = module_file(reference, project)
+    return [module, *sorted((module.parent / _NODEGROUPS).glob("*.json"))] if module else []
 
 
 def generators_in(module: ModuleType) -> dict[str, PythonGenerator]:

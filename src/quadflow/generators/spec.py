@@ -75,6 +75,8 @@ class IngestSpec(Model):
         self.require_one("nodegroup", "transformations")
         if any(transformation.graph or transformation.on_conflict for transformation in self.transformations or ()):
             raise ValueError("`graph` and `on_conflict` have no place here: all is added to one graph.")
+        if any(transformation.functions for transformation in self.transformations or ()):
+            raise ValueError("`python` has no place in `apply` here. Compute that column in a Python generator.")
         return self
 
     @property

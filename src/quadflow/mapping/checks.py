@@ -1,10 +1,13 @@
 """The problems of a spec's `mappings` that show only beside the ontologies and the engine."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from quadflow.errors import Problem
 from quadflow.mapping import model
-from quadflow.mapping.functions import regex_problem
+from quadflow.mapping.functions.python import in_project, python_problems
+from quadflow.mapping.functions.registry import call_problem
+from quadflow.mapping.functions.text import regex_problem
 from quadflow.mapping.ontology import Ontology, Role
 from quadflow.mapping.readers.native.mappings import MappingSpec, TransformationSpec
 from quadflow.specs.document import Document, Location
@@ -12,7 +15,7 @@ from quadflow.specs.values import expand
 
 
 def mapping_problems(
-    mappings: Sequence[MappingSpec], document: Document, prefixes: dict[str, str], ontology: Ontology
+    mappings: Sequence[MappingSpec], document: Document, prefixes: dict[str, str], ontology: Ontology, project: Path
 ) -> list[Problem]:
     problems = []
     names = [mapping.name for mapping in mappings]
@@ -25,6 +28,8 @@ def mapping_problems(
         for position, transformation in enumerate(mapping.transformations):
             place: Location = ("mappings", number, "transformations", position)
             rules[place] = transformation.compile("fail", None)
+            located = in_project(model.Mapping(mapping.name, (rules[place],)), project)
+            problems += [document.problem(place, message) for message in python_problems([located])]
             written = document.value["mappings"][number]["transformations"][position].get("properties") or {}
             problems += [
                 document.problem((*place, *inner), message)
@@ -46,9 +51,10 @@ def transformation_problems(
     for iri, role in terms_of(rule):
         if message := ontology.problem(iri, role):
             yield places.get(iri, ()), message
-    patterns = [function.arguments[0] for function in model.find(model.Function, rule) if function.name == "regex"]
-    patterns += [test.operands[0] for test in model.find(model.Comparison, rule) if test.operator == "matches"]
-    for pattern in patterns:
+    for node in model.walk(rule):
+        if isinstance(node, model.Call) and (message := call_problem(node)):
+            yield (), message
+    for pattern in (test.operands[0] for test in model.find(model.Comparison, rule) if test.operator == "matches"):
         if message := regex_problem(pattern):
             yield (), f"{pattern!r} is not a regular expression that can be used: {message}."
 

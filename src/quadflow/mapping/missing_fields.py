@@ -48,7 +48,8 @@ class FieldChecker:
 
     def _refuse_absent_columns(self, batch: Batch, mappings: Sequence[Mapping], absent: list[FieldPath]) -> None:
         # A test for a column's existence is there for files without it, so only all files together must have it.
-        tested = {test.field.path for test in find(Comparison, list(mappings)) if test.operator == "exists"}
+        tests = [test for test in find(Comparison, list(mappings)) if test.operator == "exists"]
+        tested = {field.path for field in find(Field, tests)}
         needed = [path.column for path in absent if path not in tested]
         if not needed:
             return

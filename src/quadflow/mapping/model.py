@@ -6,6 +6,7 @@ Nothing of it is stored, so its classes and fields can be renamed freely. See `M
 import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from quadflow.core.patterns import ends_like
@@ -18,33 +19,88 @@ OnError = typing.Literal["fail", "skip-value", "skip-record"]
 OnConflict = typing.Literal["stop", "add", "replace", "keep"]
 Quantifier = typing.Literal["all", "any", "none"]
 Operator = typing.Literal[
-    "equals", "less_than", "at_most", "greater_than", "at_least", "in", "contains", "matches", "exists"
+    "equals", "less_than", "at_most", "greater_than", "at_least", "in", "contains", "matches", "exists", "is_true"
 ]
+Encoding = typing.Literal["iri", "uri"]
 
 
-# Values
-
-
-@dataclass(frozen=True)
-class Function:
-    """One step that changes a field's values. `functions.py` has the names."""
-
-    name: str
-    arguments: tuple[str, ...] = ()
+# Expressions. Each gives an item any number of texts.
 
 
 @dataclass(frozen=True)
 class Field:
-    """The values at a path of a record, after some functions."""
+    """The values at a path of a record."""
 
     path: FieldPath
-    functions: tuple[Function, ...] = ()
     optional: bool = False  # Whether the input may lack the field altogether.
-    required: bool = False  # Whether a record without a value for it is a bad record.
+    as_json: bool = False  # Whether an object is given as its JSON text. Otherwise it is a bad value.
 
 
-# Constant pieces and fields, joined. A text has no value where one of its fields has none.
-Text = tuple[str | Field, ...]
+@dataclass(frozen=True)
+class Python:
+    """A function of the project's own."""
+
+    reference: str  # As in `include/functions.py:name`.
+    keywords: tuple[str, ...]  # For each argument its parameter's name, or "" if it is passed by position.
+    takes_columns: bool = False
+    # These two are set by `functions.python.in_project`.
+    project: Path | None = None
+    digest: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function's results. `functions/registry.py` has the names, and what each argument must be."""
+
+    function: str | Python
+    arguments: tuple["Expression", ...]
+
+
+@dataclass(frozen=True)
+class Template:
+    """Pieces, joined. It has no value where one of them has none."""
+
+    pieces: "Text"
+    encoding: Encoding | None = None  # How the pieces that are not constant are percent-encoded.
+
+
+@dataclass(frozen=True)
+class Several:
+    """The values of each member in turn."""
+
+    members: tuple["Expression", ...]
+
+
+@dataclass(frozen=True)
+class First:
+    """The values of the first option that has one that is not blank. Later options are not evaluated."""
+
+    options: tuple["Expression", ...]
+
+
+@dataclass(frozen=True)
+class If:
+    """One of two expressions; the other is not evaluated.
+
+    A condition decides for a whole item. An expression, which gives "true" or not, decides for each of its values.
+    """
+
+    test: "Condition | Expression"
+    then: "Expression"
+    otherwise: "Expression | None" = None
+
+
+@dataclass(frozen=True)
+class Required:
+    """Makes a record that has no value for the expression a bad record."""
+
+    expression: "Expression"
+
+
+Computation = Call | Template | Several | First | If | Required
+Expression = str | Field | Computation
+# Pieces that are joined, as in a `Template`.
+Text = tuple[Expression, ...]
 
 
 # Terms that can have several values for one item
@@ -53,7 +109,7 @@ Text = tuple[str | Field, ...]
 @dataclass(frozen=True)
 class Iri:
     text: Text
-    encoding: typing.Literal["iri", "uri"] | None = "iri"  # How the fields' values are percent-encoded.
+    encoding: Encoding | None = "iri"  # How the fields' values are percent-encoded.
     base: str | None = None  # Put before results that are not absolute.
 
 
@@ -68,7 +124,7 @@ class Literal:
     text: Text
     datatype: Iri | None = None
     language: Text | None = None
-    natural: bool = False  # Whether JSON's numbers and booleans bring their datatypes with them.
+    natural: bool = False  # Whether the values of JSON, SQL and functions bring their datatypes with them.
 
 
 @dataclass(frozen=True)
@@ -97,6 +153,23 @@ class Lookup:
     keys: tuple[Text, ...]  # One for each of the index's properties.
     many: bool = False
     optional: bool = False
+
+
+@dataclass(frozen=True)
+class When:
+    """One term for the items that meet a condition, and another or none for the rest."""
+
+    condition: "Condition"
+    then: "Term"
+    otherwise: "Term | None" = None
+
+
+@dataclass(frozen=True)
+class Collection:
+    """An RDF list of the values of each member in turn. An item without any has no list."""
+
+    members: tuple["Term", ...]
+    cell: Blank = Blank(None)  # What each of the list's nodes is, for those who search a rule for blank nodes.
 
 
 # Scalar terms, of which SemTK's import specs are made. Each gives an item at most one value, so they can be nested.
@@ -153,7 +226,7 @@ class Clock:
 class Converted:
     """Pieces that are joined even where some are empty, and then converted to a term."""
 
-    pieces: tuple[str | Field | Clock, ...]
+    pieces: tuple[Expression | Clock, ...]
     conversion: Conversion
     needs: tuple[Field, ...] = ()  # The term has no value where one of these is empty.
 
@@ -251,7 +324,7 @@ class Check:
 
 
 ScalarTerm = Converted | Match | Minted | Choice
-Term = Iri | Blank | Literal | Lookup | ScalarTerm
+Term = Iri | Blank | Literal | Lookup | When | Collection | ScalarTerm
 
 
 # Rules and mappings
@@ -272,7 +345,7 @@ class Statement:
 
 @dataclass(frozen=True)
 class Comparison:
-    field: Field
+    expression: Expression
     operator: Operator
     operands: tuple[str, ...] = ()
 
@@ -338,7 +411,7 @@ def constant_iri(iri: str) -> Iri:
 
 
 def constant_of(text: Text) -> str | None:
-    """The text itself, if no field is in it."""
+    """The text itself, if all its pieces are constant."""
     pieces = [piece for piece in text if isinstance(piece, str)]
     return "".join(pieces) if len(pieces) == len(text) else None
 
@@ -353,6 +426,17 @@ def find(kind: type[T], within: object) -> Iterator[T]:
     elif is_dataclass(within):
         for attribute in fields(within):
             yield from find(kind, getattr(within, attribute.name))
+
+
+def walk(within: object) -> Iterator[object]:
+    """Every object of the model in a part of a mapping. Unlike `find`, it also looks inside those that it gives."""
+    if isinstance(within, tuple | list):
+        for item in within:
+            yield from walk(item)
+    elif is_dataclass(within):
+        yield within
+        for attribute in fields(within):
+            yield from walk(getattr(within, attribute.name))
 
 
 def uses_index(within: object) -> bool:

@@ -12,7 +12,10 @@ from quadflow.core.messages import excerpt
 from quadflow.errors import DataError
 from quadflow.records.paths import FieldPath
 
-TYPE = pl.Enum(["string", "number", "boolean", "null", "array", "object", "error"])
+# The types that are datatypes of XML Schema too. Only SQL tells more of them than "boolean".
+XSD_TYPES = ["boolean", "integer", "decimal", "double", "date", "time", "dateTime", "hexBinary"]
+# The last two come from mappings: a number that one states, and a time that a function has read.
+TYPE = pl.Enum(["string", "number", "null", "array", "object", "error", *XSD_TYPES, "constant", "moment"])
 
 
 class Presence(IntEnum):
@@ -67,6 +70,10 @@ class Batch(ABC):
 
     @abstractmethod
     def cells(self, each: FieldPath | None, paths: Sequence[FieldPath]) -> Cells: ...
+
+    def documents(self, each: FieldPath | None, path: FieldPath) -> Cells:
+        """As `cells`, but an object is given as its JSON text."""
+        return self.cells(each, [path])
 
     @abstractmethod
     def presence(self, each: FieldPath | None, path: FieldPath) -> Presence: ...

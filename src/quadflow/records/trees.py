@@ -60,6 +60,11 @@ class Tree(Batch):
                 cells.type[path] = self._nodes["type"].gather(ids)
         return cells
 
+    def documents(self, each: FieldPath | None, path: FieldPath) -> Cells:
+        rows = self._walk(self._scope(each).with_row_index("item"), path.steps)
+        nodes = self._nodes.select(pl.coalesce("object", "text").alias("text"), "type")[rows[repr(path.steps)]]
+        return Cells(rows["item"], {path: nodes["text"]}, {path: nodes["type"].replace("object", "string")})
+
     def scope_for(self, subject: Sequence[FieldPath], paths: Sequence[FieldPath]) -> FieldPath | None:
         """A record that is a list of objects, as in `{"items": [...]}`, has a node for each of them."""
         enters = any(path.steps[:1] == (Spread(),) and len(path.steps) > 1 for path in subject)
@@ -119,7 +124,8 @@ class Tree(Batch):
             )
             is_hollow = pl.col("raw").str.contains(r"\A\{\s*\}\z") & pl.col("parent").is_not_null()
             level = level.with_columns(type=pl.when(is_hollow).then(pl.lit("null", TYPE)).otherwise("type"))
-            levels.append(level.with_columns(text=_scalar_text()).drop("raw"))
+            objects = pl.when(pl.col("type") == "object").then("raw")
+            levels.append(level.with_columns(text=_scalar_text(), object=objects).drop("raw"))
             level = pl.concat([self._opened(level, "object"), self._opened(level, "array")])
         return pl.concat(levels, rechunk=True)
 

@@ -81,6 +81,7 @@ def _describe(value: Any) -> str:
 def _keys_at(model: type[Model], location: Location) -> list[str]:
     steps = list(location)
     while steps:
+        model.model_rebuild()  # Until then, a model that is declared further down is known only by its name.
         fields = {model.spelling(name): field for name, field in model.model_fields.items()}
         annotation = fields[str(steps.pop(0))].annotation
         model, depth = _model_in(annotation) or (model, 0)

@@ -19,6 +19,7 @@ from quadflow.kinds.map.spec import FileOptions, MapSpec, SourceSpec, source_at
 from quadflow.kinds.map.state import Import
 from quadflow.mapping.checks import mapping_problems, terms_of
 from quadflow.mapping.conflicts import conflict_rules, contradictions
+from quadflow.mapping.functions.python import in_project
 from quadflow.mapping.missing_fields import is_misspelled
 from quadflow.mapping.model import Index, Mapping, Rule, find
 from quadflow.mapping.ontology import Ontology
@@ -36,6 +37,7 @@ class CompiledSource:
     spec: SourceSpec  # With the map spec's defaults filled in.
     mappings: Sequence[Mapping]
     fragment: str = ""  # Tells apart the imports of one file that is read in several ways.
+    canonical: bool = False  # For `sql`: whether values are spelled and typed as R2RML has them.
 
     @cached_property
     def name(self) -> str:
@@ -112,6 +114,7 @@ def compile_spec(spec: MapSpec, root: Path) -> CompiledSpec:
     if spec.rml:
         return _compile_rml(spec, spec.rml, root, shape_options)
     mappings = [mapping.compile(spec.on_error or "fail", spec.on_conflict) for mapping in spec.mappings or ()]
+    mappings = [in_project(mapping, root) for mapping in mappings]
     if spec.deeplynx:
         from quadflow.mapping.readers.deeplynx.exports import ExportOptions, read_export
 
@@ -141,7 +144,7 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
     except DataError as error:
         return [document.problem((), str(error))]
     problems = [document.problem(("mappings",), text) for text in contradictions(conflict_rules(compiled.rules))]
-    problems += mapping_problems(spec.mappings or (), document, spec.all_prefixes, ontology)
+    problems += mapping_problems(spec.mappings or (), document, spec.all_prefixes, ontology, root)
     if spec.rml:
         texts = (ontology.problem(iri, role) for rule in compiled.rules for iri, role in terms_of(rule))
         problems += [Problem(spec.rml, None, "", text) for text in texts if text]

@@ -170,6 +170,7 @@ class MapSpec(ReadOptions, SpecModel):
         ]
         files = [file for options in [self, *self.sources] for file in options.contexts.values()]
         files += filter(None, [self.rml, self.deeplynx])
+        files += [file for mapping in self.mappings or () for file in mapping.python_files]
         if self.nodegroup:
             reads += [*self.lookup_in, ONTOLOGIES]
             files.append(file_of(self.nodegroup))

@@ -6,6 +6,7 @@ from quadflow.errors import Problem, QuadflowError
 from quadflow.kinds.sync.converters import converter_for
 from quadflow.kinds.sync.spec import SyncSpec, TurtleTarget
 from quadflow.mapping.checks import mapping_problems
+from quadflow.mapping.model import Index, find
 from quadflow.mapping.ontology import Ontology
 from quadflow.remote.git import host_and_path
 from quadflow.specs.document import Document
@@ -18,7 +19,7 @@ def check(spec: SyncSpec, document: Document, root: Path) -> list[Problem]:
         converter_for(spec, root)
         if not spec.mappings:
             return []
-        problems = mapping_problems(spec.mappings, document, spec.all_prefixes, Ontology.of(root))
+        problems = mapping_problems(spec.mappings, document, spec.all_prefixes, Ontology.of(root), root)
     except QuadflowError as error:
         return [document.problem(tuple(spec.given("xslt", "python")), str(error))]
     for number, mapping in enumerate(spec.mappings):
@@ -27,10 +28,9 @@ def check(spec: SyncSpec, document: Document, root: Path) -> list[Problem]:
             if step.on_conflict not in (None, "add"):
                 message = "each file is loaded by itself, so values of several files are always added."
                 problems.append(document.problem((*place, "on_conflict"), message))
-            for inner, node in step.nodes():
-                if node.lookup and not node.lookup.dataset:
-                    message = "each file is loaded by itself, so a lookup needs another `dataset` to look in."
-                    problems.append(document.problem((*place, *inner), message))
+            if not all(index.dataset for index in find(Index, step.references)):
+                message = "each file is loaded by itself, so a lookup needs another `dataset` to look in."
+                problems.append(document.problem(place, message))
     return problems
 
 

@@ -17,6 +17,7 @@ from quadflow.kinds.sync.converters import converter_for
 from quadflow.kinds.sync.spec import DEFAULT_GRAPH, SyncSpec
 from quadflow.kinds.sync.state import FileDetails
 from quadflow.mapping.engine.indexes import build_index
+from quadflow.mapping.functions.python import in_project
 from quadflow.mapping.model import Index, find
 from quadflow.mapping.run import MappingJob, MemorySink, Sink, map_import
 from quadflow.rdf.contexts import Contexts
@@ -71,7 +72,8 @@ class Loader:
         self._converter = converter_for(spec, context.settings.project)
         # With only RDF among `files`, a converter can be meant for nothing else.
         self._converts_rdf = bool(self._converter) and all(suffix_of(pattern) in RDF_FORMATS for pattern in spec.files)
-        self._mappings = [mapping.compile(spec.on_error or "fail", "add") for mapping in spec.mappings or ()]
+        mappings = (mapping.compile(spec.on_error or "fail", "add") for mapping in spec.mappings or ())
+        self._mappings = [in_project(mapping, context.settings.project) for mapping in mappings]
         self._contexts = Contexts(context.settings.project, spec.contexts)
         self._graph = spec.graph or f"urn:quadflow:{context.spec.name}:{{path}}"
 

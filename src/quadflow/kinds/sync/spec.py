@@ -138,6 +138,8 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
         return not self.schedule
 
     def plan(self) -> Plan:
+        files = [self.xslt, (self.python or "").rpartition(":")[0], *self.contexts.values()]
+        files += [file for mapping in self.mappings or () for file in mapping.python_files]
         transformations = (step for mapping in self.mappings or () for step in mapping.transformations)
         datasets = (name for transformation in transformations for name in transformation.datasets)
         steps = list(_STEPS)
@@ -149,7 +151,7 @@ class SyncSpec(ReadOptions, BranchSpec, SpecModel):
             summary=f"Follows the branch {self.branch} of {self.repository}",
             steps=tuple(steps),
             reads=tuple(dict.fromkeys(datasets)),
-            files=tuple(filter(None, [self.xslt, (self.python or "").rpartition(":")[0], *self.contexts.values()])),
+            files=tuple(dict.fromkeys(filter(None, files))),
             writes_dataset=True,
             writes_remote=bool(self.turtle_to or self.commit_status),
             parameters=(FULL,),

@@ -1,6 +1,7 @@
 """Which items meet a condition. A field with several values meets a comparison if any of them does."""
 
 import operator
+from collections.abc import Callable
 from decimal import Decimal
 from functools import reduce
 
@@ -8,8 +9,8 @@ import polars as pl
 
 from quadflow.core.columns import matches, per_distinct, where
 from quadflow.mapping.engine.scope import RuleScope
-from quadflow.mapping.functions import without_blanks
-from quadflow.mapping.model import Comparison, Condition
+from quadflow.mapping.functions.function import without_blanks
+from quadflow.mapping.model import Call, Comparison, Condition, Expression, field_names
 from quadflow.mapping.operands import stated_number
 from quadflow.rdf.literals.columns import floats, instants
 from quadflow.rdf.literals.moments import stated_moment
@@ -18,31 +19,35 @@ from quadflow.rdf.vocabulary import XSD
 _ORDERINGS = {"less_than": operator.lt, "at_most": operator.le, "greater_than": operator.gt, "at_least": operator.ge}
 
 
-def narrow(scope: RuleScope, condition: Condition) -> None:
-    """Leave chosen only the items that meet the condition."""
+def meeting(scope: RuleScope, condition: Condition, values_of: Callable[[Expression], pl.DataFrame]) -> pl.Series:
+    """For each item, whether it is chosen and meets the condition. `values_of` evaluates on the chosen items."""
     if isinstance(condition, Comparison):
-        scope.chosen = _meeting(scope, condition)
-    elif condition.quantifier == "all":  # In turn, so that an earlier test shields a later one from bad values.
-        for inner in condition.conditions:
-            narrow(scope, inner)
-    else:
-        before = unmet = scope.chosen
-        for inner in condition.conditions:
-            narrow(scope, inner)
-            scope.chosen = unmet = unmet & ~scope.chosen
-        scope.chosen = unmet if condition.quantifier == "none" else before & ~unmet
+        return _passing(scope, condition, values_of)
+    # Each is tested only on the items that are still open, so that it shields later ones from bad values.
+    undecided = scope.chosen
+    for inner in condition.conditions:
+        with scope.choosing(undecided):
+            met = meeting(scope, inner, values_of)
+        undecided = met if condition.quantifier == "all" else undecided & ~met
+    return scope.chosen & ~undecided if condition.quantifier == "any" else undecided
 
 
-def _meeting(scope: RuleScope, comparison: Comparison) -> pl.Series:
+def _passing(scope: RuleScope, comparison: Comparison, values_of: Callable[[Expression], pl.DataFrame]) -> pl.Series:
+    if not scope.size:
+        return scope.chosen
     known = len(scope.rejected)
-    rows = scope.values([comparison.field])
-    values, name = rows["0"], comparison.field.path.text
+    is_test = comparison.operator == "is_true"
+    rows = values_of(Call("truth", (comparison.expression,)) if is_test else comparison.expression)
+    values, name = rows["0"], field_names(comparison.expression)
     match comparison.operator:
         case "exists":
-            del scope.rejected[known:]  # An object or a list is no bad value here: it exists.
+            # An object or a list is no bad value here: it exists.
+            scope.rejected[known:] = [rejected.filter("is_ambiguous") for rejected in scope.rejected[known:]]
             holds = values.is_not_null()
             if "type" in rows.columns:
                 holds |= rows["type"].is_in(["object", "array"])
+        case "is_true":
+            holds = values == "true"
         case "contains":
             holds = values.str.contains(comparison.operands[0], literal=True)
         case "matches":
@@ -51,8 +56,7 @@ def _meeting(scope: RuleScope, comparison: Comparison) -> pl.Series:
             holds = _equals_any(scope, rows, name, comparison.operands)
         case ordering:
             holds = _ORDERINGS[ordering](_compared(scope, rows, name, comparison.operands[0]), 0)
-    met = rows["item"].filter(holds.fill_null(False))
-    return pl.zeros(len(scope.chosen), pl.Boolean, eager=True).scatter(met.unique(), True)
+    return scope.among(rows["item"].filter(holds.fill_null(False)))
 
 
 def _equals_any(scope: RuleScope, rows: pl.DataFrame, name: str, operands: tuple[str, ...]) -> pl.Series:

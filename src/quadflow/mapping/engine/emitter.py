@@ -3,16 +3,21 @@
 import weakref
 from collections.abc import Iterator
 from itertools import combinations, product
+from typing import Any, cast
 
 import polars as pl
 
 from quadflow.core.columns import repeated
 from quadflow.mapping.engine import terms
+from quadflow.mapping.engine.expressions import meeting_items, separate_fields
 from quadflow.mapping.engine.indexes import Indexes
 from quadflow.mapping.engine.scalar_terms import ScalarTerms
-from quadflow.mapping.engine.scope import RuleScope, pair
+from quadflow.mapping.engine.scope import UNPAIRED, RuleScope, pair
 from quadflow.mapping.model import (
     Blank,
+    Call,
+    Collection,
+    Computation,
     Field,
     Iri,
     Literal,
@@ -21,10 +26,12 @@ from quadflow.mapping.model import (
     ScalarTerm,
     Statement,
     Term,
+    When,
     constant_of,
     field_names,
     find,
     uses_index,
+    walk,
 )
 from quadflow.rdf.literals.conventions import reason_where
 from quadflow.rdf.vocabulary import RDF
@@ -45,7 +52,8 @@ class Emitter:
         self._label = label
         self._indexes = indexes
         self._built: dict[Term, pl.DataFrame] = {}
-        self._dropped: list[pl.Series] = []  # Items that get no statement at all.
+        self._dropped = scope.unpaired  # Items that get no statement at all.
+        self._list_cells: list[pl.DataFrame] = []  # The triples of the RDF lists in the statement that is being made.
         # A cycle would keep the batch in memory until the garbage collector, which does not know its size, came by.
         emitter = weakref.proxy(self)
         self._scalars = ScalarTerms(scope, indexes or {}, lambda term: emitter._term(term, label))
@@ -65,6 +73,9 @@ class Emitter:
             made += self._in_graphs(rows, statement)
             if statement.annotations:
                 made += self._annotations(rows, statement, f"{self._label}e{number}")
+            while self._list_cells:
+                is_linked = pl.col("item").is_in(_complete(rows)["item"].implode())
+                made += self._in_graphs(self._list_cells.pop().filter(is_linked), statement)
         if not self._dropped:
             return made
         return [quads.filter(~pl.col("item").is_in(pl.concat(self._dropped).implode())) for quads in made]
@@ -75,12 +86,60 @@ class Emitter:
     def _term(self, term: Term, label: str) -> pl.DataFrame:
         if isinstance(term, ScalarTerm):
             return self._scalars.frame(term)
-        if term not in self._built or term == Blank(None):
-            built = terms.build(term, self.scope, self._indexes or {}, label)
-            if isinstance(term, Lookup):
-                self.keys_found[term] = built.select("item", "key")
-            self._built[term] = built.select("item", "term")
+        if isinstance(term, When | Collection) or term == Blank(None):
+            return self._new_term(term, label)
+        if term not in self._built:
+            self._built[term] = self._new_term(term, label)
         return self._built[term]
+
+    def _new_term(self, term: Term, label: str) -> pl.DataFrame:
+        """The term for the items that are chosen now, which within a `When` are not all of the rule's."""
+        assert not isinstance(term, ScalarTerm)
+        if isinstance(term, When):
+            return self._either(term, label)
+        if isinstance(term, Collection):
+            return self._collection(term, label)
+        built = terms.build(term, self.scope, self._indexes or {}, label)
+        if isinstance(term, Lookup):
+            earlier = [self.keys_found[term]] if term in self.keys_found else []
+            self.keys_found[term] = pl.concat([*earlier, built.select("item", "key")])
+        return built.select("item", "term")
+
+    def _either(self, term: When, label: str) -> pl.DataFrame:
+        scope = self.scope
+        if self.rule.needs_subject:
+            scope.reject_undecided(scope.chosen.arg_true(), term.condition, _separate_fields(term))
+        holds = meeting_items(scope, term.condition)
+        pieces = []
+        for branch, chosen, mark in ((term.then, holds, "y"), (term.otherwise, scope.chosen & ~holds, "n")):
+            if branch is not None and chosen.any():
+                with scope.choosing(chosen):
+                    pieces.append(self._new_term(branch, label + mark))
+            else:
+                pieces.append(pl.DataFrame({"item": chosen.arg_true(), "term": repeated(None, int(chosen.sum()))}))
+        return pl.concat(pieces).sort("item", maintain_order=True)
+
+    def _collection(self, term: Collection, label: str) -> pl.DataFrame:
+        """The first node of each item's list."""
+        scope = self.scope
+        members = [self._new_term(member, f"{label}m{number}") for number, member in enumerate(term.members)]
+        cells = pl.concat([pl.DataFrame(schema={"item": pl.UInt32, "term": pl.String}), *members]).drop_nulls()
+        cells = cells.sort("item", maintain_order=True)
+        cells = cells.with_columns(s=self._new_blanks(cells, f"{label}l"))
+        item = pl.col("item")
+        rest = pl.when(item == item.shift(-1)).then(pl.col("s").shift(-1)).otherwise(pl.lit(f"<{RDF}nil>"))
+        self._list_cells += [
+            cells.select("item", "s", o="term").with_columns(p=pl.lit(f"<{RDF}first>")),
+            cells.select("item", "s", o=rest).with_columns(p=pl.lit(f"<{RDF}rest>")),
+        ]
+        heads = cells.filter(item.is_first_distinct()).select("item", term="s")
+        return scope.chosen.arg_true().to_frame("item").join(heads, on="item", how="left", maintain_order="left")
+
+    def _new_blanks(self, rows: pl.DataFrame, label: str) -> pl.Series:
+        """A blank node for each row."""
+        records = self.scope.records.gather(rows["item"])
+        ordinals = pl.int_range(rows.height, eager=True) - records.search_sorted(records)
+        return terms.new_blanks(self.scope, rows["item"], ordinals, label)
 
     def _subjects(self) -> pl.DataFrame:
         scope, rule = self.scope, self.rule
@@ -114,25 +173,31 @@ class Emitter:
         may_mix = rows.height > scope.size or statement.annotations or statement.graphs != (None,)
         if not (may_mix and self.rule.needs_subject):
             return
-        for first, second in self._combined_fields(statement):
-            if first.path == second.path and _is_split(first) and _is_split(second):
+        for first, second, are_split in self._combined_fields(statement):
+            if first.path == second.path and are_split:
                 items: pl.Series | None = rows["item"].filter(rows["item"].is_duplicated()).unique()
             else:
                 items = scope.batch.unpaired(scope.each, first.path, second.path)
             if items is not None and len(items := items.filter(scope.chosen.gather(items))):
-                reason = "has several values that belong in pairs. Name their list under `each`, so that they stay so"
-                scope.reject(items, field_names((first, second)), None, repeated(reason, len(items)))
+                scope.reject(items, field_names((first, second)), None, repeated(UNPAIRED, len(items)))
                 self._dropped.append(items)
 
-    def _combined_fields(self, statement: Statement) -> list[tuple[Field, Field]]:
-        """The pairs of fields that are evaluated apart, so that each value of one meets each value of the other."""
+    def _combined_fields(self, statement: Statement) -> list[tuple[Field, Field, bool]]:
+        """The pairs of fields that are evaluated apart, so that each value of one meets each value of the other.
+
+        With each comes whether both fields are split.
+        """
         apart: list[object] = [self.rule.subject, statement.predicate, statement.graphs, statement.reifier]
         for term in (each.object for each in (statement, *statement.annotations)):
             apart += [term.text, term.language, term.datatype] if isinstance(term, Literal) else [term]
-        groups = [[field for field in find(Field, term) if field.path.text not in FACTS] for term in apart]
+        groups = []
+        for within in apart:
+            split = _split_fields(within)
+            groups.append([(field, field in split) for field in _separate_fields(within)])
         if not self.scope.batch.pairs_fields:
             groups = [[field] for group in groups for field in dict.fromkeys(group)]
-        return list(dict.fromkeys(fields for one, other in combinations(groups, 2) for fields in product(one, other)))
+        pairs = (pair for one, other in combinations(groups, 2) for pair in product(one, other))
+        return list(dict.fromkeys((one, other, is_split and also) for (one, is_split), (other, also) in pairs))
 
     def _in_graphs(self, rows: pl.DataFrame, statement: Statement) -> Iterator[pl.DataFrame]:
         for graph in statement.graphs:
@@ -170,9 +235,7 @@ class Emitter:
         """The triples, each with the `node` that stands for it."""
         scope = self.scope
         if not statement.reifier:
-            records = scope.records.gather(rows["item"])
-            ordinals = pl.int_range(rows.height, eager=True) - records.search_sorted(records)
-            return rows.with_columns(node=terms.new_blanks(scope, rows["item"], ordinals, label))
+            return rows.with_columns(node=self._new_blanks(rows, label))
         known = len(scope.rejected)
         nodes = self._term(statement.reifier, label).rename({"term": "node"})
         rows = rows.join(nodes, on="item", maintain_order="left_right")
@@ -182,8 +245,22 @@ class Emitter:
         return rows
 
 
-def _is_split(field: Field) -> bool:
-    return any(function.name == "split" for function in field.functions)
+def _separate_fields(within: object) -> list[Field]:
+    """The fields in some terms whose values each give a term of their own."""
+    match within:
+        case Collection():
+            return []
+        case When(_, then, otherwise):
+            return _separate_fields((then, otherwise))
+        case tuple():
+            return [field for member in within for field in _separate_fields(member)]
+    expressions: Iterator[Field | Computation] = find(cast(Any, Field | Computation), within)
+    fields = (field for expression in expressions for field in separate_fields(expression))
+    return [field for field in fields if field.path.text not in FACTS]
+
+
+def _split_fields(within: object) -> set[Field]:
+    return set(find(Field, [node for node in walk(within) if isinstance(node, Call) and node.function == "split"]))
 
 
 def _complete(rows: pl.DataFrame) -> pl.DataFrame:

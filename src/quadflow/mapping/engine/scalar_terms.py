@@ -6,15 +6,18 @@ import polars as pl
 import polars_hash
 
 from quadflow.core.columns import repeated, where
+from quadflow.mapping.engine.expressions import values
 from quadflow.mapping.engine.indexes import Indexes, comparable, first_of_each_key
 from quadflow.mapping.engine.scope import RuleScope
 from quadflow.mapping.engine.semtk_typing import convert, shared_datatype
-from quadflow.mapping.functions import without_blanks
+from quadflow.mapping.functions.function import without_blanks
 from quadflow.mapping.model import (
     Check,
     Choice,
     Clock,
+    Computation,
     Converted,
+    Expression,
     Field,
     Having,
     Match,
@@ -37,8 +40,8 @@ class ScalarTerms:
         self._indexes = indexes
         self._build = build
         self._items = scope.chosen.arg_true()
-        self._columns: dict[Term | Field | Having, pl.Series] = {}
-        self._cells: dict[Field, pl.DataFrame] = {}
+        self._columns: dict[Term | Field | Computation | Having, pl.Series] = {}
+        self._cells: dict[Field | Computation, pl.DataFrame] = {}
 
     def frame(self, term: Term) -> pl.DataFrame:
         return pl.DataFrame({"item": self._items, "term": self._column(term)})
@@ -51,16 +54,16 @@ class ScalarTerms:
         if is_bad.any():
             self._reject(check.shown, is_bad & ~self._scope.is_rejected(self._items), check.reason)
 
-    def _column(self, term: Term | Field | Having) -> pl.Series:
+    def _column(self, term: Term | Field | Computation | Having) -> pl.Series:
         if (known := self._columns.get(term)) is None:
             known = self._columns[term] = self._computed(term)
         return known
 
-    def _computed(self, term: Term | Field | Having) -> pl.Series:
+    def _computed(self, term: Term | Field | Computation | Having) -> pl.Series:
+        if isinstance(term, Field | Computation):
+            self._cells[term] = self._one_each(values(self._scope, [term]), term)
+            return self._cells[term]["0"]
         match term:
-            case Field():
-                self._cells[term] = self._one_each(self._scope.values([term]), term)
-                return self._cells[term]["0"]
             case Having():
                 return self._holding(term)
             case Choice():
@@ -74,7 +77,7 @@ class ScalarTerms:
                 return self._minted(term)
         return self._one_each(self._build(term), term)["term"]
 
-    def _one_each(self, rows: pl.DataFrame, term: Term | Field) -> pl.DataFrame:
+    def _one_each(self, rows: pl.DataFrame, term: Term | Expression) -> pl.DataFrame:
         if rows.height == len(self._items):
             return rows
         reasons = reason_where(rows["item"].is_duplicated(), "has several values, where one is needed")
@@ -101,7 +104,7 @@ class ScalarTerms:
             if not (is_whole := self._column(Having("all", term.needs))).all():
                 texts = where(is_whole, texts)
         texts = self._by_conventions(term, name, without_blanks(texts))
-        terms, reasons = convert(term.conversion, texts)
+        terms, reasons, _ = convert(term.conversion, texts)
         self._scope.reject(self._items, name, texts, reasons)
         return terms
 
@@ -110,16 +113,16 @@ class ScalarTerms:
         datatype, first = shared_datatype(term.conversion), term.pieces[0]
         if datatype is None or not name:
             return texts
-        rows = (
-            self._cells[first] if isinstance(first, Field) and len(term.pieces) == 1 else self._items.to_frame("item")
-        )
+        rows = self._items.to_frame("item")
+        if isinstance(first, Field) and len(term.pieces) == 1:
+            rows = self._cells[first]
         column = self._scope.typed_column(rows.with_columns(text=texts), "text", name, datatype)
         parsed = self._scope.file.conventions.read_with_defaults(column)
         self._scope.reject(self._items, name, texts, parsed.reasons_for(Cause.AMBIGUOUS), is_ambiguous=True)
         return parsed.values
 
-    def _piece(self, piece: str | Field | Clock) -> pl.Series:
-        if isinstance(piece, Field):
+    def _piece(self, piece: Expression | Clock) -> pl.Series:
+        if isinstance(piece, Field | Computation):
             return self._column(piece)
         if isinstance(piece, Clock):
             started = self._scope.file.started
@@ -151,8 +154,7 @@ class ScalarTerms:
     def _reject_rounded(self, fields: tuple[Field, ...]) -> None:
         """The cells are judged as they are in the file, since a transform such as a hash would hide the rounding."""
         for field in fields:
-            cells = self._column(Field(field.path, optional=field.optional))
-            self._scope.identifying(self._items, field.path.text, cells)
+            self._scope.identifying(self._items, field.path.text, self._column(field))
 
     def _reject(self, fields: tuple[Field, ...], is_bad: pl.Series, reason: str) -> None:
         if not is_bad.any():

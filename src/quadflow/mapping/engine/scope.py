@@ -1,19 +1,22 @@
-"""The items that one rule applies to in one batch, the values of their fields, and which of those are rejected."""
+"""The items that one rule applies to in one batch, and which of their values are rejected."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import product
 
 import polars as pl
 
-from quadflow.core.columns import repeated
-from quadflow.mapping import functions
-from quadflow.mapping.model import Field
+from quadflow.core.columns import repeated, where
+from quadflow.mapping.model import Comparison, Condition, Field, field_names, find
 from quadflow.rdf.literals.columns import ROUNDED_IDENTIFIER, SPREADSHEET_ERROR, is_rounded, is_spreadsheet_error
 from quadflow.rdf.literals.conventions import Cause, Conventions, TypedColumn, reason_where
 from quadflow.records.batch import Batch
 from quadflow.records.paths import FACTS, FILE, KEY, FieldPath
 
+UNPAIRED = "has several values that belong in pairs. Name their list under `each`, so that they stay so"
+_IN_MACHINE_SPELLING = ["number", "constant", "integer", "decimal", "double"]
 _REJECTED = pl.Schema(
     {"item": pl.UInt32, "field": pl.String, "value": pl.String, "reason": pl.String, "is_ambiguous": pl.Boolean}
 )
@@ -46,6 +49,7 @@ class RuleScope:
     records: pl.Series = field(init=False)  # For each item, its record's position in the batch.
     chosen: pl.Series = field(init=False)  # For each item, whether the rule applies to it.
     rejected: list[pl.DataFrame] = field(default_factory=list)
+    unpaired: list[pl.Series] = field(default_factory=list)  # Items whose values are mixed up, and must not be used.
 
     def __post_init__(self) -> None:
         self.records = self.batch.items(self.each)
@@ -55,26 +59,17 @@ class RuleScope:
     def size(self) -> int:
         return int(self.chosen.sum())
 
-    def values(self, fields: Sequence[Field], *, keeps_blanks: bool = True) -> pl.DataFrame:
-        """The fields' values after their functions, in the columns "0", "1" and so on.
+    def among(self, items: pl.Series) -> pl.Series:
+        """For each of the scope's items, whether it is one of these."""
+        return pl.zeros(len(self.records), pl.Boolean, eager=True).scatter(items.unique(), True)
 
-        The column "type" has the first field's type, if the format has types and no function changed the value.
-        Without `keeps_blanks`, a text of nothing but white space is no value, as it is in a table's cell.
-        """
-        paths = list(dict.fromkeys(field.path for field in fields if field.path.text not in FACTS))
-        cells = self.batch.cells(self.each, paths)
-        columns = {"item": cells.item}
-        for number, wanted in enumerate(fields):
-            path = wanted.path
-            columns[str(number)] = self._fact(path.text, cells.item) if path.text in FACTS else cells.text[path]
-            if path in cells.type:
-                columns[f"type{number}"] = cells.type[path]
-        rows = pl.DataFrame(columns)
-        if not self.chosen.all():
-            rows = rows.filter(self.chosen.gather(rows["item"]))
-        for number, wanted in enumerate(fields):
-            rows = self._prepared(rows, str(number), wanted, keeps_blanks)
-        return rows.rename({"type0": "type"}) if "type0" in rows.columns and not fields[0].functions else rows
+    @contextmanager
+    def choosing(self, chosen: pl.Series) -> Iterator[None]:
+        before, self.chosen = self.chosen, chosen
+        try:
+            yield
+        finally:
+            self.chosen = before
 
     def identifying(self, items: pl.Series, name: str, texts: pl.Series) -> pl.Series:
         """Texts that are to identify nodes, without those that would give different things one node."""
@@ -85,8 +80,8 @@ class RuleScope:
         return texts
 
     def typed_column(self, rows: pl.DataFrame, column: str, name: str, datatype: str) -> TypedColumn:
-        """A column of `values`, with all that is known of how its numbers and dates are written."""
-        is_number = (rows["type"] == "number").fill_null(False) if "type" in rows.columns else None
+        """A column of values, with all that is known of how its numbers and dates are written."""
+        is_number = rows["type"].is_in(_IN_MACHINE_SPELLING).fill_null(False) if "type" in rows.columns else None
         return TypedColumn(name, rows[column], datatype, is_number, self.batch.separator)
 
     def typed(self, items: pl.Series, column: TypedColumn, *, rejects_invalid: bool = True) -> pl.Series:
@@ -121,39 +116,41 @@ class RuleScope:
         starts = self.records.search_sorted(self.records.gather(items))
         return items - starts
 
-    def _fact(self, name: str, items: pl.Series) -> pl.Series:
+    def fact(self, name: str, items: pl.Series) -> pl.Series:
         """The values of `$file`, `$key` or `$row`."""
         if name == FILE:
             return repeated(self.file.name, len(items))
         by_record = self.batch.keys if name == KEY else self.batch.numbers.cast(pl.String)
         return repeated(None, len(items)) if by_record is None else by_record.gather(self.records.gather(items))
 
-    def _prepared(self, rows: pl.DataFrame, column: str, wanted: Field, keeps_blanks: bool) -> pl.DataFrame:
-        name = wanted.path.text
-        if self.file.null_values:
-            rows = rows.with_columns(pl.col(column).replace(list(self.file.null_values), None))
-        if f"type{column}" in rows.columns:
-            rows = self._plain_values(rows, column, name)
-        for function in wanted.functions:
-            values, reasons = functions.apply(function, rows[column])
-            self.reject(rows["item"], name, rows[column], reasons)
-            rows = rows.with_columns(values.alias(column))
-            if values.dtype == pl.List:
-                rows = rows.explode(column, empty_as_null=True)
-        if not keeps_blanks:
-            rows = rows.with_columns(functions.without_blanks(rows[column]))
-        if wanted.required:
-            self.reject(rows["item"], name, None, reason_where(rows[column].is_null(), "has no value, but is required"))
-        return rows
-
-    def _plain_values(self, rows: pl.DataFrame, column: str, name: str) -> pl.DataFrame:
-        """Rejects the objects, lists and spreadsheet errors in a column."""
-        items, types = rows["item"], rows[f"type{column}"]
+    def plain(self, items: pl.Series, name: str, texts: pl.Series, types: pl.Series) -> pl.Series:
+        """A field's values, without its objects, lists and spreadsheet errors."""
+        if not types.is_in(["object", "array", "error"]).any():
+            return texts
         self.reject(items, name, None, reason_where(types == "object", "is an object; name one of its keys"))
         self.reject(items, name, None, reason_where(types == "array", "is a list; name its items"))
-        is_error = (types == "error") & rows[column].is_not_null()
-        self.reject(items, name, rows[column], reason_where(is_error, "is a spreadsheet's error; see `null_values`"))
-        return rows.with_columns(pl.when(~is_error).then(column)) if is_error.any() else rows
+        is_error = (types == "error") & texts.is_not_null()
+        self.reject(items, name, texts, reason_where(is_error, "is a spreadsheet's error; see `null_values`"))
+        return where(~is_error, texts) if is_error.any() else texts
+
+    def reject_unpaired(self, items: pl.Series, some: Sequence[Field], others: Sequence[Field]) -> None:
+        """Rejects the items in which fields that are read apart lead through one list, so that they belong in pairs."""
+        for one, other in dict.fromkeys(product(some, others)):
+            if one.path.text in FACTS or other.path.text in FACTS:
+                continue
+            found = self.batch.unpaired(self.each, one.path, other.path)
+            if found is not None and len(found := found.filter(found.is_in(items.implode()))):
+                self.reject(found, field_names((one, other)), None, repeated(UNPAIRED, len(found)))
+                self.unpaired.append(found)
+
+    def reject_undecided(self, items: pl.Series, condition: Condition, fields: Sequence[Field]) -> None:
+        """A condition decides for a whole item, so it cannot pick among the values of a list that it tests."""
+        for test in find(Comparison, condition):
+            for tested in find(Field, test):
+                steps = tested.path.steps
+                is_idle = test.operator == "exists"  # That a value's own list exists says nothing of single values.
+                picked = [field for field in fields if not (is_idle and field.path.steps[: len(steps)] == steps)]
+                self.reject_unpaired(items, [tested], picked)
 
 
 def pair(scope: RuleScope, left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:

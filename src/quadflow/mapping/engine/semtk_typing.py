@@ -13,7 +13,7 @@ import polars as pl
 from quadflow.core import java_regex as java
 from quadflow.core.columns import matches, per_distinct, where
 from quadflow.core.messages import listing
-from quadflow.mapping.functions import Computed
+from quadflow.mapping.functions.function import Computed
 from quadflow.mapping.model import AsMember, AsNode, AsValue, Conversion, Facet
 from quadflow.rdf.datatypes import is_valid
 from quadflow.rdf.literals import moments, numbers
@@ -105,7 +105,7 @@ def _values(texts: pl.Series, types: Sequence[str], facets: Sequence[Facet]) -> 
     ordered = sorted(types, key=lambda name: name == "string")
     terms = pl.select(pl.coalesce(_terms(texts, name) for name in ordered)).to_series()
     wanted = " or ".join(name if name in NAMES else "URI" for name in types)
-    terms, reasons = _explained(texts, terms, lambda _: f"is not a valid {wanted}")
+    terms, reasons, _ = _explained(texts, terms, lambda _: f"is not a valid {wanted}")
     if not facets:
         return Computed(terms, reasons)
     breaches = per_distinct(where(terms.is_not_null(), texts), lambda text: _breach(text, ordered[0], facets))

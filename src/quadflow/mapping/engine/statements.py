@@ -6,8 +6,8 @@ from functools import reduce
 
 import polars as pl
 
-from quadflow.mapping.engine.conditions import narrow
 from quadflow.mapping.engine.emitter import Emitter
+from quadflow.mapping.engine.expressions import meeting_items
 from quadflow.mapping.engine.indexes import Indexes
 from quadflow.mapping.engine.scope import FileContext, RuleScope
 from quadflow.mapping.model import Field, Index, Rule, find, uses_index
@@ -75,7 +75,7 @@ def map_batch(
         if assignment.covered is not None:
             scope.chosen = assignment.covered.gather(scope.records)
         if rule.when:
-            narrow(scope, rule.when)
+            scope.chosen = meeting_items(scope, rule.when)
         if scope.size:
             emitters.append(Emitter(rule, assignment.label, scope, indexes))
             made += [(scope, quads) for quads in emitters[-1].quads()]

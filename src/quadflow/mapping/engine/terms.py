@@ -8,15 +8,17 @@ from collections.abc import Iterable
 import polars as pl
 
 from quadflow.core.columns import matches, per_distinct, repeated, where
+from quadflow.mapping.engine.expressions import values
 from quadflow.mapping.engine.indexes import Indexes, first_of_each_key
 from quadflow.mapping.engine.scope import RuleScope, pair
-from quadflow.mapping.functions import without_blanks
-from quadflow.mapping.model import Blank, Field, Iri, Literal, Lookup, Text, constant_of, field_names, find
+from quadflow.mapping.functions.function import without_blanks
+from quadflow.mapping.model import Blank, Expression, Iri, Literal, Lookup, Text, constant_of, field_names
 from quadflow.rdf.literals.conventions import reason_where
 from quadflow.rdf.spelling import escape, percent_encode
 from quadflow.rdf.terms import PLAIN_IRI, SCHEME, iri_fault, language_fault
 from quadflow.rdf.vocabulary import XSD
 from quadflow.rdf.xsd import MOMENTS, NUMBERS
+from quadflow.records.batch import XSD_TYPES
 
 _PLAIN_IDENTIFIER = r"[A-Za-z0-9._~-]+"  # Neither rounded nor in need of encoding.
 _STRING = f"{XSD}string"
@@ -41,11 +43,12 @@ def new_blanks(scope: RuleScope, items: pl.Series, ordinals: pl.Series, label: s
     return pl.select(pl.concat_str(pl.lit(start), records, pl.lit("i"), ordinals)).to_series()
 
 
-def _fields_of(texts: Iterable[Text]) -> list[Field]:
-    return list(dict.fromkeys(find(Field, list(texts))))
+def _computed_pieces(texts: Iterable[Text]) -> list[Expression]:
+    """The pieces that are not constant."""
+    return list(dict.fromkeys(piece for text in texts for piece in text if not isinstance(piece, str)))
 
 
-def _joined(text: Text, fields: list[Field]) -> pl.Expr:
+def _joined(text: Text, fields: list[Expression]) -> pl.Expr:
     """The text, filled from a frame of the fields' values."""
     pieces = [pl.lit(piece) if isinstance(piece, str) else pl.col(str(fields.index(piece))) for piece in text]
     return pieces[0] if len(pieces) == 1 else pl.concat_str(pieces)
@@ -56,9 +59,9 @@ def _between(before: str, text: pl.Expr, after: str) -> pl.Expr:
 
 
 def _filled(text: Text, scope: RuleScope, *, keeps_blanks: bool) -> pl.DataFrame:
-    """The columns `item` and `text`, and `type` if the text is one field in a format that has types."""
-    fields = _fields_of([text])
-    rows = scope.values(fields, keeps_blanks=keeps_blanks)
+    """The columns `item` and `text`, and `type` if the text is one piece whose values have types."""
+    fields = _computed_pieces([text])
+    rows = values(scope, fields, keeps_blanks=keeps_blanks)
     if not fields:
         return rows.select("item", text=repeated(constant_of(text), rows.height))
     kept = ["item", "type"] if len(text) == 1 and "type" in rows.columns else ["item"]
@@ -67,17 +70,17 @@ def _filled(text: Text, scope: RuleScope, *, keeps_blanks: bool) -> pl.DataFrame
 
 def _identifiers(text: Text, scope: RuleScope, encoding: str | None) -> pl.DataFrame:
     """The columns `item` and `text`. A blank value gives none, or all records that had one would share a node."""
-    fields = _fields_of([text])
-    rows = scope.values(fields, keeps_blanks=False)
+    fields = _computed_pieces([text])
+    rows = values(scope, fields, keeps_blanks=False, identify=True)
     if not fields:
         return rows.select("item", text=repeated(constant_of(text), rows.height))
     for number, field in enumerate(fields):
         if encoding and matches(rows[str(number)], _PLAIN_IDENTIFIER).all():
             continue
-        values = scope.identifying(rows["item"], field.path.text, rows[str(number)])
+        texts = scope.identifying(rows["item"], field_names(field), rows[str(number)])
         if encoding:
-            values = percent_encode(values, ascii_only=encoding == "uri")
-        rows = rows.with_columns(values.alias(str(number)))
+            texts = percent_encode(texts, ascii_only=encoding == "uri")
+        rows = rows.with_columns(texts.alias(str(number)))
     return rows.select("item", text=_joined(text, fields))
 
 
@@ -137,6 +140,8 @@ def _literals(term: Literal, scope: RuleScope) -> pl.DataFrame:
         return rows.select("item", term=_quoted(rows["text"]))
     groups = rows.with_columns(pl.col("datatype").fill_null(_STRING)).partition_by("datatype", as_dict=True)
     typed = [_typed(group, str(iri), name, scope) for (iri,), group in groups.items()]
+    if len(typed) == 1:
+        return typed[0]
     return pl.concat(typed).sort("item", maintain_order=True) if typed else rows.select("item", term="text")
 
 
@@ -147,17 +152,19 @@ def _quoted(texts: pl.Series) -> pl.Expr:
 def _typed(rows: pl.DataFrame, datatype: str, name: str, scope: RuleScope) -> pl.DataFrame:
     if datatype == _STRING:
         return rows.select("item", term=_quoted(rows["text"]))
+    if datatype == f"{XSD}date" and "type" in rows.columns and (is_moment := rows["type"] == "moment").any():
+        rows = rows.with_columns(text=pl.when(is_moment).then(pl.col("text").str.head(10)).otherwise("text"))
     column = scope.typed_column(rows.with_columns(without_blanks(rows["text"])), "text", name, datatype)
-    values = scope.typed(rows["item"], column)
+    texts = scope.typed(rows["item"], column)
     if datatype not in _NEVER_ESCAPED:
-        values = escape(values)
-    return rows.select("item", term=_between('"', pl.lit(values), f'"^^<{datatype}>'))
+        texts = escape(texts)
+    return rows.select("item", term=_between('"', pl.lit(texts), f'"^^<{datatype}>'))
 
 
 def _natural_datatype() -> pl.Expr:
     kind = pl.col("type")
     number = pl.when(pl.col("text").str.contains("[.eE]")).then(pl.lit("double")).otherwise(pl.lit("integer"))
-    return XSD + pl.when(kind == "number").then(number).when(kind == "boolean").then(pl.lit("boolean"))
+    return XSD + pl.when(kind == "number").then(number).when(kind.is_in(XSD_TYPES)).then(kind.cast(pl.String))
 
 
 def _language_tags(text: Text, scope: RuleScope) -> pl.DataFrame:
@@ -197,15 +204,17 @@ def _looked_up(term: Lookup, scope: RuleScope, table: pl.DataFrame) -> pl.DataFr
 
 def _lookup_keys(term: Lookup, scope: RuleScope) -> pl.DataFrame:
     """The columns `item`, the keys as an index has them, and `shown`, which is null unless all keys have a value."""
-    fields = _fields_of(term.keys)
-    rows = scope.values(fields)
+    fields = _computed_pieces(term.keys)
+    rows = values(scope, fields, identify=True)
     rows = rows.with_columns(
-        scope.identifying(rows["item"], field.path.text, rows[str(number)]) for number, field in enumerate(fields)
+        scope.identifying(rows["item"], field_names(field), rows[str(number)]) for number, field in enumerate(fields)
     )
     keys = []
     for text in term.keys:
         key = rows.with_columns(key=_joined(text, fields))["key"]
-        if filled := [without_blanks(rows[str(fields.index(field))]).is_not_null() for field in find(Field, text)]:
+        if filled := [
+            without_blanks(rows[str(fields.index(field))]).is_not_null() for field in _computed_pieces([text])
+        ]:
             key = pl.select(pl.when(pl.any_horizontal(filled)).then(key)).to_series()
         keys.append(key)
     return rows.select(

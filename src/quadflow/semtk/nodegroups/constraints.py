@@ -81,7 +81,7 @@ def _filter(item: Item, constraint: dict[str, Any], schema: Schema) -> str:
 
 
 def _terms(texts: list[str], types: Sequence[str], name: str) -> list[str]:
-    terms, reasons = convert(AsValue(tuple(types)), pl.Series(texts, dtype=pl.String))
+    terms, reasons, _ = convert(AsValue(tuple(types)), pl.Series(texts, dtype=pl.String))
     if reasons is not None:
         first = reasons.is_not_null().arg_true()[0]
         raise UsageError(f"The operand {excerpt(texts[first])} for {name} {reasons[first]}.")

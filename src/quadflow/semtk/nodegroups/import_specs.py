@@ -60,7 +60,7 @@ def _none(*operands: Term | Field | Having) -> Having:
 
 def _cells(*within: object) -> tuple[Field, ...]:
     """The fields in some terms, as they are before any transform."""
-    return tuple(dict.fromkeys(replace(field, functions=()) for field in model.find(Field, within)))
+    return tuple(dict.fromkeys(model.find(Field, within)))
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,18 @@ from quadflow.mapping.model import (
     AsMember,
     AsNode,
     AsValue,
+    Call,
     Check,
     Clock,
     Converted,
+    Expression,
     Facet,
     Field,
-    Function,
     Having,
     NamedTerm,
+    Template,
     Term,
+    find,
 )
 from quadflow.mapping.ontology import split_iri
 from quadflow.rdf.terms import iri_fault
@@ -34,12 +37,12 @@ T = TypeVar("T")
 
 DEFAULT_BASE = "uri://semtk"
 _CLOCKS = {"%ingestTime": Clock("iso"), "%ingestEpoch": Clock("epoch")}
-_TRANSFORMS = {"toUpperCase": Function("upper"), "toLowerCase": Function("lower"), "hashCode": Function("sha1", ("z",))}
+_TRANSFORMS = {"toUpperCase": "upper", "toLowerCase": "lower"}
 _BOUNDS = {"lt": "maxExclusive", "lte": "maxInclusive", "gt": "minExclusive", "gte": "minInclusive", "ne": "notEqual"}
 
 
-def _column(name: str, *, optional: bool = True, functions: tuple[Function, ...] = ()) -> Field:
-    return Field(field_path(column_path(name.strip())), functions, optional)
+def _column(name: str, *, optional: bool = True) -> Field:
+    return Field(field_path(column_path(name.strip())), optional)
 
 
 class ImportValues:
@@ -55,7 +58,7 @@ class ImportValues:
         if problem := iri_fault(self.namespace):
             raise DataError(f"{self._name}: its baseURI {self.spec.base!r} is not valid: {problem}.")
 
-    def pieces(self, value: MappedValue) -> tuple[str | Field | Clock, ...]:
+    def pieces(self, value: MappedValue) -> tuple[Expression | Clock, ...]:
         return tuple(map(self._piece, value.mapping))
 
     def uri(self, node: NodegroupNode, spec: MappedNode) -> Term | None:
@@ -65,7 +68,7 @@ class ImportValues:
             named = tuple(NamedTerm(name, f"<{iri}>") for iri in members for name in _names(iri))
             return Converted(pieces, AsMember(f"a member of {split_iri(node.cls)[1]}", named))
         # Emptiness is judged before the transforms: a hash of nothing would give all such rows one node.
-        cells = tuple(_column(piece.path.column) for piece in pieces if isinstance(piece, Field))
+        cells = tuple(find(Field, pieces))
         return Converted(pieces, AsNode(self.namespace), needs=cells)
 
     def subclass(self, node: NodegroupNode, spec: MappedNode) -> Term | None:
@@ -91,7 +94,7 @@ class ImportValues:
                 yield Check(Having("none", (cell,)), (cell,), "is empty, which it must not be")
             yield self._typed((cell,), [_validated_type(validator)], _limits(validator))
 
-    def _typed(self, pieces: tuple[str | Field | Clock, ...], types: Sequence[str], facets: list[Facet]) -> Converted:
+    def _typed(self, pieces: tuple[Expression | Clock, ...], types: Sequence[str], facets: list[Facet]) -> Converted:
         try:
             for facet in facets:
                 check_facet(facet, types[0])
@@ -111,23 +114,29 @@ class ImportValues:
         what = f"{split_iri(node.cls)[1]} or one of its subclasses"
         return Converted(pieces, AsMember(what, tuple(NamedTerm(name, term) for name, term in table.items())))
 
-    def _piece(self, item: MappingItem) -> str | Field | Clock:
+    def _piece(self, item: MappingItem) -> Expression | Clock:
         if item.column is None:
             text = self._by_id("text", {each.id: each.text for each in self.spec.texts}, item.text or "")
             return _CLOCKS.get(text, text)
         name = self._by_id("column", {each.id: each.name for each in self.spec.columns}, item.column)
-        functions = tuple(map(self._transform, item.transforms))
-        return _column(name, functions=(Function("default", ("",)), *functions) if functions else ())
+        if not item.transforms:
+            return _column(name)
+        value: Expression = Call("default", (_column(name), ""))
+        for transform_id in item.transforms:
+            value = self._transformed(value, transform_id)
+        return value
 
-    def _transform(self, transform_id: str) -> Function:
+    def _transformed(self, value: Expression, transform_id: str) -> Expression:
         transform = self._by_id("transform", {each.id: each for each in self.spec.transforms}, transform_id)
+        if transform.type == "hashCode":
+            return Template(("z", Call("sha1", (value,))))
         if transform.type != "replaceAll":
-            return _TRANSFORMS[transform.type]
+            return Call(_TRANSFORMS[transform.type], (value,))
         try:
             java.compiled(transform.arg1).replacement(transform.arg2)
         except ValueError as error:
             raise DataError(f"{self._name}: the transform {transform.id}: {error}") from None
-        return Function("java_regex", (transform.arg1, transform.arg2))
+        return Call("java_regex", (value, transform.arg1, transform.arg2))
 
     def _by_id(self, what: str, known: dict[str, T], key: str) -> T:
         if key not in known:

@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import quote
 
 from quadflow.mapping import model
+from quadflow.mapping.date_patterns import strptime_format
 from quadflow.mapping.ontology import Ontology, Role
 from quadflow.mapping.operands import check_operands
 from quadflow.mapping.readers.deeplynx.hashing import javascript_text
-from quadflow.rdf.literals.moments import check_format
 from quadflow.rdf.vocabulary import PREFIXES, XSD
 from quadflow.records.paths import field_path
 
@@ -28,12 +28,6 @@ _OPERATORS: dict[str, model.Operator] = {
     **dict.fromkeys(["==", "!="], "equals"),
     **{"<": "less_than", "<=": "at_most", ">": "greater_than", ">=": "at_least"},
     **{"in": "in", "contains": "contains", "exists": "exists"},
-}
-_DATE_FNS = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"},
-    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "a": "%p", "EEE": "%a", "EEEE": "%A"},
-    **{letter * size: "%z" for letter in "Xx" for size in (1, 2, 3)},
-    **{"S" * size: "%f" for size in range(1, 7)},
 }
 
 
@@ -148,11 +142,12 @@ class Translator:
             is_vital = _action(transformation, "key_extraction") == "fail" or (
                 bool(target.get("required")) and _action(transformation, "key_extraction") != "ignore"
             )
-            value: str | model.Field = _constant(entry.get("value"))
+            value: model.Expression = _constant(entry.get("value"))
             if entry.get("key"):
-                fallback = (model.Function("default", (str(value),)),) if value else ()
-                value = replace(_field(entry["key"]), functions=fallback, required=is_vital)
+                value = model.Call("default", (_field(entry["key"]), value)) if value else _field(entry["key"])
             literal = _literal(value, target.get("data_type"), entry.get("date_conversion_format_string"))
+            if is_vital and entry.get("key"):
+                literal = replace(literal, text=(model.Required(*literal.text),))
             statements.append(model.Statement(model.constant_iri(iri), literal, vital=is_vital))
         tag = model.constant_iri(f"{PREFIXES['schema']}keywords")
         tags = [model.Statement(tag, model.Literal((each["tag_name"],))) for each in transformation.get("tags") or ()]
@@ -172,30 +167,12 @@ def _field(key: str) -> model.Field:
     return model.Field(field_path(key.replace(".[]", "[]")), optional=True)
 
 
-def _literal(value: str | model.Field, data_type: str | None, date_format: str | None) -> model.Literal:
+def _literal(value: model.Expression, data_type: str | None, date_format: str | None) -> model.Literal:
     # The editor fills in a default format, whatever the data; that one is among the spellings that are read anyway.
-    if (
-        data_type == "date"
-        and isinstance(value, model.Field)
-        and date_format
-        and not date_format.startswith("yyyy-MM-dd")
-    ):
-        value = replace(value, functions=(*value.functions, model.Function("date", (_strptime_format(date_format),))))
+    if data_type == "date" and not isinstance(value, str) and date_format and not date_format.startswith("yyyy-MM-dd"):
+        value = model.Call("date", (value, strptime_format(date_format)))
     datatype = _DATATYPES.get(data_type or "")
     return model.Literal((value,), model.constant_iri(XSD + datatype) if datatype else None)
-
-
-def _strptime_format(date_fns: str) -> str:
-    def translate(token: re.Match[str]) -> str:
-        if token[0] == "%":
-            return "%%"
-        if token[1] is not None:  # Quoted text. Two quotes alone stand for one.
-            return (token[1] or "'").replace("%", "%%")
-        if token[0] not in _DATE_FNS:
-            raise ValueError(f"quadflow cannot express {token[0]!r} in the date format {date_fns!r}")
-        return _DATE_FNS[token[0]]
-
-    return check_format(re.sub(r"'([^']*)'|([A-Za-z])\2*|%", translate, date_fns))
 
 
 def _condition(condition: Json) -> model.Condition:

@@ -1,21 +1,22 @@
 """How the YAML states mappings and their transformations."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from quadflow.core.messages import suggest
-from quadflow.core.models import Model, OneOrMore, Scalar
+from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.mapping import model
 from quadflow.mapping.fingerprints import mapping_fingerprint
-from quadflow.mapping.readers.native.conditions import ConditionSpec
-from quadflow.mapping.readers.native.values import Node, NodeSpec, NodeTemplate, Value, node_of
+from quadflow.mapping.readers.native.python import file_of
+from quadflow.mapping.readers.native.values import ConditionSpec, Node, NodeTemplate, ValueSpec, all_of, node_of
 from quadflow.records.paths import field_path
 from quadflow.specs.values import Iri
 
 _TYPES = ("string", "number", "boolean", "null", "any")
+Value = Annotated[ValueSpec, shorthand(lambda field: {"field": field}, ValueSpec)]
 
 
 def _shape_type(text: str | None) -> str:
@@ -67,18 +68,21 @@ class TransformationSpec(Model):
             raise ValueError("an `edge` is a property, which cannot be a blank node.")
         return self
 
-    def nodes(self) -> Iterator[tuple[tuple[str | int, ...], NodeSpec]]:
-        """Every node and value in the transformation, with its place. A property is placed by its full IRI."""
-        for attribute in self.given("node", "origin", "to"):
-            yield (self.spelling(attribute),), getattr(self, attribute)
-        for iri, values in self.properties.items():
-            for number, value in enumerate(values):
-                yield ("properties", iri, number), value
+    @cached_property
+    def references(self) -> list[model.Index | model.Python]:
+        """What it searches, and the project's functions that it calls."""
+        parts = model.walk(self.compile("fail", None))
+        return [part for part in parts if isinstance(part, model.Index | model.Python)]
 
     @property
     def datasets(self) -> list[str]:
         """The datasets that its lookups name."""
-        return [node.lookup.dataset for _, node in self.nodes() if node.lookup and node.lookup.dataset]
+        return [index.dataset for index in model.find(model.Index, self.references) if index.dataset]
+
+    @property
+    def functions(self) -> list[str]:
+        """The project's own functions that it calls."""
+        return [function.reference for function in model.find(model.Python, self.references)]
 
     def compile(self, on_error: model.OnError, on_conflict: model.OnConflict | None) -> model.Rule:
         graphs = (node_of(self.graph) if self.graph else None,)
@@ -93,7 +97,7 @@ class TransformationSpec(Model):
             subject.compile(),
             (*(model.Statement(model.TYPE, node_of(cls), graphs) for cls in self.classes), *statements),
             field_path(self.each) if self.each else None,
-            model.Junction("all", tuple(condition.compile() for condition in self.when)) if self.when else None,
+            all_of(self.when) if self.when else None,
             self.on_error or on_error,
             self.on_conflict or on_conflict,
         )
@@ -130,6 +134,10 @@ class MappingSpec(Model):
         if self.shape is None and not self.transformations and not self.files:
             raise ValueError("without `transformations`, a mapping needs a `shape` or `files` to say what it ignores.")
         return self
+
+    @property
+    def python_files(self) -> list[str]:
+        return list(filter(None, (file_of(function) for each in self.transformations for function in each.functions)))
 
     def compile(self, on_error: model.OnError, on_conflict: model.OnConflict | None) -> model.Mapping:
         types = tuple(model.ShapeKey(path, tuple(map(str, types))) for path, types in (self.shape or {}).items())
