@@ -8,7 +8,7 @@ import pytest
 
 from quadflow.errors import DataError, SpecError
 from quadflow.mapping.run import MappingJob
-from quadflow.records import json_files
+from quadflow.records import chunks
 from support import dialects
 from support.projects import EX
 
@@ -38,8 +38,8 @@ def test_a_long_chain_across_files_takes_no_more_passes(project, monkeypatch):
         project.write(f"{file}.csv", "id,name,boss\n" + "".join(f"{n},P{n},P{n + 1}\n" for n in range(file, 2000, 2)))
     project.write("2.csv", "id,name,boss\nself,Self,Self\n")
     staff(project)
-    opened, batches = [], MappingJob.batches
-    monkeypatch.setattr(MappingJob, "batches", lambda job: opened.append(job.file.name) or batches(job))
+    opened, batches = [], MappingJob.chunks
+    monkeypatch.setattr(MappingJob, "chunks", lambda job, known: opened.append(job.file.name) or batches(job, known))
     assert people(project) == {"self"}
     assert opened.count("0.csv") == 3
 
@@ -92,7 +92,7 @@ def slowly(records, many):
 @pytest.mark.parametrize("seed", range(10))
 def test_random_links_beside_skipping_again_and_again(project, monkeypatch, seed):
     rng, many = random.Random(seed), seed % 2 == 0
-    monkeypatch.setattr(json_files, "BATCH_BYTES", 400)
+    monkeypatch.setattr(chunks, "MEAN_BYTES", 400)
     nodes = [(f"p{number}", f"N{number if rng.random() < 0.85 else rng.randrange(40)}") for number in range(40)]
     records = [
         {"id": node, "name": name, "boss": [f"N{rng.randrange(42)}" for _ in range(rng.choice([0, 1, 1, 1, 2]))]}

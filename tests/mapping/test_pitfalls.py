@@ -7,7 +7,7 @@ import pytest
 
 from quadflow.core import text
 from quadflow.errors import DataError
-from quadflow.records import json_files, tables
+from quadflow.records import chunks, json_files, tables
 
 
 def mapped(project, name, content, properties, node="ex:{id}", **keys):
@@ -42,7 +42,7 @@ def test_an_empty_inner_list_does_not_hide_its_element(project):
 
 
 def test_a_key_that_appears_or_changes_type_in_record_100_000(project, monkeypatch):
-    monkeypatch.setattr(json_files, "BATCH_BYTES", 200_000)
+    monkeypatch.setattr(chunks, "MEAN_BYTES", 200_000)
     usual, odd = [{"id": "a", "n": 1}] * 99_999, [{"id": "z", "n": ["x", 2.5], "late": {"k": True}}]
     properties = {"ex:n": "n", "ex:late": "late.k"}
     expected = {'<a> <n> "1"', '<z> <n> "x"', '<z> <n> "2.5"', '<z> <late> "true"'}
@@ -123,7 +123,12 @@ def test_any_batch_or_shard_size_gives_the_same_triples(project, monkeypatch):
     project.mapping(["a.csv", "b.json"], {"node": "ex:{$file}/{id}", "properties": properties})
     whole = project.build()
     assert {'<a.csv/0> <v> "1234"^^<decimal>', '<b.json/0> <d> "2024-04-03"^^<date>'} < whole
-    for module, name in [(text, "CHUNK_BYTES"), (json_files, "BATCH_BYTES"), (tables, "BATCH_ROWS")]:
+    for module, name in [
+        (text, "CHUNK_BYTES"),
+        (json_files, "BATCH_BYTES"),
+        (tables, "BATCH_ROWS"),
+        (chunks, "MEAN_BYTES"),
+    ]:
         monkeypatch.setattr(module, name, 70)
     monkeypatch.setattr("quadflow.records.csv_files._HEAD_CHARACTERS", 70)
     assert project.build_afresh(shard_bytes=1) == whole

@@ -7,8 +7,9 @@ import pytest
 from quadflow.core import text
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
-from quadflow.records import csv_files
+from quadflow.records import chunks, csv_files
 from quadflow.records.options import ReadOptions
+from quadflow.records.reading import Expectations, read_records
 from support.files import mapped
 
 
@@ -54,6 +55,7 @@ def test_a_last_row_that_is_cut_short(project):
 def test_chunked_reading_agrees_with_the_csv_module(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(text, "CHUNK_BYTES", rng.choice([7, 60, 500]))
+    monkeypatch.setattr(chunks, "MEAN_BYTES", rng.choice([4, 40, 300]))
     monkeypatch.setattr(csv_files, "_HEAD_CHARACTERS", 30)
     content, separator = io.StringIO(), rng.choice(",;\t")
     writer = csv.writer(
@@ -66,7 +68,7 @@ def test_chunked_reading_agrees_with_the_csv_module(tmp_path, monkeypatch, seed)
     (tmp_path / "a.csv").write_text(content.getvalue().replace("\n", rng.choice(["\n", "\r\n"])), newline="")
     rows = list(enumerate(csv.reader(io.StringIO(content.getvalue()), delimiter=separator), 1))
     options = ReadOptions(trim=False, quotes=True, separator=separator, header_row=1)
-    batches = csv_files.read_csv(InputFile("a.csv", tmp_path / "a.csv"), options, ())
+    batches = read_records(InputFile("a.csv", tmp_path / "a.csv"), "csv", options, Expectations())
     found = [(batch.numbers[at], list(batch.sample(at).values())) for batch in batches for at in range(len(batch))]
     assert found == [(number, row) for number, row in rows[1:] if any(row)]
 

@@ -69,6 +69,9 @@ class DataFile(msgspec.Struct, frozen=True, array_like=True):
     has_index: bool = False  # Of its subjects.
     chunk: str | None = None  # The key of the chunk that it holds. Such a file is never joined with others.
 
+    def may_hold(self, predicates: Collection[str]) -> bool:
+        return self.predicates is None or not self.predicates.keys().isdisjoint(predicates)
+
 
 class Owner(msgspec.Struct, frozen=True):
     """The kind whose state a version holds, and the layout of that state."""
@@ -223,7 +226,7 @@ class Version:
 
     def scan_about(self, subjects: pl.Series, predicates: Collection[str] | None = None) -> pl.LazyFrame:
         """The rows of some subjects. Of the large files, only those that have one of them are read."""
-        paths = [path for path, file in self.files.items() if predicates is None or _may_hold(file, predicates)]
+        paths = [path for path, file in self.files.items() if predicates is None or file.may_hold(predicates)]
         rows = self._scan(self.files_about(subject_hashes(subjects), paths), predicates)
         return rows.filter(pl.col("s").is_in(subjects.implode()))
 
@@ -234,7 +237,7 @@ class Version:
 
     def _scan(self, paths: list[str], predicates: Collection[str] | None) -> pl.LazyFrame:
         if predicates is not None:
-            paths = [path for path in paths if _may_hold(self.files[path], predicates)]
+            paths = [path for path in paths if self.files[path].may_hold(predicates)]
         if not paths:
             return pl.LazyFrame(schema=ROW_SCHEMA)
         # A lazy scan fails only when it is collected, and then in Polars' words.
@@ -263,10 +266,6 @@ def readable_state(name: str, storage: Storage, number: int) -> Iterator[None]:
             f"The state of version {number} in {storage.address('_state')} is missing or damaged. "
             f"Go back to an earlier one with `quadflow restore`, or start anew with `quadflow drop {name}`."
         ) from error
-
-
-def _may_hold(file: DataFile, predicates: Collection[str]) -> bool:
-    return file.predicates is None or not file.predicates.keys().isdisjoint(predicates)
 
 
 def number_of(source: Quads) -> int | None:

@@ -19,6 +19,7 @@ from quadflow.mapping.run import MappingJob, MemorySink, Sink, map_import
 from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.records.batch import Batch, composed
+from quadflow.records.chunks import Chunk, Known, as_they_come
 from quadflow.records.headers import fold
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FACTS, KEY
@@ -140,7 +141,10 @@ def _error_table(table: pl.DataFrame, rejects: pl.DataFrame) -> pl.DataFrame:
 class _TableJob(MappingJob):
     table: pl.DataFrame = field(default_factory=pl.DataFrame)
 
-    def batches(self) -> Iterator[Batch]:
+    def chunks(self, known: Known) -> Iterator[Chunk]:
+        return as_they_come(self._tables())
+
+    def _tables(self) -> Iterator[Batch]:
         names, size = self.table.columns, self.table.height
         columns = [composed(column.str.strip_chars().replace("", None)) for column in self.table]
         numbers, repeats = pl.int_range(1, size + 1, eager=True), self._repeats(columns)

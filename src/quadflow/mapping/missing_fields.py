@@ -19,15 +19,15 @@ class _FieldUse(NamedTuple):
 
 
 class FieldChecker:
-    """Follows the batches of one file.
+    """Follows the batches of one chunk.
 
     A table that lacks a column is refused at once. Records may lack any key, so for them the checker only notes each
     key's `presence`, and the caller decides once it has seen all files.
     """
 
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, known_names: set[str]) -> None:
         self.presence: dict[str, Presence] = {}
-        self.known_names: set[str] = set()  # The file's fields, gathered only if one is absent.
+        self.known_names = known_names  # The file's fields, gathered only if one is absent.
         self.lacking: list[str] = []  # Optional columns that are absent; see `Mapping.minds_absence`.
         self._file = file
 

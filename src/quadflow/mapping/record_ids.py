@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from quadflow.mapping.model import Blank, Field, Minted, Rule, Statement, find
+from quadflow.mapping.model import Blank, Clock, Field, Minted, Rule, Statement, find
 from quadflow.records.paths import FACTS, ROW, FieldPath
 from quadflow.records.replica import RecordIds
 
@@ -30,11 +30,21 @@ def is_plain_key(path: FieldPath) -> bool:
 
 
 def is_divisible(rules: Sequence[Rule]) -> bool:
-    """Whether mapping an import in pieces gives the same quads. Blank nodes and `$row` belong to the whole import."""
+    """Whether mapping an import as several imports gives the same quads. Blank nodes belong to the whole import."""
+    is_per_import = any(find(Blank, list(rules))) or any(minted.per_import for minted in find(Minted, list(rules)))
+    return not (is_per_import or uses_position(rules))
+
+
+def uses_position(rules: Sequence[Rule]) -> bool:
+    """Whether a record's quads depend on where it stands in its file, as `$row` and blank nodes without a key do."""
     statements = [statement for rule in rules for statement in find(Statement, rule)]
-    return not (
-        any(find(Blank, list(rules)))
+    return (
+        any(blank.text is None for blank in find(Blank, list(rules)))
         or any(statement.annotations and not statement.reifier for statement in statements)
-        or any(minted.per_import for minted in find(Minted, list(rules)))
         or any(field.path.text == ROW for field in find(Field, list(rules)))
     )
+
+
+def is_repeatable(rules: Sequence[Rule]) -> bool:
+    """Whether mapping the same record again gives the same quads."""
+    return not any(find(Clock, list(rules)))

@@ -1,30 +1,38 @@
 """Mapping one whole file: reading it, matching record shapes, and running the engine on its batches."""
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, islice
 from typing import Protocol
 
+import msgspec
 import polars as pl
 
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, excerpt
 from quadflow.core.parallel import ordered_map
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
+from quadflow.mapping.chunks import ChunkNames, ChunkReport, Earlier, PartSink
 from quadflow.mapping.engine.indexes import Indexes, is_indexed
 from quadflow.mapping.engine.scope import FileContext
 from quadflow.mapping.engine.statements import REJECT_SCHEMA, Assignment, MappedBatch, RecordTrace, map_batch
 from quadflow.mapping.missing_fields import FieldChecker, absence
 from quadflow.mapping.model import Field, Index, Mapping, find
+from quadflow.mapping.record_ids import uses_position
 from quadflow.mapping.shapes.coverage import Coverage
 from quadflow.mapping.shapes.matching import key_of
 from quadflow.mapping.shapes.unknown import UnknownShape
-from quadflow.rdf.literals.conventions import Conventions, ConventionSurvey, SurveyNeeded
+from quadflow.rdf.literals.conventions import Conventions, ConventionSurvey, Sign, SurveyNeeded, needs_survey
+from quadflow.rdf.literals.evidence import Evidence
 from quadflow.records.batch import Batch, Presence, ShapeOptions
+from quadflow.records.chunks import Chunk, Known
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import KEY
-from quadflow.records.reading import Expectations, read_records
+from quadflow.records.reading import Expectations, read_chunks
 
 _FAILURES_SHOWN = 10
 
@@ -93,6 +101,9 @@ class MappingJob:
         return [mapping for mapping in self.mappings if mapping.enabled]
 
     def batches(self) -> Iterator[Batch]:
+        return (batch for chunk in self.chunks({}) for batch in chunk.read())
+
+    def chunks(self, known: Known) -> Iterator[Chunk]:
         names = {field.path.column for field in find(Field, list(self.mappings))}
         for mapping in self.mappings:
             if mapping.shape:
@@ -100,7 +111,8 @@ class MappingJob:
         # One mapping's use of `$key` must not change what the records are for the others.
         if not (self.enabled and all(map(_uses_key, self.enabled))):
             names.discard(KEY)
-        return read_records(self.file, self.format, self.options, Expectations(names, self.prefixes, self.has_iterator))
+        expected = Expectations(names, self.prefixes, self.has_iterator)
+        return read_chunks(self.file, self.format, self.options, expected, known)
 
 
 @dataclass
@@ -114,6 +126,8 @@ class MappingReport:
     presence: dict[str, Presence] = field(default_factory=dict)  # Of each field that some file must have.
     field_names: set[str] = field(default_factory=set)  # Gathered only where a field is absent.
     lacking: list[str] = field(default_factory=list)  # Columns that were read as empty; see `Mapping.minds_absence`.
+    chunks: list[ChunkReport] = field(default_factory=list)  # If the sink took the file chunk by chunk.
+    kept_chunks: set[str] = field(default_factory=set)  # The keys of those that were not mapped again.
 
 
 def unknown_shapes(job: MappingJob) -> list[UnknownShape]:
@@ -130,15 +144,16 @@ def map_import(job: MappingJob, sink: Sink, indexes: Indexes | None) -> MappingR
 
     Without `indexes`, it makes only what they are built from; `lookups.build_indexes` does that for its callers.
     """
-    decimal, dates = job.options.decimal, job.options.dates
-    try:
-        return _FilePass(job, Conventions(decimal, dates), indexes).run(sink)
-    except SurveyNeeded:
-        sink.discard()
-    survey = ConventionSurvey(decimal, dates)
-    for _ in _FilePass(job, survey, indexes).results(traces=False):
-        pass
-    return _FilePass(job, survey.conventions(), indexes).run(sink)
+    survey = None
+    if isinstance(sink, PartSink) and sink.earlier.was_surveyed:
+        survey = _FilePass(job, sink, indexes, is_survey=True).survey()
+    if survey is None or not needs_survey(survey.signs):
+        try:
+            return _FilePass(job, sink, indexes).run()
+        except SurveyNeeded:
+            sink.discard()
+    survey = survey or _FilePass(job, sink, indexes, is_survey=True).survey()
+    return _FilePass(job, sink, indexes, survey).run()
 
 
 def _coverage(job: MappingJob) -> Coverage:
@@ -149,58 +164,154 @@ def _uses_key(mapping: Mapping) -> bool:
     return any(field.path.text == KEY for field in find(Field, mapping))
 
 
-class _FilePass:
-    """One reading of a file from start to end."""
+@dataclass
+class _Survey:
+    """The evidence of a whole file, and the reports of the chunks that it is from, by their names."""
 
-    def __init__(self, job: MappingJob, conventions: Conventions, indexes: Indexes | None) -> None:
+    evidence: Evidence = field(default_factory=Evidence)
+    chunks: dict[str, ChunkReport] = field(default_factory=dict)
+
+    @property
+    def signs(self) -> set[Sign]:
+        return {sign for chunk in self.chunks.values() for sign in chunk.signs}
+
+
+@dataclass(frozen=True)
+class _ChunkResult:
+    report: ChunkReport
+    batches: list[MappedBatch]
+    earlier: ChunkReport | None = None  # Set if the chunk was not mapped, because its part has it already.
+
+
+class _FilePass:
+    """One reading of a file from start to end: without evidence for its conventions, to gather it, or with it."""
+
+    def __init__(
+        self,
+        job: MappingJob,
+        sink: Sink,
+        indexes: Indexes | None,
+        survey: _Survey | None = None,
+        *,
+        is_survey: bool = False,
+    ) -> None:
         self._job = job
+        self._sink = sink
         self._indexes = indexes
+        self._survey = survey
+        self._is_survey = is_survey
+        self._decisions = fingerprint(survey.evidence.decisions()) if survey else ""
         self._file = FileContext(
-            job.file.name, job.blank_prefix, conventions, job.options.null_values, job.shared_blank_prefix
+            job.file.name, job.blank_prefix, Conventions(), job.options.null_values, job.shared_blank_prefix
         )
+        self._earlier = sink.earlier if isinstance(sink, PartSink) else Earlier()
+        self._chunk_sink: PartSink | None = None  # The sink, once the file has proved to have chunks for it.
         self._coverage = _coverage(job)
-        self._fields = FieldChecker(job.file.name)
-        self._records = 0
-        self._unit, self._field_word = Batch.unit, Batch.field_word
+        self._report = MappingReport()
+        self._field_word = Batch.field_word
         self._first_row: int | None = None
 
-    def run(self, sink: Sink) -> MappingReport:
-        rejects = [pl.DataFrame(schema=REJECT_SCHEMA)]
+    def survey(self) -> _Survey:
+        survey = _Survey()
+        for result in ordered_map(operator.call, self._work()):
+            assert result.report.tallies
+            survey.evidence.include(result.report.tallies)
+            survey.chunks[result.report.name] = result.report
+        return survey
+
+    def run(self) -> MappingReport:
+        report, rejects = self._report, [self._report.rejects]
+        signs: set[Sign] = set()
         failed: MappedBatch | None = None
-        for mapped in self.results(traces=isinstance(sink, IndexSink)):
-            if not failed and self._job.stops and (mapped.rejects["action"] == "fail").any():
-                failed = mapped
+        for result in ordered_map(operator.call, self._work()):
+            signs.update(result.report.signs)
+            if not self._survey and needs_survey(signs):
+                raise SurveyNeeded
+            if not failed and self._job.stops:
+                failed = next((batch for batch in result.batches if (batch.rejects["action"] == "fail").any()), None)
             if not failed:
-                rejects.append(mapped.rejects)
+                rejects += self._hand_over(result)
+            elif not self._coverage.needs_shapes:
+                break  # Otherwise reading goes on: a later unknown shape holds the file rather than fail the run.
+        if unknown := self._coverage.unknown():
+            self._sink.discard()
+            return MappingReport(report.records, report.unit, unknown=unknown)
+        if Presence.ABSENT in report.presence.values() and not report.field_names:
+            report.field_names.update(self._earlier.field_names)
+        if failed:
+            raise DataError(self._describe(failed))
+        report.rejects = pl.concat(rejects)
+        return report
+
+    def _hand_over(self, result: _ChunkResult) -> list[pl.DataFrame]:
+        """Gives the sink a chunk's quads, and returns its rejects."""
+        sink, chunk = self._sink, result.report
+        if self._chunk_sink:
+            self._report.chunks.append(chunk)
+            if result.earlier:
+                self._chunk_sink.keep_chunk(chunk.key)
+                self._report.kept_chunks.add(chunk.key)
+                return [self._earlier.rejects_of(result.earlier, chunk.first)] if self._earlier.rejects.height else []
+            self._chunk_sink.add_chunk(chunk.key, pl.concat(mapped.quads for mapped in result.batches))
+        else:
+            for mapped in result.batches:
                 if isinstance(sink, IndexSink):
                     sink.add(mapped.quads, mapped.trace)
                 else:
                     sink.add(mapped.quads)
-            elif not self._coverage.needs_shapes:
-                break  # Otherwise reading goes on: a later unknown shape holds the file rather than fail the run.
-        if unknown := self._coverage.unknown():
-            sink.discard()
-            return MappingReport(self._records, self._unit, unknown=unknown)
-        if failed:
-            raise DataError(self._describe(failed))
-        fields = self._fields
-        return MappingReport(
-            self._records, self._unit, pl.concat(rejects), [], fields.presence, fields.known_names, fields.lacking
-        )
+        return [mapped.rejects for mapped in result.batches]
 
-    def results(self, *, traces: bool) -> Iterator[MappedBatch]:
-        return ordered_map(operator.call, self._work(traces))
-
-    def _work(self, traces: bool) -> Iterator[Callable[[], MappedBatch]]:
-        most = self._job.most_records
-        for batch in self._job.batches():
-            self._unit, self._field_word = batch.unit, batch.field_word
-            if batch.has_header and len(batch) and not self._records:
-                self._first_row = batch.numbers[0]
-            offset, covered = self._records, self._coverage.cover(batch)
-            self._records += len(batch)
+    def _work(self) -> Iterator[Callable[[], _ChunkResult]]:
+        job, whole = self._job, self._report
+        chunks, made_with = job.chunks(self._earlier.extents), ""
+        if isinstance(self._sink, PartSink) and self._sink.made_with:
+            first = deque(islice(chunks, 2))
+            if len(first) > 1 and first[0].digest:
+                self._chunk_sink, made_with = self._sink, self._sink.made_with
+            chunks = chain((first.popleft() for _ in range(len(first))), chunks)  # Popped, so that they can be freed.
+        rules = [rule for mapping in job.enabled for rule in mapping.rules]
+        names = ChunkNames(made_with, uses_position=bool(made_with) and uses_position(rules))
+        reusable = {chunk.name: chunk for chunk in self._earlier.chunks if self._chunk_sink and self._can_reuse(chunk)}
+        for chunk in chunks:
+            name = names.of(chunk, whole.records)
+            if earlier := reusable.get(name):
+                report = msgspec.structs.replace(earlier, first=chunk.first)
+                work: Callable[[], _ChunkResult] = partial(_ChunkResult, report, [], earlier)
+            else:
+                report = ChunkReport(name, chunk.digest, chunk.first, chunk.length, decisions=self._decisions)
+                work = self._prepare(chunk, report)
+            whole.records, whole.unit = whole.records + report.records, report.unit
+            whole.lacking = report.lacking or whole.lacking
+            for path, presence in report.presence.items():
+                whole.presence[path] = max(presence, whole.presence.get(path, presence))
             if not self._coverage.has_unknown:
-                self._fields.check(batch, [mapping for mapping, _ in covered], is_first=not offset)
+                yield work
+            if job.most_records is not None and whole.records >= job.most_records:
+                return
+
+    def _can_reuse(self, chunk: ChunkReport) -> bool:
+        return chunk.tallies is not None if self._is_survey else chunk.decisions == self._decisions
+
+    def _prepare(self, chunk: Chunk, report: ChunkReport) -> Callable[[], _ChunkResult]:
+        """Reads a chunk and fills in its report, but for what only the returned work can tell."""
+        most, options = self._job.most_records, self._job.options
+        if self._is_survey:
+            conventions: Conventions = ConventionSurvey(options.decimal, options.dates)
+        else:
+            conventions = Conventions(options.decimal, options.dates, self._survey.evidence if self._survey else None)
+        file = replace(self._file, conventions=conventions)
+        fields = FieldChecker(file.name, self._report.field_names)
+        traces = isinstance(self._sink, IndexSink) and not self._is_survey
+        batches = []
+        for batch in chunk.read():
+            offset = self._report.records + report.records
+            report.unit, self._field_word = batch.unit, batch.field_word
+            if batch.has_header and len(batch) and not offset:
+                self._first_row = batch.numbers[0]
+            covered = self._coverage.cover(batch)
+            report.records += len(batch)
+            if not self._coverage.has_unknown:
+                fields.check(batch, [mapping for mapping, _ in covered], is_first=not offset)
                 assignments = []
                 for mapping, records in covered:
                     if most is not None:
@@ -208,9 +319,21 @@ class _FilePass:
                         records = is_early if records is None else records & is_early
                     label = f"m{self._job.mappings.index(mapping)}"
                     assignments += [Assignment(rule, f"{label}t{n}", records) for n, rule in enumerate(mapping.rules)]
-                yield partial(map_batch, self._file, batch, offset, assignments, self._indexes, traces=traces)
-            if most is not None and self._records >= most:
-                return
+                batches.append(partial(map_batch, file, batch, offset, assignments, self._indexes, traces=traces))
+        report.presence, report.lacking = fields.presence, fields.lacking
+        return partial(self._map, batches, conventions, report)
+
+    def _map(
+        self, batches: Sequence[Callable[[], MappedBatch]], conventions: Conventions, report: ChunkReport
+    ) -> _ChunkResult:
+        mapped = [batch() for batch in batches]
+        if isinstance(conventions, ConventionSurvey):
+            report.signs, report.tallies = sorted(conventions.signs_without_evidence), conventions.gathered.tallies()
+        elif self._survey is None:
+            report.signs = sorted(conventions.signs)
+        elif surveyed := self._survey.chunks.get(report.name):
+            report.signs, report.tallies = surveyed.signs, surveyed.tallies
+        return _ChunkResult(report, mapped)
 
     def _describe(self, mapped: MappedBatch) -> str:
         """The message for a batch's failures. One ambiguous value stands for all of its field."""
@@ -219,14 +342,14 @@ class _FilePass:
         failures = failures.filter(~pl.col("is_ambiguous") | is_first)
         lines = []
         for failure in failures.head(_FAILURES_SHOWN).iter_rows(named=True):
-            place = f"{self._job.file.name}, {self._unit} {failure['number']}"
+            place = f"{self._job.file.name}, {self._report.unit} {failure['number']}"
             if failure["field"]:
                 place += f", {self._field_word} {failure['field']!r}"
             value = "it" if failure["value"] is None else excerpt(failure["value"])
             lines.append(f"{place}: {value} {failure['reason']}.")
         for name in dict.fromkeys(failures["field"]):
-            if self._fields.presence.get(name) == Presence.ABSENT:
-                lines.append(absence(name, self._fields.known_names))
+            if self._report.presence.get(name) == Presence.ABSENT:
+                lines.append(absence(name, self._report.field_names))
         if failures.height > _FAILURES_SHOWN:
             lines.append(f"At least {count(failures.height - _FAILURES_SHOWN, 'more value')} failed.")
         bad = failures.filter(~pl.col("is_ambiguous"))

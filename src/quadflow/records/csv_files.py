@@ -6,22 +6,32 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 
 import polars as pl
 
 from quadflow.core.messages import excerpt
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
+from quadflow.records.chunks import Chunk, Known, digest_of_bytes, end_of_lines, size_limits
 from quadflow.records.headers import Header, Row, check_header, find_header, no_header, rows_to_search
 from quadflow.records.options import ReadOptions
-from quadflow.records.tables import Table, frame_schema, frames_of, tables
+from quadflow.records.tables import Stretch, frame_schema, frames_of, stretch_digest, table_chunks
 
 LONGEST_ROW = 32 << 20
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
 # What database dumps write after a backslash, and what `csv` needs in its place. `\N` is their null.
 _ESCAPES = {"n": "\\\n", "r": "\\\r", "t": "\\\t", "N": ""}
+
+
+class _OpenQuote(DataError):
+    """The text ends inside a row, of which it has this many characters."""
+
+    def __init__(self, message: str, characters: int) -> None:
+        super().__init__(message)
+        self.characters = characters
 
 
 @dataclass(frozen=True)
@@ -39,14 +49,14 @@ class _Layout:
         return sum(1 for row in self.rows if len(row) == width) if width > 1 else 0
 
 
-def read_csv(file: InputFile, options: ReadOptions, wanted: Collection[str]) -> Iterator[Table]:
+def read_csv(file: InputFile, options: ReadOptions, wanted: Collection[str], known: Known) -> Iterator[Chunk]:
     csv.field_size_limit(LONGEST_ROW)
-    chunks = _whole_lines(file)
+    blocks = _whole_lines(file)
     if options.escapes:
-        chunks = map(_with_plain_escapes, chunks)
+        blocks = map(_with_plain_escapes, blocks)
     head = ""
-    while len(head) < _HEAD_CHARACTERS and (chunk := next(chunks, "")):
-        head += chunk
+    while len(head) < _HEAD_CHARACTERS and (block := next(blocks, "")):
+        head += block
     if "\0" in head[:4]:
         raise DataError(f"{file.name} looks like UTF-16 without a byte order mark. Set `encoding: utf-16-le` or `-be`.")
     layout = _find_layout(file.name, head, options, wanted)
@@ -57,12 +67,12 @@ def read_csv(file: InputFile, options: ReadOptions, wanted: Collection[str]) -> 
         pass
     header_line = head[: lines.tell()].rstrip("\n").rpartition("\n")[2]
     is_spaced = header_line.count(f"{separator} ") == header_line.count(separator) > 0
-    frames = _frames(file.name, chain([lines.read()], chunks), separator, header, options, is_spaced=is_spaced)
-    return tables(file.name, header, frames, options, separator)
+    stretches = _stretches(file.name, lines.read(), blocks, layout, options, known, is_spaced=is_spaced)
+    return table_chunks(file.name, header, stretches, options, known, separator)
 
 
 def _whole_lines(file: InputFile) -> Iterator[str]:
-    """Chunks that end at a line's end, with every kind of line end as a line feed."""
+    """Blocks that end at a line's end, with every kind of line end as a line feed."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
     for chunk in file.text_chunks():
@@ -111,11 +121,55 @@ def _find_layout(file: str, head: str, options: ReadOptions, wanted: Collection[
     return best
 
 
+def _stretches(
+    file: str, text: str, blocks: Iterator[str], layout: _Layout, options: ReadOptions, known: Known, *, is_spaced: bool
+) -> Iterator[Stretch]:
+    """The rows in `text` and the blocks that follow it. Counting quotes only guesses where a row ends, so a stretch
+    counts once it has been parsed to its end, now or in an earlier reading.
+    """
+    header, first = layout.header, layout.header.end + 1
+
+    def stretch_of(rows: str) -> Stretch:
+        content = digest_of_bytes(rows.encode(), f"{layout.separator}{is_spaced}".encode())
+        digest = stretch_digest(content, first, header, options)
+        parse = partial(_frames, file, rows, first, layout, options, is_spaced=is_spaced)
+        if digest in known:
+            return Stretch(digest, first, known[digest].length, parse)
+        frames = list(parse())
+        return Stretch(digest, first, sum(map(len, frames)), partial(list, frames))
+
+    def read_past(size: int) -> None:
+        nonlocal text
+        while len(text) <= size and (block := next(blocks, "")):
+            text += block
+
+    read_past(size_limits()[1])
+    while True:
+        end = end_of_lines(text, None if options.quotes is False else '"')
+        while True:
+            try:
+                stretch = stretch_of(text[:end])
+                break
+            except _OpenQuote as open_quote:
+                read_past(2 * end)
+                if open_quote.characters < end:
+                    end -= open_quote.characters
+                elif end < len(text):  # One row is longer than the stretch.
+                    end = text.find("\n", 2 * end) + 1 or len(text)
+                else:
+                    raise DataError(str(open_quote)) from open_quote
+        yield stretch
+        first, text = first + stretch.length, text[end:]
+        read_past(size_limits()[1])
+        if not text:
+            return
+
+
 def _frames(
-    file: str, chunks: Iterator[str], separator: str, header: Header, options: ReadOptions, *, is_spaced: bool
+    file: str, text: str, number: int, layout: _Layout, options: ReadOptions, *, is_spaced: bool
 ) -> Iterator[pl.DataFrame]:
-    """`is_spaced` says that the header has a space after each separator."""
-    width, number = len(header.names), header.end + 1
+    """The rows of a text, from this number on. `is_spaced` says that the header has a space after each separator."""
+    separator, width = layout.separator, len(layout.header.names)
     mark = f"\\x{ord(separator):02X}"
     plain = rf'[^"\n{mark}]*'
     # A quoted cell cannot hold whole rows if it lacks line ends, or has separators only as prose does.
@@ -125,25 +179,19 @@ def _frames(
         cell = plain if options.quotes is False else f"(?:{cell})"
         return bool(rows.str.contains(rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z")[0])
 
-    text = ""
-    for chunk in chunks:
-        text += chunk
-        end = _end_of_rows(text)
-        # Polars mistakes rows when quotes stray, and drops a leading blank row or byte order mark.
-        if not end or not 1 < width <= 500 or text[0] == "\ufeff" or (options.escapes and "\\" in text):
-            break
-        stretch = pl.Series([text[:end]])
+    # Polars mistakes rows when quotes stray, and drops a leading blank row or byte order mark.
+    if text and 1 < width <= 500 and text[0] != "\ufeff" and not (options.escapes and "\\" in text):
+        stretch = pl.Series([text])
         is_harmless = has_only(harmless, stretch)
-        if not is_harmless and not has_only(rf'{plain}|"(?:[^"]|"")*"', stretch):
-            break
-        schema = dict(islice(frame_schema(width).items(), width))
-        rows = pl.read_csv(text[:end].encode(), has_header=False, separator=separator, schema=schema)
-        rows = rows.with_columns(number=pl.int_range(number, number + rows.height), cells=pl.lit(width, pl.Int64))
-        if not is_harmless:
-            _refuse_swallowed_rows(file, rows, separator, options, is_spaced=is_spaced)
-        yield rows
-        number, text = number + rows.height, text[end:]
-    for rows in frames_of(_any_rows(file, chain([text], chunks), separator, number, options), width, number):
+        if is_harmless or has_only(rf'{plain}|"(?:[^"]|"")*"', stretch):
+            schema = dict(islice(frame_schema(width).items(), width))
+            rows = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
+            rows = rows.with_columns(number=pl.int_range(number, number + rows.height), cells=pl.lit(width, pl.Int64))
+            if not is_harmless:
+                _refuse_swallowed_rows(file, rows, separator, options, is_spaced=is_spaced)
+            yield rows
+            return
+    for rows in frames_of(_any_rows(file, text, separator, number, options), width, number):
         _refuse_swallowed_rows(file, rows, separator, options, is_spaced=is_spaced)
         yield rows
 
@@ -172,15 +220,6 @@ def _refuse_swallowed_rows(
                 )
 
 
-def _end_of_rows(text: str) -> int:
-    """The end of the last line that is not inside quotes."""
-    end, quotes = len(text), text.count('"')
-    while end and quotes % 2:
-        start = text.rfind("\n", 0, text.rfind('"', 0, end)) + 1
-        end, quotes = start, quotes - text.count('"', start, end)
-    return end
-
-
 def _reader(lines: Iterable[str], separator: str, options: ReadOptions, *, strict: bool = False) -> Iterator[Row]:
     return csv.reader(
         lines,
@@ -192,7 +231,7 @@ def _reader(lines: Iterable[str], separator: str, options: ReadOptions, *, stric
     )
 
 
-def _any_rows(file: str, chunks: Iterable[str], separator: str, number: int, options: ReadOptions) -> Iterator[Row]:
+def _any_rows(file: str, text: str, separator: str, number: int, options: ReadOptions) -> Iterator[Row]:
     mark = re.escape(separator)
     cell = re.compile(rf'(?: *("(?:[^"]|"")*") *|((?! *")[^{mark}\n]*))([{mark}\n])')
     whole_row = re.compile(rf"(?:{cell.pattern})+")
@@ -201,7 +240,7 @@ def _any_rows(file: str, chunks: Iterable[str], separator: str, number: int, opt
 
     def lines() -> Iterator[str]:
         """The lines without spaces after a closing quote, which `csv` would refuse."""
-        for line in chain.from_iterable(map(io.StringIO, chunks)):
+        for line in io.StringIO(text):
             is_padded = may_be_padded and not row_lines and '" ' in line and whole_row.fullmatch(line)
             row_lines.append(line)
             yield cell.sub(r"\1\2\3", line) if is_padded else line
@@ -215,4 +254,7 @@ def _any_rows(file: str, chunks: Iterable[str], separator: str, number: int, opt
         fix = 'Inside quotes, write a quote twice, as in "5"" pipe". If this file quotes nothing, set `quotes: false`.'
         if not options.escapes and '\\"' in "".join(row_lines[:2]):
             fix = "It has a backslash before a quote. If that is how this file writes quotes, set `escapes: backslash`."
-        raise DataError(f"{file}, row {number}: a quoted cell does not end where it should ({error}). {fix}") from error
+        message = f"{file}, row {number}: a quoted cell does not end where it should ({error}). {fix}"
+        if str(error) == "unexpected end of data":
+            raise _OpenQuote(message, sum(map(len, row_lines))) from error
+        raise DataError(message) from error

@@ -2,8 +2,11 @@
 
 import mmap
 import re
+import zlib
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -13,6 +16,7 @@ from msgspec import Raw
 from quadflow.core.messages import excerpt, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
+from quadflow.records.chunks import Chunk, digest_of_bytes, size_limits
 from quadflow.records.paths import Children, FieldPath, Query, Spread, Step, follow
 from quadflow.records.trees import MOST_DEPTH, Tree, has_lost_members, repeated_key, selected
 
@@ -29,7 +33,7 @@ _TRIES = 3
 Record = tuple[str | None, Raw]
 
 
-def read_json(file: InputFile, path: FieldPath | None, *, by_key: bool) -> Iterator[Tree]:
+def read_json(file: InputFile, path: FieldPath | None, *, by_key: bool) -> Iterator[Chunk]:
     """With `by_key`, the members of a top-level object are the records, whatever they hold."""
     with file.as_utf8() as copy:
         if not copy.read(1):
@@ -42,12 +46,12 @@ def read_json(file: InputFile, path: FieldPath | None, *, by_key: bool) -> Itera
     else:
         value = parse(file.name, document)
         records = find_records(file.name, value, path) if path else _top_level(file.name, value, by_key=by_key)
-    for batch in _batches(file.name, enumerate(records, 1)):
+    for chunk in _chunks(file.name, enumerate(records, 1)):
         document.madvise(mmap.MADV_DONTNEED)  # Keeps memory from growing with the file.
-        yield batch
+        yield chunk
 
 
-def read_json_lines(file: InputFile, path: FieldPath | None) -> Iterator[Tree]:
+def read_json_lines(file: InputFile, path: FieldPath | None) -> Iterator[Chunk]:
     """A record is known by its line, or by its count where the path may find several on one line."""
 
     def lines() -> Iterator[tuple[int, Raw]]:
@@ -58,11 +62,8 @@ def read_json_lines(file: InputFile, path: FieldPath | None) -> Iterator[Tree]:
 
     if path:
         found = (record for _, value in lines() for record in find_records(file.name, value, path))
-        yield from _batches(file.name, enumerate(found, 1))
-        return
-    for batch in _batches(file.name, ((number, (None, value)) for number, value in lines())):
-        batch.unit = "line"
-        yield batch
+        return _chunks(file.name, enumerate(found, 1))
+    return _chunks(file.name, ((number, (None, value)) for number, value in lines()), "line")
 
 
 def parse(file: str, document: Any, first_line: int = 1) -> Raw:
@@ -177,19 +178,36 @@ def _starts(value: Raw) -> str:
     return chr(memoryview(value)[0])
 
 
-def _batches(file: str, records: Iterable[tuple[int, Record]]) -> Iterator[Tree]:
+def _chunks(file: str, records: Iterable[tuple[int, Record]], unit: str = "record") -> Iterator[Chunk]:
+    least, most = size_limits()
     numbers: list[int] = []
     keys: list[str | None] = []
     values: list[Raw] = []
-    size = 0
-    null = Raw(b"null")
+    first, size, null = 1, 0, Raw(b"null")
     for number, (key, value) in records:
-        if size >= BATCH_BYTES:
-            yield Tree(file, values, pl.Series(numbers, dtype=pl.Int64), pl.Series(keys, dtype=pl.String))
-            numbers, keys, values, size = [], [], [], 0
+        if size > most:
+            ends = list(accumulate(map(len, values)))
+            start = bisect_left(ends, least)
+            hashes = list(map(zlib.crc32, values[start:]))
+            count = start + hashes.index(min(hashes)) + 1
+            yield _chunk(file, numbers[:count], keys[:count], values[:count], first, unit)
+            first, size = numbers[count - 1] + 1, size - ends[count - 1]
+            del numbers[:count], keys[:count], values[:count]
         if value != null:
             numbers.append(number)
             keys.append(key)
             values.append(value)
             size += len(value)
-    yield Tree(file, values, pl.Series(numbers, dtype=pl.Int64), pl.Series(keys, dtype=pl.String))
+    yield _chunk(file, numbers, keys, values, first, unit)
+
+
+def _chunk(file: str, numbers: list[int], keys: list[str | None], values: list[Raw], first: int, unit: str) -> Chunk:
+    places = pl.Series(numbers, dtype=pl.Int64)
+
+    def read() -> list[Tree]:
+        tree = Tree(file, values, places, pl.Series(keys, dtype=pl.String))
+        tree.unit = unit
+        return [tree]
+
+    digest = digest_of_bytes(b"\0".join(values), msgspec.json.encode([keys, (places - first).to_list()]))
+    return Chunk(read, digest, first, numbers[-1] + 1 - first if numbers else 0)

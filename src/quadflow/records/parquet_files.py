@@ -3,15 +3,18 @@
 import io
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
 from arro3.core import DataType
 from arro3.io import read_parquet as open_parquet
 
+from quadflow.core.hashing import fingerprint
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, composed
+from quadflow.records.chunks import Chunk, cut_frames
 from quadflow.records.tables import BATCH_ROWS, Table
 from quadflow.records.trees import Tree
 
@@ -20,15 +23,19 @@ _UUID_GROUPS = r"\A(.{8})(.{4})(.{4})(.{4})(.{12})\z"
 _FLOAT_MARK = "\ufdd0"
 
 
-def read_parquet(file: InputFile) -> Iterator[Batch]:
+def read_parquet(file: InputFile) -> Iterator[Chunk]:
     source = file.path if file.is_plain else file.content()
     try:
         arrow_types = _arrow_types(file.name, source)
         scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-        present, read = scan.select(pl.len()).collect().item(), 0
-        for frame in scan.collect_batches(chunk_size=BATCH_ROWS):
-            yield _batch(file.name, frame, arrow_types, read + 1)
-            read += frame.height
+        schema, present, read = scan.collect_schema(), scan.select(pl.len()).collect().item(), 0
+        # The columns are checked even if there are no rows.
+        frames = scan.collect_batches(chunk_size=BATCH_ROWS) if present else [scan.collect()]
+        header = schema.names(), [dtype.is_numeric() for dtype in schema.dtypes()]
+        for digest, texts in cut_frames((_texts(frame, arrow_types) for frame in frames), pl.all()):
+            batches = partial(_batches, file.name, texts, schema, read + 1)
+            yield Chunk(batches, fingerprint(digest, header, texts.columns), read + 1, texts.height)
+            read += texts.height
     except BaseException as error:
         # Each library written in Rust has a class of its own for a panic, and none of them is an `Exception`.
         if isinstance(error, pl.exceptions.PolarsError | OSError) or type(error).__name__ == "PanicException":
@@ -36,8 +43,6 @@ def read_parquet(file: InputFile) -> Iterator[Batch]:
         raise
     if read != present:  # When a thread of Polars panics, the batches just end.
         raise DataError(f"{file.name} has {present:,} rows, but only {read:,} could be read. It may be damaged.")
-    if not present:  # The columns are checked even so.
-        yield _batch(file.name, scan.collect(), arrow_types, 1)
 
 
 def _arrow_types(file: str, source: Any) -> dict[str, DataType]:
@@ -79,18 +84,24 @@ def _inner_types(arrow: DataType) -> list[DataType]:
     return [arrow.value_type] if DataType.is_nested(arrow) and arrow.value_type else []
 
 
-def _batch(file: str, frame: pl.DataFrame, arrow_types: dict[str, DataType], first: int) -> Batch:
-    numbers = pl.int_range(first, first + frame.height, eager=True)
+def _texts(frame: pl.DataFrame, arrow_types: dict[str, DataType]) -> pl.DataFrame:
+    """The cells by position, or if any is nested, each row as JSON."""
     columns = enumerate(frame.schema.items())
     plain = frame.select(_plain(pl.nth(n), dtype, arrow_types.get(name)).alias(name) for n, (name, dtype) in columns)
     if any(dtype.is_nested() for dtype in plain.dtypes):
-        records = pl.select("{" + pl.concat_str(map(_member, plain), separator=",") + "}").to_series()
-        return Tree(file, records.cast(pl.Binary).to_list(), numbers)
+        return pl.select(record="{" + pl.concat_str(map(_member, plain), separator=",") + "}")
+    return pl.DataFrame({str(position): _text(column) for position, column in enumerate(plain)})
+
+
+def _batches(file: str, texts: pl.DataFrame, schema: pl.Schema, first: int) -> list[Batch]:
+    numbers = pl.int_range(first, first + texts.height, eager=True)
+    if "record" in texts.columns:
+        return [Tree(file, texts["record"].cast(pl.Binary).to_list(), numbers)]
     types = [
-        pl.repeat("number" if dtype.is_numeric() else "string", frame.height, dtype=TYPE, eager=True)
-        for dtype in frame.dtypes
+        pl.repeat("number" if dtype.is_numeric() else "string", texts.height, dtype=TYPE, eager=True)
+        for dtype in schema.dtypes()
     ]
-    return Table(file, frame.columns, [composed(_text(column)) for column in plain], numbers, types)
+    return [Table(file, schema.names(), list(map(composed, texts)), numbers, types)]
 
 
 def _plain(values: pl.Expr, dtype: Any, arrow: DataType | None, *, is_inner: bool = False) -> pl.Expr:

@@ -8,6 +8,7 @@ from quadflow.core.text import InputFile, suffix_of
 from quadflow.errors import DataError
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.batch import Batch
+from quadflow.records.chunks import Chunk, Known, as_they_come
 from quadflow.records.jsonpath import json_iterator
 from quadflow.records.options import RECORD_FORMATS, ReadOptions
 from quadflow.records.paths import KEY, field_path
@@ -70,6 +71,13 @@ def only_content(file: InputFile, options: ReadOptions, format: str | None = Non
 
 
 def read_records(file: InputFile, format: str, options: ReadOptions, expected: Expectations) -> Iterator[Batch]:
+    return (batch for chunk in read_chunks(file, format, options, expected, {}) for batch in chunk.read())
+
+
+def read_chunks(
+    file: InputFile, format: str, options: ReadOptions, expected: Expectations, known: Known
+) -> Iterator[Chunk]:
+    """There is at least one, with at least one batch."""
     content = only_content(file, options, format)
     file, format = content.file, content.format
     if format in RDF_FORMATS:
@@ -78,11 +86,11 @@ def read_records(file: InputFile, format: str, options: ReadOptions, expected: E
     if format == "csv":
         from quadflow.records.csv_files import read_csv
 
-        return read_csv(file, options, expected.names)
+        return read_csv(file, options, expected.names, known)
     if format == "xlsx":
         from quadflow.records.workbooks.reader import read_workbook
 
-        return read_workbook(file, options, expected.names)
+        return read_workbook(file, options, expected.names, known)
     if format == "parquet":
         from quadflow.records.parquet_files import read_parquet
 
@@ -90,7 +98,8 @@ def read_records(file: InputFile, format: str, options: ReadOptions, expected: E
     if format == "xml":
         from quadflow.records.xml_files import read_xml
 
-        return read_xml(file, options.records, expected.prefixes, is_iterator=expected.has_iterator)
+        # An XPath can reach outside its record.
+        return as_they_come(read_xml(file, options.records, expected.prefixes, is_iterator=expected.has_iterator))
     from quadflow.records.json_files import read_json, read_json_lines
 
     path = (json_iterator if expected.has_iterator else field_path)(options.records) if options.records else None

@@ -1,15 +1,20 @@
 """Records that are rows under a header, whether from CSV or a workbook."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
 from quadflow.core.columns import positions, repeated
+from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, excerpt
 from quadflow.errors import DataError
 from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOptions, composed
+from quadflow.records.chunks import Chunk, Known
 from quadflow.records.headers import Header, Row, fold
 from quadflow.records.options import ReadOptions
 from quadflow.records.paths import FieldPath, spell_key
@@ -140,13 +145,60 @@ def frames_of(rows: Iterable[Row], width: int, first_number: int, *, typed: bool
         yield frame
 
 
-def tables(
-    file: str, header: Header, frames: Iterable[pl.DataFrame], options: ReadOptions, separator: str | None = None
+class Stretch(NamedTuple):
+    """The rows of one chunk, before the records among them are picked."""
+
+    digest: str
+    first: int
+    length: int
+    frames: Callable[[], Iterable[pl.DataFrame]]
+
+
+def stretch_digest(content: str, first: int, header: Header, options: ReadOptions) -> str:
+    """Of some rows' content, and of what else in their file decides which records they hold."""
+    to_skip = max(header.end + options.skip_rows + 1 - first, 0)
+    return fingerprint(content, to_skip, header.names, header.rows, list(map(sorted, header.short_names)))
+
+
+def table_chunks(
+    file: str,
+    header: Header,
+    stretches: Iterable[Stretch],
+    options: ReadOptions,
+    known: Known,
+    separator: str | None = None,
+) -> Iterator[Chunk]:
+    """A chunk for each stretch, but one for as many of the last as the footer reaches into."""
+
+    def chunk_of(digest: str, joined: Sequence[Stretch], options: ReadOptions) -> Chunk:
+        read = partial(_tables, file, header, joined, options, separator)
+        return Chunk(read, digest, joined[0].first, sum(stretch.length for stretch in joined))
+
+    if not options.footer_rows:
+        yield from (chunk_of(stretch.digest, [stretch], options) for stretch in stretches)
+        return
+    without_footer = options.model_copy(update={"footer_rows": 0})
+    waiting: deque[Stretch] = deque()
+    records: deque[int] = deque()
+    for stretch in stretches:
+        waiting.append(stretch)
+        if stretch.digest in known:
+            records.append(known[stretch.digest].records)
+        else:
+            records.append(sum(_records(file, frame, header, options).height for frame in stretch.frames()))
+        while sum(records) - records[0] >= options.footer_rows:
+            records.popleft()
+            yield chunk_of(waiting[0].digest, [waiting.popleft()], without_footer)
+    yield chunk_of(fingerprint([stretch.digest for stretch in waiting]), waiting, options)
+
+
+def _tables(
+    file: str, header: Header, stretches: Sequence[Stretch], options: ReadOptions, separator: str | None
 ) -> Iterator[Table]:
     """The records among the rows below a header: always at least one batch, so that the header is seen."""
     width, footer = len(header.names), options.footer_rows or 0
     last = pl.DataFrame(schema=frame_schema(width))
-    for frame in frames:
+    for frame in (frame for stretch in stretches for frame in stretch.frames()):
         rows = _records(file, frame, header, options)
         if options.footer_rows is None:
             _refuse_totals(file, rows)
@@ -154,7 +206,7 @@ def tables(
             yield _table(file, header, last, options, separator)
             last = rows
         else:
-            last = pl.concat([last, rows], how="diagonal")
+            last = rows if last.is_empty() else pl.concat([last, rows])
     yield _table(file, header, last.head(max(last.height - footer, 0)), options, separator)
 
 

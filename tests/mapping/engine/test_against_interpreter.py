@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from quadflow.records import json_files
+from quadflow.records import chunks
 
 TEXTS = ["a", "B", "a b", "x;y", "", "é/1", "10", 'q"']
 FUNCTIONS = {
@@ -129,7 +129,7 @@ def written(name, each, condition, properties):
 @pytest.mark.parametrize("seed", range(25))
 def test_random_mappings_of_random_nested_records(project, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(json_files, "BATCH_BYTES", rng.choice([2000, 10**6]))
+    monkeypatch.setattr(chunks, "MEAN_BYTES", rng.choice([2000, 10**6]))
     records = [random_record(rng) for _ in range(25)]
     expected, transformations = set(), []
     for name in "abc":

@@ -2,31 +2,38 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
+import msgspec
 import polars as pl
 
+from quadflow.core.hashing import content_sum, fingerprint
 from quadflow.core.parallel import ordered_map
 from quadflow.core.progress import Advance, unwatched
 from quadflow.core.scratch import scratch_folder
-from quadflow.core.text import CHUNK_BYTES, InputFile
+from quadflow.core.text import InputFile
+from quadflow.datasets.version import details_in
 from quadflow.datasets.writer import PartWriter
-from quadflow.errors import DataError
+from quadflow.errors import DamagedError, DataError
 from quadflow.kinds.map.compile import CompiledSpec
 from quadflow.kinds.map.inputs import ChangedMeanwhile, discard_fetched, opened
 from quadflow.kinds.map.spec import FileOptions, MapSpec
-from quadflow.kinds.map.state import Import
+from quadflow.kinds.map.state import Import, PartDetails
+from quadflow.mapping.chunks import Earlier, PartSink
 from quadflow.mapping.engine.indexes import Indexes
+from quadflow.mapping.engine.statements import REJECT_SCHEMA
 from quadflow.mapping.lookups import Load, build_indexes
-from quadflow.mapping.model import Index
+from quadflow.mapping.model import Index, Rule, Statement, constant_of, find
+from quadflow.mapping.record_ids import is_repeatable
 from quadflow.mapping.run import MappingJob, MappingReport, MemorySink, Sink, map_import, unknown_shapes
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.files import blank_prefix, quad_frames
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.parser import RdfFile
+from quadflow.records.chunks import size_limits
 from quadflow.records.reading import Content, contents
 from quadflow.runtime.context import Context
 
@@ -35,16 +42,13 @@ Reports = dict[str | None, MappingReport]
 _DEFAULT_OPTIONS = FileOptions.model_construct()  # Made once, since a copy is far quicker than finding each default.
 
 
-@dataclass
-class _PartSink:
-    writer: PartWriter
-    part: str
+class Task(msgspec.Struct):
+    """An import to be mapped."""
 
-    def add(self, quads: pl.DataFrame) -> None:
-        self.writer.add(self.part, quads)
-
-    def discard(self) -> None:
-        self.writer.discard(self.part)
+    input: Import
+    fingerprint: str  # Of all that decides what becomes of it.
+    made_with: str  # The same, but for its content and what its lookups search.
+    keeps_chunks: bool = True
 
 
 @dataclass
@@ -73,6 +77,7 @@ class Importer:
         # Thousands of files may share their contexts, which are then read once.
         self._contexts: dict[tuple[tuple[str, str], ...], Contexts] = {}
         self._digests_of = cache(Contexts.digests)
+        self._index_sums: dict[Index, int] = {}
 
     @contextmanager
     def contents(self, item: Import, advance: Advance = unwatched) -> Iterator[list[Content]]:
@@ -111,6 +116,8 @@ class Importer:
     ) -> Reports:
         """If any record shape is unknown, the sink is left empty."""
         with self.contents(item, advance) as (first, *others):
+            if others and isinstance(sink, PartSink):  # A part has the chunks of one file at most.
+                sink = PartSink(sink.writer, sink.part)
             reports = {first.file.member: self._load_file(item, first, sink, indexes, most_records)}
             for content in others:
                 with scratch_folder() as folder:
@@ -122,7 +129,7 @@ class Importer:
         return reports
 
     def load_all(
-        self, imports: list[Import], writer: PartWriter, indexes: Indexes, advance: Advance
+        self, tasks: list[Task], writer: PartWriter, indexes: Indexes, advance: Advance
     ) -> Iterator[Reports | None]:
         """The reports of each import in turn, or None for one that changed meanwhile."""
 
@@ -136,24 +143,57 @@ class Importer:
                 discard_fetched([item], self.context)
                 raise
 
-        def in_memory(item: Import) -> tuple[Import, MemorySink, Reports | None]:
+        def in_memory(task: Task) -> tuple[Import, MemorySink, Reports | None]:
             sink = MemorySink()
-            return item, sink, attempt(item, sink)
+            return task.input, sink, attempt(task.input, sink)
 
         # A large import keeps all cores busy by itself. Small ones have to be mapped side by side for that.
-        for is_small, group in groupby(imports, _is_small):
+        for is_small, group in groupby(tasks, lambda task: _is_small(task.input)):
             if not is_small:
-                yield from (attempt(item, _PartSink(writer, item.part)) for item in group)
+                yield from (attempt(task.input, self._part_sink(task, writer, indexes)) for task in group)
                 continue
             for item, sink, reports in ordered_map(in_memory, group):
                 for quads in sink.frames:
                     writer.add(item.part, quads)
                 yield reports
 
+    def _part_sink(self, task: Task, writer: PartWriter, indexes: Indexes) -> PartSink:
+        item = task.input
+        rules = self._rules_for(item)
+        if not is_repeatable(rules):
+            return PartSink(writer, item.part)
+        searched = list(dict.fromkeys(find(Index, rules)))
+        for index in searched:
+            if index not in self._index_sums:
+                self._index_sums[index] = content_sum(indexes[index])
+        made_with = fingerprint(task.made_with, [self._index_sums[index] for index in searched])
+        return PartSink(writer, item.part, made_with, self._earlier(task))
+
+    def _earlier(self, task: Task) -> Earlier:
+        item, base = task.input, self.context.build.base
+        part = base.parts.filter(part=item.part)
+        details = details_in(part, PartDetails).get(item.part)
+        if details is None or details.made_with != task.made_with or not task.keeps_chunks:
+            return Earlier()
+        files = {path: base.files[path] for path in part["files"][0]}
+        earlier = Earlier(details.chunks, files, field_names=details.field_names)
+        if not details.rejects:
+            return earlier
+        try:
+            return replace(earlier, rejects=base.storage.get_frame(details.rejects, list(REJECT_SCHEMA)))
+        except (FileNotFoundError, DamagedError):
+            return Earlier()  # Mapping the whole file lists them again.
+
+    def _rules_for(self, item: Import) -> list[Rule]:
+        source = self.compiled.sources[item.source]
+        mappings = source.mappings if item.format == "zip" else source.mappings_for(item.file)
+        return [rule for mapping in mappings if mapping.enabled for rule in mapping.rules]
+
     def indexes(self, imports: list[Import]) -> dict[Index, pl.DataFrame]:
         """The tables that the mappings' lookups search."""
         if not self.compiled.looks_inward:
             return build_indexes(self.compiled.rules, [], self._stored_quads)
+        imports = list(filter(self._matters_to_indexes, imports))
         with ExitStack() as stack:
             advance = stack.enter_context(self.context.progress.bar("Indexing", sum(item.size for item in imports)))
             loads: list[Load] = []
@@ -164,6 +204,19 @@ class Importer:
                 else:
                     loads.append(partial(self._load_for_index, item, advance))
             return build_indexes(self.compiled.rules, loads, self._stored_quads)
+
+    def _matters_to_indexes(self, item: Import) -> bool:
+        """Whether it can state what a lookup into the dataset itself searches."""
+        if item.format in (*RDF_FORMATS, "zip"):
+            return True
+        searched = {iri for index in self.compiled.indexes if index.dataset is None for iri in index.predicates}
+        statements = [statement for rule in self._rules_for(item) for statement in find(Statement, rule)]
+        if not statements:  # It is held, and keeps the quads that it has.
+            return True
+        return any(
+            statement.annotations or constant_of(statement.predicate.text) in (None, *searched)
+            for statement in statements
+        )
 
     def _load_for_index(self, item: Import, advance: Advance, sink: Sink, indexes: Indexes | None) -> None:
         if is_held(self.load(item, sink, indexes, advance)):
@@ -224,4 +277,4 @@ def is_held(reports: Reports) -> bool:
 
 def _is_small(item: Import) -> bool:
     is_packed = item.format in ("xlsx", "parquet", "zip") or item.file.lower().endswith(".gz")
-    return item.size < CHUNK_BYTES and not is_packed
+    return item.size <= size_limits()[1] and not is_packed

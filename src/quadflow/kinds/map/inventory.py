@@ -27,6 +27,8 @@ from quadflow.runtime.state import as_seen_by
 @dataclass
 class Inventory:
     imports: list[Import] = field(default_factory=list)  # In the order that settles conflicts.
+    # For each part, what decides its place in that order beside its name.
+    places: dict[str, tuple[int, ...]] = field(default_factory=dict)
     removed: list[str] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)  # Those of the removed parts that a person asked to remove.
     unmatched: list[str] = field(default_factory=list)  # The patterns that no file matches.
@@ -80,12 +82,15 @@ class _InventoryTaker:
         if part := self._context.parameter(FORGET):
             self._forget(part)
         self._inventory.imports = sorted(self._found.values(), key=self._place_in_order)
+        self._inventory.places = {item.part: self._place_in_order(item) for item in self._inventory.imports}
         return self._inventory
 
     def _place_in_order(self, item: Import) -> tuple[int, ...]:
         if self._missing == "keep":
             return (item.arrival,)
-        return (bool(item.upload), item.source)
+        if item.upload:
+            return (1, item.source, int(self._uploads[item.upload].time.timestamp() * 1e6))
+        return (0, item.source)
 
     def _refuse_equal_names(self) -> None:
         names = [source.name + source.fragment for source in self._compiled.sources if not source.spec.file]

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from quadflow.mapping.chunks import ChunkReport
 from quadflow.records.replica import Replica
 
 ARCHIVE = "_files"  # The folder, beside the dataset's own files, for copies of inputs and lists of rejects.
@@ -60,6 +61,8 @@ class PartDetails(msgspec.Struct, omit_defaults=True):
     rejects: str | None = None  # The file that lists the skipped values.
     rejected: int = 0
     shapes: list[dict[str, Any]] = []  # The unknown record shapes for which it is held.
+    chunks: list[ChunkReport] = []  # If it is large enough to have been mapped in chunks.
+    made_with: str = ""  # The `Task.made_with` of those chunks.
 
 
 class MapState(msgspec.Struct, omit_defaults=True):

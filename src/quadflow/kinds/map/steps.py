@@ -12,17 +12,19 @@ from quadflow.core.columns import per_distinct
 from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing, suggest
 from quadflow.core.redaction import masked
+from quadflow.core.settings import ONTOLOGIES
+from quadflow.datasets.changes import content_id
 from quadflow.datasets.commit import merged_parts
 from quadflow.datasets.version import details_in
 from quadflow.datasets.writer import Part, Staged
 from quadflow.errors import DataError, TransientError, UsageError
 from quadflow.kinds.map.compile import CompiledSource, CompiledSpec, compile_spec
-from quadflow.kinds.map.importer import Importer, Reports
+from quadflow.kinds.map.importer import Importer, Reports, Task
 from quadflow.kinds.map.inputs import ChangedMeanwhile, discard_fetched
 from quadflow.kinds.map.inventory import Inventory, take_inventory
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.kinds.map.state import ARCHIVE, Import, MapState, PartDetails
-from quadflow.mapping.conflicts import conflict_rules, settle
+from quadflow.mapping.conflicts import conflict_rules, losers_of, lost_losers, settle
 from quadflow.mapping.missing_fields import absence
 from quadflow.mapping.model import Rule, constant_of, find
 from quadflow.mapping.shapes.unknown import merge
@@ -36,11 +38,6 @@ _WORK = "work.json"
 _MOST_FIELD_NAMES = 500
 
 
-class _Task(msgspec.Struct):
-    input: Import
-    fingerprint: str
-
-
 class _Work(msgspec.Struct):
     """What `read` hands to `commit` through staging, since it grows with the number of files."""
 
@@ -49,19 +46,17 @@ class _Work(msgspec.Struct):
     withdrawn: list[str]
     unmatched: list[str]
     state: MapState
-    is_coupled: bool
 
 
 def read(context: Context[MapSpec]) -> StepResult:
     compiled = compile_spec(context.spec.model, context.settings.project)
     inventory, importer = take_inventory(compiled, context), Importer(compiled, context)
     ranks = _ranks(inventory.imports)
-    is_coupled = _is_coupled(compiled, ranks)
-    tasks, stored = _tasks(importer, inventory, is_coupled), context.build.fingerprints()
-    stale = [task for task in tasks if stored.get(task.input.part) != task.fingerprint]
+    tasks, stored = _tasks(importer, inventory, ranks), context.build.fingerprints()
+    stale = [task for task in tasks if stored.get(task.input.part) != task.fingerprint or not task.keeps_chunks]
     if not stale and not inventory.removed:
         return StepResult(outcome=_finish_idle(context, inventory.state))
-    if is_coupled:
+    if compiled.looks_inward:
         stale = tasks
     if all(item.format not in (*RDF_FORMATS, "zip") for item in inventory.imports):
         _check_lookups(compiled)
@@ -76,7 +71,7 @@ def read(context: Context[MapSpec]) -> StepResult:
     shards = _shards(stale, context.shard_count(sum(task.input.size for task in stale)))
     for number, shard in enumerate(shards):
         context.staging.put_json(f"imports-{number}.json", shard)
-    work = _Work(ranks, inventory.removed, inventory.withdrawn, inventory.unmatched, inventory.state, is_coupled)
+    work = _Work(ranks, inventory.removed, inventory.withdrawn, inventory.unmatched, inventory.state)
     context.staging.put_json(_WORK, work)
     context.progress.note(f"{len(stale):,} of {count(len(tasks), 'import')} to map")
     return StepResult(shards=list(range(len(shards))))
@@ -84,14 +79,14 @@ def read(context: Context[MapSpec]) -> StepResult:
 
 def map_shard(context: Context[MapSpec]) -> None:
     importer = Importer(compile_spec(context.spec.model, context.settings.project), context)
-    tasks = context.staged(f"imports-{context.shard}.json", list[_Task])
+    tasks = context.staged(f"imports-{context.shard}.json", list[Task])
     imports = [task.input for task in tasks]
     indexes = {
         index: context.staged_frame(f"index-{number}.parquet") for number, index in enumerate(importer.compiled.indexes)
     }
     writer, parts, left = context.build.writer(), [], []
     with context.progress.bar("Mapping", sum(item.size for item in imports)) as advance:
-        for task, reports in zip(tasks, importer.load_all(imports, writer, indexes, advance), strict=True):
+        for task, reports in zip(tasks, importer.load_all(tasks, writer, indexes, advance), strict=True):
             if reports is None:
                 left.append(task.input.file)
             else:
@@ -105,7 +100,7 @@ def commit(context: Context[MapSpec]) -> Outcome:
     compiled, work = compile_spec(context.spec.model, context.settings.project), context.staged(_WORK, _Work)
     staged = build.staged(f"shard-{shard}" for shard in shards)
     left = [file for shard in shards for file in context.staged(f"left-{shard}.json", list[str])]
-    if left and (work.is_coupled or (staged.parts.is_empty() and not work.removed)):
+    if left and (compiled.looks_inward or (staged.parts.is_empty() and not work.removed)):
         return _leave_everything(context, left)
     work.state.left += left
     before, rebuilt = build.details(PartDetails), details_in(staged.parts, PartDetails)
@@ -119,7 +114,7 @@ def commit(context: Context[MapSpec]) -> Outcome:
     _guard_imports(context, compiled, before, rebuilt)
     _guard_sources(context, compiled, before, after, work)
     _check_fields(context, compiled, after)
-    staged = settle(build.dataset.storage, conflict_rules(compiled.rules), parts, work.ranks, staged)
+    staged = settle(build.base, conflict_rules(compiled.rules), parts, work.ranks, staged)
     withdrawn = build.base.parts.filter(pl.col("part").is_in(work.withdrawn))
     outcome = build.finish(staged, removed, work.state, meant_to_go=int(withdrawn["quads"].sum()))
     if removed:  # Forgetting an import that a restore set aside changes no version.
@@ -137,36 +132,45 @@ def _ranks(imports: list[Import]) -> dict[str, int]:
     }
 
 
-def _is_coupled(compiled: CompiledSpec, ranks: dict[str, int]) -> bool:
-    """Whether one import's quads depend on the others, so that all are rebuilt together."""
-    picks_winners = any(rule.on_conflict in ("replace", "keep") for rule in compiled.rules)
-    return compiled.looks_inward or (picks_winners and len(set(ranks.values())) > 1)
-
-
-def _tasks(importer: Importer, inventory: Inventory, is_coupled: bool) -> list[_Task]:
+def _tasks(importer: Importer, inventory: Inventory, ranks: dict[str, int]) -> list[Task]:
     """Each import with a fingerprint of all that decides what becomes of it."""
     compiled, context = importer.compiled, importer.context
-    spec = compiled.spec
-    shared = context.build.fingerprint(
-        [context.read(name).data_id for name in context.spec.plan.reads],
-        [(item.part, item.digest) for item in inventory.imports] if is_coupled else None,
+    spec, imports = compiled.spec, inventory.imports
+    picks_winners = any(rule.on_conflict in ("replace", "keep") for rule in compiled.rules)
+    settings = context.build.fingerprint(
+        context.read(ONTOLOGIES).data_id if ONTOLOGIES in context.spec.plan.reads else None,
         compiled.shape_options.stop_nodes,
         compiled.shape_options.value_nodes,
         sorted(spec.prefixes.items()),
         spec.is_rml,
         spec.on_error,
         spec.on_conflict,
+        conflict_rules(compiled.rules) if picks_winners else None,
     )
+    searched = fingerprint(
+        [
+            content_id([context.read(name)], [f"<{iri}>" for iri in index.predicates])
+            for index in compiled.indexes
+            for name in index.datasets
+        ],
+        [(item.part, item.digest) for item in imports] if compiled.looks_inward else None,
+    )
+    has_rivals, incomplete = len(set(ranks.values())) > 1, lost_losers(context.build.base) if picks_winners else ()
     tasks = []
-    for item in inventory.imports:
+    for item in imports:
         source = compiled.sources[item.source]
-        inputs: list[object] = [shared, _reading(source, item), item.digest, item.kept_files]
+        inputs: list[object] = [settings, _reading(source, item)]
         if item.format in (*RDF_FORMATS, "zip"):
             inputs.append(importer.context_digests(item))
         if item.format not in RDF_FORMATS:
             mappings = source.mappings if item.format == "zip" else source.mappings_for(item.file)
             inputs.append([mapping.fingerprint for mapping in mappings])
-        tasks.append(_Task(item, fingerprint(*inputs)))
+            # An import that moves in the order competes anew. A replica has its last segment's place.
+            if picks_winners and (has_rivals or not item.replica):
+                inputs.append(inventory.places[imports[ranks[item.part]].part])
+        made_with = fingerprint(*inputs)
+        whole = fingerprint(made_with, searched, item.digest, item.kept_files)
+        tasks.append(Task(item, whole, made_with, keeps_chunks=item.part not in incomplete))
     return tasks
 
 
@@ -175,10 +179,10 @@ def _reading(source: CompiledSource, item: Import) -> str:
     return fingerprint(sorted(item.options.items()), item.format, spec.url, spec.query, spec.sql, spec.records)
 
 
-def _shards(tasks: list[_Task], most: int) -> list[list[_Task]]:
+def _shards(tasks: list[Task], most: int) -> list[list[Task]]:
     """Runs of consecutive imports, of about equal size."""
     total = sum(task.input.size for task in tasks) + 1
-    shards: dict[int, list[_Task]] = defaultdict(list)
+    shards: dict[int, list[Task]] = defaultdict(list)
     position = 0
     for task in tasks:
         shards[(position + task.input.size // 2) * most // total].append(task)
@@ -186,7 +190,7 @@ def _shards(tasks: list[_Task], most: int) -> list[list[_Task]]:
     return list(shards.values())
 
 
-def _part(importer: Importer, task: _Task, reports: Reports) -> Part:
+def _part(importer: Importer, task: Task, reports: Reports) -> Part:
     item, context = task.input, importer.context
     details = PartDetails(item, reading=_reading(importer.compiled.sources[item.source], item))
     attachments, rejects = item.kept_files, []
@@ -195,6 +199,9 @@ def _part(importer: Importer, task: _Task, reports: Reports) -> Part:
             context.progress.note(f"{member or item.file} lacks {listing(report.lacking)}, read as empty.")
         if not report.records and importer.compiled.spec.is_rml and (iterator := item.options.get("records")):
             context.progress.note(f"{member or item.file} has no record at {iterator.removesuffix('[]')}.")
+        if report.chunks:
+            details.chunks, details.made_with = report.chunks, task.made_with
+            attachments += losers_of(context.build.base, item.part, report.kept_chunks)
         details.records += report.records
         if member:
             details.members[member] = report.records

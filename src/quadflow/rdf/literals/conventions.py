@@ -7,7 +7,7 @@ that raises `SurveyNeeded`, it reads the file through a `ConventionSurvey`, and 
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -52,6 +52,24 @@ class Cause(StrEnum):
     INVALID = "invalid"
     AMBIGUOUS = "ambiguous"  # It has two readings. The spec has to say which, so a run stops rather than skip it.
     DAY_NUMBER = "day number"  # It looks like a spreadsheet's count of days, which only `dates: serial` reads.
+
+
+class Sign(StrEnum):
+    """What reading without evidence has met. The signs of a file are those of all its batches."""
+
+    OPEN = "open"  # A value with two readings.
+    # 1.234 passes as written, until the file also shows that its decimals may have commas.
+    PASSED_POINTS = "passed points"
+    SUGGESTS_COMMAS = "suggests commas"
+    # In `read_with_defaults`, so does 03/04/2024 until the file shows a date with its day first.
+    PASSED_DATES = "passed dates"
+    SUGGESTS_DAY_FIRST = "suggests day first"
+
+
+def needs_survey(signs: Collection[Sign]) -> bool:
+    doubts_points = Sign.PASSED_POINTS in signs and Sign.SUGGESTS_COMMAS in signs
+    doubts_dates = Sign.PASSED_DATES in signs and Sign.SUGGESTS_DAY_FIRST in signs
+    return Sign.OPEN in signs or doubts_points or doubts_dates
 
 
 class SurveyNeeded(Exception):
@@ -99,12 +117,7 @@ class Conventions:
         self._decimal = decimal
         self._dates = dates
         self._evidence = evidence
-        # Without evidence 1.234 passes as written, until the file also shows that its decimals may have commas.
-        self._has_passed_points = False
-        self._suggests_commas = False
-        # In `read_with_defaults`, so does 03/04/2024 until the file shows a date with its day first.
-        self._has_passed_dates = False
-        self._suggests_day_first = False
+        self.signs: set[Sign] = set()
 
     def read(self, column: TypedColumn) -> Parsed:
         """Raises `SurveyNeeded` only if there is no `evidence`."""
@@ -137,7 +150,7 @@ class Conventions:
         is_open = self._may_have_thousands_marks(column)
         if self._evidence is None:
             if column.texts.str.contains(",", literal=True).any():
-                self._suggests_commas = True
+                self.signs.add(Sign.SUGGESTS_COMMAS)
             return None
         decision = self._evidence.on_valid_number(column.name, column.separator)
         return reason_where(is_open, _NUMBER_QUESTION.reason(decision))
@@ -146,19 +159,17 @@ class Conventions:
         is_open = matches(column.texts, _EITHER_ORDER)
         if self._evidence is None:
             if is_open.any():
-                self._has_passed_dates = True
+                self.signs.add(Sign.PASSED_DATES)
             if matches(column.texts, _DAY_FIRST_ONLY).any():
-                self._suggests_day_first = True
+                self.signs.add(Sign.SUGGESTS_DAY_FIRST)
             if matches(column.texts, _DOTTED).any():
-                self._suggests_commas = True
+                self.signs.add(Sign.SUGGESTS_COMMAS)
             return None
         decision = self._evidence.on_month_first(column.name)
         return None if decision.convention else reason_where(is_open, _DATE_QUESTION.reason(decision))
 
     def _survey_if_in_doubt(self) -> None:
-        doubts_points = self._has_passed_points and self._suggests_commas
-        doubts_dates = self._has_passed_dates and self._suggests_day_first
-        if self._evidence is None and (doubts_points or doubts_dates):
+        if self._evidence is None and needs_survey(self.signs):
             raise SurveyNeeded
 
     def _may_have_thousands_marks(self, column: TypedColumn) -> pl.Series:
@@ -174,9 +185,9 @@ class Conventions:
         if self._evidence:
             return is_open
         if is_open.any():
-            self._has_passed_points = True
+            self.signs.add(Sign.PASSED_POINTS)
         if column.separator == ";":
-            self._suggests_commas = True
+            self.signs.add(Sign.SUGGESTS_COMMAS)
         return none
 
     def _respelled(self, column: TypedColumn, needs_reading: pl.Series) -> Parsed:
@@ -218,7 +229,7 @@ class Conventions:
         if self._decimal:
             return readings.get(self._decimal)
         if list(readings) == [","]:
-            self._suggests_commas = True
+            self.signs.add(Sign.SUGGESTS_COMMAS)
         if len(set(readings.values())) <= 1:
             return next(iter(readings.values()), None)
         if self._evidence is None:
@@ -234,8 +245,8 @@ class Conventions:
         if self._dates == "serial" and (moment := moments.from_serial(text)):
             return moment
         readings = moments.readings(text)
-        if not self._suggests_commas and is_dotted_date(text):
-            self._suggests_commas = True
+        if Sign.SUGGESTS_COMMAS not in self.signs and is_dotted_date(text):
+            self.signs.add(Sign.SUGGESTS_COMMAS)
         if self._dates in ("day-first", "month-first"):
             if readings and self._dates not in readings:
                 return _invalid_date(column, Cause.INVALID, f"It does not fit `dates: {self._dates}`")
@@ -257,28 +268,43 @@ class ConventionSurvey(Conventions):
 
     def __init__(self, decimal: DecimalMark | None = None, dates: DateStyle | None = None) -> None:
         super().__init__(decimal, dates, Evidence())
-        self._gathered = Evidence()
+        self.gathered = Evidence()
+        self._unsurveyed = Conventions(decimal, dates)
         self._lock = threading.Lock()
 
     def read(self, column: TypedColumn) -> Parsed:
         self.add(column)
+        self._try(self._unsurveyed.read, column)
         return super().read(column)
 
     def read_with_defaults(self, column: TypedColumn) -> Parsed:
         self.add(column)
+        self._try(self._unsurveyed.read_with_defaults, column)
         return Parsed(column.texts)
+
+    @property
+    def signs_without_evidence(self) -> set[Sign]:
+        """What plain `Conventions` would have met, by which an edited file is told to need no survey any more."""
+        return self._unsurveyed.signs
+
+    def _try(self, read: Callable[[TypedColumn], Parsed], column: TypedColumn) -> None:
+        if Sign.OPEN not in self._unsurveyed.signs:
+            try:
+                read(column)
+            except SurveyNeeded:
+                self._unsurveyed.signs.add(Sign.OPEN)
 
     def add(self, column: TypedColumn) -> None:
         name = column.datatype.removeprefix(XSD)
         texts = column.texts if column.is_number is None else column.texts.filter(~column.is_number)
         with self._lock:
             if name in NUMBERS:
-                self._gathered.add_numbers(column.name, texts)
+                self.gathered.add_numbers(column.name, texts)
             elif name in MOMENTS:
-                self._gathered.add_dates(column.name, texts)
+                self.gathered.add_dates(column.name, texts)
 
     def conventions(self) -> Conventions:
-        return Conventions(self._decimal, self._dates, self._gathered)
+        return Conventions(self._decimal, self._dates, self.gathered)
 
 
 def read_columns(

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
 import polars as pl
 
 from quadflow.rdf.literals import moments, numbers
@@ -44,6 +45,21 @@ class WitnessTally:
         self.witnesses[witness] += times
         # The least example is the same whatever the order and size of the batches.
         self.examples[witness.convention] = min(example, self.examples.get(witness.convention, example))
+
+
+class _StoredTally(NamedTuple):
+    witnesses: list[tuple[Witness, int]]
+    examples: dict[str, str]
+    ambiguous: int
+    has_ungrouped_thousands: bool
+
+
+class Tallies(msgspec.Struct):
+    """The evidence of some of a file's records, by column, in a form that can be stored."""
+
+    numbers: dict[str, _StoredTally]
+    dates: dict[str, _StoredTally]
+    dotted_date: str | None
 
 
 class Decision(NamedTuple):
@@ -91,6 +107,39 @@ class Evidence:
                 self._all_dates.add(witness, example, times)
             elif len(set(found.values())) > 1:
                 tally.ambiguous += times
+
+    def tallies(self) -> Tallies:
+        def stored(tallies: dict[str, WitnessTally]) -> dict[str, _StoredTally]:
+            return {
+                column: _StoredTally(
+                    sorted(of.witnesses.items()), of.examples, of.ambiguous, of.has_ungrouped_thousands
+                )
+                for column, of in tallies.items()
+            }
+
+        return Tallies(stored(self._numbers), stored(self._dates), self._dotted_date)
+
+    def include(self, tallies: Tallies) -> None:
+        """Add the evidence of other records."""
+        kinds = [(tallies.numbers, self._numbers, self._all_numbers), (tallies.dates, self._dates, self._all_dates)]
+        for stored, by_column, of_file in kinds:
+            for column, other in stored.items():
+                tally = by_column[column]
+                tally.ambiguous += other.ambiguous
+                tally.has_ungrouped_thousands |= other.has_ungrouped_thousands
+                for witness, times in other.witnesses:
+                    tally.add(witness, other.examples[witness.convention], times)
+                    of_file.add(witness, other.examples[witness.convention], times)
+        self._dotted_date = min(filter(None, [self._dotted_date, tallies.dotted_date]), default=None)
+
+    def decisions(self) -> list[tuple[str, list[str | None]]]:
+        """Every answer that it can give, by column. While they stay the same, so does each value that can be read."""
+        found = []
+        for column in ["\0", *sorted(self._numbers.keys() | self._dates.keys())]:  # The first stands for any other.
+            on_numbers = [ask(column, mark) for ask in (self.on_valid_number, self.on_number) for mark in ",;"]
+            on_dates = [self.on_month_first(column), *(self.on_date(column, f"1{gap}") for gap in "-/. ")]
+            found.append((column, [decision.convention for decision in (*on_numbers, *on_dates)]))
+        return found
 
     def on_valid_number(self, column: str, separator: str | None) -> Decision:
         """The decimal mark of a number such as 1.234, which is valid as it stands."""

@@ -4,16 +4,19 @@ import io
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
+import polars as pl
 from openpyxl.utils import get_column_letter
 
 from quadflow.core.messages import listing, suggest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
+from quadflow.records.chunks import Chunk, Known, cut_frames
 from quadflow.records.headers import Header, Row, check_header, find_header, no_header, rows_to_search
 from quadflow.records.options import ReadOptions
-from quadflow.records.tables import Table, frames_of, tables
+from quadflow.records.tables import Stretch, frames_of, stretch_digest, table_chunks
 from quadflow.records.workbooks.ods import ods_sheets
 from quadflow.records.workbooks.sheets import NO_RESULT, Merge, Sheet
 from quadflow.records.workbooks.xls import xls_sheets
@@ -23,15 +26,27 @@ MOST_UNPACKED_BYTES = 2 << 30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError, OSError)
 
 
-def read_workbook(file: InputFile, options: ReadOptions, wanted: Collection[str]) -> Iterator[Table]:
+def read_workbook(file: InputFile, options: ReadOptions, wanted: Collection[str], known: Known) -> Iterator[Chunk]:
     options = options.model_copy(update={"short_rows": "pad"})  # A sheet does not store a row's last, empty cells.
     content = file.content()
     try:
         sheet, header = _choose_sheet(file.name, _sheets(file.name, content), options, wanted)
         rows = _unmerged(_rows_below(file.name, sheet, header), sheet.merges())
-        yield from tables(file.name, header, frames_of(rows, len(header.names), header.end + 1, typed=True), options)
+        yield from table_chunks(file.name, header, _stretches(rows, header, options), options, known)
     except _DAMAGE as error:
         raise DataError(f"{file.name} is not a readable workbook, or was cut off: {error}.") from error
+
+
+def _stretches(rows: Iterable[Row], header: Header, options: ReadOptions) -> Iterator[Stretch]:
+    width, first = len(header.names), header.end + 1
+    frames = frames_of(rows, width, first, typed=True)
+    types = pl.col("types").cast(pl.List(pl.String)).list.join("")
+    content = [*(pl.col(str(position)) for position in range(width)), pl.col("cells").cast(pl.String), types]
+    for digest, frame in cut_frames(frames, *content):
+        yield Stretch(stretch_digest(digest, first, header, options), first, frame.height, partial(list, [frame]))
+        first += frame.height
+    if first == header.end + 1:  # The header is checked even so.
+        yield Stretch("", first, 0, list)
 
 
 def _sheets(file: str, content: bytes) -> list[Sheet]:
