@@ -117,7 +117,7 @@ class Project:
 
         Its name tells the format, or else that is N-Triples. With `.gz` it is compressed.
         """
-        from quadflow.rdf.writing import gzipped
+        from quadflow.core.compression import gzipped
 
         path = Path(file)
         if format and format not in SYNTAXES.values():

@@ -10,12 +10,11 @@ from deltalake.exceptions import CommitFailedError
 
 from quadflow.core.storage import Storage
 from quadflow.datasets import retention, writer
-from quadflow.datasets.changes import changed_lines
+from quadflow.datasets.changes import changes
 from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.writer import Part, PartWriter
 from quadflow.errors import ConflictError, QuadflowError, UsageError
-from quadflow.rdf import sorting
 from quadflow.rdf.spelling import QUAD_SCHEMA
 
 LATER = datetime.now(UTC) + timedelta(days=1)
@@ -53,7 +52,6 @@ def delta(dataset, version=None):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_commits_agree_with_a_dictionary(dataset, monkeypatch, seed):
     monkeypatch.setattr(writer, "FILE_ROWS", 12)
-    monkeypatch.setattr(sorting, "MEMORY_BYTES", 300)
     rng, model, before = random.Random(seed), {}, dataset.current()
     names = ["a", "it's", "b/c d", "é", "%", *map(str, range(12))]
     for _ in range(20):
@@ -69,9 +67,9 @@ def test_random_commits_agree_with_a_dictionary(dataset, monkeypatch, seed):
         assert contents(after.frames()) == expected
         assert contents(after.frames_of(chosen)) == [row for row in expected if row[0] in chosen]
         found = {
-            (int(line.split('"')[1]), added)
-            for rows in changed_lines([before], [after])
-            for line, added in rows.iter_rows()
+            (int(value.split('"')[1]), added)
+            for rows in changes([before], [after])
+            for value, added in rows.select("o", "added").iter_rows()
         }
         assert found == {(number, number in new) for number in old ^ new}
         before = after

@@ -1,7 +1,7 @@
 """Commands for datasets and their versions."""
 
 import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -9,6 +9,7 @@ from quadflow.cli.project import Names
 from quadflow.cli.terminal import HELD, show, show_table, tell, write
 from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import NotBuiltError, UsageError
+from quadflow.rdf.formats import Syntax
 from quadflow.runtime import ownership
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A dataset.", show_default=False)]
@@ -17,9 +18,7 @@ _TIME = "%Y-%m-%d %H:%M:%S"
 
 def export(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Datasets.", show_default=False)],
-    format: Annotated[
-        Literal["ntriples", "nquads", "turtle", "trig"], typer.Option(help="N-Triples and Turtle drop graph names.")
-    ] = "ntriples",
+    format: Annotated[Syntax, typer.Option(help="N-Triples and Turtle drop graph names.")] = "ntriples",
     version: Annotated[int | None, typer.Option(min=0, help="An older version of one dataset.")] = None,
 ) -> None:
     """Print datasets, sorted and distinct."""
@@ -65,8 +64,9 @@ def diff(
     """Print the statements removed (-) and added (+) between two versions."""
     import polars as pl
 
-    from quadflow.datasets.changes import changed_lines
-    from quadflow.rdf.spelling import line_bytes
+    from quadflow.datasets.changes import changes
+    from quadflow.rdf.sorting import sorted_quads
+    from quadflow.rdf.spelling import line_bytes, lines
 
     workspace = TerminalWorkspace()
     dataset = workspace.catalog.dataset(workspace.dataset_name(name))
@@ -76,9 +76,9 @@ def diff(
     if old is None:
         old = next((entry.number for entry in dataset.history() if entry.data_id != after.data_id), -1)
     added = total = 0
-    for frame in changed_lines([dataset.at(old)], [after]):
+    for frame in sorted_quads(changes([dataset.at(old)], [after])):
         signs = frame["added"].replace_strict({True: "+ ", False: "- "}, return_dtype=pl.String)
-        write([line_bytes(signs + frame["line"])])
+        write([line_bytes(signs + lines(frame, graphs=True))])
         added, total = added + int(frame["added"].sum()), total + frame.height
     tell(f"{'Nothing' if old < 0 else f'Version {old}'} to {after.number}: {added:,} added, {total - added:,} removed")
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from quadflow.core.parallel import ordered_map
-from quadflow.datasets.changes import changed_lines
+from quadflow.datasets.changes import changes
 from quadflow.datasets.profile import Profile, profile
 from quadflow.datasets.version import ROW_SCHEMA, Version
-from quadflow.rdf.files import split_lines
+from quadflow.rdf.sorting import sorted_quads
+from quadflow.rdf.spelling import QUAD_SCHEMA
 
 # Properties whose values are what people call a thing.
 _NAMING = r"(?i)(?:label|name|title|identifier|code|[#/:]id)>\z"
@@ -94,22 +95,21 @@ class Browser:
                 self._diffs[key] = self._write_diff(before, after)
                 if len(self._diffs) > _DIFFS_KEPT:
                     shutil.rmtree(self._diffs.popitem(last=False)[1])
-            lines = pl.scan_parquet(sorted(self._diffs[key].glob(f"{added}-*")), glob=False)
-            total, page = lines.select(pl.len()).collect().item(), lines.slice(offset, most).collect()
-        return total, split_lines(page.to_series())
+            quads = pl.scan_parquet(sorted(self._diffs[key].glob(f"{added}-*")), glob=False)
+            return quads.select(pl.len()).collect().item(), quads.slice(offset, most).collect()
 
     def _write_diff(self, before: Version, after: Version) -> Path:
         folder = self._changes / f"{before.token}-{after.token}"
         folder.mkdir(parents=True, exist_ok=True)
 
         def frames() -> Iterator[pl.DataFrame]:
-            yield pl.DataFrame(schema={"line": pl.String, "added": pl.Boolean})
-            yield from changed_lines([before], [after])
+            yield pl.DataFrame(schema=QUAD_SCHEMA | {"added": pl.Boolean})
+            yield from sorted_quads(changes([before], [after]))
 
         for number, frame in enumerate(frames()):
             for added in (True, False):
-                lines = frame.filter(pl.col("added") == added).select("line")
-                lines.write_parquet(folder / f"{added}-{number:09}", compression="lz4", row_group_size=20_000)
+                quads = frame.filter(added=added).select(list(QUAD_SCHEMA))
+                quads.write_parquet(folder / f"{added}-{number:09}", compression="lz4", row_group_size=20_000)
         return folder
 
     def _index(self, version: Version) -> pl.LazyFrame:

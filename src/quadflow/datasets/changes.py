@@ -17,8 +17,7 @@ from quadflow.core.parallel import ordered_map
 from quadflow.core.storage import Storage
 from quadflow.datasets.summaries import SUM_LIMIT, subject_hashes
 from quadflow.datasets.version import ROW_SCHEMA, Quads, Version, placed_frames, placements_of
-from quadflow.rdf.sorting import sorted_distinct
-from quadflow.rdf.spelling import QUAD_COLUMNS, lines
+from quadflow.rdf.spelling import QUAD_COLUMNS
 
 # Gives quads the graph that they are to count in. It keeps their order and their other terms.
 Place = Callable[[pl.DataFrame], pl.DataFrame]
@@ -107,18 +106,6 @@ def changes(
         rows += comparison.rows
     if batch:
         yield from _differences(batch, place)
-
-
-def changed_lines(
-    before: Iterable[Quads], after: Iterable[Quads], *, place: Place | None = None
-) -> Iterator[pl.DataFrame]:
-    """`changes` as frames of N-Quads, `line` and `added`, in the order of their lines."""
-    marked = (
-        lines(rows, graphs=True) + rows["added"].cast(pl.UInt8).cast(pl.String)
-        for rows in changes(before, after, place=place)
-    )
-    for chunk in sorted_distinct(marked):
-        yield pl.DataFrame({"line": chunk.str.head(-1), "added": chunk.str.ends_with("1")})
 
 
 def _pieces(sources: Iterable[Quads], predicates: Collection[str] | None) -> dict[str, list[_Piece]]:

@@ -14,5 +14,7 @@ RDF_FORMATS = {
     "jsonld": RdfFormat.JSON_LD,
 }
 
-Syntax = Literal["ntriples", "nquads", "turtle", "trig"]
-SYNTAXES: dict[str, Syntax] = {"nt": "ntriples", "nq": "nquads", "ttl": "turtle", "trig": "trig"}
+Syntax = Literal["ntriples", "nquads", "turtle", "trig", "jsonld"]
+SYNTAXES: dict[str, Syntax] = {"nt": "ntriples", "nq": "nquads", "ttl": "turtle", "trig": "trig", "jsonld": "jsonld"}
+LINE_SYNTAXES = ("ntriples", "nquads")  # The others abbreviate with prefixes.
+GRAPH_SYNTAXES = ("nquads", "trig", "jsonld")  # The others drop graph names.

@@ -51,6 +51,17 @@ def line_bytes(column: pl.Series) -> bytes:
     return buffer.getvalue()
 
 
+def statement_bytes(quads: pl.DataFrame) -> bytes:
+    """N-Triples, or N-Quads if there is a column g."""
+    has_graphs = "g" in quads.columns and quads["g"].null_count() < quads.height
+    rest = pl.concat_str("o", "g", separator=" ", ignore_nulls=True) if has_graphs else "o"
+    buffer = io.BytesIO()
+    quads.select("s", "p", rest).write_csv(
+        buffer, include_header=False, separator=" ", line_terminator=" .\n", quote_style="never"
+    )
+    return buffer.getvalue()
+
+
 def texts_of(terms: pl.Expr) -> pl.Expr:
     """An IRI's text or a literal's lexical form. A blank node has none."""
     inner = terms.str.slice(1)

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import quote
 
+import msgspec
 import polars as pl
 from pyoxigraph import Literal, NamedNode
 
 from quadflow.rdf.files import split_lines
 from quadflow.rdf.formats import Syntax
 from quadflow.rdf.vocabulary import PREFIXES, RDF_TYPE, XSD, lengthen
-from quadflow.rdf.writing import spell
+from quadflow.rdf.writing import turtle
 
 _PREFIXES = {prefix: PREFIXES[prefix] for prefix in ("dcat", "dcterms", "prov", "rdf", "void", "xsd")} | {
     "spdx": "http://spdx.org/rdf/terms#"
@@ -24,30 +25,38 @@ _MEDIA_TYPES = {
     "nquads": "application/n-quads",
     "turtle": "text/turtle",
     "trig": "application/trig",
+    "jsonld": "application/ld+json",
 }
-_W3C_FORMATS = {"ntriples": "N-Triples", "nquads": "N-Quads", "turtle": "Turtle", "trig": "TriG"}
+_W3C_FORMATS = {"ntriples": "N-Triples", "nquads": "N-Quads", "turtle": "Turtle", "trig": "TriG", "jsonld": "JSON-LD"}
 _NOT_IN_IRI = re.compile(r'[\x00-\x20\x7f<>"{}|^`\\]')
 
 
-class Statistics:
-    """The figures that VoID gives about a dataset, counted while its sorted lines pass by."""
+class Statistics(msgspec.Struct, frozen=True):
+    """The figures that VoID gives about a dataset. They add up over pieces that share no subject."""
 
-    def __init__(self) -> None:
-        self.subjects = 0
-        self.properties: Counter[str] = Counter()
-        self.classes: Counter[str] = Counter()
-        self._last = pl.DataFrame({"s": [""], "p": [""], "o": [""]})
+    subjects: int = 0
+    properties: dict[str, int] = {}
+    classes: dict[str, int] = {}
 
-    def watch(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
-        for lines in chunks:
-            rows = pl.concat([self._last, split_lines(lines).drop("g")])
-            self._last = rows.tail(1)
-            self.subjects += int((rows["s"] != rows["s"].shift()).sum())
-            triples = rows.filter(pl.any_horizontal(pl.all() != pl.all().shift()))  # One may be in several graphs.
-            classes = triples.filter(pl.col("o").str.starts_with("<"), p=RDF_TYPE)["o"]
-            self.properties.update(dict(triples["p"].value_counts().iter_rows()))
-            self.classes.update(dict(classes.value_counts().iter_rows()))
-            yield lines
+    @classmethod
+    def of(cls, quads: pl.DataFrame) -> "Statistics":
+        """Of rows that are sorted by s, p and o."""
+        terms = pl.col("s", "p", "o")
+        triples = quads.filter(pl.any_horizontal(terms.ne_missing(terms.shift())))  # One may be in several graphs.
+        classes = triples.filter(pl.col("o").str.starts_with("<"), p=RDF_TYPE)["o"]
+        return cls(
+            int(triples["s"].ne_missing(triples["s"].shift()).sum()),
+            dict(triples["p"].value_counts().iter_rows()),
+            dict(classes.value_counts().iter_rows()),
+        )
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        properties = Counter(self.properties) + Counter(other.properties)
+        return Statistics(self.subjects + other.subjects, properties, Counter(self.classes) + Counter(other.classes))
+
+    def __sub__(self, other: "Statistics") -> "Statistics":
+        properties = Counter(self.properties) - Counter(other.properties)
+        return Statistics(self.subjects - other.subjects, properties, Counter(self.classes) - Counter(other.classes))
 
 
 @dataclass(frozen=True)
@@ -113,7 +122,7 @@ def describe_dump(
             "void:dataDump": _iri(download),
             "void:sparqlEndpoint": _iri(endpoint),
             "void:feature": _feature(dump.syntax),
-            "void:triples": _literal(statistics.properties.total(), "integer"),
+            "void:triples": _literal(sum(statistics.properties.values()), "integer"),
             "void:distinctSubjects": _literal(statistics.subjects, "integer"),
             "void:properties": _literal(len(statistics.properties), "integer"),
             "void:classes": _literal(len(statistics.classes), "integer"),
@@ -195,14 +204,14 @@ class _Document:
         """A property whose value is None is left out."""
         self._lines += (f"{subject} {_name(name)} {value} ." for name, value in properties.items() if value)
 
-    def state_partitions(self, dataset: str, kind: str, unit: str, counts: Counter[str]) -> None:
+    def state_partitions(self, dataset: str, kind: str, unit: str, counts: dict[str, int]) -> None:
         for number, (term, total) in enumerate(sorted(counts.items())):
             self.state(dataset, {f"void:{kind}Partition": f"_:{kind}{number}"})
             self.state(f"_:{kind}{number}", {f"void:{kind}": term, unit: _literal(total, "integer")})
 
     def turtle(self) -> str:
         lines = pl.Series(self._lines, dtype=pl.String).unique(maintain_order=True)
-        return b"".join(spell([lines], "turtle", _PREFIXES)).decode()
+        return b"".join(turtle([split_lines(lines)], _PREFIXES)).decode()
 
 
 def _feature(syntax: Syntax) -> str:

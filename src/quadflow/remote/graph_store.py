@@ -12,13 +12,14 @@ from pyoxigraph import RdfFormat
 from quadflow.core.connections import Connection
 from quadflow.core.hashing import stable_hash
 from quadflow.errors import QuadflowError, TransientError
-from quadflow.remote.http import HttpClient, redact
+from quadflow.remote.http import CONNECT_SECONDS, HttpClient, redact
 from quadflow.remote.ownership import Measure
 from quadflow.remote.stores import Store
 
 _N_TRIPLES = "application/n-triples"
 _GRAPHS_A_QUERY = 25
 _BATCH_TRIPLES = 250_000
+TRIPLES_A_TIMEOUT = 500_000
 _INTEGER = "<http://www.w3.org/2001/XMLSchema#integer>"
 # A number for each triple as the store spells it. Blank nodes count for nothing, because their labels do not last.
 _TEXT = (
@@ -43,14 +44,21 @@ class GraphStore:
         self.product = store.product
         self.speaks_sparql = store.update_url is not None
         self.sent_bytes = 0
+        self._whole_graph_timeout = (CONNECT_SECONDS, store.options.timeout)
+
+    def expect(self, triples: int) -> None:
+        """Wait longer for the requests whose work grows with a graph, if graphs may be as large as this."""
+        self._whole_graph_timeout = (CONNECT_SECONDS, self.options.timeout * max(triples / TRIPLES_A_TIMEOUT, 1))
 
     def put(self, graph: str, ntriples: bytes | IO[bytes], size: int) -> None:
-        self._upload("PUT", graph, ntriples if size else b"", size, can_repeat=True)
+        body, timeout = ntriples if size else b"", self._whole_graph_timeout
+        self._upload("PUT", body, size, params=self._naming(graph), can_repeat=True, timeout=timeout)
 
-    def post(self, graph: str, ntriples: bytes, *, has_blanks: bool) -> None:
+    def post(self, graph: str, ntriples: bytes, *, has_blanks: bool, in_bulk: bool = False) -> None:
         """Add triples. A request that may have arrived is not repeated if that could add them twice."""
         can_repeat = not has_blanks and not self.product.keeps_duplicates
-        self._upload("POST", graph, ntriples, len(ntriples), can_repeat=can_repeat)
+        params = self._naming(graph) | (self.product.bulk_parameters if in_bulk else {})
+        self._upload("POST", ntriples, len(ntriples), params=params, can_repeat=can_repeat)
 
     def drop(self, *graphs: str) -> None:
         if self.speaks_sparql:
@@ -63,7 +71,8 @@ class GraphStore:
         """One request, which stores with transactions apply as a whole or not at all."""
         assert self._store.update_url
         form = {"update": " ;\n".join(operations), **self._store.product.without_inference}
-        self._http.request("POST", self._store.update_url, data=form, can_repeat=can_repeat)
+        timeout = self._whole_graph_timeout
+        self._http.request("POST", self._store.update_url, data=form, can_repeat=can_repeat, timeout=timeout)
         self.sent_bytes += len(form["update"])
 
     def measure(self, graphs: Iterable[str], *, checksums: bool, only: str = "") -> dict[str, Measure]:
@@ -120,7 +129,8 @@ class GraphStore:
         )
         form = {"query": f"SELECT * {{ {' UNION '.join(parts)} }}", **self._store.product.without_inference}
         accept = {"Accept": "application/sparql-results+json"}
-        answer = self._http.request("POST", self._store.query_url, data=form, headers=accept, is_query=True)
+        url, timeout = self._store.query_url, self._whole_graph_timeout
+        answer = self._http.request("POST", url, data=form, headers=accept, is_query=True, timeout=timeout)
         try:
             bindings = answer.json()["results"]["bindings"]
             rows = [{key: int(cell["value"]) for key, cell in row.items()} for row in bindings]
@@ -135,12 +145,9 @@ class GraphStore:
         name, form = self._store.product.graph_parameter
         return {name: form.format(graph[1:-1])}
 
-    def _upload(self, method: str, graph: str, body: bytes | IO[bytes], size: int, *, can_repeat: bool) -> None:
-        headers = {"Content-Type": _N_TRIPLES}
-        url = self._store.graph_store_url
-        answer = self._http.request(
-            method, url, params=self._naming(graph), headers=headers, data=body, allow=(413,), can_repeat=can_repeat
-        )
+    def _upload(self, method: str, body: bytes | IO[bytes], size: int, **options: Any) -> None:
+        url, headers = self._store.graph_store_url, {"Content-Type": _N_TRIPLES}
+        answer = self._http.request(method, url, headers=headers, data=body, allow=(413,), **options)
         if answer.status_code == 413:
             raise TooLargeForStoreError(
                 f"{method} {self.address} answered 413: a request of {size:,} bytes is too large."

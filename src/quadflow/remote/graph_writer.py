@@ -60,10 +60,18 @@ class GraphWriter:
         self._most_bytes = store.options.max_request_bytes
         self._has_leftovers = False
 
-    def replace(self, graph: str, triples: Payload, before: Measure) -> Measure:
-        store = self._store
+    def replace(self, graph: str, triples: Payload, before: Measure, *, is_first: bool) -> Measure:
+        """With `is_first`, the graph has had nothing whole in it that readers could rely on."""
+        store, most_swapped = self._store, self._store.product.most_swapped
+        if is_first and most_swapped is not None and triples.triples > most_swapped:
+            self._progress.note(f"{graph} is incomplete until its last batch: this store cannot swap in so much.")
+            self._announce(graph)
+            if before.triples:
+                store.drop(graph)
+            return self._fill_empty(graph, triples)
         fits_one_request = self._most_bytes is None or triples.size <= self._most_bytes
-        if store.product.has_atomic_put and fits_one_request:
+        goes_in_batches = is_first and store.speaks_sparql and triples.size > UPLOAD_BYTES
+        if store.product.has_atomic_put and fits_one_request and not goes_in_batches:
             with suppress(TooLargeForStoreError):
                 self._announce(graph)
                 store.put(graph, triples.whole(), triples.size)
@@ -136,8 +144,11 @@ class GraphWriter:
         if not triples.triples:
             return _EMPTY
         self._has_leftovers = True
-        self._fill(staging, triples, replacing=False)
-        found, product = self._measure(staging), self._store.product
+        return self._fill_empty(staging, triples)
+
+    def _fill_empty(self, graph: str, triples: Payload) -> Measure:
+        self._fill(graph, triples, replacing=False)
+        found, product = self._measure(graph), self._store.product
         # The graph was empty, so any more than was sent is inferred, or else a duplicate from a request that came late.
         surplus_is_duplicates = product.keeps_duplicates and bool(product.without_inference)
         _verify_count(found, triples, may_infer=not surplus_is_duplicates)
@@ -166,7 +177,8 @@ class GraphWriter:
                     if replacing and not position:
                         self._store.put(graph, upload.ntriples, size)
                     else:
-                        self._store.post(graph, upload.ntriples, has_blanks=upload.has_blanks)
+                        in_bulk = size > UPLOAD_BYTES // 2
+                        self._store.post(graph, upload.ntriples, has_blanks=upload.has_blanks, in_bulk=in_bulk)
                 except TooLargeForStoreError as error:
                     if triples.upload_at(position, 1) == upload:
                         what = "triples that blank nodes join" if upload.has_blanks else "one triple"

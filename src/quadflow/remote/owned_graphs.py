@@ -14,8 +14,7 @@ from quadflow.core.progress import Progress
 from quadflow.core.storage import Storage
 from quadflow.core.turns import Turn, TurnRecord
 from quadflow.errors import ConflictError, QuadflowError, UsageError
-from quadflow.rdf.files import split_lines
-from quadflow.rdf.writing import sorted_lines
+from quadflow.rdf.sorting import sorted_quads
 from quadflow.remote.graph_store import GraphStore
 from quadflow.remote.graph_writer import GraphWriter, MismatchError, Patch, staging_graphs
 from quadflow.remote.ownership import Holding, Measure, Ownership
@@ -56,6 +55,7 @@ class OwnedGraphs:
         self._store, self._turn, self._progress = store, turn, progress
         sent = sum(holding.sent for holding in ownership.graphs.values() if holding)
         self._checksums = max(triples, sent) <= MOST_CHECKSUMMED
+        store.expect(max(triples, sent))
         self._found: dict[str, Measure] = {}
         self._touched: set[str] = set()
 
@@ -90,8 +90,10 @@ class OwnedGraphs:
         if self.ownership.staging:
             self._turn.refuse_if_overtaken()
             self._store.drop(*staging_graphs(self.ownership.staging))
+        unfinished = self.ownership.graphs.keys() & self.ownership.unfinished
+        first = {graph for graph in whole if graph in unfinished or not self._found[graph].triples}
         if patches or whole or gone:
-            save(replace(self.ownership.doubting([*patches, *whole, *gone]), staging=token))
+            save(replace(self.ownership.doubting([*patches, *whole, *gone]), staging=token, unfinished=sorted(first)))
         writer = GraphWriter(self._store, token, self._checksums, self._announce, self._progress)
         try:
             unpatched = []
@@ -103,7 +105,8 @@ class OwnedGraphs:
                     unpatched.append(graph)
             for graph, frames in read({*whole, *unpatched}):
                 with payload(frames) as triples:
-                    holdings[graph] = Holding(triples.triples, writer.replace(graph, triples, self._found[graph]))
+                    found = writer.replace(graph, triples, self._found[graph], is_first=graph in first)
+                holdings[graph] = Holding(triples.triples, found)
                 tally.replaced[graph] = triples.triples
             for graph in sorted(gone):  # Last, so that triples that move to another graph are never absent.
                 writer.drop(graph)
@@ -111,7 +114,7 @@ class OwnedGraphs:
             self._turn.refuse_if_overtaken()
         except QuadflowError:
             with suppress(QuadflowError):
-                save(self._backed_out(writer, token))
+                save(replace(self._backed_out(writer, token), unfinished=sorted(first - tally.replaced.keys())))
             self._turn.refuse_if_overtaken()  # If so, that is the cause: the rival has dropped what was staged.
             raise
         self.ownership = Ownership(self.ownership.address, dict(holdings))
@@ -179,7 +182,7 @@ class GraphCopy:
         graphs = OwnedGraphs(self._store, record.ownership, turn, self._progress, size)
         if graphs.survey([self._graph]).intact and record.fingerprint == fingerprint:
             return False
-        triples = map(split_lines, sorted_lines(quads, graphs=False))
+        triples = sorted_quads(frame.select("s", "p", "o") for frame in quads)
         try:
             graphs.write(
                 {},

@@ -41,6 +41,7 @@ class Ownership(msgspec.Struct, frozen=True):
     # None for a graph that may be in any state, because a run was at work on it.
     graphs: dict[str, Holding | None] = {}
     staging: str | None = None  # The token of staging graphs that may still hold triples.
+    unfinished: list[str] = []  # Those of the graphs in doubt that were empty when a run began to fill them.
 
     def doubting(self, graphs: Iterable[str]) -> "Ownership":
         """With these graphs owned too, and in an unknown state."""

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from quadflow.rdf.spelling import QUAD_SCHEMA, line_bytes, lines
+from quadflow.rdf.spelling import line_bytes, lines, statement_bytes
 
 HAS_BLANK = pl.col("s").str.starts_with("_:") | pl.col("o").str.starts_with("_:")
 # Stores respell literals that have a datatype or a language tag, and then keep only one of "01" and "1".
@@ -35,15 +35,15 @@ class Payload:
         self.triples = 0
         self.verbatim_hashes = pl.Series(dtype=pl.UInt64)
         mergeable, merge_keys = 0, pl.Series(dtype=pl.UInt64)
-        with_blanks = [pl.DataFrame(schema=QUAD_SCHEMA)]
-        for quads in frames:
+        with_blanks = [pl.DataFrame(schema=dict.fromkeys("spo", pl.String))]
+        for quads in (frame.select("s", "p", "o") for frame in frames):
             typed_or_tagged = quads.filter(IS_TYPED_OR_TAGGED)
             self.triples += quads.height
             mergeable += typed_or_tagged.height
             merge_keys.append(typed_or_tagged.select("s", "p", _MERGE_KEY.alias("o")).hash_rows())
             self.verbatim_hashes.append(verbatim_hashes(quads))
-            with_blanks.append(quads.filter(HAS_BLANK).select(QUAD_SCHEMA.keys()))
-            file.write(line_bytes(lines(quads.filter(~HAS_BLANK), graphs=False)))
+            with_blanks.append(quads.filter(HAS_BLANK))
+            file.write(statement_bytes(quads.filter(~HAS_BLANK)))
         self.fewest = self.triples - mergeable + merge_keys.n_unique()
         self._blanks_start = file.tell()
         self._cuts = self._write_blanks(pl.concat(with_blanks))

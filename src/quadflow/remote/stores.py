@@ -30,6 +30,9 @@ class Product:
     has_atomic_put: bool = True
     keeps_duplicates: bool = True  # Whether a triple that is added twice may be held twice.
     can_move: bool = False  # Whether its MOVE is known to lose nothing.
+    # The most triples that it can swap in from a staging graph, if that takes far more time and memory than loading.
+    most_swapped: int | None = None
+    bulk_parameters: dict[str, str] = field(default_factory=dict)  # These make large uploads quicker.
     auth: str | None = None
 
 
@@ -52,7 +55,15 @@ PRODUCTS = {
         without_inference={"infer": "false"},
         keeps_duplicates=False,
     ),
-    "oxigraph": Product("/store", "/query", "/update", keeps_duplicates=False, can_move=True),
+    "oxigraph": Product(
+        "/store",
+        "/query",
+        "/update",
+        keeps_duplicates=False,
+        can_move=True,
+        most_swapped=1_000_000,
+        bulk_parameters={"no_transaction": ""},
+    ),
     "stardog": Product("", "/query", "/update", without_inference={"reasoning": "false"}, keeps_duplicates=False),
     # Readers see a PUT half done, and one that fails leaves the graph destroyed.
     "virtuoso": Product(

@@ -10,6 +10,7 @@ from quadflow.core.progress import Progress, log
 from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.storage import Storage
 from quadflow.errors import UsageError
+from quadflow.rdf.formats import LINE_SYNTAXES, Syntax
 from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.runtime.context import Context
 from quadflow.runtime.ownership import describe_orphan, orphans
@@ -21,7 +22,6 @@ from quadflow.specs.spec import Spec, agreed_prefixes
 if TYPE_CHECKING:
     from quadflow.datasets.catalog import Catalog
     from quadflow.datasets.version import Version
-    from quadflow.rdf.formats import Syntax
 
 
 class Workspace:
@@ -78,14 +78,14 @@ class Workspace:
     def prefixes(self) -> dict[str, str]:
         return agreed_prefixes(spec.model for spec in self.specs.valid.values()) | self.specs.shared.prefixes
 
-    def export(self, names: Sequence[str], syntax: "Syntax", version: int | None) -> Iterator[bytes]:
+    def export(self, names: Sequence[str], syntax: Syntax, version: int | None) -> Iterator[bytes]:
         from quadflow.datasets.catalog import all_quads
         from quadflow.rdf.writing import document
 
         if version is not None and len(names) > 1:
             raise UsageError("A version goes with one dataset.")
         sources = [self.catalog.read(self.dataset_name(name), version) for name in names]
-        prefixes = worth_declaring(self.prefixes()) if syntax in ("turtle", "trig") else {}
+        prefixes = worth_declaring(self.prefixes()) if syntax not in LINE_SYNTAXES else {}
         return document(all_quads(sources, self.progress(), "Sorting"), syntax, prefixes)
 
     def context(self, spec: Spec[Any], parameters: dict[str, Any] | None = None) -> Context[Any]:

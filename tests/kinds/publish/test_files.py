@@ -1,6 +1,8 @@
 import gzip
 import hashlib
+import os
 import random
+import re
 import shutil
 import subprocess
 import zlib
@@ -9,9 +11,8 @@ import pyoxigraph
 import pytest
 
 from quadflow.errors import NotBuiltError, QuadflowError
-from quadflow.kinds.publish import ordering
-from quadflow.kinds.publish.file_target import FileTarget
-from quadflow.rdf import writing
+from quadflow.kinds.publish import file_target
+from quadflow.rdf import segments, sorting
 from support.needs import need
 from support.projects import EX
 from support.stores import canonical, hold, last_failure, numbered, publish_to
@@ -39,12 +40,10 @@ def test_sha256sum_accepts_the_checksum(project):
     subprocess.run(["sha256sum", "--check", "all #1.nt.sha256"], cwd=project.root / "out", check=True)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_sorting_in_memory_and_on_disk_agree_with_pythons(project, monkeypatch, seed):
+@pytest.mark.parametrize("seed", range(2))
+def test_the_order_of_terms_is_that_of_lines(project, monkeypatch, seed):
     chance = random.Random(seed)
-    monkeypatch.setattr(ordering, "ROWS_A_PIECE", chance.choice([1, 10, 1000]))
-    monkeypatch.setattr(ordering, "_SAMPLE_EVERY", chance.choice([1, 3]))
-    monkeypatch.setattr(ordering, "MEMORY_BYTES", 1 if seed == 0 else 1 << 20)
+    monkeypatch.setattr(sorting, "BATCH_BYTES", [1000, 1 << 20][seed])
     nodes = [*(f"<a:{name}>" for name in ["a", "a/b", "a!", "a0", "ab", "é", "😀", "\uf900"]), "_:x", "_:y"]
     values = [*nodes, '"a"', '"a"@en', '"a"@en-gb', '"a b"', '"a"^^<a:a>', '""', r'"a\"\n"', '"é"']
     for name in "abc":
@@ -67,11 +66,11 @@ def test_a_failure_while_writing_leaves_the_old_file_and_nothing_else(project, m
     project.write("out/.all.nt.quadflow-of-a-killed-run", "<a:a> <a")
     hold(project, numbered(range(5)))
 
-    def fill_the_disk(*_):
-        yield b"<a:a> <a"
+    def fill_the_disk(export, *_):
+        export.write(b"<a:a> <a")
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(FileTarget, "_pieces", fill_the_disk)
+    monkeypatch.setattr(file_target, "write_merged", fill_the_disk)
     with pytest.raises(QuadflowError, match="No space"):
         project.run("out")
     assert sorted(path.name for path in (project.root / "out").iterdir()) == ["all.nt", "all.nt.sha256"]
@@ -85,13 +84,17 @@ def test_no_triples_make_an_empty_file(project):
     assert (project.root / "all.nt").read_bytes() == gzip.decompress((project.root / "all.nq.gz").read_bytes()) == b""
 
 
-@pytest.mark.parametrize("name", ["a.nt.gz", "a.nq", "a.NQ.GZ", "a.ttl", "a.ttl.gz", "a.trig"])
-def test_each_format_holds_the_data_however_it_is_cut_into_pieces(project, monkeypatch, name):
-    monkeypatch.setattr(writing, "_WRITE_LINES", 7)
+@pytest.mark.parametrize("name", ["a.nt.gz", "a.nq", "a.NQ.GZ", "a.ttl", "a.ttl.gz", "a.trig", "a.jsonld.gz"])
+def test_each_format_holds_the_data_in_the_same_bytes_however_it_is_cut_into_pieces(project, monkeypatch, name):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 300)
     hold(project, f'{TRIG} {numbered(range(50))} :a :p "01"^^xsd:int .')
     publish_to(project, {"file": name})
     project.run("out")
     content = (project.root / name).read_bytes()
+    monkeypatch.setattr(sorting, "BATCH_BYTES", 500)
+    monkeypatch.setattr(sorting, "_MOST_ROWS", 7)
+    project.run("out", resend=True)
+    assert (project.root / name).read_bytes() == content
     if name.lower().endswith(".gz"):
         assert gzip.decompress(content) == zlib.decompress(content, wbits=31)  # The latter reads one member.
         content = gzip.decompress(content)
@@ -110,6 +113,54 @@ def test_a_file_that_was_touched_is_written_again(project, name, meddle):
     meddle(project.root / name)
     assert project.run("out")["status"] == "committed"
     assert (project.root / name).read_text() == published
+
+
+@pytest.fixture
+def sorted_afresh(monkeypatch):
+    """The targets that were written without their old file."""
+    names, write = [], file_target.write_afresh
+    monkeypatch.setattr(file_target, "write_afresh", lambda *given: names.append(given[1].file) or write(*given))
+    return names
+
+
+def test_a_change_is_merged_in_and_gives_what_a_fresh_publication_does(project, sorted_afresh, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_BYTES", 400)
+    describe = {"iri": "ex:all", "title": "All"}
+    targets = [{"file": "out/a.nt"}, {"file": "out/a.nq.gz", "describe": describe}]
+    publish_to(project, *targets, max_shrink="100%")
+
+    def published():
+        files = {path.name: path.read_bytes() for path in (project.root / "out").iterdir()}
+        return {name: re.sub(rb"dcterms:modified .*", b"", content) for name, content in files.items()}
+
+    hold(project, f":g {{ {numbered(range(40))} :s1 a :A }} :h {{ :s1 a :A, :B }}")
+    project.run("out")
+    for text in [
+        f":g {{ {numbered(range(3, 44))} }} :h {{ :s1 a :A . _:x a :C }}",
+        f":h {{ {numbered(range(5, 44))} }}",
+    ]:
+        hold(project, text)
+        sorted_afresh.clear()
+        summary, merged = project.run("out")["summary"], published()
+        assert not sorted_afresh
+        assert (project.run("out", resend=True)["summary"], published()) == (summary, merged)
+        assert len(sorted_afresh) == 2
+    assert not [file for file in project.catalog.storage.files("staging") if file.name.endswith(".parquet")]
+
+
+@pytest.mark.parametrize("keeps_the_time", [False, True])
+def test_no_change_is_merged_into_a_file_that_was_touched(project, sorted_afresh, keeps_the_time):
+    hold(project, numbered(range(9)))
+    publish_to(project, {"file": "all.nt"})
+    project.run("out")
+    path = project.root / "all.nt"
+    times = path.stat().st_atime_ns, path.stat().st_mtime_ns
+    path.write_text(path.read_text().replace('"v3"', '"v4"'))
+    if keeps_the_time:
+        os.utime(path, ns=times)
+    hold(project, numbered(range(10)))
+    project.run("out")
+    assert (path.read_text(), len(sorted_afresh)) == (numbered(range(10)), 2)
 
 
 def test_a_reader_of_the_old_file_is_not_disturbed(project):
@@ -182,22 +233,23 @@ def test_on_s3_with_storage_there_too(project, s3):
     assert s3.storage.get("dumps/all.nt.gz.sha256").decode() == f"{hashlib.sha256(content).hexdigest()}  all.nt.gz\n"
 
 
-def test_the_description_tells_the_truth_and_keeps_text_as_text(project, monkeypatch):
-    monkeypatch.setattr(ordering, "ROWS_A_PIECE", 3)
-    monkeypatch.setattr(ordering, "_SAMPLE_EVERY", 1)
+@pytest.mark.parametrize("name", ["all.nq.gz", "all.jsonld"])
+def test_the_description_tells_the_truth_and_keeps_text_as_text(project, monkeypatch, name):
+    monkeypatch.setattr(sorting, "BATCH_BYTES", 500)
+    monkeypatch.setattr(sorting, "_MOST_ROWS", 7)
     title = 'A "title" .\n<a:a> <a:a> <a:a> \\'
     hold(project, f":g {{ {numbered(range(30))} :s1 a :A, :B }} :h {{ {numbered(range(20))} :s2 a :A }}")
     describe = {"iri": "ex:all", "title": title, "license": "ex:cc0", "download": "ex:dump"}
-    publish_to(project, {"file": "all.nq.gz", "describe": describe}, description="Everything")
+    publish_to(project, {"file": name, "describe": describe}, description="Everything")
     project.run("out")
     index = pyoxigraph.Store()
-    index.load(path=project.root / "all.nq.gz.void.ttl")
+    index.load(path=project.root / f"{name}.void.ttl")
     prefixes = project.compile("out").model.all_prefixes | {"spdx": "http://spdx.org/rdf/terms#"}
 
     def rows(pattern):
         return {tuple(term.value for term in row) for row in index.query(f"SELECT * {{{pattern}}}", prefixes=prefixes)}
 
-    content = (project.root / "all.nq.gz").read_bytes()
+    content = (project.root / name).read_bytes()
     assert rows("ex:all a void:Dataset, dcat:Dataset; dcterms:title ?a; dcterms:description ?b") == {
         (title, "Everything")
     }
@@ -207,9 +259,9 @@ def test_the_description_tells_the_truth_and_keeps_text_as_text(project, monkeyp
         "ex:all dcat:distribution [dcat:downloadURL ex:dump; dcat:byteSize ?a; spdx:checksum/spdx:checksumValue ?b]"
     ) == {(str(len(content)), hashlib.sha256(content).hexdigest())}
 
-    publish_to(project, {"file": "all.nq.gz"})
+    publish_to(project, {"file": name})
     project.run("out")
-    assert not (project.root / "all.nq.gz.void.ttl").exists()
+    assert not (project.root / f"{name}.void.ttl").exists()
 
 
 def test_ontologies_are_published_and_compared_like_any_dataset(project):

@@ -5,13 +5,16 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count, product
 
 import pytest
+import requests
 
 from quadflow.errors import QuadflowError
 from quadflow.kinds.publish import differences
-from quadflow.remote import owned_graphs
+from quadflow.remote import graph_store, graph_writer, owned_graphs
+from quadflow.remote.stores import PRODUCTS
 from support.projects import EX
 from support.repositories import Repository
 from support.stores import canonical, hold, numbered, publish_to
@@ -72,6 +75,46 @@ def test_more_triples_than_a_store_returns_or_takes_in_an_update(project, store,
     assert store.select(numbers) == [("12000", "5")]
     store.add(graph, numbered([1]))
     assert project.run("out")["summary"].startswith("12,000 triples for")
+
+
+@pytest.mark.parametrize("most_swapped", [None, 100])
+def test_a_first_publication_goes_in_batches(project, store, graph, monkeypatch, most_swapped):
+    monkeypatch.setattr(graph_writer, "UPLOAD_BYTES", 3000)
+    monkeypatch.setitem(PRODUCTS, store.product, replace(PRODUCTS[store.product], most_swapped=most_swapped))
+    uploads, seen = count(), set()
+
+    def refuse_the_third(call):
+        seen.add(len(store.triples(graph)))
+        return call.kind == "upload" and next(uploads) == 2 and REFUSED
+
+    store.fault = refuse_the_third
+    with pytest.raises(QuadflowError, match="403"):
+        publish(project, numbered(range(200)))
+    publish(project, numbered(range(1, 201)) + ':a :p [ :q "1" ] .')
+    assert store.triples(graph) == expected(project)
+    assert max(len(call.text) for call in store.calls if call.kind == "upload") <= 3000
+    assert (seen == {0, 202}) == (most_swapped is None)
+
+    seen.clear()  # Now readers rely on the graph.
+    publish(project, numbered(range(200), "new"))
+    assert seen == {202, 200}
+
+
+def test_the_wait_for_a_swap_grows_with_the_graph(project, one_store, monkeypatch):
+    monkeypatch.setattr(graph_writer, "UPLOAD_BYTES", 3000)
+    monkeypatch.setattr(graph_store, "TRIPLES_A_TIMEOUT", 1)
+    project.connect("store", **one_store.connection(timeout=7))
+    publish_to(project, {"store": "store", "graph": one_store.graph()})
+    waits, send = {}, requests.Session.send
+
+    def noting(session, request, **options):
+        if request.url.startswith(one_store.url):
+            waits[request.path_url.partition("?")[0]] = options["timeout"][1]
+        return send(session, request, **options)
+
+    monkeypatch.setattr(requests.Session, "send", noting)
+    publish(project, numbered(range(100)))
+    assert waits == {"/store": 7, "/update": 700, "/query": 700}
 
 
 def test_someone_elses_graph_is_replaced_only_when_adopted(project, store, graph):

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-import polars as pl
-
 from quadflow.core.messages import count
 from quadflow.kinds.publish.ledger import Ledger
-from quadflow.kinds.publish.snapshot import Snapshot, View, data_fingerprint
+from quadflow.kinds.publish.snapshot import MERGED, Snapshot, View, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
+from quadflow.rdf.sorting import sorted_quads
+from quadflow.rdf.spelling import lines
 from quadflow.runtime.context import Context
 
 _LONGEST_LINE = 1_000
@@ -17,7 +17,7 @@ def list_changes(context: Context[PublishSpec], ledger: Ledger, snapshot: Snapsh
     """Each target's difference from its last success, with at most so many lines of each sign."""
     alike: dict[tuple[str, View], list[TargetSpec]] = defaultdict(list)
     for target in context.spec.model.to:
-        view = View.of(target) if target.keeps_graphs else View(keeps_graphs=False)
+        view = View.of(target) if target.keeps_graphs else MERGED
         alike[data_fingerprint(ledger.published(target)), view].append(target)
     sections = []
     for (published, view), targets in alike.items():
@@ -30,14 +30,14 @@ def list_changes(context: Context[PublishSpec], ledger: Ledger, snapshot: Snapsh
 def _section(names: str, before: Snapshot | None, after: Snapshot, view: View, most: int) -> str:
     totals = {"-": 0, "+": 0}
     shown: dict[str, list[str]] = {"-": [], "+": []}
-    for changes in after.changes(before, view):
-        for sign, lines in shown.items():
-            found = changes.filter(pl.col("added") == (sign == "+"))["line"]
-            totals[sign] += len(found)
-            lines += (f"{sign} {_cut(line)}" for line in found.head(most - len(lines)))
-    for sign, lines in shown.items():
+    for changes in sorted_quads(after.changes(before, view)):
+        for sign, texts in shown.items():
+            found = changes.filter(added=sign == "+")
+            totals[sign] += found.height
+            texts += (f"{sign} {_cut(line)}" for line in lines(found.head(most - len(texts)), graphs=True))
+    for sign, texts in shown.items():
         if totals[sign] > most:
-            lines.append(f"{sign} ... and {totals[sign] - most:,} more")
+            texts.append(f"{sign} ... and {totals[sign] - most:,} more")
     title = f"{names}: {count(totals['+'], 'triple')} to add, {totals['-']:,} to remove"
     return "\n".join([title + ("" if before else " (nothing earlier to compare with)"), *shown["-"], *shown["+"]])
 

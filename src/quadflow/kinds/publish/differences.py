@@ -5,15 +5,15 @@ from itertools import groupby
 
 import polars as pl
 
+from quadflow.datasets.version import Quads, Version
 from quadflow.errors import QuadflowError
-from quadflow.kinds.publish.snapshot import Snapshot, View
-from quadflow.rdf.files import split_lines
-from quadflow.rdf.sorting import sorted_distinct
-from quadflow.rdf.spelling import QUAD_SCHEMA, lines
+from quadflow.kinds.publish.snapshot import CHANGE_SCHEMA, MOST_CHANGES, Snapshot, View
+from quadflow.rdf.sorting import sorted_by_graph, sorted_quads
+from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA
 from quadflow.remote.graph_writer import Patch
 from quadflow.remote.payload import HAS_BLANK, IS_TYPED_OR_TAGGED
+from quadflow.sparql.engine.sources import read
 
-MOST_CHANGES = 2_000_000  # Held in memory. After more, the graphs that they are in are sent whole.
 _SLOT = ["g", "s", "p"]
 
 
@@ -56,13 +56,11 @@ def whole_graphs(
     if not graphs:
         return
     if not view.keeps_graphs:
-        yield view.graph or "", map(split_lines, sorted_distinct(map(view.lines, snapshot.frames("Sorting"))))
+        yield view.graph or "", sorted_quads(snapshot.frames("Sorting", ["s", "p", "o"]))
         return
     wanted = pl.Series(list(graphs)).implode()
     frames = (view.place(quads).filter(pl.col("g").is_in(wanted)) for quads in snapshot.frames("Sorting"))
-    chunks = sorted_distinct(quads["g"] + " " + lines(quads, graphs=False) for quads in frames)
-    halves = (chunk.str.splitn(" ", 2).struct.rename_fields(["g", "line"]).struct.unnest() for chunk in chunks)
-    pieces = (piece for rows in halves for piece in split_lines(rows["line"]).with_columns(rows["g"]).partition_by("g"))
+    pieces = (piece for quads in sorted_by_graph(frames) for piece in quads.partition_by("g"))
     yield from groupby(pieces, lambda piece: piece["g"][0])
 
 
@@ -70,9 +68,9 @@ def patches_between(before: Snapshot, after: Snapshot, view: View, sizes: Mappin
     """A patch for each of the graphs with these `sizes` that changed, or None where the whole graph is less to send."""
     known = pl.Series(list(sizes), dtype=pl.String).implode()
     found: dict[str, Patch | None] = {}
-    frames, total = [pl.DataFrame(schema=QUAD_SCHEMA | {"added": pl.Boolean})], 0
+    frames, total = [pl.DataFrame(schema=CHANGE_SCHEMA)], 0
     for chunk in after.changes(before, view):
-        rows = view.place(split_lines(chunk["line"])).with_columns(chunk["added"]).filter(pl.col("g").is_in(known))
+        rows = chunk.filter(pl.col("g").is_in(known))
         found |= dict.fromkeys(rows["g"].unique())
         total += rows.height
         if total <= MOST_CHANGES:
@@ -105,14 +103,19 @@ def _resent(after: Snapshot, view: View, changes: pl.DataFrame) -> pl.DataFrame:
     """
     slots = changes.filter(IS_TYPED_OR_TAGGED & ~HAS_BLANK).select(_SLOT).unique()
     with_blanks = changes.filter(HAS_BLANK)["g"].unique()
-    subjects = slots["s"].unique().implode()
     frames = [pl.DataFrame(schema=QUAD_SCHEMA)]
-    if slots.is_empty() and with_blanks.is_empty():
-        return frames[0]
-    for quads in map(view.place, after.frames("Comparing")):
-        frames.append(
-            quads.filter(pl.col("s").is_in(subjects)).filter(IS_TYPED_OR_TAGGED).join(slots, _SLOT, how="semi")
-        )
+    for source in after.sources.values():
+        if slots.height:
+            values = read(_about(source, slots).filter(IS_TYPED_OR_TAGGED).select(QUAD_COLUMNS))
+            frames.append(view.place(values).join(slots, _SLOT, how="semi"))
         if len(with_blanks):
-            frames.append(quads.filter(HAS_BLANK, pl.col("g").is_in(with_blanks.implode())))
-    return pl.concat(frames).unique().join(changes, list(QUAD_SCHEMA), how="anti")
+            blanks = view.place(read(source.scan().filter(HAS_BLANK).select(QUAD_COLUMNS)))
+            frames.append(blanks.filter(pl.col("g").is_in(with_blanks.implode())))
+    return pl.concat(frames).unique().join(changes, QUAD_COLUMNS, how="anti")
+
+
+def _about(source: Quads, slots: pl.DataFrame) -> pl.LazyFrame:
+    subjects, predicates = slots["s"].unique(), set(slots["p"].unique())
+    if isinstance(source, Version):
+        return source.scan_about(subjects, predicates)
+    return source.scan(predicates).filter(pl.col("s").is_in(subjects.implode()))

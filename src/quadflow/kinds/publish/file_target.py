@@ -1,11 +1,8 @@
 """A file in a folder or on S3, with its checksum and description beside it."""
 
-import hashlib
-import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,15 +14,14 @@ from msgspec.structs import replace
 from quadflow.core.files import digest_of, drafts_of, replacing
 from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count
-from quadflow.core.parallel import ordered_map
 from quadflow.core.scratch import scratch_file
 from quadflow.core.storage import Storage
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, QuadflowError, TransientError
+from quadflow.kinds.publish.file_content import Written, is_worth_merging, write_afresh, write_merged
 from quadflow.kinds.publish.gates import guard_adoption
 from quadflow.kinds.publish.ledger import Publication
-from quadflow.kinds.publish.ordering import merge, sorted_in_memory
-from quadflow.kinds.publish.snapshot import count_distinct
+from quadflow.kinds.publish.snapshot import Snapshot, View, count_distinct
 from quadflow.kinds.publish.spec import (
     CHECKSUM_ENDING,
     DESCRIPTION_ENDING,
@@ -34,13 +30,12 @@ from quadflow.kinds.publish.spec import (
     TargetSpec,
     file_address,
 )
-from quadflow.kinds.publish.state import FileMark, FileRecord
-from quadflow.rdf import spelling
+from quadflow.kinds.publish.state import FileIndex, FileMark, FileRecord
 from quadflow.rdf.files import quad_frames
 from quadflow.rdf.parser import RdfFile
+from quadflow.rdf.segments import NotAsWrittenError
 from quadflow.rdf.vocabulary import worth_declaring
-from quadflow.rdf.void import Dump, Statistics, describe_dump
-from quadflow.rdf.writing import gzipped, sorted_lines, spell
+from quadflow.rdf.void import Dump, describe_dump
 from quadflow.runtime.context import Context
 
 
@@ -69,9 +64,6 @@ class FileTarget:
         self._folder = folder_of(self._context, target.file, target.connection)
         self._names = [Path(file).name for file in target.written_files]
         self._name = self._names[0]
-        self._is_gzipped = self._name.lower().endswith(".gz")
-        self._statistics = Statistics()
-        self._statements = 0
         # The last write that a newer run could not have stopped, because it was an upload to S3.
         self.last_written: str | None = None
 
@@ -92,27 +84,33 @@ class FileTarget:
             self._refuse_as_writing_would(record, found, foreign_digest)
             return f"would write {self._target}"
         with self._replacing(self._name) as export:
-            digest, size = self._write(export), export.tell()
+            is_intact = not (doubtful or context.parameter(RESEND)) and self._is_as_recorded(record, found)
+            written = (is_intact and self._merge(export, record)) or self._write(export)
+            digest, size = written.digest, written.size
             # The very same publication may be there from a run whose record is gone, as with `.quadflow/`.
             if foreign_digest not in (None, digest):
                 raise _foreign(self._name)
             claimed = [*dict.fromkeys([*record.claimed_digests, digest])]
             self._refuse_foreign_description(record, found, claimed)
             self._save(replace(record, fingerprint=None, claimed_digests=claimed))
-        self._write_beside(record, digest, size)
+        self._write_beside(record, written)
         marks = marks_in(self._folder, self._names)
         self._turn.refuse_if_overtaken()  # Or the marks might be those of the rival's files.
         if (arrived := marks[self._name].size if self._name in marks else 0) != size:
             raise TransientError(f"{arrived:,} of {size:,} bytes arrived.")
-        self._save(FileRecord(self._file, self._target.connection, dict(marks), wanted, snapshot.versions))
-        return f"{count(self._statements, 'quad' if self._target.keeps_graphs else 'triple')} to {self._target}"
+        index = None
+        if written.segments is not None:
+            index = FileIndex(context.kind.engine, written.statements, written.segments, written.statistics)
+        settled = FileRecord(self._file, self._target.connection, dict(marks), wanted, index=index)
+        self._save(replace(settled, versions=snapshot.versions, exclusion=snapshot.exclusion))
+        return f"{count(written.statements, 'quad' if self._target.keeps_graphs else 'triple')} to {self._target}"
 
     def _refuse_as_writing_would(self, record: FileRecord, found: dict[str, FileMark], foreign: str | None) -> None:
         """Only the new file's digest tells whether files without a record are the spec's own."""
         description = self._name + DESCRIPTION_ENDING
         if foreign or (description in found and description not in record.marks):
             with Path(os.devnull).open("wb") as nowhere:
-                digest = self._write(nowhere)
+                digest = self._write(nowhere).digest
             if foreign not in (None, digest):
                 raise _foreign(self._name)
             self._refuse_foreign_description(record, found, [*record.claimed_digests, digest])
@@ -161,44 +159,39 @@ class FileTarget:
             if not any(digest.encode() in description for digest in digests):
                 raise _foreign(name)
 
-    def _write(self, export: IO[bytes]) -> str:
-        """Returns the digest."""
-        pieces = self._pieces()
-        digest = hashlib.sha256()
-        with ThreadPoolExecutor(1) as hasher:
-            for piece in gzipped(pieces) if self._is_gzipped else pieces:
-                hashing = hasher.submit(digest.update, piece)
-                export.write(piece)
-                hashing.result()
-        export.flush()
-        return digest.hexdigest()
+    def _is_as_recorded(self, record: FileRecord, found: dict[str, FileMark]) -> bool:
+        return self._name in found and found[self._name] == record.marks.get(self._name)
 
-    def _pieces(self) -> Iterator[bytes]:
-        target, graphs, snapshot = self._target, self._target.keeps_graphs, self._publication.snapshot
-        ranges = sorted_in_memory(snapshot.frames("Sorting", ["s", "p", "o", "g"] if graphs else ["s", "p", "o"]))
-        if ranges and target.syntax == "ntriples" and not target.describe:
-            for triples, piece in ordered_map(lambda slices: _ntriples(merge(slices)), ranges):
-                self._statements += triples
-                yield piece
-            return
-        if ranges:
-            chunks = ordered_map(lambda slices: spelling.lines(merge(slices), graphs=graphs), ranges)
-        else:
-            chunks = sorted_lines(snapshot.frames("Sorting on disk"), graphs=graphs)
-        chunks = self._counted(self._statistics.watch(chunks) if target.describe else chunks)
-        yield from spell(chunks, target.syntax, worth_declaring(self._context.spec.model.all_prefixes))
+    def _merge(self, export: IO[bytes], record: FileRecord) -> Written | None:
+        """Write the old file with the difference merged in. None if that cannot be done, or would gain nothing."""
+        index, target = record.index, self._target
+        if not index or index.engine != self._context.kind.engine or (target.describe and not index.statistics):
+            return None
+        before = Snapshot.earlier(self._context, record)
+        changes = self._publication.snapshot.difference(before, View.of(target)) if before else None
+        if changes is None or not is_worth_merging(index, changes):
+            return None
+        try:
+            with self._local_copy() as path, path.open("rb") as old:
+                return write_merged(export, target, old, index, changes)
+        except (NotAsWrittenError, FileNotFoundError):
+            self._context.progress.note(f"{self._name} is not as it was published, so all of it is written again.")
+            export.seek(0)
+            export.truncate()
+            return None
 
-    def _counted(self, chunks: Iterable[pl.Series]) -> Iterator[pl.Series]:
-        for lines in chunks:
-            self._statements += len(lines)
-            yield lines
+    def _write(self, export: IO[bytes]) -> Written:
+        prefixes = worth_declaring(self._context.spec.model.all_prefixes)
+        return write_afresh(export, self._target, self._publication.snapshot, prefixes)
 
-    def _write_beside(self, record: FileRecord, digest: str, size: int) -> None:
+    def _write_beside(self, record: FileRecord, written: Written) -> None:
         with self._replacing(self._name + CHECKSUM_ENDING) as checksum:
-            checksum.write(f"{digest}  {self._name}\n".encode())
+            checksum.write(f"{written.digest}  {self._name}\n".encode())
         name = self._name + DESCRIPTION_ENDING
         if self._target.describe:
-            dump = Dump(self._target.syntax, self._is_gzipped, size, digest, datetime.now(UTC), self._statistics)
+            assert written.statistics
+            syntax, is_gzipped = self._target.syntax, self._target.is_gzipped
+            dump = Dump(syntax, is_gzipped, written.size, written.digest, datetime.now(UTC), written.statistics)
             stated = self._target.describe.model_dump(exclude_none=True)
             stated.setdefault("description", self._context.spec.model.description)
             with self._replacing(name) as description:
@@ -245,9 +238,3 @@ def _readable_triples(file: InputFile) -> Iterator[pl.DataFrame]:
     with suppress(DataError):
         for quads in quad_frames(RdfFile(file, base="urn:quadflow:adopted", skips_invalid=True), file.name):
             yield quads.drop("g")
-
-
-def _ntriples(triples: pl.DataFrame) -> tuple[int, bytes]:
-    buffer = io.BytesIO()
-    triples.write_csv(buffer, include_header=False, separator=" ", line_terminator=" .\n", quote_style="never")
-    return triples.height, buffer.getvalue()

@@ -26,7 +26,7 @@ class Format1:
             return None
         entries = (entry.split() for entry in stored["targets"])
         targets = {self._new_keys.get(key, key): keeps_graphs == "True" for key, keeps_graphs in entries}
-        return Passed(_versions(stored), stored["triples"], stored["shapes"], targets)
+        return Passed(stored["triples"], stored["shapes"], targets, versions=_versions(stored))
 
     def file_record(self, target: TargetSpec) -> FileRecord | None:
         if not (stored := self._stored(target.key)):
@@ -35,7 +35,7 @@ class Format1:
         # A record was written before its file, so that file is the spec's even without a mark.
         marks: dict[str, FileMark | None] = {PurePosixPath(target.file).name: None}
         marks |= {name: FileMark(size, etag) for name, (size, etag) in stored["stamps"].items()}
-        return FileRecord(target.file, target.connection, marks, None, _versions(stored))
+        return FileRecord(target.file, target.connection, marks, versions=_versions(stored))
 
     def store_record(self, key: str) -> StoreRecord | None:
         stored = self._stored(key)
@@ -43,7 +43,8 @@ class Format1:
             return None
         graphs = {graph: _holding(*entry) if entry else None for graph, entry in stored["graphs"].items()}
         view = View(*stored["view"]) if "view" in stored else None
-        return StoreRecord(None, Ownership(stored["address"], graphs, stored.get("staging")), view, _versions(stored))
+        ownership = Ownership(stored["address"], graphs, stored.get("staging"))
+        return StoreRecord(None, ownership, view, versions=_versions(stored))
 
     def keys(self) -> list[str]:
         names = (name.removesuffix(".json") for name in (self._folder / "targets").sizes() if name.endswith(".json"))

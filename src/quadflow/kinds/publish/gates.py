@@ -1,14 +1,15 @@
 """What data has to pass before any of it goes out."""
 
 from quadflow.core.hashing import fingerprint
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count, listing, suggest
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.datasets.version import Quads, number_of
 from quadflow.errors import DataError, ShrinkError, UsageError
 from quadflow.kinds.publish.ledger import Ledger
-from quadflow.kinds.publish.snapshot import Snapshot, Versions, data_fingerprint
+from quadflow.kinds.publish.snapshot import Content, Snapshot, Versions, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec
 from quadflow.kinds.publish.state import Passed
+from quadflow.rdf.vocabulary import shorten
 from quadflow.runtime.context import Context
 from quadflow.runtime.guard import HOW_TO_CONFIRM
 from quadflow.runtime.runs import Input
@@ -20,11 +21,12 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
     ontologies = _ontologies(context, snapshot) if model.shapes else None
     files = [(context.settings.project / file).read_bytes() for file in model.shapes]
     shapes = fingerprint(files, ontologies.data_id, context.kind.engine) if ontologies else fingerprint(files)
-    same = earlier if earlier and data_fingerprint(earlier.versions) == snapshot.fingerprint else None
-    errors: list[DataError] = []
+    same = earlier if earlier and data_fingerprint(earlier) == snapshot.fingerprint else None
+    triples = same.triples if same else snapshot.count_triples(earlier, earlier.triples if earlier else 0)
+    errors: list[DataError] = [] if same else list(map(DataError, _unmatched_names(model, snapshot)))
     if earlier and not same:
         try:
-            _guard_size(context, snapshot, earlier)
+            _guard_size(context, snapshot, earlier, triples)
         except ShrinkError as error:
             errors.append(error)
     context.progress.gate("max_shrink", passes=not errors)
@@ -37,8 +39,8 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
     if errors:
         raise type(errors[-1])("\n".join(["Nothing was published.", *map(str, errors)]))
     targets = {target.key: target.keeps_graphs for target in model.to}
-    sizes = {name: source.size for name, source in snapshot.sources.items()}
-    return Passed(snapshot.versions, same.triples if same else snapshot.triples, shapes, targets, sizes)
+    sizes = same.sizes if same else {name: source.size for name, source in snapshot.sources.items()}
+    return Passed(triples, shapes, targets, sizes, versions=snapshot.versions, exclusion=snapshot.exclusion)
 
 
 def guard_adoption(context: Context[PublishSpec], what: str, before: int, after: int) -> None:
@@ -50,21 +52,38 @@ def guard_adoption(context: Context[PublishSpec], what: str, before: int, after:
         )
 
 
+def _unmatched_names(model: PublishSpec, snapshot: Snapshot) -> list[str]:
+    """A name under `exclude` that is misspelt, or that a mapping has since changed, would let its data out."""
+    if not (model.exclude and snapshot.left_out):
+        return []
+    problems = []
+    for term, known in snapshot.left_out.unmatched().items():
+        if term[1:-1] not in model.exclude.optional:
+            name, *others = (shorten(text.strip("<>"), model.all_prefixes) for text in [term, *known])
+            problems.append(
+                f"`exclude` names {name}, which nothing in {listing(model.datasets)} matches.{suggest(name, others)} "
+                "If the data need not have it, list it under `optional` too."
+            )
+    return problems
+
+
 def _is_too_small(context: Context[PublishSpec], before: int, after: int) -> bool:
     return context.guard.forbids(before, after, most_percent=context.spec.model.max_shrink)
 
 
-def _guard_size(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passed) -> None:
-    limit, before, after = context.spec.model.max_shrink, earlier.triples, snapshot.triples
+def _guard_size(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passed, after: int) -> None:
+    limit, before = context.spec.model.max_shrink, earlier.triples
     has_empty = any(not source.size for source in snapshot.sources.values())
     if limit == 100 or not (has_empty or _is_too_small(context, before, after)):
         return
     confirmed = _confirmed_versions(context, snapshot, earlier.versions)
-    baseline = Snapshot.earlier(context, earlier.versions | confirmed)
+    baseline = Snapshot.earlier(context, Content(versions=earlier.versions | confirmed, exclusion=earlier.exclusion))
     if baseline and confirmed:
-        before = min(before, baseline.triples)
+        before = min(before, baseline.count_triples(earlier, earlier.triples))
     if _is_too_small(context, before, after):
         changed = [name for name, version in earlier.versions.items() if snapshot.versions.get(name) != version]
+        if snapshot.exclusion != earlier.exclusion:
+            changed.append("what `exclude` leaves out")
         raise ShrinkError(
             f"The data has shrunk from {count(before, 'triple')} to {after:,}, by {1 - after / before:.1%}, "
             f"and `max_shrink` is {limit:g}%. Changed: {listing(changed)}. {HOW_TO_CONFIRM}"

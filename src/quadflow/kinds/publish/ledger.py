@@ -9,7 +9,7 @@ from quadflow.core.turns import Turn, TurnRecord
 from quadflow.datasets import retention
 from quadflow.datasets.catalog import Catalog
 from quadflow.kinds.publish.format1 import Format1
-from quadflow.kinds.publish.snapshot import Snapshot, Versions
+from quadflow.kinds.publish.snapshot import Content, Snapshot
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
 from quadflow.kinds.publish.state import FileRecord, Passed, StoreRecord
 from quadflow.runtime.context import Context
@@ -85,17 +85,16 @@ class Ledger:
         keys = {*(self._folder / "stores").folders(), *self._format1.keys()} - self._present
         return {key: record for key in sorted(keys) if (record := self.store_record(key))}
 
-    def published(self, target: TargetSpec) -> Versions:
-        """The versions that a target got at its last success."""
+    def published(self, target: TargetSpec) -> Content:
+        """What a target got at its last success."""
         record = self.file_record(target) if target.file else self.store_record(target.key)
-        return record.versions if record else {}
+        return record or Content()
 
-    def pin(self, catalog: Catalog, running: Versions) -> None:
+    def pin(self, catalog: Catalog, running: Content) -> None:
         """Keep these versions and those that the next run compares with, and let go of the rest."""
-        passed = self.passed()
         numbers: dict[str, set[int]] = {}
-        for versions in [running, passed.versions if passed else {}, *map(self.published, self._spec.model.to)]:
-            for name, version in versions.items():
+        for content in [running, self.passed() or Content(), *map(self.published, self._spec.model.to)]:
+            for name, version in content.inputs.items():
                 if version.number is not None:
                     numbers.setdefault(name, set()).add(version.number)
         owner = f"publish-{self._spec.name}"
@@ -125,4 +124,4 @@ class Publication:
     @classmethod
     def of(cls, context: Context[PublishSpec], turn: Turn, passed: Passed) -> "Publication":
         ledger = Ledger(context.storage, context.spec)
-        return cls(context, ledger, turn, Snapshot(context, passed.versions), passed.triples)
+        return cls(context, ledger, turn, Snapshot(context, passed), passed.triples)

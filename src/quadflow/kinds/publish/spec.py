@@ -8,8 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import listing
 from quadflow.core.models import Model, OneOrMore, Scalar
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.text import suffix_of
-from quadflow.rdf.formats import SYNTAXES, Syntax
+from quadflow.rdf.formats import GRAPH_SYNTAXES, LINE_SYNTAXES, SYNTAXES, Syntax
 from quadflow.specs.plan import ALLOW_SHRINK, Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
 from quadflow.specs.values import Address, DatasetName, Iri
@@ -79,7 +80,7 @@ class TargetSpec(Model):
     """Where a publication goes."""
 
     file: Annotated[Address, AfterValidator(_file)] | None = None
-    """A path or s3:// address that ends in .nt, .nq, .ttl or .trig, with or without .gz."""
+    """A path or s3:// address that ends in .nt, .nq, .ttl, .trig or .jsonld, with or without .gz."""
     connection: str | None = None
     """The Airflow connection, of type `aws`, for an s3:// address."""
     describe: Description | None = None
@@ -110,8 +111,12 @@ class TargetSpec(Model):
         return SYNTAXES[suffix_of(self.file or "")]
 
     @property
+    def is_gzipped(self) -> bool:
+        return (self.file or "").lower().endswith(".gz")
+
+    @property
     def keeps_graphs(self) -> bool:
-        return self.syntax in ("nquads", "trig") if self.file else self.graphs == "keep"
+        return self.syntax in GRAPH_SYNTAXES if self.file else self.graphs == "keep"
 
     @property
     def key(self) -> str:
@@ -134,6 +139,26 @@ class TargetSpec(Model):
         return self.file or f"{'the graphs' if self.keeps_graphs else f'<{self.graph}>'} in {self.store}"
 
 
+class ExcludeSpec(Model):
+    """What a publication leaves out."""
+
+    classes: OneOrMore[Iri] = Field(default_factory=list)
+    """Their instances, and those of their subclasses, are named in no published statement."""
+    properties: OneOrMore[Iri] = Field(default_factory=list)
+    """Their statements, and those of their subproperties, are not published."""
+    optional: OneOrMore[Iri] = Field(default_factory=list)
+    """Those of the classes and properties that the data need not have. Any other that matches nothing stops the run."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.classes or self.properties):
+            raise ValueError("give the `classes` or `properties` to leave out.")
+        for name in self.optional:
+            if name not in [*self.classes, *self.properties]:
+                raise ValueError(f"<{name}> is under `optional`, but not under `classes` or `properties`.")
+        return self
+
+
 class PublishSpec(SpecModel):
     """Sends the triples of some datasets, sorted and each once, to files and stores."""
 
@@ -142,6 +167,8 @@ class PublishSpec(SpecModel):
     """The datasets to publish."""
     to: Annotated[OneOrMore[TargetSpec], Field(min_length=1)]
     """The targets."""
+    exclude: ExcludeSpec | None = None
+    """Classes and properties that no target gets."""
     shapes: OneOrMore[str] = Field(default_factory=list)
     """RDF files with SHACL shapes. A violation stops the publication."""
     max_shrink: Annotated[float, BeforeValidator(_percentage, json_schema_input_type=str)] = Field(
@@ -162,7 +189,7 @@ class PublishSpec(SpecModel):
 
     @property
     def writes_prefixes(self) -> bool:
-        return any(target.file and target.syntax not in ("ntriples", "nquads") for target in self.to)
+        return any(target.file and target.syntax not in LINE_SYNTAXES for target in self.to)
 
     def file_addresses(self, root: Path) -> set[str]:
         return {file_address(root, target.file) for target in self.to if target.file}
@@ -171,7 +198,7 @@ class PublishSpec(SpecModel):
         return Plan(
             summary=f"Publishes {listing(self.datasets)} to {listing(map(str, self.to), 3)}",
             steps=(_CHECK, _APPROVE, _SEND, _REPORT) if self.approval else (_CHECK, _SEND, _REPORT),
-            reads=tuple(dict.fromkeys(self.datasets)),
+            reads=tuple(dict.fromkeys([*self.datasets, ONTOLOGIES] if self.exclude else self.datasets)),
             files=tuple(self.shapes),
             writes_remote=any(not target.file or target.file.startswith("s3://") for target in self.to),
             parameters=(ALLOW_SHRINK, RESEND, DROP_LEFT_BEHIND, KEEP_LEFT_BEHIND),

@@ -15,7 +15,7 @@ from quadflow.kinds.publish.file_target import FileTarget
 from quadflow.kinds.publish.gates import pass_gates
 from quadflow.kinds.publish.ledger import Ledger, Publication
 from quadflow.kinds.publish.left_behind import left_behind, settle
-from quadflow.kinds.publish.snapshot import Snapshot, data_fingerprint
+from quadflow.kinds.publish.snapshot import DIFFERENCES, Snapshot, data_fingerprint
 from quadflow.kinds.publish.spec import DROP_LEFT_BEHIND, KEEP_LEFT_BEHIND, PublishSpec, TargetSpec
 from quadflow.kinds.publish.state import Passed
 from quadflow.runtime.context import Context, StepResult
@@ -66,7 +66,7 @@ def check(context: Context[PublishSpec]) -> Checked:
         raise UsageError(f"Give {DROP_LEFT_BEHIND.name} or {KEEP_LEFT_BEHIND.name}, not both.")
     model, ledger = context.spec.model, Ledger(context.storage, context.spec)
     snapshot, turn = _latest_in_turn(context, ledger)
-    ledger.pin(context.catalog, snapshot.versions)
+    ledger.pin(context.catalog, snapshot.content)
     if context.dry_run and (changes := list_changes(context, ledger, snapshot, _LINES_IN_A_DRY_RUN)):
         context.progress.show(changes)
     earlier = ledger.passed()
@@ -106,13 +106,14 @@ def report(context: Context[PublishSpec]) -> Outcome:
     """The deliveries stay in staging until they are old, because in Airflow any task may be cleared and run again."""
     checked, ledger = context.result("check", Checked), Ledger(context.storage, context.spec)
     deliveries = [_delivery(context, shard) for shard in checked.shards]
+    context.staging.clear(DIFFERENCES)
     _raise_failures(context.spec.model.to, deliveries)
     done = [delivery.done for delivery in deliveries if delivery.done]
     turn = ledger.turn(checked.turn)
     if not context.dry_run and not turn.is_overtaken:
         if dropped := settle(context, turn):
             done.append(f"dropped {listing(dropped)}")
-        ledger.pin(context.catalog, checked.passed.versions)
+        ledger.pin(context.catalog, checked.passed)
     sentences = done or ["nothing new to send" if checked.remarks else "up to date"]
     sentences = [*sentences, *checked.remarks]
     would_drop = context.dry_run and context.parameter(DROP_LEFT_BEHIND)
@@ -156,7 +157,7 @@ def _question(
     model, drops = context.spec.model, []
     if context.parameter(DROP_LEFT_BEHIND):
         drops = [f"Drops {name}" for name in left_behind(ledger, context.spec, context.settings.project)]
-    is_same_data = earlier and data_fingerprint(earlier.versions) == snapshot.fingerprint
+    is_same_data = earlier and data_fingerprint(earlier) == snapshot.fingerprint
     if earlier and is_same_data and passed.targets.items() <= earlier.targets.items() and not drops:
         return None
     sections = [*remarks, listing(drops, 20), list_changes(context, ledger, snapshot, _LINES_IN_A_QUESTION)]

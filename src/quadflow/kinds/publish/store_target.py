@@ -35,7 +35,7 @@ class StoreTarget:
         context, snapshot, record = self._context, self._snapshot, self._record()
         ownership = record.ownership.doubting([doubtful]) if doubtful else record.ownership
         is_same_view = record.view == self._view
-        is_same_data = is_same_view and data_fingerprint(record.versions) == snapshot.fingerprint
+        is_same_data = is_same_view and data_fingerprint(record) == snapshot.fingerprint
         is_settled = is_same_data and all(ownership.graphs.values())
         wanted = set(ownership.graphs) if is_settled else graphs_of(snapshot, self._view)
         ownership = ownership.doubting(self._inherited(wanted - ownership.graphs.keys()))
@@ -59,7 +59,9 @@ class StoreTarget:
             )
         finally:
             self.last_written = graphs.last_written
-        settled = StoreRecord(self._target.store, graphs.ownership, self._view, snapshot.versions)
+        settled = StoreRecord(
+            self._target.store, graphs.ownership, self._view, versions=snapshot.versions, exclusion=snapshot.exclusion
+        )
         if has_work or settled != record:
             self._save(settled)
         return self._summary(tally) if has_work else None
@@ -109,7 +111,7 @@ class StoreTarget:
 
     def _changed(self, record: StoreRecord, intact: dict[str, int]) -> dict[str, Patch | None]:
         """The intact graphs whose data has changed. None stands for one that is sent whole."""
-        before = Snapshot.earlier(self._context, record.versions) if intact else None
+        before = Snapshot.earlier(self._context, record) if intact else None
         return patches_between(before, self._snapshot, self._view, intact) if before else dict.fromkeys(intact)
 
     def _save(self, record: StoreRecord) -> None:

@@ -27,6 +27,7 @@ _DOWNLOADS = {
     "ntriples": ("nt", "application/n-triples"),
     "nquads": ("nq", "application/n-quads"),
     "turtle": ("ttl", "text/turtle"),
+    "jsonld": ("jsonld", "application/ld+json"),
 }
 _browsers: dict[str, "Browser"] = {}
 _browsers_lock = threading.Lock()
@@ -106,7 +107,7 @@ def changes(visitor: VisitorDep, name: str, number: int, added: bool, offset: Of
 
 @router.get("/download")
 def download(
-    visitor: VisitorDep, name: str, format: Literal["ntriples", "nquads", "turtle"] = "ntriples"
+    visitor: VisitorDep, name: str, format: Literal["ntriples", "nquads", "turtle", "jsonld"] = "ntriples"
 ) -> StreamingResponse:
     from quadflow.rdf.writing import document
 

@@ -4,7 +4,7 @@ import { Card, Empty, Loaded, Paged, Pager, Table, Term, address, api, count, ht
 import { useState } from "./vendor/libraries.js";
 
 const FIRST_LOOK = "Reading the dataset… Only the first look at a version takes this long.";
-const DOWNLOADS = { ntriples: "N-Triples", nquads: "N-Quads", turtle: "Turtle" };
+const DOWNLOADS = { ntriples: "N-Triples", nquads: "N-Quads", turtle: "Turtle", jsonld: "JSON-LD" };
 
 export function Contents({ name, version }) {
   const profile = useLoad(() => api(`datasets/${name}/profile`), [version]);

@@ -1,0 +1,177 @@
+"""Leaving classes and properties out: which statements go, and the datasets as they look without them."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from quadflow.core.hashing import content_sum, fingerprint
+from quadflow.datasets.version import ROW_SCHEMA, FileReaders, Quads
+from quadflow.rdf.spelling import QUAD_COLUMNS
+from quadflow.rdf.vocabulary import OWL, RDF, RDF_TYPE, RDFS
+from quadflow.sparql.engine.sources import read
+
+_SUBCLASS, _SAME_CLASS = f"<{RDFS}subClassOf>", f"<{OWL}equivalentClass>"
+_SUBPROPERTY, _SAME_PROPERTY, _INVERSE = f"<{RDFS}subPropertyOf>", f"<{OWL}equivalentProperty>", f"<{OWL}inverseOf>"
+_SAME_AS = f"<{OWL}sameAs>"
+# By these, a node repeats the terms of a statement.
+_QUOTED_NODE = [f"<{RDF}subject>", f"<{RDF}object>", f"<{OWL}annotatedSource>", f"<{OWL}annotatedTarget>"]
+_QUOTED_PROPERTY = [f"<{RDF}predicate>", f"<{OWL}annotatedProperty>"]
+_IS_BLANK = pl.col("o").str.starts_with("_:")
+_PAIR = pl.concat_str("s", "o", separator=" ")
+
+
+class LeftOut:
+    """What a list of classes and properties, spelled as terms, takes out of some datasets."""
+
+    def __init__(
+        self, classes: Sequence[str], properties: Sequence[str], sources: Sequence[Quads], ontologies: Quads
+    ) -> None:
+        self._listed_classes, self._listed_properties = classes, properties
+        self._sources, self._with_ontologies = sources, [*sources, ontologies]
+
+    def unmatched(self) -> dict[str, list[str]]:
+        """Each listed name that takes nothing out, with the names in the data that may have been meant."""
+        predicates = sorted({predicate for source in self._sources for predicate in source.predicates})
+        unmatched = {
+            name: predicates
+            for name in self._listed_properties
+            if not _reached([name], self._narrower_properties).is_in(predicates).any()
+        }
+        if self._listed_classes:
+            used = sorted(self._classes_in_use())
+            for name in self._listed_classes:
+                if not _reached([name], self._narrower_classes).is_in(used).any():
+                    unmatched[name] = used
+        return unmatched
+
+    @cached_property
+    def keeps(self) -> pl.Expr:
+        """Whether a quad is published."""
+        goes = pl.col("p").is_in(self._properties.implode())
+        if len(self._nodes):
+            # Unlike `is_in`, an enumeration builds its set once, and not for each file.
+            goes |= pl.any_horizontal(pl.col(QUAD_COLUMNS).cast(pl.Enum(self._nodes), strict=False).is_not_null())
+        if len(self._restated):
+            is_restated = _PAIR.cast(pl.Enum(self._restated), strict=False).is_not_null()
+            goes |= pl.col("p").is_in(self._broader_properties.implode()) & is_restated
+        return ~goes
+
+    @cached_property
+    def id(self) -> str:
+        """The same whenever `keeps` is."""
+        sets = (self._properties, self._nodes, self._broader_properties, self._restated)
+        return fingerprint([content_sum(terms.to_frame()) for terms in sets])
+
+    @cached_property
+    def _narrower_classes(self) -> pl.DataFrame:
+        return pl.concat([_reversed(self._edges([_SUBCLASS, _SAME_CLASS])), self._edges([_SAME_CLASS])])
+
+    @cached_property
+    def _narrower_properties(self) -> pl.DataFrame:
+        alike = [_SAME_PROPERTY, _INVERSE]
+        return pl.concat([_reversed(self._edges([_SUBPROPERTY, *alike])), self._edges(alike)])
+
+    @cached_property
+    def _properties(self) -> pl.Series:
+        return _reached(self._listed_properties, self._narrower_properties)
+
+    @cached_property
+    def _broader_properties(self) -> pl.Series:
+        """Those under which inference says the values of the left-out properties again."""
+        edges = pl.concat([self._edges([_SUBPROPERTY, _SAME_PROPERTY]), _reversed(self._edges([_SAME_PROPERTY]))])
+        reached = _reached(self._properties, edges)
+        return reached.filter(~reached.is_in(self._properties.implode()))
+
+    @cached_property
+    def _restated(self) -> pl.Series:
+        """Each subject and value of a left-out property, if the data has a broader one."""
+        if not any(name in source.predicates for source in self._sources for name in self._broader_properties):
+            return pl.Series(dtype=pl.String)
+        return self._edges(self._properties.to_list()).select(_PAIR).to_series().unique()
+
+    @cached_property
+    def _nodes(self) -> pl.Series:
+        """The nodes that no published statement may name."""
+        classes = _reached(self._listed_classes, self._narrower_classes)
+        seeds = pl.concat(
+            [
+                self._edges([RDF_TYPE] if len(classes) else [], pl.col("o").is_in(classes.implode()))["s"],
+                self._edges(self._properties.to_list(), _IS_BLANK)["o"],
+                self._edges(_QUOTED_PROPERTY, pl.col("o").is_in(self._properties.implode()))["s"],
+            ]
+        )
+        if seeds.is_empty():
+            return seeds
+        same = self._edges([_SAME_AS], ~pl.col("o").str.starts_with('"'))
+        below = self._edges(None, _IS_BLANK)
+        return _reached(seeds, pl.concat([below, same, _reversed(same), _reversed(self._edges(_QUOTED_NODE))]))
+
+    def _classes_in_use(self) -> set[str]:
+        scans = (source.scan([RDF_TYPE]).select(pl.col("o").unique()) for source in self._with_ontologies)
+        return {name for scan in scans for name in read(scan)["o"]}
+
+    def _edges(self, predicates: Collection[str] | None, *conditions: pl.Expr) -> pl.DataFrame:
+        """The s and o of statements in the datasets or the ontologies."""
+        scans = (source.scan(predicates).filter(True, *conditions).select("s", "o") for source in self._with_ontologies)
+        return pl.concat(map(read, scans))
+
+
+class Remainder:
+    """A dataset without what is left out."""
+
+    def __init__(self, source: Quads, left_out: LeftOut) -> None:
+        self._source, self._left_out = source, left_out
+        self.name = source.name
+
+    @property
+    def data_id(self) -> str:
+        return fingerprint(self._source.data_id, self._left_out.id)
+
+    @property
+    def size(self) -> int:
+        return sum(self.predicates.values())
+
+    @cached_property
+    def predicates(self) -> Mapping[str, int]:
+        counts = [read_file(["p"]).group_by("p").len() for read_file in self.readers().values()]
+        return dict(pl.concat(counts).group_by("p").sum().iter_rows()) if counts else {}
+
+    def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+        for rows in self._source.frames():
+            yield self._kept(rows, columns or list(ROW_SCHEMA))
+
+    def scan(self, predicates: Collection[str] | None = None) -> pl.LazyFrame:
+        return self._source.scan(predicates).filter(self._left_out.keeps)
+
+    def readers(self) -> FileReaders:
+        def read_kept(key: str, columns: list[str]) -> pl.DataFrame:
+            return self._kept(readers[key](list(dict.fromkeys([*columns, *QUAD_COLUMNS]))), columns)
+
+        readers = self._source.readers()
+        return {f"{key} {self._left_out.id}": partial(read_kept, key) for key in readers}
+
+    def _kept(self, rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+        return rows.filter(self._left_out.keeps).select(columns)
+
+
+def _reversed(edges: pl.DataFrame) -> pl.DataFrame:
+    return edges.select(s="o", o="s")
+
+
+def _reached(seeds: Iterable[str], edges: pl.DataFrame) -> pl.Series:
+    """The seeds and all that edges lead to from them, each once. A step costs its own edges, however long a list is."""
+    starts = pl.Series("term", seeds, pl.String)
+    terms = pl.concat([starts, edges["s"], edges["o"]]).unique()
+    numbers = pl.all().cast(pl.Enum(terms)).to_physical().cast(pl.Int64)
+    found = starts.to_frame().select(numbers).to_series().to_numpy()
+    sources, targets = (column.to_numpy() for column in edges.select("s", "o").select(numbers))
+    order = np.argsort(sources)
+    targets, bounds = targets[order], np.searchsorted(sources[order], np.arange(len(terms) + 1))
+    is_reached = np.zeros(len(terms), dtype=bool)
+    while len(found := np.unique(found[~is_reached[found]])):
+        is_reached[found] = True
+        counts = bounds[found + 1] - bounds[found]
+        found = targets[np.repeat(bounds[found + 1] - counts.cumsum(), counts) + np.arange(counts.sum())]
+    return terms.filter(pl.Series(is_reached))
