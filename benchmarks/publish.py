@@ -1,22 +1,24 @@
-"""Publishing to a file beside an unsorted export and `sort -u`; what a store gets, and how soon; the SHACL gate."""
+"""Publishing to a file beside `sort -u` and, after a small change, beside `cp`; what a store gets, and how soon."""
 
-import csv
 import json
+import os
 import shutil
 import sys
 import time
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 import requests
 
-from benchmarks.records import ROWS, SPEC
-from benchmarks.support.harness import BIN, Bench, Cost, Growth, Row, at_most, measure, quadflow, within
+from benchmarks.records import SPEC
+from benchmarks.support.harness import BIN, GB, Bench, Cost, Growth, Row, at_most, measure, quadflow, within
 from benchmarks.support.repositories import WEBHOOK, Repository
 from benchmarks.support.services import Meter, airflow_for, has_ended, oxigraph, until
 from quadflow.core.files import digest_of
 
-STORE_ROWS, SHACL_ROWS, FILES = 50_000, 20_000, 1_000
+ORDERS = int(os.environ.get("BENCH_ORDERS", "3000000"))
+ROWS, STORE_ORDERS, FILES = ORDERS // 3, ORDERS // 10, ORDERS // 3000
 GRAPH = "http://example.org/published"
 # The quickest way to get the triples out of the table as they lie there.
 UNSORTED = """\
@@ -27,30 +29,41 @@ quads.select("s", "p", "o", pl.lit(".")).sink_csv(
     "unsorted.nt", separator=" ", include_header=False, quote_style="never"
 )
 """
-SHAPES = """\
-@prefix ex: <http://example.org/> . @prefix sh: <http://www.w3.org/ns/shacl#> .
-@prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
-ex:Shape sh:targetClass ex:Asset ; sh:property
-    [ sh:path ex:name ; sh:minCount 1 ; sh:maxCount 1 ], [ sh:path ex:site ; sh:nodeKind sh:IRI ],
-    [ sh:path ex:zip ; sh:pattern "^[0-9]+$" ], [ sh:path ex:count ; sh:datatype xsd:integer ],
-    [ sh:path ex:weight ; sh:datatype xsd:double ], [ sh:path ex:installed ; sh:datatype xsd:date ],
-    [ sh:path ex:note ; sh:maxCount 1 ] .
-"""
+_EDITS = count()
 
 
 def run(bench: Bench) -> Iterator[Row | Growth]:
     yield from _file(bench)
+    yield from _changed_file(bench)
     yield from _store(bench)
-    yield from _shacl(bench)
     yield from _push(bench)
 
 
 def _project(bench: Bench, rows: int, **keys: object) -> Path:
     out = json.dumps({"kind": "publish", "datasets": "assets", **keys})
-    files = {"include/specs/assets.yaml": SPEC, "include/specs/out.yaml": out, "shapes.ttl": SHAPES}
+    files = {"include/specs/assets.yaml": SPEC, "include/specs/out.yaml": out}
     project = bench.project("publish", files | {"assets.csv": bench.inputs("records", rows) / "assets.csv"})
     quadflow(project, "run", "assets")
     return project
+
+
+def _shop(bench: Bench, orders: int, target: dict) -> Path:
+    out = json.dumps({"kind": "publish", "datasets": "shop", "to": target})
+    project = bench.project("publish", {"include/specs/out.yaml": out})
+    shutil.copytree(bench.inputs("shop", orders) / "include", project / "include", dirs_exist_ok=True)
+    quadflow(project, "run", "shop")
+    return project
+
+
+def _edit_one_order_and_insert_one(project: Path) -> None:
+    path, number = project / "include/data/orders.csv", next(_EDITS)
+    rows = path.read_bytes().split(b"\n")
+    edited, copied = len(rows) // 3 + number, len(rows) * 2 // 3
+    key, customer, product, quantity, *rest = rows[edited].split(b",")
+    rows[edited] = b",".join([key, customer, product, b"%d" % (int(quantity) + 1), *rest])
+    rows.insert(copied, rows[copied].replace(b",", b"n%d," % number, 1))
+    path.write_bytes(b"\n".join(rows))
+    quadflow(project, "run", "shop")
 
 
 def _first_publication(project: Path) -> Cost:
@@ -71,8 +84,8 @@ def _file(bench: Bench) -> Iterator[Row | Growth]:
 
     peer, published = bench.median(by_sort), bench.median(lambda: _first_publication(project))
     ours, theirs = digest_of(project / "out/all.nt"), digest_of(project / "sorted.nt")
-    yield Row("Unsorted export and `LC_ALL=C sort -u`, 7.75 million triples", peer)
-    yield within("Publishing them to a file", published, 1.5)
+    yield Row(f"Unsorted export and `LC_ALL=C sort -u`, {ROWS:,} records", peer)
+    yield within("Publishing them to a file", published, 1)
     yield at_most("Publishing / export and `sort -u`", published.seconds / peer.seconds, 1)
     yield Row("SHA-256 of the file", f"{ours[:12]}…", f"{theirs[:12]}…", ours == theirs)
     yield Row("Publishing again, unchanged", bench.median(lambda: quadflow(project, "run", "out")))
@@ -81,64 +94,58 @@ def _file(bench: Bench) -> Iterator[Row | Growth]:
     shutil.rmtree(project)
 
 
-def _store(bench: Bench) -> Iterator[Row | Growth]:
-    # The other size is a tenth: at ten times the rows, Oxigraph's one transaction takes it over seven minutes.
-    smaller, usual = (_three_publications(bench, rows) for rows in (STORE_ROWS // 10, STORE_ROWS))
-    (_, whole), (_, idle), (_, part) = usual
-    writes, share = idle.count(b" /store") + idle.count(b" /update"), len(part) / len(whole)
-    triples = whole.count(b" .\n")
-    yield Row(f"Sent to Oxigraph for {triples:,} triples", f"{len(whole):,} bytes")
-    yield Row("Unchanged", f"{writes} writes, a query of {len(idle):,} bytes", "0 writes", not writes)
-    yield Row("After 1% of the rows were replaced", f"{share:.1%} of the bytes", "under 5%", share < 0.05)
-    jobs = [
-        "Publishing to Oxigraph",
-        "Publishing to Oxigraph without a change",
-        "Publishing to Oxigraph after a 1% change",
-    ]
-    for job, (smaller_cost, _), (cost, _) in zip(jobs, smaller, usual, strict=True):
-        yield Growth(job, STORE_ROWS // 10, "rows", smaller_cost, cost)
+def _changed_file(bench: Bench) -> Iterator[Row]:
+    project = _shop(bench, ORDERS, {"file": "out/all.nt"})
+    first = quadflow(project, "run", "out")
+
+    def copy() -> Cost:
+        cost = measure(["cp", "--reflink=never", "out/all.nt", "copy.nt"], project)
+        (project / "copy.nt").unlink()
+        return cost
+
+    def publish_a_change() -> Cost:
+        _edit_one_order_and_insert_one(project)
+        return quadflow(project, "run", "out")
+
+    copied, merged = bench.median(copy), bench.median(publish_a_change)
+    yield Row(f"Publishing {ORDERS:,} orders, {(project / 'out/all.nt').stat().st_size / GB:.2f} GB", first)
+    yield Row("A plain copy of that file", copied)
+    yield Row("Publishing after one edited and one inserted row", merged)
+    yield at_most("That / the copy", merged.seconds / copied.seconds, 2)
+    yield Row("`diff` of that change", quadflow(project, "diff", "shop"))
+    quadflow(project, "export", "shop", output=project / "fresh.nt")
+    ours, fresh = (project / "out/all.nt.sha256").read_text().split()[0], digest_of(project / "fresh.nt")
+    is_same = ours == fresh == digest_of(project / "out/all.nt")
+    yield Row("SHA-256 of the file, beside that of an export", f"{ours[:12]}…", f"{fresh[:12]}…", is_same)
+    shutil.rmtree(project)
 
 
-def _three_publications(bench: Bench, rows: int) -> list[tuple[Cost, bytes]]:
-    """The first, one without a change, and one after a small change; each with what the store was sent."""
-    project = _project(bench, rows, to={"store": "store", "graph": GRAPH})
+def _store(bench: Bench) -> Iterator[Row]:
+    project = _shop(bench, STORE_ORDERS, {"store": "store", "graph": GRAPH})
     with oxigraph(project / "store") as port, Meter(port) as meter:
         environment = {"AIRFLOW_CONN_STORE": json.dumps(_connection(meter.port))}
 
-        def publish() -> tuple[Cost, bytes]:
-            meter.received.clear()
-            return measure([BIN / "quadflow", "run", "out"], project, environment=environment), bytes(meter.received)
+        def publish() -> tuple[Cost, int, int]:
+            """With the number of writes, and of the triples in them."""
+            sent = meter.received
+            sent.clear()
+            cost = measure([BIN / "quadflow", "run", "out"], project, environment=environment)
+            return cost, sent.count(b" /store") + sent.count(b" /update"), sent.count(b" .\n")
 
-        first, unchanged = publish(), publish()
-        _replace_each_hundredth_row(project / "assets.csv")
-        quadflow(project, "run", "assets")
-        return [first, unchanged, publish()]
+        cost, writes, triples = publish()
+        yield Row(f"A first publication to Oxigraph: {triples:,} triples in {writes} writes", cost)
+        cost, writes, _ = publish()
+        yield Row("Again, unchanged", f"{cost}, {writes} writes", "0 writes", not writes)
+        _edit_one_order_and_insert_one(project)
+        cost, _, triples = publish()
+    quadflow(project, "diff", "shop", output=project / "diff.txt")
+    changed = (project / "diff.txt").read_bytes().count(b"\n")
+    result = f"{cost}, {triples} triples sent"
+    yield Row("After one edited and one inserted row", result, f"the {changed} that changed", triples == changed)
 
 
 def _connection(port: int) -> dict:
     return {"conn_type": "triple_store", "host": f"http://127.0.0.1:{port}", "extra": {"product": "oxigraph"}}
-
-
-def _replace_each_hundredth_row(path: Path) -> None:
-    """A new id changes every triple of its row."""
-    with path.open(newline="") as old:
-        path.unlink()  # It is a link to the shared input.
-        with path.open("w", newline="") as new:
-            rows = enumerate(csv.reader(old))
-            edited = ([f"{key}b" if number % 100 == 1 else key, *cells] for number, (key, *cells) in rows)
-            csv.writer(new, lineterminator="\n").writerows(edited)
-
-
-def _shacl(bench: Bench) -> Iterator[Row | Growth]:
-    project = _project(bench, SHACL_ROWS, to={"file": "out/all.nt"})
-    without = bench.median(lambda: _first_publication(project))
-    project = _project(bench, SHACL_ROWS, to={"file": "out/all.nt"}, shapes="shapes.ttl")
-    gated = bench.median(lambda: _first_publication(project))
-    triples = (project / "out/all.nt").read_bytes().count(b"\n")
-    yield Row(f"Publishing {triples:,} triples with a shape for every property", gated)
-    yield Row("The same without the SHACL gate", without)
-    project = _project(bench, 10 * SHACL_ROWS, to={"file": "out/all.nt"}, shapes="shapes.ttl")
-    yield Growth("Publishing through the SHACL gate", SHACL_ROWS, "rows", gated, _first_publication(project))
 
 
 def _push(bench: Bench) -> Iterator[Growth]:

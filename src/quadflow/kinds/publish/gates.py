@@ -23,13 +23,17 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
     shapes = fingerprint(files, ontologies.data_id, context.kind.engine) if ontologies else fingerprint(files)
     same = earlier if earlier and data_fingerprint(earlier) == snapshot.fingerprint else None
     triples = same.triples if same else snapshot.count_triples(earlier, earlier.triples if earlier else 0)
-    errors: list[DataError] = [] if same else list(map(DataError, _unmatched_names(model, snapshot)))
+    errors: list[DataError] = []
     if earlier and not same:
         try:
             _guard_size(context, snapshot, earlier, triples)
         except ShrinkError as error:
             errors.append(error)
     context.progress.gate("max_shrink", passes=not errors)
+    if model.exclude:
+        unmatched = [] if same else _unmatched_names(model, snapshot)
+        errors += map(DataError, unmatched)
+        context.progress.gate("exclude", passes=not unmatched)
     is_checked = same and same.shapes == shapes
     violations = _violations(context, snapshot, ontologies) if ontologies and not is_checked else None
     if violations:
