@@ -2,9 +2,9 @@
 
 from quadflow.core.text import InputFile
 from quadflow.datasets.ontologies import Ontologies
+from quadflow.kinds.map.compile import compile_spec
 from quadflow.mapping.ontology import Ontology
 from quadflow.mapping.readers.deeplynx.exports import ExportOptions, read_export
-from quadflow.mapping.readers.rml import read_rml
 from quadflow.records.batch import ShapeOptions
 from quadflow.semtk.nodegroups.import_specs import ImportOptions, read_import_spec
 from quadflow.semtk.nodegroups.reading import NodegroupStore
@@ -26,8 +26,8 @@ def test_yaml(project):
 def test_rml_whatever_its_comments_and_blank_nodes(project):
     def fingerprint(datatype, comment="", base=None):
         write_spec(project, "rml", "a.csv", datatype)
-        path = project.write("m.ttl", comment + (project.root / "m.ttl").read_text())
-        (mapping,) = read_rml(InputFile("m.ttl", path), base, None).mappings.values()
+        project.write("m.ttl", comment + (project.root / "m.ttl").read_text())
+        (mapping,) = compile_spec(project.compile().model.model_copy(update={"base": base}), project.root).mappings
         return mapping.fingerprint
 
     assert fingerprint("date") == fingerprint("date", "# Reviewed.\n")

@@ -1,6 +1,7 @@
 """The problems of a spec's `mappings` that show only beside the ontologies and the engine."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice, product
 from pathlib import Path
 
 from quadflow.errors import Problem
@@ -12,6 +13,8 @@ from quadflow.mapping.ontology import Ontology, Role
 from quadflow.mapping.readers.native.mappings import MappingSpec, TransformationSpec
 from quadflow.specs.document import Document, Location
 from quadflow.specs.values import expand
+
+_MOST_SPELLED = 10_000
 
 
 def mapping_problems(
@@ -59,8 +62,16 @@ def transformation_problems(
             yield (), f"{pattern!r} is not a regular expression that can be used: {message}."
 
 
+def undefined_terms(rules: Sequence[model.Rule], ontology: Ontology) -> Iterator[Problem]:
+    """What the ontologies rule out in statements that know where they are written."""
+    for statement in (statement for rule in rules for statement in rule.statements):
+        for iri, role in _stated_terms(statement):
+            if statement.origin and (message := ontology.problem(iri, role)):
+                yield Problem(*statement.origin, "", message)
+
+
 def terms_of(rule: model.Rule) -> Iterator[tuple[str, Role]]:
-    """The classes and properties that a rule states or searches, as far as they are constant."""
+    """The classes and properties that a rule states or searches, as far as the mapping spells them out."""
     for statement in rule.statements:
         yield from _stated_terms(statement, *statement.annotations)
     for index in model.find(model.Index, rule):
@@ -69,10 +80,33 @@ def terms_of(rule: model.Rule) -> Iterator[tuple[str, Role]]:
 
 def _stated_terms(*statements: model.Statement) -> Iterator[tuple[str, Role]]:
     for statement in statements:
-        is_class = statement.predicate == model.TYPE and isinstance(statement.object, model.Iri)
-        term = statement.object if is_class else statement.predicate
-        if isinstance(term, model.Iri) and (iri := model.constant_of(term.text)):
-            yield iri, "class" if is_class else "property"
+        if statement.predicate == model.TYPE:
+            yield from ((iri, "class") for iri in _spelled_iris(statement.object))
+        yield from ((iri, "property") for iri in _spelled_iris(statement.predicate))
+
+
+def _spelled_iris(term: model.Term | None) -> list[str]:
+    if isinstance(term, model.When):
+        return [*_spelled_iris(term.then), *_spelled_iris(term.otherwise)]
+    return _spelled_texts(model.Template(term.text)) if isinstance(term, model.Iri) else []
+
+
+def _spelled_texts(expression: model.Expression | None) -> list[str]:
+    """Those of an expression's values that the mapping itself holds, such as the results of a `table`."""
+    match expression:
+        case str():
+            return [expression]
+        case model.Template(pieces):
+            return list(islice(map("".join, product(*map(_spelled_texts, pieces))), _MOST_SPELLED))
+        case model.Several(parts) | model.First(parts) | model.Call("default", parts):
+            return [text for part in parts for text in _spelled_texts(part)]
+        case model.If(_, then, otherwise):
+            return [*_spelled_texts(then), *_spelled_texts(otherwise)]
+        case model.Required(inner):
+            return _spelled_texts(inner)
+        case model.Call("table", (_, *entries)):
+            return [result for result in entries[1::2] if result and isinstance(result, str)]
+    return []
 
 
 def _searched_terms(index: model.Index) -> Iterator[tuple[str, Role]]:

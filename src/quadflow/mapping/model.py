@@ -3,6 +3,7 @@
 Nothing of it is stored, so its classes and fields can be renamed freely. See `Mapping.fingerprint`.
 """
 
+import dataclasses
 import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
@@ -330,6 +331,13 @@ Term = Iri | Blank | Literal | Lookup | When | Collection | ScalarTerm
 # Rules and mappings
 
 
+class Origin(NamedTuple):
+    """Where a rule or a statement is written."""
+
+    file: str
+    line: int | None
+
+
 @dataclass(frozen=True)
 class Statement:
     predicate: Iri
@@ -341,6 +349,7 @@ class Statement:
     hidden: bool = False  # Whether it is only there for lookups to find, and is never stored.
     vital: bool = False  # Whether an item that has no value for it loses its other statements too.
     subject: ScalarTerm | None = None  # By default the rule's.
+    origin: Origin | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -373,6 +382,7 @@ class Rule:
     needs_subject: bool = True  # Whether an item without a subject is a bad record. Otherwise it is passed over.
     # These run in order, before the statements. A conversion is made here only for the values that it rejects.
     checks: tuple[Check | Converted, ...] = ()
+    origin: Origin | None = dataclasses.field(default=None, compare=False)
 
 
 class ShapeKey(NamedTuple):

@@ -52,6 +52,8 @@ class _Layout:
 def read_csv(file: InputFile, options: ReadOptions, wanted: Collection[str], known: Known) -> Iterator[Chunk]:
     csv.field_size_limit(LONGEST_ROW)
     blocks = _whole_lines(file)
+    if options.comment or options.quote != '"':
+        blocks = _in_the_usual_dialect(blocks, options)
     if options.escapes:
         blocks = map(_with_plain_escapes, blocks)
     head = ""
@@ -87,6 +89,42 @@ def _whole_lines(file: InputFile) -> Iterator[str]:
         raise DataError(f"{file.name} ends in zero bytes, so it was not written to its end. Copy it again.")
     if rest := rest + newlines.decode("", final=True):
         yield rest.removesuffix("\n") + "\n"
+
+
+def _in_the_usual_dialect(blocks: Iterator[str], options: ReadOptions) -> Iterator[str]:
+    """The text with double quotes around cells, and with comments emptied, so that rows keep their numbers."""
+    quote, ends = re.escape(options.quote), re.escape(options.separator or _SEPARATORS) + "\n"
+    escaped = r"\\[\s\S]|" if options.escapes else ""
+    forms = [f"^(?P<comment>{re.escape(options.comment)}).*"] if options.comment else []
+    if options.quotes is not False:
+        quoted = f"{quote}(?P<quoted>(?:{escaped}[^{quote}]|{quote}{quote})*+)(?P<closing>{quote}?)"
+        forms.append(f'(?<![^{ends}]) *(?:{quoted}|(?P<plain>"[^{ends}]*))')
+    pattern = re.compile("|".join(forms) or "(?!)", re.MULTILINE)
+    open_cell = line_start = ""  # A cell that goes on in the next block, and what stands before it in its row.
+
+    def respelled(found: re.Match[str]) -> str:
+        nonlocal open_cell
+        if found.lastgroup == "comment":
+            return ""
+        if found["closing"] == "":
+            open_cell = found[0]
+            return ""
+        if options.quote == '"':
+            return found[0]
+        text = found["plain"] or found["quoted"].replace(options.quote * 2, options.quote)
+        return '"' + text.replace('"', '""') + '"'
+
+    for block in blocks:
+        text, open_cell = open_cell + block, ""
+        text = line_start + pattern.sub(respelled, text)
+        end = text.rfind("\n") + 1
+        line_start = text[end:]
+        if end:
+            yield text[:end]
+        if len(open_cell) > LONGEST_ROW:
+            break
+    if open_cell:
+        yield f'{line_start}"\n'  # The reader says that this cell has no end.
 
 
 def _with_plain_escapes(text: str) -> str:

@@ -35,6 +35,12 @@ def _separator(text: str) -> str:
     return separator
 
 
+def _quote(text: str) -> str:
+    if len(text) != 1 or text.isspace() or text.isalnum() or text in ",;\\":
+        raise ValueError(f"{text!r} cannot quote cells. Give one character such as ', or set `quotes: false`.")
+    return text
+
+
 class ReadOptions(Model):
     format: Literal[_RecordFormat, _RdfFormat] | None = None
     """The format, where the file's extension does not tell it. For a `.zip`, that of the files in it."""
@@ -46,6 +52,10 @@ class ReadOptions(Model):
     """The character between CSV cells. By default comma, semicolon, tab or bar, whichever fits."""
     quotes: bool | None = None
     """Whether a CSV cell that starts with a quote is a quoted one. By default it is, unless it holds whole rows."""
+    quote: Annotated[str, AfterValidator(_quote)] = '"'
+    """The character around quoted CSV cells."""
+    comment: Annotated[str, Field(min_length=1)] | None = None
+    """What the lines of a CSV file that are comments start with, such as `#`."""
     escapes: Literal["backslash"] | None = None
     """For a CSV file that writes a quote, tab or line end after a backslash, as database dumps do."""
     header_row: int | None = Field(None, ge=0)

@@ -25,6 +25,7 @@ from quadflow.records.replica import Fetched, compact
 from quadflow.records.rest_pages import PagesSpec
 from quadflow.records.rest_signs import Envelope
 from quadflow.records.watermarks import Key
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import HttpClient, base_url, failure, redact
 
 MOST_PAGES = 1_000_000
@@ -84,10 +85,11 @@ class RestSource:
         pages: PagesSpec | None = None,
         since: Since | None = None,
         encoding: str = "utf-8",
+        hosts: AllowedHosts | None = None,
     ) -> None:
         """With a connection, `url` is a path below its address."""
         address = urlsplit(url)
-        self._http = HttpClient(connection)
+        self._http = HttpClient(connection, hosts=hosts)
         self._query = [*parse_qsl(address.query, keep_blank_values=True), *query.items()]
         self._url = address._replace(query="").geturl()
         if connection:

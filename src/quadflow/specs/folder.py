@@ -183,7 +183,7 @@ class SpecFolder:
         spec = Spec(name, text, document, model, variables)
         if shared.prefixes:
             # Kinds fingerprint `prefixes`, so it gets only those on which the spec's result can depend.
-            files = (self.root / file for file in spec.plan.files)
+            files = (self.root / file for file in spec.files(self.root))
             used = shared.prefixes if model.writes_prefixes else shared.prefixes_used(spec.defining_keys, files)
             model.prefixes.update(used | model.prefixes)
         return spec

@@ -45,7 +45,7 @@ class Plan:
     summary: str
     steps: tuple[Step, ...]
     reads: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()  # Other files of the project that are part of the spec, such as its RML mapping.
+    files: tuple[str, ...] = ()  # Other files, or patterns, that are part of the spec, such as its RML mapping.
     writes_dataset: bool = False
     writes_remote: bool = False
     parameters: tuple[Parameter[Any], ...] = ()

@@ -13,6 +13,7 @@ from pydantic import Field, PrivateAttr
 
 from quadflow.core.hashing import fingerprint
 from quadflow.core.models import Model
+from quadflow.core.patterns import local_files
 from quadflow.core.redaction import remember_spec
 from quadflow.rdf.vocabulary import PREFIXES
 from quadflow.specs.comments import without_comments
@@ -115,8 +116,12 @@ class Spec(Generic[S]):
         if self.variables:
             remember_spec(json.dumps(self.document.value, ensure_ascii=False))
 
+    def files(self, root: Path) -> list[str]:
+        """The project's other files that are part of the spec, as far as they are there."""
+        return [file for pattern in self.plan.files for file in local_files(root, pattern)]
+
     def _files(self, root: Path) -> dict[str, bytes]:
-        return {file: (root / file).read_bytes() for file in self.plan.files if (root / file).is_file()}
+        return {file: (root / file).read_bytes() for file in self.files(root)}
 
 
 def agreed_prefixes(models: Iterable[SpecModel]) -> dict[str, str]:

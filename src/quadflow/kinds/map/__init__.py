@@ -9,8 +9,10 @@ KIND = Kind(
     state_version=2,
     upgrade="quadflow.kinds.map.format1:upgrade",
     foreign={
-        ".rml.ttl": lambda file: {"kind": "map", "rml": file},
-        ".ttl": lambda file: {"kind": "map", "rml": file},
+        **dict.fromkeys([".rml.ttl", ".ttl"], lambda file: {"kind": "map", "rml": file}),
+        **dict.fromkeys(
+            [".yarrrml.yml", ".yarrrml.yaml", ".yarrrml", ".yarrr.yml"], lambda file: {"kind": "map", "yarrrml": file}
+        ),
     },
     folders=("uploads",),
     check="quadflow.kinds.map.compile:check",

@@ -1,7 +1,5 @@
 """Compiling a map spec into its sources, each with its mappings, whichever dialect stated them."""
 
-import glob
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,11 +13,11 @@ from quadflow.core.text import InputFile
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.errors import DataError, Problem, SpecError
 from quadflow.kinds.map.format1 import name_suffix
-from quadflow.kinds.map.spec import FileOptions, MapSpec, SourceSpec, source_at
+from quadflow.kinds.map.spec import BadKey, FileOptions, MapSpec, SourceSpec
 from quadflow.kinds.map.state import Import
-from quadflow.mapping.checks import mapping_problems, terms_of
+from quadflow.mapping.checks import mapping_problems, undefined_terms
 from quadflow.mapping.conflicts import conflict_rules, contradictions
-from quadflow.mapping.functions.python import in_project
+from quadflow.mapping.functions.python import in_project, python_problems
 from quadflow.mapping.missing_fields import is_misspelled
 from quadflow.mapping.model import Index, Mapping, Rule, find
 from quadflow.mapping.ontology import Ontology
@@ -38,6 +36,7 @@ class CompiledSource:
     mappings: Sequence[Mapping]
     fragment: str = ""  # Tells apart the imports of one file that is read in several ways.
     canonical: bool = False  # For `sql`: whether values are spelled and typed as R2RML has them.
+    allowed_hosts: Sequence[str] | None = None  # For a `url` that a foreign mapping names. Otherwise any host is.
 
     @cached_property
     def name(self) -> str:
@@ -111,8 +110,8 @@ class CompiledSpec:
 def compile_spec(spec: MapSpec, root: Path) -> CompiledSpec:
     """Raises `SpecError` for problems in the foreign file that the spec names."""
     shape_options = ShapeOptions(tuple(spec.stop_nodes), tuple(spec.value_nodes))
-    if spec.rml:
-        return _compile_rml(spec, spec.rml, root, shape_options)
+    if spec.is_rml:
+        return _compile_rml(spec, root, shape_options)
     mappings = [mapping.compile(spec.on_error or "fail", spec.on_conflict) for mapping in spec.mappings or ()]
     mappings = [in_project(mapping, root) for mapping in mappings]
     if spec.deeplynx:
@@ -141,13 +140,15 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
         compiled = compile_spec(spec, root)
     except SpecError as error:
         return error.problems
+    except BadKey as error:
+        return [document.problem(error.location, str(error))]
     except DataError as error:
         return [document.problem((), str(error))]
     problems = [document.problem(("mappings",), text) for text in contradictions(conflict_rules(compiled.rules))]
     problems += mapping_problems(spec.mappings or (), document, spec.all_prefixes, ontology, root)
-    if spec.rml:
-        texts = (ontology.problem(iri, role) for rule in compiled.rules for iri, role in terms_of(rule))
-        problems += [Problem(spec.rml, None, "", text) for text in texts if text]
+    if spec.is_rml:
+        problems += undefined_terms(compiled.rules, ontology)
+        problems += [document.problem(("functions",), text) for text in python_problems(compiled.mappings)]
     for number, source in enumerate(spec.sources):
         if source.incremental and not all(is_plain_key(field_path(name)) for name in source.incremental.id):
             place = ("sources", number, "incremental", "id")
@@ -156,7 +157,7 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
 
 
 def _missing_files(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
-    files: dict[tuple[str | int, ...], str] = {(key,): getattr(spec, key) for key in spec.given("rml", "deeplynx")}
+    files: dict[tuple[str | int, ...], str] = {(key,): getattr(spec, key) for key in spec.given("deeplynx")}
     files |= {("contexts", address): file for address, file in spec.contexts.items()}
     for number, source in enumerate(spec.sources):
         files |= {("sources", number, "contexts", address): file for address, file in source.contexts.items()}
@@ -184,24 +185,16 @@ def _compile_import_spec(spec: MapSpec, reference: str, root: Path) -> Mapping:
     return read_import_spec(NodegroupStore(root).get(reference), Schema([Ontologies(root)]), options)
 
 
-def _compile_rml(spec: MapSpec, file: str, root: Path, shape_options: ShapeOptions) -> CompiledSpec:
-    from quadflow.mapping.readers.rml import read_rml
+def _compile_rml(spec: MapSpec, root: Path, shape_options: ShapeOptions) -> CompiledSpec:
+    from quadflow.kinds.map.rml import read_rml
 
-    rml = read_rml(InputFile(file, root / file), spec.base, spec.on_error)
+    rml = read_rml(spec, root)
+    spec = spec.model_copy(update={"prefixes": spec.prefixes | rml.namespaces})
     sources: list[CompiledSource] = []
-    for logical, mapping in rml.mappings.items():
-        folder = "" if logical.in_project else os.path.dirname(file)  # noqa: PTH120
-        address = logical.path if "://" in logical.path else glob.escape(os.path.normpath(Path(folder, logical.path)))
-        stated: dict[str, Any] = {
-            **source_at(address),
-            "format": logical.format,
-            "records": logical.iterator,
-            "null_values": list(logical.null_values),
-            "encoding": logical.encoding,
-        }
-        source = SourceSpec.model_construct(**{key: value for key, value in stated.items() if value})
-        is_taken = any((other.spec.file or other.spec.url) == address for other in sources)
-        fragment = f"{logical.iterator or ''} {len(sources) + 1}".strip() if is_taken else ""
-        rules = tuple(replace(rule, on_conflict=spec.on_conflict or "add") for rule in mapping.rules)
-        sources.append(_compile_source(spec, len(sources), source, [replace(mapping, rules=rules)], fragment))
+    for number, found in enumerate(rml.sources):
+        source = _compile_source(spec, number, found.spec, [found.mapping], "")
+        if any(other.name == source.name for other in sources):
+            source = replace(source, fragment="#" + f"{source.spec.records or ''} {number + 1}".strip())
+        hosts = tuple(spec.allow_hosts) if found.is_from_mapping else None
+        sources.append(replace(source, canonical=True, allowed_hosts=hosts))
     return CompiledSpec(spec, sources, shape_options, minds_typos=not (rml.is_current or spec.on_error))

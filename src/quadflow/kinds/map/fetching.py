@@ -16,6 +16,7 @@ from quadflow.records.paths import field_path
 from quadflow.records.reading import format_of
 from quadflow.records.replica import Feed, RecordIds, Replica, Replicator
 from quadflow.records.rest import RestSource, Since
+from quadflow.remote.hosts import AllowedHosts
 from quadflow.runtime.context import Context
 
 
@@ -82,4 +83,5 @@ def _rest_source(source: CompiledSource, context: Context[MapSpec]) -> RestSourc
         pages=spec.pages,
         since=Since(incremental.key, incremental.parameter or "") if incremental else None,
         encoding=spec.encoding,
+        hosts=None if source.allowed_hosts is None else AllowedHosts(source.allowed_hosts),
     )

@@ -7,14 +7,17 @@ from pydantic import Field, model_validator
 from quadflow.core.messages import count, listing
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.core.settings import ONTOLOGIES
+from quadflow.errors import UsageError
 from quadflow.mapping.model import OnConflict, OnError
 from quadflow.mapping.readers.native.mappings import MappingSpec
+from quadflow.mapping.readers.native.python import Python
 from quadflow.records.options import ReadOptions
 from quadflow.records.rest_pages import PagesSpec
 from quadflow.semtk.nodegroups.reading import file_of
+from quadflow.specs.document import Location
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
-from quadflow.specs.values import Address, DatasetName, FullIri
+from quadflow.specs.values import Address, DatasetName, FullIri, Iri
 
 _STEPS = (
     Step("read", "quadflow.kinds.map.steps:read", "Finds the imports that are new, changed or gone."),
@@ -105,6 +108,14 @@ def source_at(address: str) -> dict[str, str]:
 Source = Annotated[SourceSpec, shorthand(source_at, SourceSpec)]
 
 
+class BadKey(UsageError):
+    """A key of the spec that does not fit its mapping's files."""
+
+    def __init__(self, location: Location, message: str) -> None:
+        super().__init__(message)
+        self.location = location
+
+
 class MapSpec(ReadOptions, SpecModel):
     """Turns records and RDF files into a dataset. Keys for reading files apply to every source that lacks its own."""
 
@@ -113,8 +124,20 @@ class MapSpec(ReadOptions, SpecModel):
     """Files, patterns, addresses and queries. Their order is the order of imports."""
     mappings: list[MappingSpec] | None = None
     """How records become triples. RDF files need none."""
-    rml: str | None = None
-    """An RML mapping, which names its own sources."""
+    rml: OneOrMore[str] = Field(default_factory=list)
+    """The files or patterns of an RML or R2RML mapping in Turtle, which names its own sources."""
+    yarrrml: OneOrMore[str] = Field(default_factory=list)
+    """The files or patterns of a YARRRML mapping, which names its own sources."""
+    connection: str | dict[str, str] | None = None
+    """The Airflow connection to the database that such a mapping reads; or one for each of its addresses."""
+    redirect: dict[str, Source] = Field(default_factory=dict)
+    """Where to read a file, a folder (ending in `/`) or a table that such a mapping names."""
+    allow_hosts: OneOrMore[str] = Field(default_factory=list)
+    """The hosts that such a mapping may fetch its sources from."""
+    functions: dict[Iri, Python] = Field(default_factory=dict)
+    """The project's Python for functions that such a mapping calls, by their IRIs."""
+    external: dict[str, Scalar] = Field(default_factory=dict)
+    """Values for YARRRML's `$(_name)`, in place of those under its own `external`."""
     deeplynx: str | None = None
     """A DeepLynx export of type mappings, or of a container."""
     nodegroup: str | None = None
@@ -138,14 +161,24 @@ class MapSpec(ReadOptions, SpecModel):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.rml and (self.sources or self.mappings or self.deeplynx):
-            raise ValueError("an `rml` mapping names its own sources; drop `sources`, `mappings` and `deeplynx`.")
-        if not self.rml and not self.sources:
-            raise ValueError("give `sources`, or an `rml` mapping.")
+        if self.is_rml and (self.sources or self.mappings or self.deeplynx or self.nodegroup):
+            raise ValueError(
+                "an `rml` or `yarrrml` mapping names its own sources; drop `sources`, `mappings`, `deeplynx` and "
+                "`nodegroup`. To read a source elsewhere, use `redirect`."
+            )
+        if not self.is_rml and not self.sources:
+            raise ValueError("give `sources`, or an `rml` or `yarrrml` mapping.")
+        strays = [key for key in ("connection", "redirect", "allow_hosts", "functions") if getattr(self, key)]
+        if strays and not self.is_rml:
+            raise ValueError(f"`{strays[0]}` at this level belongs to an `rml` or `yarrrml` mapping.")
+        if self.external and not self.yarrrml:
+            raise ValueError("`external` belongs to a `yarrrml` mapping.")
+        if any(key.endswith("/") and source.sql for key, source in self.redirect.items()):
+            raise ValueError("a folder under `redirect` needs a `file` or a `url`.")
         if self.deeplynx and not self.base:
             raise ValueError("DeepLynx has no IRIs, so give a `base` for them, such as http://example.org/.")
-        if self.nodegroup and (self.rml or self.mappings or self.deeplynx):
-            raise ValueError("a `nodegroup` is the whole mapping; drop `rml`, `mappings` and `deeplynx`.")
+        if self.nodegroup and (self.mappings or self.deeplynx):
+            raise ValueError("a `nodegroup` is the whole mapping; drop `mappings` and `deeplynx`.")
         if self.nodegroup and self.on_conflict:
             raise ValueError("`on_conflict` has no say over a `nodegroup`, which adds values as SemTK does.")
         if self.nodegroup and self.on_error == "skip-value":
@@ -159,7 +192,7 @@ class MapSpec(ReadOptions, SpecModel):
     @property
     def is_rml(self) -> bool:
         """Whether its mapping is in RML, or in a dialect of it, and so names its own sources."""
-        return bool(self.rml)
+        return bool(self.rml or self.yarrrml)
 
     def plan(self) -> Plan:
         reads = [
@@ -169,7 +202,7 @@ class MapSpec(ReadOptions, SpecModel):
             for name in transformation.datasets
         ]
         files = [file for options in [self, *self.sources] for file in options.contexts.values()]
-        files += filter(None, [self.rml, self.deeplynx])
+        files += filter(None, [*self.rml, *self.yarrrml, self.deeplynx, *(own.file for own in self.functions.values())])
         files += [file for mapping in self.mappings or () for file in mapping.python_files]
         if self.nodegroup:
             reads += [*self.lookup_in, ONTOLOGIES]
@@ -177,9 +210,12 @@ class MapSpec(ReadOptions, SpecModel):
         parameters: list[Parameter[Any]] = []
         if self.missing == "keep":
             parameters.append(FORGET)
-        if any(source.incremental for source in self.sources):
+        sources = [*self.sources, *self.redirect.values()]
+        if any(source.incremental for source in sources):
             parameters.append(FULL)
-        summary = f"Maps {listing([source.place for source in self.sources], 3) or f'the sources of {self.rml}'}"
+        summary = f"Maps {listing([source.place for source in self.sources], 3)}"
+        if self.is_rml:
+            summary = f"Maps the sources of {listing([*self.rml, *self.yarrrml], 3)}"
         if self.mappings:
             summary += f" by {count(len(self.mappings), 'mapping')}"
         return Plan(
@@ -187,7 +223,7 @@ class MapSpec(ReadOptions, SpecModel):
             steps=_STEPS,
             reads=tuple(dict.fromkeys(reads)),
             files=tuple(dict.fromkeys(files)),
-            sources=tuple(source.sql or source.place for source in self.sources),
+            sources=tuple(source.sql or source.place for source in sources),
             writes_dataset=True,
             parameters=tuple(parameters),
         )

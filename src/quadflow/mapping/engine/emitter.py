@@ -162,10 +162,33 @@ class Emitter:
         return objects
 
     def _triples(self, subjects: pl.DataFrame, statement: Statement, label: str) -> pl.DataFrame:
-        rows = pair(self.scope, subjects, self._objects(statement, label))
+        if self._may_repeat_itself(statement):
+            rows = self._joined_once(subjects, cast(Lookup, statement.object), label)
+        else:
+            rows = pair(self.scope, subjects, self._objects(statement, label))
         if predicate := constant_of(statement.predicate.text):
             return rows.with_columns(p=pl.lit(f"<{predicate}>"))
         return pair(self.scope, rows, self._term(statement.predicate, label).rename({"term": "p"}))
+
+    def _may_repeat_itself(self, statement: Statement) -> bool:
+        """Whether it is an RML join whose quads depend on subject and key alone, with keys that parents share."""
+        join = statement.object
+        if not isinstance(join, Lookup) or self.rule.needs_subject or self.rule.on_error == "skip-record":
+            return False
+        varying = find(cast(Any, Field | Blank), (statement.predicate, statement.graphs))
+        if any(varying) or statement.annotations or not (join.many and join.optional):
+            return False
+        return bool((self._indexes or {})[join.index]["is_shared"].any())
+
+    def _joined_once(self, subjects: pl.DataFrame, join: Lookup, label: str) -> pl.DataFrame:
+        """Joins only the first item with each subject and key, or n rows of one node would each meet n parents."""
+        scope = self.scope
+        keys = pair(scope, subjects, terms.lookup_keys(join, scope))
+        firsts = keys["item"].filter(keys.select(pl.struct(pl.exclude("item")).is_first_distinct()).to_series())
+        chosen = pl.zeros(len(scope.chosen), pl.Boolean, eager=True).scatter(firsts.unique(), True)
+        with scope.choosing(chosen):
+            objects = self._new_term(join, label).rename({"term": "o"})
+            return pair(scope, subjects.filter(chosen.gather(subjects["item"])), objects)
 
     def _reject_unpaired(self, rows: pl.DataFrame, statement: Statement) -> None:
         """Several nodes and several values from one list would give every node all of the values."""

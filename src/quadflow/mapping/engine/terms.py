@@ -176,7 +176,7 @@ def _language_tags(text: Text, scope: RuleScope) -> pl.DataFrame:
 
 def _looked_up(term: Lookup, scope: RuleScope, table: pl.DataFrame) -> pl.DataFrame:
     """The column `key` has the table's `key` for each node found."""
-    wanted = _lookup_keys(term, scope)
+    wanted = lookup_keys(term, scope)
     columns = [str(number) for number in range(len(term.keys))]
     if term.many:  # A key whose nodes are all skipped keeps one row, by which it is told from an unknown key.
         is_lost = pl.col("is_skipped").all().over("key") & pl.col("key").is_first_distinct()
@@ -202,7 +202,7 @@ def _looked_up(term: Lookup, scope: RuleScope, table: pl.DataFrame) -> pl.DataFr
     return found.select("item", "key", term=pl.when(~(is_ambiguous | is_skipped)).then("node"))
 
 
-def _lookup_keys(term: Lookup, scope: RuleScope) -> pl.DataFrame:
+def lookup_keys(term: Lookup, scope: RuleScope) -> pl.DataFrame:
     """The columns `item`, the keys as an index has them, and `shown`, which is null unless all keys have a value."""
     fields = _computed_pieces(term.keys)
     rows = values(scope, fields, identify=True)
