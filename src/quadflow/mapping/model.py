@@ -382,6 +382,7 @@ class Rule:
     needs_subject: bool = True  # Whether an item without a subject is a bad record. Otherwise it is passed over.
     # These run in order, before the statements. A conversion is made here only for the values that it rejects.
     checks: tuple[Check | Converted, ...] = ()
+    affects_indexes: bool = True  # If not, only its hidden statements have any bearing on what lookups find.
     origin: Origin | None = dataclasses.field(default=None, compare=False)
 
 

@@ -81,7 +81,9 @@ class Emitter:
         return [quads.filter(~pl.col("item").is_in(pl.concat(self._dropped).implode())) for quads in made]
 
     def _is_wanted(self, statement: Statement) -> bool:
-        return not uses_index(statement.object) if self._indexes is None else not statement.hidden
+        if self._indexes is not None:
+            return not statement.hidden
+        return (statement.hidden or self.rule.affects_indexes) and not uses_index(statement.object)
 
     def _term(self, term: Term, label: str) -> pl.DataFrame:
         if isinstance(term, ScalarTerm):

@@ -69,7 +69,8 @@ def map_batch(
     emitters: list[Emitter] = []
     for assignment in assignments:
         rule = assignment.rule
-        if indexes is None and uses_index((rule.subject, rule.checks)):
+        is_needed = rule.affects_indexes or any(statement.hidden for statement in rule.statements)
+        if indexes is None and (not is_needed or uses_index((rule.subject, rule.checks))):
             continue
         scope = RuleScope(file, batch, offset, rule.each or _implied_each(rule, batch))
         if assignment.covered is not None:

@@ -105,6 +105,7 @@ class _Compiler:
             on_error=self._options.on_error or on_error,
             on_conflict=self._options.on_conflict or "add",
             needs_subject=False,
+            affects_indexes=self._options.on_error == "skip-record",  # A bad value then takes the parent away.
             origin=_origin(triples_map.place),
         )
         statements: list[model.Statement] = []
