@@ -191,9 +191,18 @@ class Storage:
 
     def put_frame(self, name: str, frame: "pl.DataFrame", *, for_scans: bool = False) -> int:
         """Write a Parquet file and return its size. `for_scans` gives it small row groups with statistics."""
-        buffer = io.BytesIO()
+        import polars as pl
+
+        buffer, metadata = io.BytesIO(), None
+        if for_scans:  # Parquet stores an enumeration as text, and only this note would tell a reader otherwise.
+            frame.clear().cast({pl.Enum: pl.String}).write_parquet(empty := io.BytesIO())
+            metadata = pl.read_parquet_metadata(empty.getvalue())
         frame.write_parquet(
-            buffer, compression_level=1, statistics=for_scans, row_group_size=16_384 if for_scans else 200_000
+            buffer,
+            compression_level=1,
+            statistics=for_scans,
+            row_group_size=16_384 if for_scans else 200_000,
+            metadata=metadata,
         )
         self.put(name, buffer.getvalue())
         return buffer.tell()

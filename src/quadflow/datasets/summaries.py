@@ -24,8 +24,11 @@ def run_sums(quads: pl.DataFrame, subjects: pl.Series, lengths: Sequence[int]) -
     hashes = subjects * polars_hash.col("o").nchash.xxh3_64(seed=1)
     if quads["g"].null_count() < quads.height:
         hashes *= polars_hash.col("g").nchash.xxh3_64(seed=2).fill_null(1)
-    ends = [end - 1 for end in accumulate(lengths)]
-    totals = quads.select(hashes.cast(pl.Int128).cum_sum().gather(ends)).to_series()
+    return _sums(quads.select(hashes).to_series(), lengths)
+
+
+def _sums(hashes: pl.Series, lengths: Sequence[int]) -> list[int]:
+    totals = hashes.cum_sum().gather([end - 1 for end in accumulate(lengths)])  # It wraps around at `SUM_LIMIT`.
     return [(total - before) % SUM_LIMIT for before, total in pairwise([0, *totals])]
 
 
@@ -34,8 +37,10 @@ def index_file(path: str) -> str:
     return f"_subjects/{path}"
 
 
-def write_index(storage: Storage, path: str, subjects: pl.Series) -> None:
-    short = _shortened(subjects).unique()
+def write_index(storage: Storage, path: str, subjects: pl.Series, lengths: Sequence[int]) -> None:
+    # Most predicates of a table have the same subjects, and one of those runs will do.
+    runs = dict(zip(zip(_sums(subjects, lengths), lengths, strict=True), accumulate(lengths), strict=True))
+    short = _shortened(pl.concat(subjects.slice(end - length, length) for (_, length), end in runs.items())).unique()
     storage.put_frame(index_file(path), short.to_frame("subject").with_columns(file=pl.lit(path)))
 
 

@@ -18,6 +18,7 @@ from quadflow.datasets.version import PART_SCHEMA, ROW_SCHEMA, DataFile, stored_
 FILE_ROWS = 150_000
 INDEXED_ROWS = 30_000  # A smaller file is read about as quickly as an index of it.
 _LONG_RUN = 500
+_MOST_ENUMERATED = 100  # Each row group lists all values of an enumeration.
 
 
 @dataclass(frozen=True)
@@ -146,12 +147,16 @@ class PartWriter:
         return path
 
     def _write(self, path: str, rows: pl.DataFrame, chunk: str | None) -> DataFile:
-        grouped = _grouped_by_predicate(rows)
+        grouped, predicates = _grouped_by_predicate(rows)
+        lengths, subjects = list(predicates.values()), subject_hashes(grouped["s"])
+        if chunk:
+            grouped = grouped.with_columns(part=_enumerated({rows["part"][0]: rows.height}))
+        if len(predicates) <= _MOST_ENUMERATED:
+            grouped = grouped.with_columns(p=_enumerated(predicates))
         size = self._storage.put_frame(path, grouped, for_scans=True)
-        predicates, subjects = dict(_runs(grouped["p"])), subject_hashes(grouped["s"])
         if has_index := rows.height >= INDEXED_ROWS:
-            write_index(self._storage, path, subjects)
-        sums = run_sums(grouped, subjects, list(predicates.values()))
+            write_index(self._storage, path, subjects, lengths)
+        sums = run_sums(grouped, subjects, lengths)
         return DataFile(size, rows.height, predicates, sums, has_index, chunk)
 
     def _wait(self) -> None:
@@ -160,15 +165,22 @@ class PartWriter:
             self._files[path], self._writing = file.result(), None
 
 
-def _grouped_by_predicate(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows in the order of their predicates, and otherwise as they were."""
+def _grouped_by_predicate(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The rows in the order of their predicates, and otherwise as they were; and how many each predicate has."""
     runs = rows["p"].rle().struct.unnest()
+    counts = dict(runs.group_by("value").agg(pl.sum("len")).sort("value").iter_rows())
     if runs.height > rows.height // _LONG_RUN:
         # An enumeration sorts by its numbers, which is quicker than comparing IRIs.
-        return rows.sort(pl.col("p").cast(pl.Enum(runs["value"].unique().sort())), maintain_order=True)
+        return rows.sort(pl.col("p").cast(pl.Enum(list(counts))), maintain_order=True), counts
     # A mapping makes each predicate's rows in one go, and putting those runs in order copies nothing.
     runs = runs.with_columns(start=pl.col("len").cum_sum() - pl.col("len")).sort("value", maintain_order=True)
-    return pl.concat(rows.slice(start, length) for start, length in runs.select("start", "len").iter_rows())
+    return pl.concat(rows.slice(start, length) for start, length in runs.select("start", "len").iter_rows()), counts
+
+
+def _enumerated(runs: dict[str, int]) -> pl.Series:
+    """Runs of equal values as an enumeration, which is written several times as fast as their texts."""
+    values = pl.Series(list(runs), dtype=pl.Enum(list(runs)))
+    return pl.concat((values.new_from_index(at, length) for at, length in enumerate(runs.values())), rechunk=True)
 
 
 def _runs(values: pl.Series) -> list[tuple[str, int]]:

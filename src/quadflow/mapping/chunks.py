@@ -10,7 +10,6 @@ import polars as pl
 from quadflow.core.hashing import fingerprint
 from quadflow.datasets.version import DataFile
 from quadflow.datasets.writer import PartWriter
-from quadflow.mapping.engine.statements import REJECT_SCHEMA
 from quadflow.rdf.literals.conventions import Sign
 from quadflow.rdf.literals.evidence import Tallies
 from quadflow.records.batch import Presence
@@ -44,7 +43,7 @@ class Earlier:
 
     chunks: Sequence[ChunkReport] = ()
     files: Mapping[str, DataFile] = field(default_factory=dict)
-    rejects: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=REJECT_SCHEMA))
+    rejects: pl.DataFrame | None = None
     field_names: Sequence[str] = ()
 
     @property
@@ -55,10 +54,12 @@ class Earlier:
     def was_surveyed(self) -> bool:
         return any(chunk.tallies for chunk in self.chunks)
 
-    def rejects_of(self, chunk: ChunkReport, first: int) -> pl.DataFrame:
+    def rejects_of(self, chunk: ChunkReport, first: int) -> list[pl.DataFrame]:
         """The chunk's rejects, now that it starts at this number."""
+        if self.rejects is None:
+            return []
         own = self.rejects.filter(pl.col("number").is_between(chunk.first, chunk.first + chunk.length, closed="left"))
-        return own.with_columns(pl.col("number") + (first - chunk.first))
+        return [own.with_columns(pl.col("number") + (first - chunk.first))]
 
 
 @dataclass

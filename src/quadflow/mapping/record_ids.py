@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from quadflow.mapping.model import Blank, Clock, Field, Minted, Rule, Statement, find
-from quadflow.records.paths import FACTS, ROW, FieldPath
+from quadflow.records.paths import FACTS, FILE, ROW, FieldPath
 from quadflow.records.replica import RecordIds
 
 
@@ -33,6 +33,11 @@ def is_divisible(rules: Sequence[Rule]) -> bool:
     """Whether mapping an import as several imports gives the same quads. Blank nodes belong to the whole import."""
     is_per_import = any(find(Blank, list(rules))) or any(minted.per_import for minted in find(Minted, list(rules)))
     return not (is_per_import or uses_position(rules))
+
+
+def is_joinable(rules: Sequence[Rule]) -> bool:
+    """Whether mapping several imports as one gives the same quads."""
+    return is_divisible(rules) and all(field.path.text != FILE for field in find(Field, list(rules)))
 
 
 def uses_position(rules: Sequence[Rule]) -> bool:

@@ -2,7 +2,7 @@
 
 import operator
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
@@ -23,7 +23,7 @@ from quadflow.mapping.engine.statements import REJECT_SCHEMA, Assignment, Mapped
 from quadflow.mapping.missing_fields import FieldChecker, absence
 from quadflow.mapping.model import Field, Index, Mapping, find
 from quadflow.mapping.record_ids import uses_position
-from quadflow.mapping.shapes.coverage import Coverage
+from quadflow.mapping.shapes.coverage import Coverage, Covered
 from quadflow.mapping.shapes.matching import key_of
 from quadflow.mapping.shapes.unknown import UnknownShape
 from quadflow.rdf.literals.conventions import Conventions, ConventionSurvey, Sign, SurveyNeeded, needs_survey
@@ -100,6 +100,16 @@ class MappingJob:
     def enabled(self) -> list[Mapping]:
         return [mapping for mapping in self.mappings if mapping.enabled]
 
+    def coverage(self) -> Coverage:
+        return Coverage(self.enabled, self.shape_options, self.file.name, is_xml=self.format == "xml")
+
+    def assignments(self, covered: Iterable[Covered]) -> list[Assignment]:
+        return [
+            Assignment(rule, f"m{self.mappings.index(mapping)}t{number}", records)
+            for mapping, records in covered
+            for number, rule in enumerate(mapping.rules)
+        ]
+
     def batches(self) -> Iterator[Batch]:
         return (batch for chunk in self.chunks({}) for batch in chunk.read())
 
@@ -132,7 +142,7 @@ class MappingReport:
 
 def unknown_shapes(job: MappingJob) -> list[UnknownShape]:
     """The record shapes for which this file would be held."""
-    coverage = _coverage(job)
+    coverage = job.coverage()
     if coverage.needs_shapes:
         for batch in job.batches():
             coverage.cover(batch)
@@ -154,10 +164,6 @@ def map_import(job: MappingJob, sink: Sink, indexes: Indexes | None) -> MappingR
             sink.discard()
     survey = survey or _FilePass(job, sink, indexes, is_survey=True).survey()
     return _FilePass(job, sink, indexes, survey).run()
-
-
-def _coverage(job: MappingJob) -> Coverage:
-    return Coverage(job.enabled, job.shape_options, job.file.name, is_xml=job.format == "xml")
 
 
 def _uses_key(mapping: Mapping) -> bool:
@@ -206,7 +212,7 @@ class _FilePass:
         )
         self._earlier = sink.earlier if isinstance(sink, PartSink) else Earlier()
         self._chunk_sink: PartSink | None = None  # The sink, once the file has proved to have chunks for it.
-        self._coverage = _coverage(job)
+        self._coverage = job.coverage()
         self._report = MappingReport()
         self._field_word = Batch.field_word
         self._first_row: int | None = None
@@ -251,7 +257,7 @@ class _FilePass:
             if result.earlier:
                 self._chunk_sink.keep_chunk(chunk.key)
                 self._report.kept_chunks.add(chunk.key)
-                return [self._earlier.rejects_of(result.earlier, chunk.first)] if self._earlier.rejects.height else []
+                return self._earlier.rejects_of(result.earlier, chunk.first)
             self._chunk_sink.add_chunk(chunk.key, pl.concat(mapped.quads for mapped in result.batches))
         else:
             for mapped in result.batches:
@@ -312,13 +318,10 @@ class _FilePass:
             report.records += len(batch)
             if not self._coverage.has_unknown:
                 fields.check(batch, [mapping for mapping, _ in covered], is_first=not offset)
-                assignments = []
-                for mapping, records in covered:
-                    if most is not None:
-                        is_early = pl.int_range(len(batch), eager=True) < most - offset
-                        records = is_early if records is None else records & is_early
-                    label = f"m{self._job.mappings.index(mapping)}"
-                    assignments += [Assignment(rule, f"{label}t{n}", records) for n, rule in enumerate(mapping.rules)]
+                if most is not None:
+                    is_early = pl.int_range(len(batch), eager=True) < most - offset
+                    covered = [Covered(mapping, is_early if of is None else of & is_early) for mapping, of in covered]
+                assignments = self._job.assignments(covered)
                 batches.append(partial(map_batch, file, batch, offset, assignments, self._indexes, traces=traces))
         report.presence, report.lacking = fields.presence, fields.lacking
         return partial(self._map, batches, conventions, report)

@@ -1,10 +1,10 @@
 """What every format's reader hands to the mapping engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -85,6 +85,15 @@ class Batch(ABC):
     @abstractmethod
     def sample(self, position: int) -> Any:
         """A row's cells by column, or else the record's text."""
+
+    @property
+    def kind(self) -> Hashable | None:
+        """Equal for batches, of any files, that can be `joined`. None if this one cannot be."""
+        return None
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        """A batch of these records followed by those of others of its `kind`."""
+        raise NotImplementedError
 
     def scope_for(self, subject: Sequence[FieldPath], paths: Sequence[FieldPath]) -> FieldPath | None:
         """The list that a rule without `each` applies to, or None for the record. `subject` is among the `paths`."""

@@ -40,7 +40,7 @@ class Chunk:
 
 def size_limits() -> tuple[int, int]:
     """The least and the most bytes that a chunk should have."""
-    return MEAN_BYTES // 2, MEAN_BYTES * 3 // 2
+    return MEAN_BYTES * 2 // 3, MEAN_BYTES * 4 // 3
 
 
 def as_they_come(batches: Iterable[Batch]) -> Iterator[Chunk]:

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import zip_longest
 
 from quadflow.errors import DataError
@@ -15,6 +16,7 @@ HEADER_WITHIN_ROWS = 100
 Row = Sequence[str]
 
 
+@lru_cache(maxsize=1 << 12)
 def fold(name: str) -> str:
     """A column's name without what people vary: letter case, spacing and the storage of accents."""
     return " ".join(unicodedata.normalize("NFC", name).removeprefix("\ufeff").casefold().split())

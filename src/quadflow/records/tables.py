@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -93,6 +93,18 @@ class Table(Batch):
 
     def sample(self, position: int) -> dict[str, str]:
         return {name: column[position] or "" for name, column in zip(self._names, self._columns, strict=True)}
+
+    @property
+    def kind(self) -> Hashable | None:
+        return None if self._types else (tuple(self._names), tuple(map(frozenset, self._short_names)), self.separator)
+
+    def joined(self, others: Sequence["Table"]) -> "Table":
+        tables = [self, *others]
+        columns = [
+            pl.concat(pieces, rechunk=True) for pieces in zip(*(table._columns for table in tables), strict=True)
+        ]
+        numbers = pl.concat(table.numbers for table in tables)
+        return Table(self._file, self._names, columns, numbers, None, self._short_names, self.separator)
 
     def field_names(self) -> Collection[str]:
         return self._names
@@ -257,7 +269,9 @@ def _table(file: str, header: Header, rows: pl.DataFrame, options: ReadOptions, 
         usual = f"under a header of {width}" if header.rows else f"in a table of {count(width, 'column')}"
         fix = _fix_for_misfit(cells > width, header, separator)
         raise DataError(f"{file}, row {number}: {count(cells, 'cell')} {usual}. {fix}")
-    columns = [composed(rows[str(position)]) for position in range(width)]
+    cells = pl.col(pl.String)
+    is_ascii = rows.select((cells.str.len_bytes() == cells.str.len_chars()).all()).row(0)  # Quicker than `composed`.
+    columns = [column if is_ascii[at] else composed(column) for at, column in enumerate(rows.get_columns()[:width])]
     types = [rows["types"].list.get(position) for position in range(width)] if "types" in rows.columns else None
     return Table(file, header.names, columns, rows["number"], types, header.short_names, separator)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import chain, takewhile
 
@@ -64,6 +64,16 @@ class Tree(Batch):
         rows = self._walk(self._scope(each).with_row_index("item"), path.steps)
         nodes = self._nodes.select(pl.coalesce("object", "text").alias("text"), "type")[rows[repr(path.steps)]]
         return Cells(rows["item"], {path: nodes["text"]}, {path: nodes["type"].replace("object", "string")})
+
+    @property
+    def kind(self) -> Hashable:
+        return Tree, self.keys is None
+
+    def joined(self, others: Sequence["Tree"]) -> "Tree":
+        trees = [self, *others]
+        records = pl.concat(tree._records for tree in trees).cast(pl.Binary).to_list()
+        keys = None if self.keys is None else pl.concat(tree.keys for tree in trees if tree.keys is not None)
+        return Tree(self._file, records, pl.concat(tree.numbers for tree in trees), keys)
 
     def scope_for(self, subject: Sequence[FieldPath], paths: Sequence[FieldPath]) -> FieldPath | None:
         """A record that is a list of objects, as in `{"items": [...]}`, has a node for each of them."""

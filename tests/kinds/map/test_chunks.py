@@ -11,8 +11,9 @@ import pytest
 
 from quadflow.datasets import writer
 from quadflow.errors import DataError
+from quadflow.kinds.map import importer
 from quadflow.kinds.map.authoring import rejects
-from quadflow.mapping import run
+from quadflow.mapping import run, together
 from quadflow.records import chunks
 from support.files import xlsx
 
@@ -37,9 +38,13 @@ def small_chunks(monkeypatch):
 def mapped(monkeypatch):
     """How many records each batch has that is mapped."""
     sizes, original = [], run.map_batch
-    monkeypatch.setattr(
-        run, "map_batch", lambda *given, **more: sizes.append(len(given[1])) or original(*given, **more)
-    )
+
+    def counted(file, batch, *rest, **keywords):
+        sizes.append(len(batch))
+        return original(file, batch, *rest, **keywords)
+
+    monkeypatch.setattr(run, "map_batch", counted)
+    monkeypatch.setattr(together, "map_batch", counted)
     return sizes
 
 
@@ -250,3 +255,21 @@ def test_losing_values_that_were_deleted_are_mapped_again(project):
     project.dataset().storage.clear("_files")
     later.unlink()
     assert project.build() == project.build_afresh()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json"])
+def test_small_files_that_are_mapped_together_give_what_they_give_alone(project, monkeypatch, mapped, suffix):
+    monkeypatch.setattr(chunks, "MEAN_BYTES", 1 << 20)
+    monkeypatch.setattr(importer, "_HANDFUL_FILES", 4)
+    project.mapping([f"*.{suffix}"], NODE, on_error="skip-record", on_conflict="replace")
+    files = [plain_rows(size) for size in (3, 1, 4, 2, 2, 2, 3, 1)]
+    files[2][0][2] = files[3][1][2] = "heavy"
+    files[4][0][3], files[4][1][3] = "25/04/2024", "03/04/2024"
+    files[5][0][3], files[5][1][3] = "04/25/2024", "03/04/2024"
+    for number, rows in enumerate(files):
+        project.write(f"{number}.{suffix}", saved(suffix, [[f"{row[0]}-{number % 7}", *row[1:]] for row in rows]))
+    found = outcome(project)
+    assert 3 + 1 + 4 + 2 in mapped
+    monkeypatch.setattr(importer, "_HANDFUL_FILES", 1)
+    assert found == outcome_afresh(project, monkeypatch)
+    assert len(found[-1]) == 2, "the files with rejects"

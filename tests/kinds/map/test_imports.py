@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from quadflow.errors import DamagedError, DataError, QuadflowError, ShrinkError, SpecError
-from quadflow.kinds.map import importer
+from quadflow.kinds.map import importer, steps
 from quadflow.kinds.map.uploads import Uploads
 from quadflow.runtime.ownership import rename
 from quadflow.runtime.status import status_of
@@ -37,8 +37,8 @@ def status(project):
 @pytest.fixture
 def mapped(monkeypatch):
     """The names of the files that are mapped."""
-    names, original = [], importer.map_import
-    monkeypatch.setattr(importer, "map_import", lambda job, *rest: names.append(job.file.name) or original(job, *rest))
+    names, original = [], steps._part
+    monkeypatch.setattr(steps, "_part", lambda *given: names.append(given[1].input.file) or original(*given))
     return names
 
 

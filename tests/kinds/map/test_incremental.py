@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from quadflow.errors import DataError, QuadflowError, ShrinkError
-from quadflow.kinds.map import importer
+from quadflow.kinds.map import steps
 from quadflow.records import replica
 from quadflow.records.paths import field_path
 from quadflow.records.sql import sql_query
@@ -140,8 +140,8 @@ def test_a_late_commit_is_loaded(project, database, verify):
 @pytest.mark.parametrize("database", ["sqlite", "postgres", "mariadb"], indirect=True)
 def test_work_follows_the_change(project, database, fetched, monkeypatch):
     monkeypatch.setattr(replica, "SEGMENT_RECORDS", 20)
-    mapped, original = [], importer.map_import
-    monkeypatch.setattr(importer, "map_import", lambda *given: mapped.append(report := original(*given)) or report)
+    mapped, original = [], steps._part
+    monkeypatch.setattr(steps, "_part", lambda *given: mapped.append(given[2][None]) or original(*given))
     database("CREATE TABLE t (id int, n int, at int)")
     database("INSERT INTO t VALUES " + ", ".join(f"({number}, 0, {number})" for number in range(100)))
     project.mapping([query(look_back=3)], THING, on_conflict="replace")

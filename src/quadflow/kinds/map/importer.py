@@ -1,9 +1,9 @@
 """Turning one import into quads, and all of them into the tables that lookups search."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -27,8 +27,9 @@ from quadflow.mapping.engine.indexes import Indexes
 from quadflow.mapping.engine.statements import REJECT_SCHEMA
 from quadflow.mapping.lookups import Load, build_indexes
 from quadflow.mapping.model import Index, Rule, Statement, constant_of, find
-from quadflow.mapping.record_ids import is_repeatable
+from quadflow.mapping.record_ids import is_joinable, is_repeatable
 from quadflow.mapping.run import MappingJob, MappingReport, MemorySink, Sink, map_import, unknown_shapes
+from quadflow.mapping.together import map_together, read_small
 from quadflow.rdf.contexts import Contexts
 from quadflow.rdf.files import blank_prefix, quad_frames
 from quadflow.rdf.formats import RDF_FORMATS
@@ -40,6 +41,7 @@ from quadflow.runtime.context import Context
 # A report for each file of an import, by its name in a zip archive. The import's one file is otherwise under None.
 Reports = dict[str | None, MappingReport]
 _DEFAULT_OPTIONS = FileOptions.model_construct()  # Made once, since a copy is far quicker than finding each default.
+_HANDFUL_FILES, _HANDFUL_BYTES = 100, 1 << 20
 
 
 class Task(msgspec.Struct):
@@ -143,19 +145,45 @@ class Importer:
                 discard_fetched([item], self.context)
                 raise
 
-        def in_memory(task: Task) -> tuple[Import, MemorySink, Reports | None]:
-            sink = MemorySink()
-            return task.input, sink, attempt(task.input, sink)
+        def in_memory(items: list[Import]) -> tuple[list[pl.DataFrame], list[Reports | None]]:
+            rows, together = self._load_together(items, indexes)
+            advance(sum(item.size for item in items if item.part in together))
+            reports: list[Reports | None] = []
+            for item in items:
+                sink = MemorySink()
+                reports.append(together.get(item.part) or attempt(item, sink))
+                rows += [quads.with_columns(part=pl.lit(item.part)) for quads in sink.frames]
+            return rows, reports
 
         # A large import keeps all cores busy by itself. Small ones have to be mapped side by side for that.
         for is_small, group in groupby(tasks, lambda task: _is_small(task.input)):
             if not is_small:
                 yield from (attempt(task.input, self._part_sink(task, writer, indexes)) for task in group)
                 continue
-            for item, sink, reports in ordered_map(in_memory, group):
-                for quads in sink.frames:
-                    writer.add(item.part, quads)
-                yield reports
+            for rows, reports in ordered_map(in_memory, _handfuls(task.input for task in group)):
+                for frame in rows:
+                    writer.add_rows(frame)
+                yield from reports
+
+    def _load_together(self, items: list[Import], indexes: Indexes) -> tuple[list[pl.DataFrame], dict[str, Reports]]:
+        """The rows and the reports of those of the imports that can be mapped as one."""
+        files = []
+        for item in items if len(items) > 1 else ():
+            if item.format in ("csv", "json", "jsonl") and self._is_joinable[item.source]:
+                # Such trouble comes up again when the import is loaded by itself.
+                with suppress(ChangedMeanwhile, DataError):
+                    with self.contents(item) as (content,):
+                        file = read_small(item.part, self.job(item, content))
+                    files += [file] if file else []
+        mapped = map_together(files, indexes)
+        done = {part for parts in mapped for part in parts}
+        return list(mapped.values()), {file.part: {None: file.report} for file in files if file.part in done}
+
+    @cached_property
+    def _is_joinable(self) -> list[bool]:
+        """For each source."""
+        sources = self.compiled.sources
+        return [is_joinable([rule for mapping in source.mappings for rule in mapping.rules]) for source in sources]
 
     def _part_sink(self, task: Task, writer: PartWriter, indexes: Indexes) -> PartSink:
         item = task.input
@@ -273,6 +301,19 @@ def _options_of(item: Import) -> FileOptions:
 
 def is_held(reports: Reports) -> bool:
     return any(report.unknown for report in reports.values())
+
+
+def _handfuls(items: Iterable[Import]) -> Iterator[list[Import]]:
+    """Consecutive imports that one worker maps at once."""
+    handful: list[Import] = []
+    size = 0
+    for item in items:
+        if handful and (len(handful) == _HANDFUL_FILES or size + item.size > _HANDFUL_BYTES):
+            yield handful
+            handful, size = [], 0
+        handful.append(item)
+        size += item.size
+    yield handful
 
 
 def _is_small(item: Import) -> bool:
