@@ -106,6 +106,10 @@ def _chosen_rows(function: str, column: Column, groups: _Groups) -> pl.Series:
     if key.dtype.is_float():  # NaN sorts last, but `arg_max` would pass over it.
         key = key.rank("dense")
     rows = groups.reduce(key, pl.col("row").get(_value.arg_max() if function == "MAX" else _value.arg_min()))
+    tied = (key == key.gather(rows.gather(groups.numbers))).arg_true()
+    if len(tied) > rows.count():  # As with 1.5 and 1.50. Which comes back must not depend on how files are laid out.
+        rivals = _Groups(groups.numbers.gather(tied), groups.count)
+        rows = tied.gather(rivals.reduce(column.gather(tied).terms, pl.col("row").get(_value.arg_min())))
     if function == "SAMPLE" or column.is_bound.all():
         return rows
     return where(groups.tally(~column.is_bound) == 0, rows)

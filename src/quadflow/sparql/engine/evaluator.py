@@ -417,7 +417,12 @@ def _assigned(frame: pl.DataFrame, values: pl.Series) -> pl.DataFrame:
 
 def _without_repeats(frame: pl.DataFrame) -> pl.DataFrame:
     variables = variables_of(frame)
-    return distinct(frame) if len(variables) == frame.width else frame.gather(numbered(frame[variables]).firsts)
+    if len(variables) == frame.width:
+        return distinct(frame)
+    # Of the failures behind one solution the least is kept, whatever order they come in.
+    numbering = numbered(select(frame, variables))
+    failures = frame.drop(variables).group_by(numbering.numbers.alias("#row"), maintain_order=True).min()
+    return table([*select(frame, variables).gather(numbering.firsts), *failures.drop("#row")], failures.height)
 
 
 def _inputs_of(aggregate: Aggregate, pattern: Pattern) -> frozenset[str]:
