@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,7 +18,7 @@ from quadflow.errors import NotBuiltError, QuadflowError, StaleRunError
 from quadflow.runtime.guard import Guard
 from quadflow.runtime.kind import Kind
 from quadflow.runtime.registry import kinds, open_specs
-from quadflow.runtime.runs import Input, Runs, Success
+from quadflow.runtime.runs import Dependence, Input, Runs, Success
 from quadflow.runtime.start import RunStart, still_staged
 from quadflow.specs.folder import SpecFolder
 from quadflow.specs.plan import ALLOW_SHRINK, Outcome, P, Parameter, Step
@@ -113,6 +113,19 @@ class Context(Generic[S]):
             if self._opened[name].data_id != read.data_id:
                 raise StaleRunError(f"The dataset {name!r} was replaced during this run. Start a new run.")
         return self._opened[name]
+
+    def depend_on(self, name: str, predicates: Collection[str] | None) -> str:
+        """A fingerprint of a dataset's statements with some predicates, or with any. It reads no data.
+
+        `status` then calls the spec behind that dataset only once such statements have changed. So the first or the
+        last step of each run must name all that the result depends on, in one call or several.
+        """
+        from quadflow.datasets.changes import content_id  # Imports Polars, which DAG parsing must not.
+
+        source, known = self.read(name), self.start.dependences.get(name, Dependence([], ""))
+        named = None if predicates is None or known.predicates is None else sorted({*known.predicates, *predicates})
+        self.start.dependences[name] = Dependence(named, content_id([source], named))
+        return content_id([source], predicates)
 
     @cached_property
     def staging(self) -> Storage:

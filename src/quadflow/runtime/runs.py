@@ -19,6 +19,13 @@ class Input(msgspec.Struct, frozen=True):
     confirmed_at: int = -1
 
 
+class Dependence(msgspec.Struct, frozen=True):
+    """The statements of a dataset that a run's result depends on."""
+
+    predicates: list[str] | None  # None stands for all.
+    content_id: str
+
+
 class Likeness(msgspec.Struct, frozen=True):
     """Hashes by which a spec is recognised under another name, even with a few edits."""
 
@@ -34,6 +41,7 @@ class Success(msgspec.Struct, frozen=True):
     inputs: dict[str, Input]
     data_id: str | None  # Of the spec's own dataset, as the run left it.
     time: datetime
+    dependences: dict[str, Dependence] = {}  # For those of the inputs for which the kind has stated one.
 
 
 class Failure(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 
 from quadflow.errors import StaleRunError
-from quadflow.runtime.runs import Input
+from quadflow.runtime.runs import Dependence, Input
 
 
 class RunStart(msgspec.Struct):
@@ -22,6 +22,7 @@ class RunStart(msgspec.Struct):
     is_repair: bool  # Whether that version has damaged files.
     inputs: dict[str, Input]
     confirmed_inputs: list[str]
+    dependences: dict[str, Dependence] = {}
 
 
 def spec_edited() -> StaleRunError:

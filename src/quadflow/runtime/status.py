@@ -9,13 +9,14 @@ from quadflow.core.messages import listing
 from quadflow.core.redaction import redacted
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.datasets.catalog import Catalog
+from quadflow.datasets.changes import content_id
 from quadflow.datasets.dataset import HistoryEntry
 from quadflow.datasets.version import Version
 from quadflow.errors import NotBuiltError, QuadflowError, SpecError
 from quadflow.runtime.context import Context
 from quadflow.runtime.kind import Notice, State
 from quadflow.runtime.registry import kinds
-from quadflow.runtime.runs import Runs
+from quadflow.runtime.runs import Runs, Success
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.spec import Spec, SpecModel
 
@@ -133,15 +134,20 @@ def _why_behind(catalog: Catalog, spec: Spec[SpecModel], current: Version) -> li
     changed = [
         name if name != ONTOLOGIES else f"include/{ONTOLOGIES}/"
         for name in spec.plan.reads
-        if name in last.inputs and last.inputs[name].data_id != _data_id(catalog, name)
+        if name in last.inputs and _has_changed(catalog, name, last)
     ]
     if changed:
         reasons.append(f"It is behind {listing(changed)}, which changed after its last run.")
     return reasons
 
 
-def _data_id(catalog: Catalog, name: str) -> str:
+def _has_changed(catalog: Catalog, name: str, last: Success) -> bool:
+    """Whether a dataset is other than a run found it, in what that run depended on."""
     try:
-        return catalog.read(name).data_id
+        source = catalog.read(name)
     except NotBuiltError:
-        return ""
+        return bool(last.inputs[name].data_id)
+    if source.data_id == last.inputs[name].data_id:
+        return False
+    dependence = last.dependences.get(name)
+    return dependence is None or dependence.content_id != content_id([source], dependence.predicates)

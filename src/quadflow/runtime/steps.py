@@ -121,6 +121,7 @@ def _end(context: Context[SpecModel], outcome: Outcome | None) -> None:
             inputs=context.start.inputs,
             data_id=outcome.get("data_id"),
             time=context.start.time,
+            dependences=context.start.dependences,
         )
         runs.note_success(success)
     runs.forget_failure()

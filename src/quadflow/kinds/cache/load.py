@@ -10,6 +10,7 @@ import polars as pl
 from quadflow.core.hashing import content_sum, fingerprint
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.storage import Storage
+from quadflow.datasets.changes import content_id
 from quadflow.datasets.version import Quads
 from quadflow.errors import UsageError
 from quadflow.generators.client import Generator, Pace, open_generator, service_url
@@ -142,7 +143,7 @@ class CacheLoad:
     def reads(self) -> dict[str, DatasetRead]:
         """The present state of all that is in the footprint."""
         return {
-            name: DatasetRead(self._source(name).data_id, predicates, _digest(self._source(name), predicates))
+            name: DatasetRead(self._source(name).data_id, predicates, self._digest(name, predicates))
             for name, predicates in self.footprint.predicates.items()
             if name != ONTOLOGIES
         }
@@ -150,7 +151,7 @@ class CacheLoad:
     def is_unchanged(self, reads: dict[str, DatasetRead]) -> bool:
         """Whether the statements that an earlier load of the same fingerprint read are still the same."""
         return all(
-            self._source(name).data_id == read.data_id or _digest(self._source(name), read.predicates) == read.digest
+            self._source(name).data_id == read.data_id or self._digest(name, read.predicates) == read.digest
             for name, read in reads.items()
         )
 
@@ -167,6 +168,11 @@ class CacheLoad:
 
     def _source(self, name: str) -> Quads:
         return self._store_quads if name == _STORES else self.context.read(name)
+
+    def _digest(self, name: str, predicates: list[str] | None) -> str:
+        if name != _STORES:
+            return content_id([self.context.read(name)], predicates)
+        return str(content_sum(self._store_quads.scan(predicates).select(QUAD_COLUMNS).unique().collect()))
 
     def _schema(self, *more: Quads) -> Schema:
         self.footprint.add(self._queried, [f"<{iri}>" for iri in SCHEMA_PREDICATES])
@@ -186,9 +192,3 @@ class CacheLoad:
     def _code(self, step: StepSpec) -> list[bytes]:
         function = step.generator.python
         return [path.read_bytes() for path in source_files(function, self.context.settings.project)] if function else []
-
-
-def _digest(source: Quads, predicates: list[str] | None) -> str:
-    if predicates is None:
-        return source.data_id
-    return str(content_sum(source.scan(predicates).select(QUAD_COLUMNS).unique().collect()))

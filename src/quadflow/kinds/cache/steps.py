@@ -332,6 +332,10 @@ def commit(context: Context[CacheSpec]) -> Outcome:
         moved = [graph for graph, cache in caches.items() if graph != cache.part and graph not in gone]
         parts += [_write_moved(context, graph, caches[graph], writer) for graph in moved]
         removed = {caches[graph].part for graph in [*gone, *moved]} - {part.name for part in parts}
+        for details in [*(cache.details for cache in caches.values()), *(part.details for part in parts)]:
+            assert isinstance(details, CacheRecord)
+            for name in details.reads.keys() & set(context.spec.plan.reads):
+                context.depend_on(name, details.reads[name].predicates)
         return build.finish(writer.finish(parts), removed, meant_to_go=meant_to_go)
 
 

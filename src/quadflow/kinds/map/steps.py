@@ -13,7 +13,6 @@ from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing, suggest
 from quadflow.core.redaction import masked
 from quadflow.core.settings import ONTOLOGIES
-from quadflow.datasets.changes import content_id
 from quadflow.datasets.commit import merged_parts
 from quadflow.datasets.version import details_in
 from quadflow.datasets.writer import Part, Staged
@@ -138,7 +137,7 @@ def _tasks(importer: Importer, inventory: Inventory, ranks: dict[str, int]) -> l
     spec, imports = compiled.spec, inventory.imports
     picks_winners = any(rule.on_conflict in ("replace", "keep") for rule in compiled.rules)
     settings = context.build.fingerprint(
-        context.read(ONTOLOGIES).data_id if ONTOLOGIES in context.spec.plan.reads else None,
+        context.depend_on(ONTOLOGIES, None) if ONTOLOGIES in context.spec.plan.reads else None,
         compiled.shape_options.stop_nodes,
         compiled.shape_options.value_nodes,
         sorted(spec.prefixes.items()),
@@ -149,7 +148,7 @@ def _tasks(importer: Importer, inventory: Inventory, ranks: dict[str, int]) -> l
     )
     searched = fingerprint(
         [
-            content_id([context.read(name)], [f"<{iri}>" for iri in index.predicates])
+            context.depend_on(name, [f"<{iri}>" for iri in index.predicates])
             for index in compiled.indexes
             for name in index.datasets
         ],
