@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import polars as pl
@@ -11,12 +11,12 @@ from quadflow.core.messages import count, listing
 from quadflow.core.progress import Progress
 from quadflow.errors import DataError
 from quadflow.inference.facts import MAKER, Facts
-from quadflow.inference.rules import ANY, Reading, Relation, Rule, is_blank, required
+from quadflow.inference.rules import ANY, Reading, Relation, Rule, required
 from quadflow.inference.strata import recursive_reads, strata
 from quadflow.rdf.canonical import relabelled
 from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.vocabulary import RDF_TYPE
-from quadflow.sparql.algebra import Extend, Pattern, Query, Triple, Variable
+from quadflow.sparql.algebra import Pattern
 from quadflow.sparql.engine.answers import Triples, answer
 from quadflow.sparql.engine.sources import Source
 from quadflow.sparql.limits import LimitError
@@ -152,9 +152,8 @@ class Fixpoint:
         return [triples for triples in found if triples.height]
 
     def _construct(self, rule: Rule, body: Pattern, sources: Sequence[Source]) -> pl.DataFrame:
-        query = Query("CONSTRUCT", body, rule.head) if rule.is_query else _keeping_blank_nodes(rule.head, body)
         try:
-            result = answer(query, sources, notes_failures=rule.is_query)
+            result = answer(rule.query(body), sources, notes_failures=rule.is_query)
         except LimitError as error:
             axioms = "".join(f" for {' '.join(map(self._show, axiom))}" for axiom in rule.axioms[:1])
             raise LimitError(f"{rule.name}{axioms}: {error}") from error
@@ -173,16 +172,3 @@ class Fixpoint:
             f"The rules do not settle. After {after}, new values still come from {names}, such as: {shown}. "
             f"A cycle in the data can do that. Bound the value with a FILTER{advice}."
         )
-
-
-def _keeping_blank_nodes(head: Sequence[Triple], body: Pattern) -> Query:
-    """A blank node in an axiom is that very node, but one in a template would be made anew. So it is bound instead."""
-    template: list[Triple] = []
-    for triple in head:
-        if is_blank(triple.object):
-            node = Variable(f"#node{len(template)}")
-            body = Extend(body, node, triple.object)
-            template.append(replace(triple, object=node))
-        else:
-            template.append(triple)
-    return Query("CONSTRUCT", body, tuple(template))

@@ -24,6 +24,7 @@ from quadflow.sparql.algebra import (
     PathPattern,
     Pattern,
     Projection,
+    Query,
     Slice,
     Term,
     Triple,
@@ -113,7 +114,22 @@ class Rule:
 
     @cached_property
     def variants(self) -> list[Variant]:
-        return list(_variants(self.body))
+        return list(variants_of(self.body))
+
+    def query(self, body: Pattern) -> Query:
+        """The query that makes the head from a variant of the body.
+
+        A blank node in an axiom is that very node, but one in a template would be made anew. So it is bound instead.
+        """
+        template: list[Triple] = []
+        for triple in self.head:
+            if is_blank(triple.object) and not self.is_query:
+                node = Variable(f"#node{len(template)}")
+                body = Extend(body, node, triple.object)
+                template.append(replace(triple, object=node))
+            else:
+                template.append(triple)
+        return Query("CONSTRUCT", body, tuple(template))
 
     @property
     def is_closure(self) -> bool:
@@ -214,24 +230,24 @@ def _reads(node: object, reading: Reading, bound: frozenset[str]) -> Iterator[tu
                 yield from _reads(child, reading, bound)
 
 
-def _variants(pattern: Pattern) -> Iterator[Variant]:
+def variants_of(pattern: Pattern) -> Iterator[Variant]:
     """One for each triple that is read as `Reading.JOINED`."""
     match pattern:
         case Triple():
             yield Variant(Relation.of(pattern), replace(pattern, predicate=NEW))
         case Union():
             for branch in pattern.patterns:
-                yield from _variants(branch)
+                yield from variants_of(branch)
         case Join(members):
             for place, member in enumerate(members):
-                for variant in _variants(member):
+                for variant in variants_of(member):
                     yield replace(variant, pattern=Join((*members[:place], variant.pattern, *members[place + 1 :])))
         case Filter() | Extend() | Projection() | Distinct() | OrderBy():
-            for variant in _variants(pattern.pattern):
+            for variant in variants_of(pattern.pattern):
                 yield replace(variant, pattern=replace(pattern, pattern=variant.pattern))
         case LeftJoin() | Minus() | Lateral():
-            for variant in _variants(pattern.left):
+            for variant in variants_of(pattern.left):
                 yield replace(variant, pattern=replace(pattern, left=variant.pattern))
             if isinstance(pattern, Lateral):
-                for variant in _variants(pattern.right):
+                for variant in variants_of(pattern.right):
                     yield replace(variant, pattern=replace(pattern, right=variant.pattern))

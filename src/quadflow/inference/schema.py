@@ -22,6 +22,8 @@ from quadflow.rdf.vocabulary import RDF_TYPE, RDFS
 from quadflow.sparql.algebra import PathPattern, Pattern, RepeatedPath, Triple, Values, Variable
 
 A, B, C, P, Q, V, W = map(Variable, "abcpqvw")
+# Axioms follow from being in one of these classes.
+SCHEMA_CLASSES = _NUMBERED, _DATATYPE = f"<{RDFS}ContainerMembershipProperty>", f"<{RDFS}Datatype>"
 
 
 def schema_rules(ontology: Ontology, *, with_owl: bool) -> list[Rule]:
@@ -31,11 +33,10 @@ def schema_rules(ontology: Ontology, *, with_owl: bool) -> list[Rule]:
     ]
     if with_owl:
         return [*rules, *_restatements(ontology), *_between_restrictions(ontology)]
-    is_numbered = Triple(P, RDF_TYPE, f"<{RDFS}ContainerMembershipProperty>")
     return [
         *rules,
-        Rule("rdfs12", (Triple(P, SUBPROPERTY, f"<{RDFS}member>"),), is_numbered),
-        Rule("rdfs13", (Triple(C, SUBCLASS, LITERAL),), Triple(C, RDF_TYPE, f"<{RDFS}Datatype>")),
+        Rule("rdfs12", (Triple(P, SUBPROPERTY, f"<{RDFS}member>"),), Triple(P, RDF_TYPE, _NUMBERED)),
+        Rule("rdfs13", (Triple(C, SUBCLASS, LITERAL),), Triple(C, RDF_TYPE, _DATATYPE)),
     ]
 
 

@@ -34,6 +34,7 @@ from quadflow.sparql.keys import distinct
 from quadflow.sparql.limits import Memory
 
 _NARROWING = 5  # A scan looks for certain nodes if it has this many times as many rows. Else all are read and matched.
+_TYPES_PER_LOOKUP = 100  # Looking for more nodes than that is no quicker than reading a class, which can be kept.
 _MOST_KEPT_INSTANCES = 3_000_000
 _DEFAULT_GRAPH = "<urn:quadflow:default>"
 
@@ -54,26 +55,41 @@ class DataGraph:
         self._memory = Memory()
         self._statements = Statements(sources, None, None, self._memory)
         self._instances: dict[Term, NodeSet] = {}
+        self._classes: dict[Term, pl.Series] = {}
 
-    def focus_nodes(self, targets: Targets) -> NodeSet:
+    def focus_nodes(self, targets: Targets, among: pl.Series | None = None) -> NodeSet:
         found = []
         for cls in targets.classes:
-            found.append(self.instances(cls))
-            if not found[-1]:
+            found.append(self.instances(cls, among))
+            if among is None and not found[-1]:
                 self.empty_classes.add(cls)
-        found += [self._ends(self._statements, predicate, "s") for predicate in targets.subjects_of]
-        found += [self._ends(self._statements, predicate, "o") for predicate in targets.objects_of]
+        found += [self._ends(self._statements, predicate, "s", among) for predicate in targets.subjects_of]
+        found += [self._ends(self._statements, predicate, "o", among) for predicate in targets.objects_of]
         for query in targets.queries:
             found.append(NodeSet.of([self.solutions(query.pattern, query.bindings)["this"].drop_nulls()]))
         if targets.nodes:
             found.append(NodeSet(pl.Series(targets.nodes)))
-        return found[0] if len(found) == 1 else NodeSet.of(nodes.terms for nodes in found)
+        focus = found[0] if len(found) == 1 else NodeSet.of(nodes.terms for nodes in found)
+        return focus if among is None else NodeSet(focus.terms.filter(focus.terms.is_in(among.implode())))
 
-    def instances(self, cls: Term) -> NodeSet:
+    def subclasses(self, cls: Term) -> pl.Series:
+        """The class is one of them."""
+        if cls not in self._classes:
+            self._classes[cls] = self._subclasses.follow(RepeatedPath(SUBCLASS_OF, "*"), one(cls), backward=True)["o"]
+        return self._classes[cls]
+
+    def has_instances(self, cls: Term) -> bool:
+        pieces = self._statements.matching({"p": one(RDF_TYPE), "o": self.subclasses(cls)}, limit=1)
+        return any(rows.height for rows in pieces)
+
+    def instances(self, cls: Term, among: pl.Series | None = None) -> NodeSet:
+        """With `among`, the instances that are not among those nodes may be left out."""
         if cls in self._instances:
             return self._instances[cls]
-        classes = self._subclasses.follow(RepeatedPath(SUBCLASS_OF, "*"), one(cls), backward=True)["o"]
-        nodes = NodeSet.of(rows["s"] for rows in self._statements.matching({"p": one(RDF_TYPE), "o": classes}))
+        typed = {"p": one(RDF_TYPE), "o": self.subclasses(cls)}
+        if among is not None and len(among) * _TYPES_PER_LOOKUP < self._statements.counts[RDF_TYPE]:
+            return NodeSet.of(rows["s"] for rows in self._statements.matching(typed | {"s": among}))
+        nodes = NodeSet.of(rows["s"] for rows in self._statements.matching(typed))
         if len(nodes) <= _MOST_KEPT_INSTANCES:
             while len(nodes) + sum(map(len, self._instances.values())) > _MOST_KEPT_INSTANCES:
                 del self._instances[next(iter(self._instances))]
@@ -110,7 +126,7 @@ class DataGraph:
         seed = seed.with_columns(
             pl.lit(term).alias(name) for name, term in bindings.items() if name in pattern.mentioned
         )
-        sources: list[Source] = [*self.sources, self._hierarchy] if _names_subclasses(pattern) else [*self.sources]
+        sources: list[Source] = [*self.sources, self.hierarchy] if _names_subclasses(pattern) else [*self.sources]
         if not any(isinstance(node, Graph) for node in walk(pattern)):
             return solutions(pattern, sources, seed=seed)
         names = self._statements.graph_names().to_list()
@@ -119,21 +135,22 @@ class DataGraph:
         return solutions(pattern, [*map(_WithDefaultGraphNamed, sources), shapes], seed=seed, graphs=graphs)
 
     @staticmethod
-    def _ends(statements: Statements, predicate: Term, position: str) -> NodeSet:
-        return NodeSet.of(rows[position] for rows in statements.matching({"p": one(predicate)}))
+    def _ends(statements: Statements, predicate: Term, position: str, among: pl.Series | None = None) -> NodeSet:
+        allowed = {"p": one(predicate)} | ({} if among is None else {position: among})
+        return NodeSet.of(rows[position] for rows in statements.matching(allowed))
 
     def _statements_for(self, path: Path) -> Statements:
         return self._subclasses.statements if _names_subclasses(PathPattern("", path, "")) else self._statements
 
     @cached_property
-    def _hierarchy(self) -> FrameSource:
+    def hierarchy(self) -> FrameSource:
         if self._ontologies is None:
             return FrameSource(self._shapes.clear())
         return FrameSource(read(self._ontologies.scan([SUBCLASS_OF]).select("s", "p", "o")))
 
     @cached_property
     def _subclasses(self) -> Paths:
-        return Paths(Statements([*self.sources, self._hierarchy], None, None, self._memory), self._memory, False, {})
+        return Paths(Statements([*self.sources, self.hierarchy], None, None, self._memory), self._memory, False, {})
 
 
 @dataclass(frozen=True)

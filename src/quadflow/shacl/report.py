@@ -15,7 +15,7 @@ from quadflow.records.reports import report_csv
 from quadflow.shacl.data import DataGraph
 from quadflow.shacl.parts import with_parts
 from quadflow.shacl.paths import path_triples
-from quadflow.shacl.shapes import SH, Constraint, ShaclShape, ShaclShapes, SparqlConstraint, Targets, sh
+from quadflow.shacl.shapes import SH, Constraint, ShaclShape, ShaclShapes, SparqlConstraint, sh
 from quadflow.sparql.algebra import Term
 from quadflow.sparql.functions.column import Column
 from quadflow.sparql.functions.values import Text, term_of
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 COLUMNS = ("severity", "focus", "path", "value", "message", "constraint", "shape", "dataset", "part")
 _RESULTS = pl.Schema({"focus": pl.String(), "path": pl.String(), "value": pl.String(), "messages": pl.List(pl.String)})
+_KEY = pl.Schema({"root": pl.String(), "shape": pl.String(), "constraint": pl.Int32()})
+NO_RESULTS = pl.DataFrame(schema={**_RESULTS, **_KEY})
 _GROUPS_SHOWN, _EXAMPLES_SHOWN, _LONGEST_TERM, _LONGEST_MESSAGE = 20, 3, 200, 300
 _SLICE_ROWS = 100_000
 _REPORT = "_:report"
@@ -33,11 +35,38 @@ _REPORT = "_:report"
 class Finding:
     """The results of one constraint, as a frame of terms. A null `path` or `messages` stands for the SHACL shape's."""
 
-    def __init__(self, shape: ShaclShape, constraint: Constraint, targets: Targets, results: pl.DataFrame) -> None:
-        self.shape, self.constraint, self.targets = shape, constraint, targets
+    def __init__(self, root: ShaclShape, shape: ShaclShape, constraint: Constraint, results: pl.DataFrame) -> None:
+        """`root` is the SHACL shape whose targets led to the constraint."""
+        self.root, self.shape, self.constraint = root, shape, constraint
         self.results = results.match_to_schema(_RESULTS, missing_columns="insert")
         self.is_warning = shape.severity in (sh("Warning"), sh("Info"))
         self.messages = list(shape.messages) or [term_of(Text(constraint.explanation))]
+
+    @property
+    def key(self) -> tuple[Term, Term, int]:
+        return self.root.term, self.shape.term, self.shape.constraints.index(self.constraint)
+
+
+def findings_in(results: pl.DataFrame, shapes: ShaclShapes) -> list[Finding]:
+    """The findings behind `ValidationReport.results`."""
+    by_term, findings = shapes.by_term, []
+    for (root, shape, number), rows in results.group_by(list(_KEY)):
+        findings.append(Finding(by_term[root], by_term[shape], by_term[shape].constraints[number], rows.drop(_KEY)))
+    return findings
+
+
+def _merged(findings: list[Finding], shapes: ShaclShapes) -> list[Finding]:
+    """One for each root and constraint, in the order of the SHACL shapes, however their results were come by."""
+    places = {term: place for place, term in enumerate(shapes.by_term)}
+    groups: dict[tuple[int, int, int], list[Finding]] = {}
+    for finding in findings:
+        if finding.results.height:
+            root, shape, number = finding.key
+            groups.setdefault((places[root], places[shape], number), []).append(finding)
+    return [
+        Finding(group[0].root, group[0].shape, group[0].constraint, pl.concat(finding.results for finding in group))
+        for _, group in sorted(groups.items())
+    ]
 
 
 @dataclass(frozen=True)
@@ -58,7 +87,9 @@ class ValidationReport:
     """`str` gives a summary. Parts are looked up only for the results that are shown, when they are shown."""
 
     def __init__(self, shapes: ShaclShapes, data: DataGraph, findings: list[Finding]) -> None:
-        self._shapes, self._data, self._findings, self._notation = shapes, data, findings, shapes.notation
+        self._shapes, self._data, self._notation = shapes, data, shapes.notation
+        self._findings = _merged(findings, shapes)
+        self.empty_classes = sorted(data.empty_classes)
         self.violations = sum(finding.results.height for finding in findings if not finding.is_warning)
         self.warnings = sum(finding.results.height for finding in findings if finding.is_warning)
 
@@ -93,9 +124,17 @@ class ValidationReport:
             lines += [f"  {count(sizes[heading], noun)} of {heading.constraint}", *self._examples(groups[heading])]
         if rest := ranked[_GROUPS_SHOWN:]:
             lines.append(f"  ... and {count(sum(map(sizes.__getitem__, rest)), 'result')} of other constraints")
-        if empty := sorted(map(self._name, self._data.empty_classes)):
+        if empty := sorted(map(self._name, self.empty_classes)):
             lines.append(f"  Nothing in the data is of the target class {listing(empty)}.")
         return lines + [f"  {remark}" for remark in self._shapes.remarks]
+
+    def results(self) -> pl.DataFrame:
+        """The results as terms, from which a validation by the same SHACL shapes can go on after a change."""
+        pieces = [NO_RESULTS]
+        for finding in self._findings:
+            key = (pl.lit(value, _KEY[name]).alias(name) for name, value in zip(_KEY, finding.key, strict=True))
+            pieces.append(finding.results.with_columns(key))
+        return pl.concat(pieces)
 
     def frame(self) -> pl.DataFrame:
         """A row of texts for each result."""
@@ -129,7 +168,7 @@ class ValidationReport:
 
     def _located(self, finding: Finding, results: pl.DataFrame) -> pl.DataFrame:
         results = results.with_columns(message=pl.col("messages").list.first().fill_null(finding.messages[0]))
-        return with_parts(results.drop("messages"), finding.shape, finding.constraint, finding.targets, self._data)
+        return with_parts(results.drop("messages"), finding.shape, finding.constraint, finding.root.targets, self._data)
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         for finding in sorted(self._findings, key=lambda finding: finding.is_warning):

@@ -54,11 +54,11 @@ def validate(
 ) -> ValidationReport:
     """The sources are checked as one graph. The ontologies only add to its class hierarchy."""
     data = DataGraph(sources, ontologies, shapes.triples)
-    validator, findings = _Validator(shapes, data), list[Finding]()
+    validator, findings = Validator(shapes, data), list[Finding]()
     targeted = [shape for shape in shapes.by_term.values() if shape.targets]
     with (progress or Progress()).bar("Validating", len(targeted)) as advance:
         for shape in targeted:
-            findings += validator.findings(shape)
+            findings += validator.findings(shape, data.focus_nodes(shape.targets))
             advance(1)
     return ValidationReport(shapes, data, findings)
 
@@ -80,13 +80,12 @@ class _Failures:
     rows: pl.DataFrame
 
 
-class _Validator:
+class Validator:
     def __init__(self, shapes: ShaclShapes, data: DataGraph) -> None:
         self._shapes, self._data = shapes, data
         self._recursion = Recursion(shapes, data, self)
 
-    def findings(self, root: ShaclShape) -> Iterator[Finding]:
-        focus = self._data.focus_nodes(root.targets)
+    def findings(self, root: ShaclShape, focus: NodeSet) -> Iterator[Finding]:
         pending = [_Visit(root, focus, pl.ones(len(focus), pl.UInt32, eager=True))]
         reported: dict[Term, NodeSet] = {}
         while pending:
@@ -128,7 +127,7 @@ class _Validator:
                 if (routes > 1).any():
                     rows = rows.gather(pl.Series(np.repeat(np.arange(rows.height), routes.to_numpy())))
                 results = rows.with_columns(focus=visit.focus.terms.gather(rows["row"])).drop("row")
-                yield Finding(shape, failures.constraint, root.targets, results)
+                yield Finding(root, shape, failures.constraint, results)
         nested = [constraint for constraint in shape.constraints if isinstance(constraint, PropertyConstraint)]
         if nested and values:
             sums = np.bincount(values.distinct.numbers.to_numpy(), visit.routes.gather(values.rows).to_numpy())
@@ -156,7 +155,7 @@ class _Validator:
             case HasValueConstraint():
                 return _outside(values.tally(values.terms == constraint.value), 1, 1)
             case ClassConstraint():
-                return values.pairs.filter(~self._data.instances(constraint.cls).has(values.terms))
+                return values.pairs.filter(~self._data.instances(constraint.cls, values.terms).has(values.terms))
             case UniqueLanguageConstraint():
                 tags = values.pairs.with_columns(value=Column(values.terms).tag).filter(pl.col("value") != "")
                 return tags.filter(tags.is_duplicated()).unique(maintain_order=True).select("row")

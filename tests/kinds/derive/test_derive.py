@@ -13,7 +13,7 @@ INVERSE = "CONSTRUCT { ?o ex:knownBy ?s } WHERE { ?s ex:knows ?o }"
 
 def test_queries_read_the_union_and_only_what_is_out_of_date_runs(project, monkeypatch):
     asked, construct = [], steps.construct
-    monkeypatch.setattr(steps, "construct", lambda text, *others: asked.append(text) or construct(text, *others))
+    monkeypatch.setattr(steps, "construct", lambda query, *others: asked.append(query) or construct(query, *others))
     hold(project, ":g { :a :knows :b }", "people")
     hold(project, ":a :knows :b, :c .", "more")
     project.write("count.rq", "CONSTRUCT { ex:all ex:n ?n } { SELECT (COUNT(*) AS ?n) { ?s ex:knows ?o } }")

@@ -303,3 +303,23 @@ def test_faults_in_the_spec(project, keys, message):
     project.spec("out", **{"kind": "publish", "datasets": "data", "to": FILE} | keys)
     with pytest.raises(SpecError, match=message):
         project.compile("out")
+
+
+def test_after_a_change_only_the_nodes_that_it_reaches_are_checked_and_the_report_is_whole(project, caplog):
+    caplog.set_level("INFO")
+    people = "".join(f':p{number} a :Person ; :name "P" .' for number in range(20))
+    gate(project, PEOPLE, people)
+    project.run("out")
+    results = project.root / ".quadflow/publications/out/validation/results.parquet"
+    hold(project, f"{people} :p3 :mail 1 . :q a :Person .")
+    with pytest.raises(DataError, match=r"(?s)1 violation of sh:MinCount on ex:name.*20 warnings"):
+        project.run("out")
+    assert "Checked 2 focus nodes that the change can reach." in caplog.text
+    hold(project, f"{people} :p3 :mail 1 . :p4 :hobby 1 .")
+    project.run("out")
+    assert "Checked 1 focus node " in caplog.text
+    from_the_change = pl.read_parquet(results)
+    project.write("shapes.ttl", f"{PREFIXES}{PEOPLE} # Edited")
+    project.run("out")
+    assert "Validating all data again, as the SHACL shapes" in caplog.text
+    assert from_the_change.height == 19 and from_the_change.equals(pl.read_parquet(results))

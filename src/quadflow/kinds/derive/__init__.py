@@ -5,7 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="derive",
     model="quadflow.kinds.derive.spec:DeriveSpec",
-    engine=2,
+    engine=3,
     check="quadflow.kinds.derive.queries:check",
     notices="quadflow.kinds.derive.omissions:notices",
     routes="quadflow.kinds.derive.routes",

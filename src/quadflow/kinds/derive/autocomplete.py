@@ -11,11 +11,15 @@ from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.sparql.engine.sources import Source
 
 
+def indexed_predicates(spec: Autocomplete) -> frozenset[str]:
+    return frozenset([*(f"<{iri}>" for iri in spec.properties), *([RDF_TYPE] if spec.cls else [])])
+
+
 def index_rows(spec: Autocomplete, sources: Sequence[Source], progress: Progress) -> Iterator[pl.DataFrame]:
     """The prefixes, and the values themselves, so that suggestions need no other dataset."""
     is_value = pl.col("p").is_in([f"<{iri}>" for iri in spec.properties]) & pl.col("o").str.starts_with('"')
     is_member = (pl.col("p") == RDF_TYPE) & (pl.col("o") == f"<{spec.cls}>")
-    predicates = [*(f"<{iri}>" for iri in spec.properties), *([RDF_TYPE] if spec.cls else [])]
+    predicates = indexed_predicates(spec)
     scans = [source.scan(predicates).select("s", "p", "o").filter(is_value | is_member) for source in sources]
     found = pl.concat(scans).unique().collect()
     values = found.filter(is_value).sort("s", "p", "o")

@@ -1,7 +1,7 @@
 """What a query or an inference left out, as it is stored with its part and shown by `quadflow status`."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
@@ -9,14 +9,14 @@ from quadflow.core.messages import count, listing
 from quadflow.datasets.version import details_in
 from quadflow.kinds.derive.spec import DeriveSpec
 from quadflow.runtime.kind import Notice, State
-from quadflow.sparql.algebra import Call, Query
+from quadflow.sparql.algebra import Call, Term
 from quadflow.sparql.notation import Notation
 from quadflow.specs.spec import Spec
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from quadflow.runtime.workspace import Workspace
-    from quadflow.sparql.engine.answers import Triples
-    from quadflow.sparql.engine.sources import Source
 
 _MOST_EXAMPLES = 3
 _MOST_AXIOMS = 20
@@ -24,7 +24,7 @@ _LONGEST_EXAMPLE = 300
 
 
 class Omissions(msgspec.Struct, omit_defaults=True):
-    rejects: int = 0  # The triples that an error left out, counted once for each solution and variable.
+    rejects: int = 0  # The errors that left out triples.
     examples: tuple[str, ...] = ()
     absent_predicates: tuple[str, ...] = ()  # If it made no triples: those that it reads and that no dataset has.
     profile: str = ""
@@ -32,19 +32,14 @@ class Omissions(msgspec.Struct, omit_defaults=True):
     axioms: tuple[str, ...] = ()  # The first of them.
 
     @classmethod
-    def of_axioms(cls, profile: str, axioms: Sequence[str]) -> "Omissions":
+    def of_axioms(cls, profile: str, axioms: Sequence[str]) -> Self:
         return cls(profile=profile, outside=len(axioms), axioms=tuple(map(_cut, axioms[:_MOST_AXIOMS])))
 
     @classmethod
-    def of(cls, query: Query, result: "Triples", sources: Sequence["Source"], show: Notation) -> "Omissions":
-        examples = result.failures.bottom_k(_MOST_EXAMPLES, by=["variable", "call", "subject"])
-        omissions = cls(
-            result.failures.height, tuple(sorted(_example(*row, show=show) for row in examples.iter_rows()))
-        )
-        if result.frame.is_empty():
-            absent = (query.predicates or frozenset()).difference(*(source.predicates for source in sources))
-            omissions.absent_predicates = tuple(sorted(map(show, absent)))
-        return omissions
+    def of(cls, failures: "pl.DataFrame", absent: Iterable[Term], show: Notation) -> Self:
+        first = failures.bottom_k(_MOST_EXAMPLES, by=["variable", "call", "subject"])
+        examples = sorted(_example(*row, show=show) for row in first.iter_rows())
+        return cls(failures.height, tuple(examples), tuple(sorted(map(show, absent))))
 
     def notices(self, part: str) -> Iterator[Notice]:
         if self.rejects:

@@ -1,125 +1,132 @@
-"""The one step of a derive run. Each query is a part, and so are the inferred triples and the autocomplete index."""
+"""The one step of a derive run. Each query is a part, and so are the inferred triples and the autocomplete index.
 
-from collections.abc import Iterator, Mapping, Sequence
+A part whose predicates did not change is left alone. Others are worked out from the change where that is sound and
+quicker, and are otherwise computed whole.
+"""
+
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 
 import polars as pl
 
+from quadflow.core.messages import count
 from quadflow.datasets.version import Quads
 from quadflow.datasets.writer import FILE_ROWS, Part
-from quadflow.inference.reasoner import Inferred, infer
-from quadflow.kinds.derive.autocomplete import index_rows
-from quadflow.kinds.derive.omissions import Omissions
-from quadflow.kinds.derive.queries import part_name, query_text, rule_of
-from quadflow.kinds.derive.spec import FULL, DeriveSpec
-from quadflow.rdf.canonical import relabelled
-from quadflow.rdf.files import blank_prefix
+from quadflow.kinds.derive.autocomplete import index_rows, indexed_predicates
+from quadflow.kinds.derive.construct import construct, record_of, revise, subject_variables
+from quadflow.kinds.derive.derivation import Derivation, Record
+from quadflow.kinds.derive.inferring import Inference, Inferrer
+from quadflow.kinds.derive.queries import part_name, query_text
+from quadflow.kinds.derive.spec import Autocomplete, DeriveSpec
+from quadflow.runtime.changes import change_between, trying_the_change
 from quadflow.runtime.context import Context
 from quadflow.sparql.algebra import Query
+from quadflow.sparql.change import LargeChangeError, RecomputeError
 from quadflow.sparql.depth import room_to_recurse
-from quadflow.sparql.engine.answers import Triples, answer
 from quadflow.sparql.engine.sources import Source
-from quadflow.sparql.notation import Notation
 from quadflow.sparql.parser import parse
 from quadflow.specs.plan import Outcome
 
 _AUTOCOMPLETE = "autocomplete"
-_INFERRED = "inferred"
 
 
 @room_to_recurse()
 def derive(context: Context[DeriveSpec]) -> Outcome:
-    build, spec = context.build, context.spec.model
-    stated = [context.read(name) for name in spec.reads]
+    spec, derivation = context.spec.model, Derivation(context)
     texts = {
         part_name(query, position): query_text(query, context.settings.project)
         for position, query in enumerate(spec.query)
     }
-    known, fingerprints = build.fingerprints(), _fingerprints(texts, stated, context)
-    stale = [name for name in fingerprints if known.get(name) != fingerprints[name] or context.parameter(FULL)]
-    writer, omissions = build.writer(), dict[str, Omissions]()
-    graph = pl.lit(spec.graph and f"<{spec.graph}>", pl.String)
-
-    def write(rows: pl.DataFrame) -> None:
-        for piece in rows.with_columns(g=graph).iter_slices(FILE_ROWS):
-            writer.add_rows(piece)
-
+    queries = {name: parse(text, spec.all_prefixes) for name, text in texts.items()}
+    prefixes, names = sorted(spec.prefixes.items()), set(texts)
     with ExitStack() as stack:
-        sources: list[Source] = [*stated]
-        if stale and (spec.infer or spec.recursive):
-            queries = {name: parse(text, spec.all_prefixes) for name, text in texts.items() if spec.recursive}
-            inferred = stack.enter_context(
-                infer(
-                    stated,
-                    spec.infer,
-                    [rule_of(name, query) for name, query in queries.items()],
-                    show=Notation(spec.all_prefixes),
-                    progress=context.progress,
-                    scope=context.spec.name,
-                    max_rounds=spec.max_rounds,
-                )
-            )
-            sources.append(inferred.source())
-            if _INFERRED in stale or not queries.keys().isdisjoint(stale):
-                omissions.update(_omissions_of(inferred, queries, sources, context))
-                for rows in inferred.frames(_INFERRED):
-                    write(rows)
-        for name in [name for name in stale if name not in omissions]:
-            if spec.autocomplete and name == _AUTOCOMPLETE:
-                triples, omissions[name] = (
-                    pl.concat(index_rows(spec.autocomplete, sources, context.progress)),
-                    Omissions(),
-                )
-            else:
-                triples, omissions[name] = construct(texts[name], name, sources, context)
-            write(triples.with_columns(part=pl.lit(name)))
-    built = [Part(name, fingerprints[name], details) for name, details in omissions.items()]
-    return build.finish(writer.finish(built), sorted(known.keys() - fingerprints.keys()))
+        inference = Inference()
+        if spec.infer or spec.recursive:
+            definition = [spec.graph, spec.infer, prefixes, list(texts.items()) if spec.recursive else None]
+            inferrer = Inferrer(derivation, queries if spec.recursive else {}, definition)
+            inference = inferrer.run(stack)
+            names.update(inferrer.parts)
+        for name, query in queries.items() if not spec.recursive else ():
+            _Reader.of(derivation, inference, name, [texts[name], prefixes], query.predicates).query(query)
+        if index := spec.autocomplete:
+            indexed = [index.properties, index.cls]
+            _Reader.of(derivation, inference, _AUTOCOMPLETE, indexed, indexed_predicates(index)).index(index)
+            names.add(_AUTOCOMPLETE)
+    staged = derivation.output.finish(derivation.parts)
+    return context.build.finish(staged, sorted(derivation.fingerprints.keys() - names))
 
 
-def construct(
-    text: str, part: str, sources: Sequence[Source], context: Context[DeriveSpec]
-) -> tuple[pl.DataFrame, Omissions]:
-    query = parse(text, context.spec.model.all_prefixes)
-    result = answer(query, sources, notes_failures=True)
-    assert isinstance(result, Triples)
-    omissions = _noted(query, result, part, sources, context)
-    return relabelled(result.frame, result.blank_prefix, blank_prefix(f"{context.spec.name}/{part}")), omissions
+@dataclass(frozen=True)
+class _Reader:
+    """A part that reads the datasets and what is inferred from them."""
 
+    derivation: Derivation
+    inference: Inference
+    part: str
+    definition: object
+    predicates: frozenset[str] | None
+    fingerprint: str
 
-def _fingerprints(texts: Mapping[str, str], stated: Sequence[Quads], context: Context[DeriveSpec]) -> dict[str, str]:
-    build, spec = context.build, context.spec.model
-    shared: list[object] = [spec.graph, [source.data_id for source in stated]]
-    prefixes = sorted(spec.prefixes.items())
-    if spec.infer:
-        shared.append(spec.infer)
-    if spec.recursive:  # Each part then depends on every query.
-        shared += [list(texts.items()), prefixes]
-    fingerprints = {name: build.fingerprint(text, prefixes, shared) for name, text in texts.items()}
-    if spec.infer:
-        fingerprints[_INFERRED] = build.fingerprint(prefixes, shared)
-    if spec.autocomplete:
-        fingerprints[_AUTOCOMPLETE] = build.fingerprint(spec.autocomplete.properties, spec.autocomplete.cls, shared)
-    return fingerprints
+    @classmethod
+    def of(
+        cls, derivation: Derivation, inference: Inference, part: str, text: object, read: frozenset[str] | None
+    ) -> "_Reader":
+        definition = [text, derivation.context.spec.model.graph, inference.definition]
+        predicates = None if read is None or inference.predicates is None else read | inference.predicates
+        fingerprint = derivation.inputs.fingerprint(definition, predicates)
+        return cls(derivation, inference, part, definition, predicates, fingerprint)
 
+    def query(self, query: Query) -> None:
+        derivation, context = self.derivation, self.derivation.context
+        if derivation.is_fresh(self.part, self.fingerprint):
+            return
+        try:
+            with trying_the_change():
+                failures, size = self._from_the_change(query)
+        except RecomputeError as reason:
+            derivation.note_recomputing([self.part], reason)
+            result = construct(query, self._sources, f"{context.spec.name}/{self.part}")
+            self._rewrite(result.frame, reason)
+            failures, size = result.failures, result.frame.height
+        record = record_of(derivation, self.part, query, failures, self._sources, lambda: not size)
+        if not size and not record.absent_predicates:
+            context.progress.note(f"{self.part} makes no triples.")
+        derivation.parts.append(Part(self.part, self.fingerprint, record, [record.failures] if record.failures else []))
 
-def _omissions_of(
-    inferred: Inferred, queries: Mapping[str, Query], sources: Sequence[Source], context: Context[DeriveSpec]
-) -> Iterator[tuple[str, Omissions]]:
-    for part, query in queries.items():
-        yield part, _noted(query, inferred.sample_of(part), part, sources, context)
-    if profile := context.spec.model.infer:
-        for axiom in inferred.outside:
-            context.progress.note(f"Outside `infer: {profile}`, so applied in part or not at all: {axiom}")
-        yield _INFERRED, Omissions.of_axioms(profile, inferred.outside)
+    def index(self, index: Autocomplete) -> None:
+        derivation = self.derivation
+        if derivation.is_fresh(self.part, self.fingerprint):
+            return
+        try:
+            self._before()
+            raise RecomputeError("an index is built whole")
+        except RecomputeError as reason:
+            derivation.note_recomputing([self.part], reason)
+            self._rewrite(pl.concat(index_rows(index, self._sources, derivation.context.progress)), reason)
+        derivation.parts.append(Part(self.part, self.fingerprint, Record()))
 
+    @property
+    def _sources(self) -> Sequence[Source]:
+        return [*self.derivation.inputs.now, *([self.inference.source] if self.inference.source else [])]
 
-def _noted(
-    query: Query, result: Triples, part: str, sources: Sequence[Source], context: Context[DeriveSpec]
-) -> Omissions:
-    omissions = Omissions.of(query, result, sources, Notation(context.spec.model.all_prefixes))
-    for notice in omissions.notices(part):
-        context.progress.note(notice.text)
-    if result.frame.is_empty() and not omissions.absent_predicates:
-        context.progress.note(f"{part} makes no triples.")
-    return omissions
+    def _before(self) -> list[Quads]:
+        if self.inference.recomputed:
+            raise type(self.inference.recomputed)("it reads what was inferred again")
+        return self.derivation.before(self.part, self.definition, self.predicates)
+
+    def _from_the_change(self, query: Query) -> tuple[pl.DataFrame, int]:
+        """Returns the part's failures and size."""
+        derivation, before = self.derivation, self._before()
+        subject_variables(query)  # It may spare finding the change.
+        change = change_between(before, derivation.inputs.now, query.predicates)
+        revision = revise(query, self.inference.including(change))
+        failures = revision.all_failures(derivation, self.part)
+        size = derivation.output.replace_about(self.part, revision.subjects, revision.triples)
+        subjects = count(len(revision.subjects), "subject")
+        derivation.context.progress.note(f"Derived {self.part} from the change, for {subjects}.")
+        return failures, size
+
+    def _rewrite(self, triples: pl.DataFrame, reason: RecomputeError) -> None:
+        rows, compare = triples.with_columns(part=pl.lit(self.part)), not isinstance(reason, LargeChangeError)
+        self.derivation.output.rewrite([self.part], lambda: rows.iter_slices(FILE_ROWS), compare=compare)

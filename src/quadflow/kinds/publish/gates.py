@@ -5,10 +5,9 @@ from quadflow.core.messages import count, listing, suggest
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.datasets.version import Quads, number_of
 from quadflow.errors import DataError, ShrinkError, UsageError
-from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.snapshot import Content, Snapshot, Versions, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec
-from quadflow.kinds.publish.state import Passed
+from quadflow.kinds.publish.state import Passed, Validated
 from quadflow.rdf.vocabulary import shorten
 from quadflow.runtime.context import Context
 from quadflow.runtime.guard import HOW_TO_CONFIRM
@@ -34,17 +33,23 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
         unmatched = [] if same else _unmatched_names(model, snapshot)
         errors += map(DataError, unmatched)
         context.progress.gate("exclude", passes=not unmatched)
-    is_checked = same and same.shapes == shapes
-    violations = _violations(context, snapshot, ontologies) if ontologies and not is_checked else None
-    if violations:
-        errors.append(DataError(violations))
-    if ontologies:
-        context.progress.gate("shapes", passes=not violations)
+    validated = same.validated if same and same.shapes == shapes else None
+    if ontologies and same and same.shapes == shapes:
+        context.progress.gate("shapes", passes=True)
+    elif ontologies:
+        from quadflow.kinds.publish.validation import check_shapes  # Most runs need not load the engine.
+
+        verdict = check_shapes(context, snapshot, ontologies, earlier)
+        context.progress.gate("shapes", passes=isinstance(verdict, Validated))
+        if isinstance(verdict, Validated):
+            validated = verdict
+        else:
+            errors.append(DataError(verdict))
     if errors:
         raise type(errors[-1])("\n".join(["Nothing was published.", *map(str, errors)]))
     targets = {target.key: target.keeps_graphs for target in model.to}
     sizes = same.sizes if same else {name: source.size for name, source in snapshot.sources.items()}
-    return Passed(triples, shapes, targets, sizes, versions=snapshot.versions, exclusion=snapshot.exclusion)
+    return Passed(triples, shapes, targets, sizes, validated, versions=snapshot.versions, exclusion=snapshot.exclusion)
 
 
 def guard_adoption(context: Context[PublishSpec], what: str, before: int, after: int) -> None:
@@ -117,20 +122,3 @@ def _confirmed_versions(context: Context[PublishSpec], snapshot: Snapshot, earli
 
 def _ontologies(context: Context[PublishSpec], snapshot: Snapshot) -> Quads:
     return snapshot.sources[ONTOLOGIES] if ONTOLOGIES in snapshot.versions else context.catalog.read(ONTOLOGIES)
-
-
-def _violations(context: Context[PublishSpec], snapshot: Snapshot, ontologies: Quads) -> str | None:
-    from quadflow.shacl.reader import read_shapes  # Most runs validate nothing, and need not load the engine.
-    from quadflow.shacl.validator import validate
-
-    model = context.spec.model
-    shapes = read_shapes(context.settings.project, model.shapes, model.all_prefixes)
-    report = validate(shapes, list(snapshot.sources.values()), ontologies, context.progress)
-    summary = str(report)
-    if not context.dry_run:  # Nobody could look at the results.
-        address = Ledger(context.storage, context.spec).keep_report(summary, report.frame())
-        if report.violations or report.warnings:
-            summary += f"\nAll results are in {address}."
-    if report.passed and report.details:
-        context.progress.note(summary)
-    return None if report.passed else summary

@@ -28,6 +28,7 @@ class Ledger:
     def __init__(self, storage: Storage, spec: Spec[PublishSpec]) -> None:
         self._spec = spec
         self._folder = storage / "publications" / spec.name
+        self.warnings = self._folder / "warnings"  # Of data that passed the SHACL gate.
         self._passed = TurnRecord(self._folder / "passed", Passed)
         self._format1 = Format1(self._folder, spec.model.to)
         self._present = {target.key for target in spec.model.to}

@@ -8,6 +8,14 @@ from quadflow.rdf.void import Statistics
 from quadflow.remote.ownership import Ownership
 
 
+class Validated(msgspec.Struct, frozen=True):
+    """What it takes to go on from a validation that found no violation."""
+
+    basis: str  # The fingerprint of all that decides the results, but for the data.
+    warnings: str | None  # The file with its results, if it had any.
+    empty_classes: list[str]
+
+
 class Passed(Content, frozen=True):
     """Data that went through all gates, and was approved where that is asked for."""
 
@@ -15,6 +23,7 @@ class Passed(Content, frozen=True):
     shapes: str  # The fingerprint of the SHACL shapes that it passed, and of the ontologies that those saw.
     targets: dict[str, bool]  # By the key of each target that it may go to, whether that target keeps graphs.
     sizes: dict[str, int] = msgspec.field(default_factory=dict)  # The quads of each dataset.
+    validated: Validated | None = None
 
 
 class FileMark(msgspec.Struct, frozen=True):

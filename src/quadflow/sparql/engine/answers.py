@@ -1,6 +1,6 @@
 """Answering a query, or finding the solutions of a pattern, over the union of some sources."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -25,11 +25,12 @@ from quadflow.sparql.engine.solutions import (
 from quadflow.sparql.engine.sources import Source
 from quadflow.sparql.engine.statements import Statements
 from quadflow.sparql.engine.trace import Trace
+from quadflow.sparql.functions.column import first_of
 from quadflow.sparql.keys import distinct, has_ids
 from quadflow.sparql.limits import Memory
 
 _NO_TRIPLES = pl.DataFrame(schema=dict.fromkeys("spo", pl.String))
-_NO_FAILURES = pl.DataFrame(schema=dict.fromkeys(["subject", "variable", "call"], pl.String))
+NO_FAILURES = pl.DataFrame(schema=dict.fromkeys(["subject", "variable", "call"], pl.String))
 _TERM_BYTES = 80
 
 
@@ -48,7 +49,7 @@ class Triples:
     blank_prefix: str = "_:q"  # The labels of the blank nodes that the query made start with this, and are random.
     # If asked for, a row for each solution and variable that an error left without a triple. The call is the function
     # and its arguments, with tabs between them. The subject is that of the missing triple, if it has one.
-    failures: pl.DataFrame = field(default_factory=_NO_FAILURES.clone)
+    failures: pl.DataFrame = field(default_factory=NO_FAILURES.clone)
 
 
 Answer = Rows | Triples | bool
@@ -63,8 +64,12 @@ def answer(
     megabytes: int | None = None,
     trace: Trace | None = None,
     notes_failures: bool = False,
+    among: Mapping[str, pl.Series] | None = None,
 ) -> Answer:
-    """Raises `LimitError` if the process would outgrow `megabytes`, or by default most of the free memory."""
+    """Raises `LimitError` if the process would outgrow `megabytes`, or by default most of the free memory.
+
+    With `among`, a CONSTRUCT takes only the solutions that bind these variables of its template to some such terms.
+    """
     memory = Memory(megabytes)
     statements = Statements(sources, query.graphs, cache, memory)
     evaluator = Evaluator(statements, memory, trace or Trace(), notes_failures=notes_failures)
@@ -75,7 +80,7 @@ def answer(
             frame = evaluator.solve(query.pattern, Demand(frozenset(query.pattern.variables)))
             return Rows(_spelled(select(frame, query.pattern.variables), memory))
         case "CONSTRUCT":
-            return _construct(query, evaluator, memory, notes_failures)
+            return _construct(query, evaluator, memory, notes_failures, among or {})
     return Triples(_describe(query, evaluator, statements, memory), evaluator.blank_prefix)
 
 
@@ -100,12 +105,16 @@ def _spelled(frame: pl.DataFrame, memory: Memory) -> pl.DataFrame:
     return table(map(as_terms, frame), frame.height)
 
 
-def _construct(query: Query, evaluator: Evaluator, memory: Memory, notes_failures: bool) -> Triples:
+def _construct(
+    query: Query, evaluator: Evaluator, memory: Memory, notes_failures: bool, among: Mapping[str, pl.Series]
+) -> Triples:
     needed = frozenset[str]().union(*(triple.mentioned for triple in query.template))
     has_blank_nodes = any(_is_blank(term) for triple in query.template for term in _terms(triple))
-    frame = evaluator.solve(query.pattern, Demand(needed, ignores_repeats=not has_blank_nodes))
+    frame = evaluator.solve(query.pattern, Demand(needed, known=among, ignores_repeats=not has_blank_nodes))
+    for name, terms in among.items():
+        frame = frame.filter(is_among(frame[name], terms)) if name in frame.columns else frame.head(0)
     labels: dict[Term, str] = {}
-    failures = [_NO_FAILURES]
+    failures = [NO_FAILURES]
 
     def filled(term: Term | Variable, rows: pl.DataFrame) -> pl.Series:
         if isinstance(term, Variable):
@@ -131,8 +140,9 @@ def _construct(query: Query, evaluator: Evaluator, memory: Memory, notes_failure
     may_repeat = len(predicates) > 1 and len({term for term in predicates if isinstance(term, str)}) < len(predicates)
     for name in sorted(needed):
         if failure_column(name) in frame.columns:
-            subject = next(triple.subject for triple in query.template if name in triple.mentioned)
-            subjects = repeated(None, frame.height) if _is_blank(subject) else as_terms(filled(subject, frame))
+            holders = dict.fromkeys(triple.subject for triple in query.template if name in triple.mentioned)
+            named = [as_terms(filled(subject, frame)) for subject in holders if not _is_blank(subject)]
+            subjects = first_of([repeated(None, frame.height), *named])
             rows = pl.DataFrame({"subject": subjects, "variable": name, "call": frame[failure_column(name)]})
             failures.append(rows.filter(column_of(frame, name).is_null()).drop_nulls("call"))
     return Triples(distinct(triples) if may_repeat else triples, evaluator.blank_prefix, pl.concat(failures))
