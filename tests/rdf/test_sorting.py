@@ -12,6 +12,7 @@ def test_agrees_with_sorting_the_bytes_of_lines(monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(sorting, "BATCH_BYTES", rng.choice([200, 2000, 10**6]))
     monkeypatch.setattr(sorting, "_BLOCKS_A_RUN", rng.choice([2, 64]))
+    monkeypatch.setattr(sorting, "_PLAIN_RUNS", 2)
     start = rng.choice(["", "http://example.org/a-long-common-start/"])
     size = rng.choice([1, 20, 4000])
     nodes = [f"<{start}{''.join(rng.choices('ab!Zé豈😀', k=rng.randint(1, 5)))}>" for _ in range(size)]

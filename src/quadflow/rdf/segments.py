@@ -4,7 +4,7 @@ A subject's own hash and size decide whether a segment ends after it. So the sam
 segments, whichever changes led to them, and a gzipped file, in which each is deflated apart, has the same bytes too.
 """
 
-import os
+import mmap
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
@@ -80,7 +80,7 @@ class SegmentWriter:
 
         def read(number: int) -> list[_Stored] | list[_Text]:
             segment = segments[number]
-            stored = _Stored(segment, os.pread(old.fileno(), segment.size, starts[number]))
+            stored = _Stored(segment, _mapped(old, starts[number], segment.size))
             if zlib.crc32(stored.content) != segment.crc:
                 raise NotAsWrittenError
             if (edit := edits.get((number,))) is None:
@@ -138,6 +138,16 @@ def segment_numbers(segments: list[Segment], subjects: pl.Series) -> pl.Series:
     """The segment that each subject is in, or would come into."""
     limits = pl.Series([segment.last_subject for segment in segments[:-1]], dtype=pl.String)
     return limits.search_sorted(subjects, side="left")
+
+
+def _mapped(file: IO[bytes], start: int, size: int) -> memoryview:
+    """Part of a file, for as long as the view is kept. Reading it into new memory would cost more than writing it."""
+    skipped = start % mmap.ALLOCATIONGRANULARITY
+    try:
+        mapped = mmap.mmap(file.fileno(), skipped + size, mmap.MAP_PRIVATE, mmap.PROT_READ, offset=start - skipped)
+    except ValueError:  # The file is shorter.
+        raise NotAsWrittenError from None
+    return memoryview(mapped)[skipped:]
 
 
 def _changed(rows: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:

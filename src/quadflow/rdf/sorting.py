@@ -19,6 +19,7 @@ from quadflow.core.scratch import scratch_folder
 
 BATCH_BYTES = 32 << 20  # The terms that one worker sorts at once.
 _BLOCKS_A_RUN = 64
+_PLAIN_RUNS = 32  # Later ones are compressed, which takes a tenth more time and a quarter of the space.
 _MOST_ROWS = 500_000
 _TERMS = ["s", "p", "o"]
 
@@ -33,7 +34,7 @@ def sorted_quads(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     batches = chain(iter(first), batches)
     del first
     with scratch_folder() as folder:
-        runs = list(ordered_map(lambda run: _Run(run[1], folder / str(run[0])), enumerate(batches)))
+        runs = list(ordered_map(lambda numbered: _Run(*numbered, folder), enumerate(batches)))
         predicates = pl.concat(run.predicates for run in runs)
         offsets = list(accumulate((len(run.predicates) for run in runs[:-1]), initial=0))
 
@@ -57,11 +58,11 @@ def _batches(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     size = 0
     for frame in frames:
         for rows in frame.select(*_TERMS, pl.exclude(_TERMS)).iter_slices(_MOST_ROWS):
-            pending.append(rows)
-            size += int(rows.estimated_size())
-            if size >= BATCH_BYTES:
+            if pending and size + rows.estimated_size() > BATCH_BYTES:
                 yield pl.concat(pending)
                 pending, size = [], 0
+            pending.append(rows)
+            size += int(rows.estimated_size())
     if pending:
         yield pl.concat(pending)
 
@@ -90,14 +91,16 @@ def _sort_as_ranks(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series, pl.Seri
 def _ranks(terms: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct terms in order, and the position of each row's term among them."""
     differs = _differs(terms)
+    heads = terms.filter(differs)
     # Categories of their own number the terms in one pass, so that only the distinct ones have to be compared.
-    coded = terms.filter(differs).cast(pl.Categorical(pl.Categories.random()))
+    coded = heads.cast(pl.Categorical(pl.Categories.random()))
     distinct = coded.unique(maintain_order=True)
     distinct = distinct.gather(distinct.cast(pl.String).arg_sort())
     codes = distinct.to_physical()
     ranks = pl.zeros(codes.to_frame().max().item() + 1, pl.UInt32, eager=True)
     ranks.scatter(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
-    return distinct.cast(pl.String), ranks.gather(coded.to_physical()).gather(differs.cum_sum() - 1)
+    ranks = ranks.gather(coded.to_physical())
+    return distinct.cast(pl.String), ranks if len(heads) == len(terms) else ranks.gather(differs.cum_sum() - 1)
 
 
 def _differs(column: pl.Series) -> pl.Series:
@@ -117,12 +120,13 @@ class _Block:
 class _Run:
     """A sorted batch on disk: a row for each subject, with a list in each other column."""
 
-    def __init__(self, rows: pl.DataFrame, path: Path) -> None:
+    def __init__(self, number: int, rows: pl.DataFrame, folder: Path) -> None:
         ranked, subjects, self.predicates = _sort_as_ranks(rows)
         lists = ranked.set_sorted("s").lazy().group_by("s", maintain_order=True).agg(pl.all())
         nested = lists.collect(engine="in-memory").with_columns(s=subjects)
-        self._path, self._step = path, -(-nested.height // _BLOCKS_A_RUN)
-        nested.write_ipc(path, compression="lz4", record_batch_size=self._step)
+        self._path, self._step = folder / str(number), -(-nested.height // _BLOCKS_A_RUN)
+        is_plain = number < _PLAIN_RUNS
+        nested.write_ipc(self._path, compression="uncompressed" if is_plain else "lz4", record_batch_size=self._step)
         starts = pl.Series([*range(0, nested.height, self._step), nested.height], dtype=pl.UInt32)
         # Objects are what varies in length. The rest of a row counts as the batch's average.
         rest = int(rows.drop("o").estimated_size()) // rows.height
