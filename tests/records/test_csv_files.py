@@ -78,3 +78,24 @@ def test_a_wide_table(project, width):
     others = range(width - 2)
     content = "id,name" + "".join(f",c{n}" for n in others) + '\na,"x,y\nz"' + ",é" * len(others) + "\n"
     assert mapped(project, "a.csv", content) == {'<a> <name> "x,y\\nz"'}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_other_quotes_and_comments_agree_with_the_csv_module(tmp_path, monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(text, "CHUNK_BYTES", rng.choice([7, 60, 500]))
+    content, quote = io.StringIO(), "'\"^"[seed % 3]
+    writer = csv.writer(content, quotechar=quote, lineterminator="\n")
+    rows = [["k" + str(n), *("".join(rng.choices("a \"'^,;\n#", k=rng.randrange(5))) for _ in "ab")] for n in range(50)]
+    for row in [["id", "one", "two"], *rows]:
+        content.write(rng.choice(["", "", f"# it{quote}s, a note\n"]))
+        writer.writerow(row)
+    (tmp_path / "a.csv").write_text(content.getvalue())
+    options = ReadOptions(trim=False, quotes=True, separator=",", quote=quote, comment="#")
+    batches = read_records(InputFile("a.csv", tmp_path / "a.csv"), "csv", options, Expectations({"id"}))
+    assert [list(batch.sample(at).values()) for batch in batches for at in range(len(batch))] == rows
+
+
+def test_a_cell_in_other_quotes_that_has_no_end(project):
+    with pytest.raises(DataError, match="row 3: a quoted cell does not end"):
+        mapped(project, "a.csv", "id,name\na,b\nc,'Ada\nd,e\n", quote="'")

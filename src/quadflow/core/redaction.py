@@ -36,6 +36,7 @@ _SILK_SECRET = re.compile(
     rf"{_IN_TAG}(?:/>|>.*?(?:</Param>|\Z))",
     re.DOTALL | re.IGNORECASE,
 )
+_RML_SECRET = re.compile(r"""([:#]password>?\s*)("{3}|'{3}|"|')(?:\\.|(?!\2)[^\\])*\2""")
 _PARAMETER_KEYS = ("query", "headers")  # Where a spec lists what goes into a request.
 
 _secrets: frozenset[str] = frozenset()
@@ -110,6 +111,7 @@ def redacted(text: str) -> str:
         end = value.end_mark.index
     text = "".join([*pieces, text[end:]])
     text = _SILK_SECRET.sub(rf'<Param name="\1" value="{MASK}"/>', text)
+    text = _RML_SECRET.sub(rf'\1"{MASK}"', text)
     text = _ADDRESS.sub(lambda address: _QUERY_VALUE.sub(rf"\g<key>{MASK}", address[0]), _LOGIN.sub(MASK, text))
     return _NAMED_SECRET.sub(rf"\g<key>{MASK}", text)
 

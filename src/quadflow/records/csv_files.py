@@ -98,7 +98,8 @@ def _in_the_usual_dialect(blocks: Iterator[str], options: ReadOptions) -> Iterat
     forms = [f"^(?P<comment>{re.escape(options.comment)}).*"] if options.comment else []
     if options.quotes is not False:
         quoted = f"{quote}(?P<quoted>(?:{escaped}[^{quote}]|{quote}{quote})*+)(?P<closing>{quote}?)"
-        forms.append(f'(?<![^{ends}]) *(?:{quoted}|(?P<plain>"[^{ends}]*))')
+        padding = " *" if options.trim else ""
+        forms.append(f'(?<![^{ends}])(?:{padding}{quoted}|(?P<plain> *"[^{ends}]*))')
     pattern = re.compile("|".join(forms) or "(?!)", re.MULTILINE)
     open_cell = line_start = ""  # A cell that goes on in the next block, and what stands before it in its row.
 

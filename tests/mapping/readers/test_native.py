@@ -242,6 +242,14 @@ def test_lookups_in_another_dataset(project, options, result):
     assert project.build() == {"<p1> <in> <n>", "<p3> <in> <w>"}
 
 
+@pytest.mark.parametrize("apply", [{"table": {"hydro": "Hydor", "wind": ""}}, {"default": "Hydor"}])
+def test_a_class_that_a_template_spells_out_is_checked_against_the_ontology(project, apply):
+    project.write("include/ontologies/o.ttl", "<http://example.org/Hydro> a <http://www.w3.org/2002/07/owl#Class> .")
+    project.mapping("a.csv", {"node": "urn:x:{id}", "properties": {"rdf:type": {"iri": "ex:{t}", "apply": apply}}})
+    with pytest.raises(SpecError, match=r"\A[^\n]* has no class 'Hydor'\. Did you mean 'Hydro'\?\Z"):
+        project.compile()
+
+
 def test_terms_are_checked_against_an_ontology_that_defines_their_namespace(project):
     ontology = """@prefix : <http://example.org/> . @prefix owl: <http://www.w3.org/2002/07/owl#> .
         : a owl:Ontology . :Pump a owl:Class . :speed a owl:DatatypeProperty .

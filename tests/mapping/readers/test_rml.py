@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from quadflow.core.redaction import redacted
 from quadflow.errors import DataError, QuadflowError, SpecError
 from quadflow.kinds.map.compile import compile_spec
 
@@ -354,6 +355,26 @@ def test_each_database_needs_its_connection_and_no_login_is_shown(project):
     assert mapped(project, turtle, connection=connections) == NAMED | {'<2> <name> "Bob"'}
 
 
+def test_a_mapping_that_is_a_spec_by_itself_is_told_where_keys_go(project):
+    project.write("include/specs/data.rml.ttl", OLDER + names('rr:tableName "t"'))
+    with pytest.raises(
+        SpecError, match=r"`connection` .* in its place: \{kind: map, rml: include/mappings/data.rml.ttl"
+    ):
+        project.compile()
+
+
 def test_a_table_s_name_is_only_a_name(project):
     turtle = OLDER + names('rr:tableName "t; DROP TABLE t"')
     assert "is not a table's name" in refusal(project, turtle, connection="db")
+
+
+def test_a_password_in_a_mapping_is_not_shown_with_it():
+    shown = redacted(':db d2rq:password "se\\"cret" ; d2rq:username "me" . :other d2rq:password "" ; :p "kept" .')
+    assert shown == ':db d2rq:password "***" ; d2rq:username "me" . :other d2rq:password "***" ; :p "kept" .'
+
+
+def test_classes_and_properties_are_checked_against_the_ontologies(project):
+    project.write(
+        "include/ontologies/o.ttl", "<http://example.org/names> a <http://www.w3.org/2002/07/owl#ObjectProperty> ."
+    )
+    assert "m.ttl:4: the ontology of <http://example.org/> has no property 'name'" in refusal(project, OLDER + names())

@@ -139,7 +139,7 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
         ontology = Ontology.of(root)
         compiled = compile_spec(spec, root)
     except SpecError as error:
-        return error.problems
+        return error.problems if document.lines else [_with_way_to_keys(problem, spec) for problem in error.problems]
     except BadKey as error:
         return [document.problem(error.location, str(error))]
     except DataError as error:
@@ -154,6 +154,16 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
             place = ("sources", number, "incremental", "id")
             problems.append(document.problem(place, "an `id` is made of a record's own fields."))
     return problems
+
+
+def _with_way_to_keys(problem: Problem, spec: MapSpec) -> Problem:
+    """A mapping that is a spec by itself has no place for the keys that its problems ask for."""
+    if "the spec" not in problem.message:
+        return problem
+    example = f"{{kind: map, {'rml' if spec.rml else 'yarrrml'}: include/mappings/{Path(problem.file).name}}}"
+    return replace(
+        problem, message=f"{problem.message} For that, move this file, and put a spec in its place: {example}"
+    )
 
 
 def _missing_files(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
