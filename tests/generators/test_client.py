@@ -4,8 +4,9 @@ import pytest
 import requests
 
 from quadflow.errors import DataError, QuadflowError, TransientError, UsageError
-from quadflow.generators.client import Pace, open_generator
+from quadflow.generators.client import open_generator
 from quadflow.generators.spec import GeneratorSpec
+from quadflow.remote.pace import Pace
 from quadflow.semtk import envelopes, protocol
 from quadflow.semtk.envelopes import FailedCall
 from quadflow.semtk.nodegroups.reading import NodegroupStore
@@ -31,6 +32,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     monkeypatch.setattr("quadflow.generators.client.time", stand_in := Clock())
+    monkeypatch.setattr("quadflow.remote.pace.time", stand_in)
     return stand_in
 
 

@@ -19,6 +19,7 @@ _SETTINGS = frozenset(
     | {"api_url", "auth", "key_file", "token_url"}
     | {"graph_store_url", "infers", "max_request_bytes", "product", "query_url", "update_url"}
 )
+_TOKEN_SETTINGS = frozenset({"audience", "resource", "scope"})  # Beside a `token_url`.
 _PUBLIC_HEADERS = ("accept", "accept-encoding", "accept-language", "content-type", "user-agent")
 
 
@@ -50,10 +51,11 @@ class Connection:
         """The extras that are sent with each request, as Airflow's HTTP provider sends them."""
         if self.conn_type not in _HTTP_TYPES:
             return {}
+        settings = _SETTINGS | _TOKEN_SETTINGS if "token_url" in self.extra else _SETTINGS
         return {
             name: value if isinstance(value, str) else json.dumps(value)
             for name, value in self.extra.items()
-            if name not in _SETTINGS and value not in (None, "")
+            if name not in settings and value not in (None, "")
         }
 
     @classmethod

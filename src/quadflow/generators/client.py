@@ -22,6 +22,7 @@ from quadflow.generators.functions import PythonGenerator
 from quadflow.generators.spec import GeneratorSpec
 from quadflow.records.headers import fold
 from quadflow.remote import http
+from quadflow.remote.pace import Pace
 from quadflow.remote.retries import LONGEST_PAUSE_SECONDS, BusyError, RetryPolicy, status_error
 from quadflow.semtk import envelopes, protocol
 from quadflow.semtk.envelopes import FailedCall
@@ -31,27 +32,6 @@ from quadflow.semtk.protocol import Tables
 
 MOST_ANSWER_BYTES = 1 << 30
 _SHORTEST_SECRET = 8  # A shorter one may stand in the data by chance.
-
-
-class Pace:
-    """Spaces out the calls of all threads, and makes them all wait when the service asks one of them to."""
-
-    def __init__(self, per_second: float | None = None) -> None:
-        self._gap = 1 / per_second if per_second else 0.0
-        self._next = 0.0
-        self._lock = threading.Lock()
-
-    def wait(self) -> None:
-        while True:
-            with self._lock:
-                if (pause := self._next - time.monotonic()) <= 0:
-                    self._next = time.monotonic() + self._gap
-                    return
-            time.sleep(pause)
-
-    def hold(self, seconds: float) -> None:
-        with self._lock:
-            self._next = max(self._next, time.monotonic() + seconds)
 
 
 class Generator(ABC):

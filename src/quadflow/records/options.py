@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from quadflow.core.models import Model, Scalar
 
+SQL_ROWS = "sql rows"  # What a query's rows are saved as. No file of a user's has this format.
 RECORD_FORMATS = {
     **dict.fromkeys(["csv", "tsv", "tab", "txt"], "csv"),
     **dict.fromkeys(["jsonl", "ndjson"], "jsonl"),
@@ -15,6 +16,7 @@ RECORD_FORMATS = {
     "parquet": "parquet",
     "xml": "xml",
     "zip": "zip",
+    SQL_ROWS: SQL_ROWS,
 }
 _RecordFormat = Literal["csv", "json", "jsonl", "xlsx", "xls", "ods", "parquet", "xml", "zip"]
 _RdfFormat = Literal["ttl", "nt", "nq", "trig", "rdf", "jsonld"]

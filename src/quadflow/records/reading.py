@@ -10,7 +10,7 @@ from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.records.batch import Batch
 from quadflow.records.chunks import Chunk, Known, as_they_come
 from quadflow.records.jsonpath import json_iterator
-from quadflow.records.options import RECORD_FORMATS, ReadOptions
+from quadflow.records.options import RECORD_FORMATS, SQL_ROWS, ReadOptions
 from quadflow.records.paths import KEY, field_path
 
 
@@ -95,6 +95,10 @@ def read_chunks(
         from quadflow.records.parquet_files import read_parquet
 
         return read_parquet(file)
+    if format == SQL_ROWS:
+        from quadflow.records.sql_rows import read_rows
+
+        return read_rows(file)
     if format == "xml":
         from quadflow.records.xml_files import read_xml
 

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
@@ -18,12 +18,15 @@ import webencodings
 from msgspec import Raw
 
 from quadflow.core.connections import Connection
+from quadflow.core.messages import excerpt, listing
+from quadflow.core.redaction import is_secret_name, remember
 from quadflow.errors import DataError, TransientError
 from quadflow.records.json_files import find_records, parse
 from quadflow.records.paths import field_path, spell_key
 from quadflow.records.replica import Fetched, compact
 from quadflow.records.rest_pages import PagesSpec
-from quadflow.records.rest_signs import Envelope
+from quadflow.records.rest_requests import Place, RequestSpec
+from quadflow.records.rest_signs import Envelope, stated_errors
 from quadflow.records.watermarks import Key
 from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import HttpClient, base_url, failure, redact
@@ -31,11 +34,13 @@ from quadflow.remote.http import HttpClient, base_url, failure, redact
 MOST_PAGES = 1_000_000
 _BATCH_RECORDS = 10_000
 _PAST_THE_END = (404, 416)
+_NAMED_VALUE = re.compile(r"""([\w-]+)(?:"\s*:\s*"|=|:\s*")([^"&]{8,})""")  # In JSON, a form or GraphQL.
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _MEDIA_TYPES = {
     "text/csv": "csv",
     "text/tab-separated-values": "csv",
     "application/json": "json",
+    "application/graphql-response+json": "json",
     "application/x-ndjson": "jsonl",
     "application/xml": "xml",
     "text/xml": "xml",
@@ -57,12 +62,14 @@ class Since:
 
     key: str
     parameter: str
+    place: Place | None = None
 
 
 @dataclass(frozen=True)
 class _Request:
     url: str
     query: Query
+    in_body: dict[str, Any] = field(default_factory=dict)  # Parameters that are added to the source's body.
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,7 @@ class RestSource:
         url: str,
         connection: Connection | None = None,
         *,
+        request: RequestSpec,
         query: Mapping[str, str],
         records: str | None = None,
         pages: PagesSpec | None = None,
@@ -89,7 +97,10 @@ class RestSource:
     ) -> None:
         """With a connection, `url` is a path below its address."""
         address = urlsplit(url)
-        self._http = HttpClient(connection, hosts=hosts)
+        self._http = HttpClient(connection, hosts=hosts, headers=request.headers, per_second=request.per_second)
+        self._spec = request
+        for text in filter(None, [request.body, request.graphql]):
+            remember(*(value for name, value in _NAMED_VALUE.findall(text) if is_secret_name(name)))
         self._query = [*parse_qsl(address.query, keep_blank_values=True), *query.items()]
         self._url = address._replace(query="").geturl()
         if connection:
@@ -103,26 +114,25 @@ class RestSource:
 
     def download(self, target: Path) -> str | None:
         """Save one answer, and return the format that its media type stands for."""
-        headers = {"Accept": "application/json, */*;q=0.5"} if self._pages else {}
-        with self._http.request("GET", self._url, params=self._query, headers=headers, stream=True) as response:
+        accept = "application/json, */*;q=0.5" if self._pages or self._spec.graphql else None
+        with self._send(_Request(self._url, self._query), accept, stream=True) as response:
             try:
                 with target.open("wb") as file:
                     file.writelines(response.iter_content(1 << 20))
             except requests.RequestException as error:
-                raise failure(f"GET {self._name}", error) from None
+                raise failure(f"{self._spec.verb} {self._name}", error) from None
         media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
         if media_type == "text/html":
             raise DataError(f"{self._name} answered with a web page, perhaps one that asks for a login.")
-        if not self._pages:
-            self._refuse_partial_download(response, target)
+        self._refuse_partial_download(response, target)
         return _MEDIA_TYPES.get(media_type)
 
     def fetch(self, start: Key | None = None) -> Iterator[Fetched]:
-        query = self._query
+        first = _Request(self._url, self._query)
         if self._since and start is not None:
-            query = [*query, (self._since.parameter, str(start))]
+            first = self._with_parameter(first, self._since.parameter, start, self._since.place)
         records: list[Raw] = []
-        for page in self._all_pages(query, trusts_totals=start is None):
+        for page in self._all_pages(first, trusts_totals=start is None):
             records += page.records
             if len(records) >= _BATCH_RECORDS:
                 yield self._fetched(records)
@@ -137,12 +147,31 @@ class RestSource:
         keys = [_value_at(record, self._since.key) for record in records] if self._since else []
         return Fetched(list(map(compact, records)), keys)
 
-    def _all_pages(self, query: Query, trusts_totals: bool) -> Iterator[_Page]:
-        request: _Request | None = self._numbered_request(query, 0, 0) or _Request(self._url, query)
+    def _send(self, request: _Request, accept: str | None, **options: Any) -> requests.Response:
+        spec, body = self._spec, self._spec.payload(request.in_body)
+        wanted = {"Accept": accept, "Content-Type": spec.content_type if body else None}
+        headers = {name: value for name, value in wanted.items() if value and not spec.header(name)}
+        return self._http.request(
+            spec.verb,
+            request.url,
+            params=request.query,
+            data=body,
+            headers=headers,
+            is_query=spec.verb != "GET",
+            **options,
+        )
+
+    def _with_parameter(self, request: _Request, name: str, value: Any, place: Place | None) -> _Request:
+        if self._spec.is_in_body(place):
+            return replace(request, in_body=request.in_body | {name: value})
+        return replace(request, query=[*request.query, (name, str(value))])
+
+    def _all_pages(self, first: _Request, trusts_totals: bool) -> Iterator[_Page]:
+        request: _Request | None = self._numbered_request(first, 0, 0) or first
         last: _Page | None = None
         received, total, seen = 0, None, set()
         while request and (page := self._get(request, last)):
-            digest = hashlib.sha256(b"".join(page.records) or page.url.encode()).digest()
+            digest = hashlib.sha256(b"".join(page.records) or f"{page.url} {request.in_body}".encode()).digest()
             if digest in seen:
                 raise DataError(
                     f"{self._name}: page {page.number} repeats an earlier one, so the pages never end. Check `pages`."
@@ -155,9 +184,9 @@ class RestSource:
             if self._is_numbered:
                 # A short page is not the end: servers cap the size of pages without saying so.
                 goes_on = page.records and str(received) != str(total)
-                request = self._numbered_request(query, page.number, received) if goes_on else None
+                request = self._numbered_request(first, page.number, received) if goes_on else None
             else:
-                request = self._linked_request(query, page)
+                request = self._linked_request(first, page)
         if self._total_path and str(received) != str(total):
             raise TransientError(
                 f"{self._name} sent {received:,} records, but says at {self._total_path!r} that it has {total}."
@@ -181,13 +210,7 @@ class RestSource:
                 f"{self._name} has more than {MOST_PAGES:,} pages, which is the limit. Ask for larger ones."
             )
         may_be_absent = previous is not None and self._is_numbered
-        response = self._http.request(
-            "GET",
-            request.url,
-            params=request.query,
-            headers={"Accept": "application/json"},
-            allow=_PAST_THE_END if may_be_absent else (),
-        )
+        response = self._send(request, "application/json", allow=_PAST_THE_END if may_be_absent else ())
         if response.status_code in _PAST_THE_END or (previous and response.status_code == 204):
             return None
         place = f"{self._name}, page {number}"
@@ -196,16 +219,22 @@ class RestSource:
         except UnicodeDecodeError as error:
             raise DataError(f"{place} is not {error.encoding} text. Give the source an `encoding`.") from None
         document = parse(place, text.encode())
+        self._refuse_errors(place, document)
         if not self._records and not _is_list(document):
             raise DataError(f"{self._name} does not answer with a list. Give the path to its records as `records`.")
         envelope = Envelope(response.headers, document, self._records)
         return _Page(number, response.url, document, self._records_in(document), envelope)
 
+    def _refuse_errors(self, place: str, document: Raw) -> None:
+        if messages := stated_errors(document, self._records, is_graphql=bool(self._spec.graphql)):
+            shown = listing((excerpt(message, 200) for message in messages), 3)
+            raise DataError(f"{place} answered with `errors`, so its data may not be whole: {shown}.")
+
     def _records_in(self, document: Raw) -> list[Raw]:
         found = find_records(self._name, document, field_path(self._records or "$"))
         return [value for _, value in found if value != Raw(b"null")]
 
-    def _numbered_request(self, query: Query, pages_read: int, records_read: int) -> _Request | None:
+    def _numbered_request(self, first: _Request, pages_read: int, records_read: int) -> _Request | None:
         pages = self._pages
         if not pages or not self._is_numbered:
             return None
@@ -213,30 +242,35 @@ class RestSource:
             value = (pages.start or 0) + records_read
         else:
             value = (1 if pages.start is None else pages.start) + pages_read
-        return _Request(self._url, [*query, (pages.parameter or pages.style, str(value))])
+        return self._with_parameter(first, pages.parameter or pages.style, value, pages.place)
 
-    def _linked_request(self, query: Query, page: _Page) -> _Request | None:
+    def _linked_request(self, first: _Request, page: _Page) -> _Request | None:
         pages = self._pages
         if pages and pages.style == "link" and (link := page.envelope.link):
-            return self._request_at(link, page)
+            return self._request_at(link, page, first)
         if not pages or not pages.next:
             return None
         cursor = _value_at(page.document, pages.next)
+        # In GraphQL's connections, the last page has a cursor too.
+        if pages.next.endswith(".endCursor"):
+            has_next = _value_at(page.document, pages.next.removesuffix("endCursor") + "hasNextPage")
+            if has_next is False:
+                return None
         # A last page may have no cursor at all, so only another likely one tells a typo from a single page.
         if cursor is None and page.number == 1 and (likely := page.envelope.cursor):
             raise DataError(f"{self._name} has no cursor at {pages.next!r}. Did you mean {likely!r}?")
-        if cursor in (None, "") or cursor is False:
+        if cursor in (None, "", []) or cursor is False:
             return None
-        if not pages.parameter and _is_address(str(cursor), pages.next):
-            return self._request_at(str(cursor), page)
-        return _Request(self._url, [*query, (pages.parameter or pages.style, str(cursor))])
+        if not (pages.parameter or self._spec.graphql) and _is_address(str(cursor), pages.next):
+            return self._request_at(str(cursor), page, first)
+        return self._with_parameter(first, pages.parameter or pages.style, cursor, pages.place)
 
-    def _request_at(self, reference: str, page: _Page) -> _Request:
+    def _request_at(self, reference: str, page: _Page, first: _Request) -> _Request:
         """Another origin would be sent the connection's credentials."""
         with suppress(ValueError):
             url = urljoin(page.url, reference)
             if origin_of(url) == origin_of(self._url):
-                return _Request(url, [])
+                return _Request(url, [], first.in_body)
         raise DataError(f"{self._name} says that its next page is elsewhere, at {reference.partition('?')[0]}.")
 
     def _refuse_early_end(self, last: _Page, received: int, trusts_totals: bool) -> None:
@@ -258,20 +292,28 @@ class RestSource:
             )
 
     def _refuse_partial_download(self, response: requests.Response, file: Path) -> None:
-        document, records = None, None
-        with file.open("rb") as content, suppress(msgspec.DecodeError, RecursionError, DataError):
+        whole, records = None, None
+        with file.open("rb") as content, suppress(msgspec.DecodeError, RecursionError):
             start = content.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()[:1]
             # A long list takes a while to count, and only headers can say that it is not the whole.
             if start == b"{" or (start == b"[" and Envelope(response.headers, None, None).shortfall(0, 1)):
                 mapped = memoryview(mmap.mmap(content.fileno(), 0, access=mmap.ACCESS_READ))
                 whole = msgspec.json.decode(mapped[3:] if bytes(mapped[:3]) == codecs.BOM_UTF8 else mapped, type=Raw)
+                self._refuse_errors(self._name, whole)
+        if self._pages:
+            return
+        if whole is not None:
+            with suppress(msgspec.DecodeError, RecursionError, DataError):
                 records = len(self._records_in(whole)) if self._records or start == b"[" else _longest_list(whole)
-                document = None if records is None else whole
-        self._refuse_unasked_pages(Envelope(response.headers, document, self._records), records)
+        envelope = Envelope(response.headers, None if records is None else whole, self._records)
+        self._refuse_unasked_pages(envelope, records)
 
     def _refuse_unasked_pages(self, envelope: Envelope, records: int | None) -> None:
         if envelope.link:
             advice = ". Add `pages: link`"
+        elif envelope.flag and envelope.flag.place.endswith("pageInfo.hasNextPage"):
+            cursor = envelope.flag.place.removesuffix("hasNextPage") + "endCursor"
+            advice = f". Add `pages: {{style: cursor, next: {_as_yaml(cursor)}, parameter: VARIABLE}}`"
         elif envelope.cursor:
             advice = f". Add `pages: {{style: cursor, next: {_as_yaml(envelope.cursor)}}}`"
         elif sign := envelope.flag or envelope.shortfall(sys.maxsize if records is None else records, 1):

@@ -2,9 +2,10 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from quadflow.core.models import Model
+from quadflow.records.rest_requests import Place
 
 
 class PagesSpec(Model):
@@ -13,7 +14,9 @@ class PagesSpec(Model):
     style: Literal["link", "cursor", "offset", "page", "none"]
     """By a link with `rel="next"`, by a cursor in each answer, by a count of records, by page number, or not at all."""
     parameter: str | None = None
-    """The query parameter that carries the cursor, offset or page. By default it is named like the style."""
+    """The parameter that carries the cursor, offset or page, or its path in the body. By default the style's name."""
+    place: Place | None = Field(None, alias="in")
+    """Where the parameter goes. By default into the body, if the source has one."""
     next: str | None = None
     """For `cursor`: the path to the next cursor in an answer, or to the next page's address."""
     start: int | None = None
@@ -26,3 +29,7 @@ class PagesSpec(Model):
         if (self.style == "cursor") != bool(self.next):
             raise ValueError("`style: cursor` and `next` go together.")
         return self
+
+    @property
+    def has_parameter(self) -> bool:
+        return self.style not in ("link", "none")

@@ -11,7 +11,7 @@ from msgspec import Raw
 from quadflow.records.paths import spell_key
 
 _MOST_MEMBERS = 100  # An object with more is data, not an envelope.
-_MOST_DEPTH = 4
+_MOST_DEPTH = 7  # GraphQL has its `pageInfo` beside the records, however deep those are.
 _LONGEST_VALUE = 1 << 16
 _OBJECT = msgspec.json.Decoder(dict[str, Raw])
 
@@ -32,6 +32,20 @@ _LAST = re.compile(r"(?:is)?last(?:page)?|done")
 _THINGS = "(?:count|results|records|items|elements|entries|rows|size|hits)"
 _TOTAL = re.compile(rf"total{_THINGS}(?:count)?|{_THINGS}total|odatacount|numfound|numbermatched|nbhits")
 _PAGES = re.compile(r"(?:total|num|nb|numberof)?pages|pagecount|(?:last|max)page")
+
+
+def stated_errors(document: Raw, records: str | None, *, is_graphql: bool) -> list[str]:
+    """The messages in a list of `errors` beside the data, by which GraphQL and its like say that some is missing."""
+    if bytes(memoryview(document)[:1]) != b"{" or re.match(r"\W*errors\b", records or ""):
+        return []
+    members = _OBJECT.decode(document)
+    errors = msgspec.json.Decoder(float_hook=str).decode(members.get("errors", b"null"))
+    if not isinstance(errors, list):
+        return []
+    has_messages = any(isinstance(error, dict) and "message" in error for error in errors)
+    if not (is_graphql or "data" in members or (records and has_messages)):
+        return []
+    return [str(error.get("message", error) if isinstance(error, dict) else error) for error in errors]
 
 
 def next_link(header: str) -> str | None:

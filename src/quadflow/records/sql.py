@@ -1,4 +1,4 @@
-"""The rows of a SQL query, as JSON objects whose values are spelled as XML Schema spells them."""
+"""The rows of a SQL query, saved as columns or, for an incremental source, fetched as JSON objects."""
 
 import math
 import re
@@ -12,10 +12,11 @@ from decimal import Decimal
 from functools import cached_property
 from importlib import import_module
 from itertools import repeat
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import msgspec
+import polars as pl
 import sqlalchemy
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError, OperationalError, SQLAlchemyError
 
@@ -23,7 +24,10 @@ from quadflow.core.connections import Connection
 from quadflow.core.messages import suggest
 from quadflow.core.redaction import masked
 from quadflow.errors import DataError, QuadflowError, TransientError
+from quadflow.records.postgres_copy import plan_copy, run_copy
 from quadflow.records.replica import Checksum, Fetched, compact
+from quadflow.records.sql_rows import Header, row_lines
+from quadflow.records.sql_values import LETTERS, MIXED, duration
 from quadflow.records.watermarks import Key
 
 _BATCH_ROWS = 10_000
@@ -33,6 +37,13 @@ _MYSQL = ("mysql", "mariadb")
 _MYSQL_TIME, _MYSQL_BIT = 11, 16  # Type codes of its protocol.
 _ROWS = "quadflow_rows"  # What the user's query is called inside ours.
 _ENCODER = msgspec.json.Encoder(enc_hook=str)
+_FINAL_SEMICOLON = re.compile(r";(?:\s|--[^\n']*+)*+\Z")
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|--[^\r\n]*""")
+_DATATYPES: dict[type, str] = {
+    **{bool: "boolean", int: "integer", Decimal: "decimal", float: "double"},
+    **{date: "date", time: "time", datetime: "dateTime", bytes: "hexBinary", memoryview: "hexBinary"},
+    **dict.fromkeys([list, dict, tuple, msgspec.Raw], "json"),
+}
 
 
 @contextmanager
@@ -57,7 +68,26 @@ class SqlQuery:
         self._key = key
         self._is_verified = verify and key is not None
         # The line feed ends a final comment.
-        self._query = _text(sql.strip().removesuffix(";") + "\n")
+        self._sql = _FINAL_SEMICOLON.sub("", sql.strip()) + "\n"
+        self._query = _text(self._sql)
+
+    def save(self, file: IO[bytes], *, canonical: bool) -> None:
+        """Write all rows as `sql_rows` reads them. A `canonical` query is one of an R2RML mapping."""
+        if canonical:
+            self._prepare_for_r2rml()
+        if copy := plan_copy(self._database, self._sql):
+            _check_columns(copy.names, None)
+            file.write(Header(copy.names, copy.types, canonical).line())
+            run_copy(self._database, copy, file)
+            return
+        with self._database.execute(self._query, execution_options={"yield_per": _BATCH_ROWS}) as result:
+            names = list(result.keys())
+            _check_columns(names, None)
+            file.write(Header(names, [MIXED] * len(names), canonical).line())
+            spellings = self._column_spellings(result)
+            for rows in result.partitions(_BATCH_ROWS):
+                columns = enumerate(zip(*rows, strict=True))
+                file.write(row_lines([_mixed_cells(values, spellings.get(number)) for number, values in columns]))
 
     def fetch(self, start: Key | None = None) -> Iterator[Fetched]:
         with self._database.execute(self._statement(start), execution_options={"yield_per": _BATCH_ROWS}) as result:
@@ -77,6 +107,19 @@ class SqlQuery:
             return None
         total = sqlalchemy.select(sqlalchemy.func.sum(self._hash_column)).select_from(self._subquery)
         return Checksum(int(self._database.scalar(total) or 0), covers_content=self._row_hash is not None)
+
+    def _prepare_for_r2rml(self) -> None:
+        """Its query is standard SQL, and may come from elsewhere, so it must not be able to write."""
+        # Databases differ in where a quote or comment ends, so beside anything unusual each semicolon counts.
+        is_plain = not re.search(r"[\\$`#[]|/\*|--\S", self._sql)
+        if ";" in (_QUOTED_OR_COMMENT.sub("", self._sql) if is_plain else self._sql):
+            raise DataError("the query has a semicolon before its end. A mapping's query must be one statement.")
+        dialect = self._database.dialect.name
+        if dialect in _MYSQL:
+            self._database.execute(_text("SET SESSION sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES')"))
+            self._database.execute(_text("START TRANSACTION READ ONLY"))
+        elif dialect == "postgresql":
+            self._database.execute(_text("SET TRANSACTION READ ONLY"))
 
     def _statement(self, start: Key | None) -> sqlalchemy.Executable:
         if self._key is None:
@@ -216,19 +259,12 @@ class _PostgresType:
             extensions.register_type(extensions.new_array_type((self.array_oid,), "TEXTS", single), connection)
 
 
-def _duration(text: str) -> str:
-    """PostgreSQL gives each part of an interval a sign, and XML Schema the whole."""
-    if text.count("-") == len(re.findall(r"[0-9.]+", text)):
-        return "-" + text.replace("-", "")
-    return text
-
-
 _POSTGRES_TYPES = (
     _PostgresType(1082, 1182, date.fromisoformat),
     _PostgresType(1083, 1183, time.fromisoformat),
     _PostgresType(1114, 1115, datetime.fromisoformat),
     _PostgresType(1184, 1185, datetime.fromisoformat),
-    _PostgresType(1186, 1187, _duration),
+    _PostgresType(1186, 1187, duration),
 )
 
 
@@ -238,6 +274,15 @@ def _clock_time(span: timedelta) -> str:
     if fraction:
         text += f".{fraction.microseconds:06}"
     return f"-{text}" if span < timedelta(0) else text
+
+
+def _mixed_cells(values: Sequence[Any], spell: Callable[[Any], Any] | None) -> pl.Series:
+    """Each value with its own type, since drivers tell no column's, and in SQLite a column has none."""
+    texts = pl.Series(list(map(_ENCODER.encode, _spelled_column(values, spell))), dtype=pl.Binary).cast(pl.String)
+    if spell:
+        return LETTERS["time" if spell is _clock_time else "integer"] + texts.replace("null", None)
+    letters = {kind: LETTERS[_DATATYPES.get(kind, "string")] for kind in set(map(type, values))}
+    return pl.Series(list(map(letters.get, map(type, values))), dtype=pl.String) + texts.replace("null", None)
 
 
 def _spelled_column(values: Sequence[Any], spell: Callable[[Any], Any] | None) -> Sequence[Any]:

@@ -1,6 +1,9 @@
 """HTTP with timeouts, bounded retries, and errors that hold no credentials."""
 
 import ssl
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
@@ -14,6 +17,8 @@ from quadflow.core.connections import Connection
 from quadflow.core.redaction import address_secrets, masked
 from quadflow.errors import QuadflowError, TransientError, UsageError
 from quadflow.remote.hosts import AllowedHosts
+from quadflow.remote.oauth import Tokens
+from quadflow.remote.pace import Pace
 from quadflow.remote.retries import RETRIES, RetryPolicy, UnsentError, status_error
 
 CONNECT_SECONDS = 10
@@ -142,7 +147,11 @@ class HttpClient:
         retries: int = RETRIES,
         read_seconds: float | None = None,
         hosts: AllowedHosts | None = None,
+        headers: Mapping[str, str] | None = None,
+        per_second: float | None = None,
     ) -> None:
+        self._pace = Pace(per_second)
+        self._tokens: Tokens | None = None
         self._options = HttpOptions.of(connection)
         self._timeout = (CONNECT_SECONDS, read_seconds or self._options.timeout or READ_SECONDS)
         self._policy = RetryPolicy(retries)
@@ -155,6 +164,9 @@ class HttpClient:
             self._log_in(connection)
             self._session.headers.update(connection.headers)
             self._session.private_headers = tuple(connection.headers)
+        if headers:
+            self._session.headers.update(headers)
+            self._session.private_headers += tuple(headers)
 
     def request(
         self,
@@ -179,10 +191,22 @@ class HttpClient:
         body: Any = options.get("data")
         start = body.tell() if hasattr(body, "seek") else None
 
-        def attempt() -> requests.Response:
+        def send(allowed: tuple[int, ...]) -> requests.Response:
             if start is not None:
                 body.seek(start)
-            return self._send(method, url, allow, self._options.for_requests() | options)
+            self._pace.wait()
+            if self._tokens:
+                self._session.headers["Authorization"] = f"Bearer {self._tokens.current()}"
+            return self._send(method, url, allowed, self._options.for_requests() | options)
+
+        def attempt() -> requests.Response:
+            if not self._tokens:
+                return send(allow)
+            if (response := send((*allow, 401))).status_code != 401:
+                return response
+            response.close()
+            self._tokens.renew()  # A token may be withdrawn early, or not say how long it lasts.
+            return send(allow)
 
         is_harmless = can_repeat or is_query or method in _IDEMPOTENT_METHODS
         return self._policy.call(attempt, can_repeat=is_harmless)
@@ -203,14 +227,23 @@ class HttpClient:
         raise status_error(f"{message} {quoted_page(page, secrets)}".strip(), response.status_code, response.headers)
 
     def _log_in(self, connection: Connection) -> None:
-        method = connection.extra.get("auth") or ("basic" if connection.login else "bearer")
+        usual = "oauth2" if connection.extra.get("token_url") else "basic" if connection.login else "bearer"
+        method = connection.extra.get("auth") or usual
         login, password = connection.login or "", connection.password or ""
-        if method == "digest":
+        if method == "oauth2":
+            # The server that gives tokens gets the connection's settings, but none of the API's headers.
+            settings = {key: value for key, value in connection.extra.items() if key not in connection.headers}
+            anonymous = replace(connection, login=None, password=None, extra=settings | {"auth": "bearer"})
+            client = HttpClient(anonymous, retries=0, hosts=self._session.hosts)
+            self._tokens = Tokens(connection, partial(client.request, "POST"))
+        elif method == "digest":
             self._session.auth = HTTPDigestAuth(login, password)
         elif method == "basic":
             self._session.auth = (login.encode(), password.encode())  # type: ignore[assignment]
         elif method != "bearer":
-            raise UsageError(f"The connection {connection.conn_id!r} has auth {method!r}. Use basic, digest or bearer.")
+            raise UsageError(
+                f"The connection {connection.conn_id!r} has auth {method!r}. Use basic, digest, bearer or oauth2."
+            )
         elif password:
             self._session.headers["Authorization"] = f"Bearer {password}"
 

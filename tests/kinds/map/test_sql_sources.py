@@ -1,9 +1,15 @@
 """Queries, and the values of each database's types."""
 
+import io
+
 import pytest
 
 from quadflow.airflow.launcher import free_port
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError, TransientError
+from quadflow.records import sql
+from quadflow.records.paths import FieldPath
+from quadflow.records.sql_rows import read_rows
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
 
@@ -113,3 +119,140 @@ def test_a_database_that_is_down_may_come_back(project):
     project.mapping([{"sql": "SELECT 1", "connection": "db"}], THING)
     with pytest.raises(TransientError):
         project.run()
+
+
+HARD_TEXTS = ["", " a ", "\\N", "\\\\N", "a\tb\nc\r\\n", '"', "\\.", "\ufeff#", "Zoë 東京\x0b"]
+SCALARS = [
+    *[
+        "1e16::float8",
+        "0.1::float4",
+        "-0.00001234::float8",
+        "12::float8",
+        "'-Infinity'::numeric",
+        "1.50",
+        "-7",
+        "false",
+    ],
+    *["timestamp '2024-05-06 07:08:09.012'", "timestamp '0044-03-15 12:00 BC'", "date 'infinity'", "time '24:00'"],
+    *["timestamptz '2024-05-06 07:08:09.5+02'", "timestamptz '1800-01-01 00:00+00'", "timetz '07:08+00'"],
+    *[
+        "timetz '07:08:09.25-05:30'",
+        "interval '-1 day 2 hours'",
+        "interval '-2 days'",
+        "'\\x00ff'::bytea",
+        "'a'::char(3)",
+    ],
+    *[
+        "'10.0.0.0/8'::cidr",
+        "'10.0.0.1'::inet",
+        "md5('')::uuid",
+        "'<a/>'::xml",
+        "NULL::int",
+        "NULL::json",
+        "'null'::json",
+    ],
+    *[
+        """'"a\\u00e9\\n"'::json""",
+        "' [1.0, true]'::json",
+        "ARRAY['a', NULL, 'b\"']",
+        "ARRAY[[1, 2]]::text",
+        "'ok'::mood",
+    ],
+    *(f"'{text}'" for text in HARD_TEXTS),
+]
+
+
+@pytest.mark.parametrize("database", ["postgres", "psycopg2"], indirect=True)
+def test_copy_gives_what_the_driver_gives(project, database, monkeypatch):
+    database("DROP TYPE IF EXISTS mood", "CREATE TYPE mood AS ENUM ('ok')")
+    options = {"options": "-c TimeZone=Europe/Berlin -c bytea_output=escape"}
+    project.connect("db", **database.fields | {"extra": database.fields.get("extra", {}) | options})
+    as_records = values_of(project, SCALARS, incremental="id")
+    assert as_records["timestamptz '2024-05-06 07:08:09.5+02'"] == "2024-05-06T07:08:09.500000+02:00"
+    assert values_of(project, [*SCALARS, "int4range(1, 2)"]).items() > as_records.items()  # COPY knows no ranges.
+    monkeypatch.setattr(sql, "_mixed_cells", None)
+    assert values_of(project, SCALARS) == as_records
+
+
+@pytest.mark.parametrize("database", ["postgres", "psycopg2"], indirect=True)
+def test_a_query_that_fails_midway_loads_nothing(project, database):
+    rows = "FROM generate_series(1, 9000) AS id; -- The end."
+    project.mapping([{"sql": f"SELECT id, 1 / (id - 8000) AS n {rows}", "connection": "db"}], THING)
+    with pytest.raises(DataError, match="division by zero"):
+        project.run()
+    ending = "CASE WHEN id = 8000 THEN pg_terminate_backend(pg_backend_pid()) END"
+    project.mapping([{"sql": f"SELECT id, {ending} AS n {rows}", "connection": "db"}], THING)
+    with pytest.raises(TransientError):
+        project.run()
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_columns_and_what_is_nested_in_them_in_many_chunks(project, database, monkeypatch):
+    monkeypatch.setattr("quadflow.records.chunks.MEAN_BYTES", 2000)
+    monkeypatch.setattr("quadflow.core.text.CHUNK_BYTES", 777)
+    database("""CREATE TABLE t AS SELECT id, 'é' || id AS n, json_build_array(json_build_object('k', id)) AS parts
+                FROM generate_series(1, 300) AS id""")
+    parts = {"node": "ex:{id}/{parts.k}", "each": "parts", "properties": {"ex:n": "n"}}
+    project.mapping([{"sql": "SELECT * FROM t", "connection": "db"}], THING, parts)
+    assert project.build() == {f'<{node}> <n> "é{n}"' for n in range(1, 301) for node in (n, f"{n}/{n}")}
+    assert project.run()["status"] == "unchanged"
+    database("UPDATE t SET n = 'x' WHERE id = 5")
+    assert project.build() == project.build_afresh()
+    database("UPDATE t SET id = NULL WHERE id = 5")
+    with pytest.raises(DataError, match="record 300, field 'id'"):
+        project.run()
+
+
+def natural_values(project, query):
+    """The text and the natural datatype of each column's first value, as R2RML has them."""
+    content = io.BytesIO()
+    with sql.sql_query(query, project.connection("db")) as rows:
+        rows.save(content, canonical=True)
+    ((batch,),) = (chunk.read() for chunk in read_rows(InputFile.in_memory("rows", content.getvalue())))
+    cells = batch.cells(None, [FieldPath(name, (name.upper(),)) for name in batch.field_names()])
+    return [f"{cells.text[path][0]} {cells.type[path][0]}" for path in cells.text]
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@pytest.mark.parametrize("more", ["", ", int4range(1, 2)"], ids=["copy", "driver"])
+def test_canonical_forms_and_natural_datatypes(project, database, more):
+    expected = {
+        "80.25::float4": "8.025E1 double",
+        "100::float8": "1.0E2 double",
+        "-0.00014::float8": "-1.4E-4 double",
+        "0::float8": "0.0E0 double",
+        "1.5e300::float8": "1.5E300 double",
+        "'Infinity'::float8": "INF double",
+        "-5.900": "-5.9 decimal",
+        "10": "10 integer",
+        "true": "true boolean",
+        "date '2024-05-06'": "2024-05-06 date",
+        "timestamp '2024-05-06 07:08:10.50'": "2024-05-06T07:08:10.5 dateTime",
+        "timestamptz '2024-05-06 07:08:10+02'": "2024-05-06T05:08:10Z dateTime",
+        "timetz '00:30+01'": "23:30:00Z time",
+        "'\\x0aff'::bytea": "0AFF hexBinary",
+        "'a'::char(3)": "a   string",
+        "''": " string",
+        "'[1]'::json": "[1] string",
+    }
+    columns = ", ".join(f"{expression} AS c{number}" for number, expression in enumerate(expected))
+    assert natural_values(project, f"SELECT {columns}{more}")[: len(expected)] == list(expected.values())
+
+
+def test_in_sqlite_each_value_has_its_own_datatype(project, database):
+    assert natural_values(project, "SELECT 1 a, 1.5 b, '1' c, x'ff' d") == [
+        "1 integer",
+        "1.5E0 double",
+        "1 string",
+        "FF hexBinary",
+    ]
+
+
+@pytest.mark.parametrize("database", ["postgres", "mariadb"], indirect=True)
+def test_a_mappings_query_is_standard_sql_and_one_statement(project, database):
+    database("CREATE TABLE t (n integer)", "INSERT INTO t VALUES (1)")
+    assert natural_values(project, """SELECT "n", ';' AS mark FROM "t"; -- All.""") == ["1 integer", "; string"]
+    with pytest.raises(DataError, match="one statement"):
+        natural_values(project, "SELECT n FROM t; SELECT 2")
+    with pytest.raises(DataError, match=r"(?i)read.only"):
+        natural_values(project, "SELECT n FROM t FOR UPDATE")

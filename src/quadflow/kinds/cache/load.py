@@ -13,7 +13,7 @@ from quadflow.core.storage import Storage
 from quadflow.datasets.changes import content_id
 from quadflow.datasets.version import Quads
 from quadflow.errors import UsageError
-from quadflow.generators.client import Generator, Pace, open_generator, service_url
+from quadflow.generators.client import Generator, open_generator, service_url
 from quadflow.generators.functions import source_files
 from quadflow.generators.ingestion import Ingested, Ingestion
 from quadflow.generators.tables import Frames, select
@@ -24,6 +24,7 @@ from quadflow.kinds.cache.memo import AnswerMemo
 from quadflow.kinds.cache.spec import CacheSpec, StepSpec, files_of, step_names
 from quadflow.mapping.fingerprints import mapping_fingerprint
 from quadflow.rdf.spelling import QUAD_COLUMNS
+from quadflow.remote.pace import Pace
 from quadflow.runtime.context import Context
 from quadflow.semtk.nodegroups.model import Nodegroup
 from quadflow.semtk.nodegroups.reading import NodegroupStore

@@ -1,8 +1,9 @@
 """Fetching the sources that are asked rather than listed: addresses, APIs and queries."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from quadflow.core.hashing import fingerprint
@@ -12,12 +13,16 @@ from quadflow.kinds.map.inputs import connection_of
 from quadflow.kinds.map.spec import MapSpec, SourceSpec
 from quadflow.kinds.map.state import ARCHIVE
 from quadflow.mapping.record_ids import implied_ids, is_divisible
+from quadflow.records.options import SQL_ROWS
 from quadflow.records.paths import field_path
 from quadflow.records.reading import format_of
-from quadflow.records.replica import Feed, RecordIds, Replica, Replicator
+from quadflow.records.replica import RecordIds, Replica, Replicator
 from quadflow.records.rest import RestSource, Since
 from quadflow.remote.hosts import AllowedHosts
 from quadflow.runtime.context import Context
+
+if TYPE_CHECKING:
+    from quadflow.records.sql import SqlQuery
 
 
 def fetch(source: CompiledSource, context: Context[MapSpec], target: Path) -> str | None:
@@ -25,10 +30,18 @@ def fetch(source: CompiledSource, context: Context[MapSpec], target: Path) -> st
     spec = source.spec
     if not spec.gives_records:
         announced = _rest_source(source, context).download(target)
-        return format_of(urlsplit(spec.url or "").path, spec) or announced or ("json" if spec.pages else None)
-    with _feed(source, context) as feed, target.open("wb") as file:
+        return (
+            format_of(urlsplit(spec.url or "").path, spec)
+            or announced
+            or ("json" if spec.pages or spec.graphql else None)
+        )
+    with _errors_named(source), target.open("wb") as file:
+        if spec.sql:
+            with _query(source, context) as query:
+                query.save(file, canonical=source.canonical)
+            return SQL_ROWS
         file.write(b"[")
-        for number, batch in enumerate(feed.fetch(None)):
+        for number, batch in enumerate(_rest_source(source, context).fetch(None)):
             file.writelines([b",\n" if number else b"", b",\n".join(batch.records)])
         file.write(b"]")
     return "json"
@@ -38,7 +51,7 @@ def replica_key(spec: SourceSpec) -> str:
     """Records that another query fetched say nothing about this one."""
     assert spec.incremental
     asked = [spec.url, spec.sql, spec.connection, sorted(spec.query.items()), spec.records]
-    return fingerprint(*asked, spec.incremental.key, spec.incremental.parameter)
+    return fingerprint(*asked, spec.incremental.key, spec.incremental.parameter, *spec.asked)
 
 
 def update_replica(source: CompiledSource, context: Context[MapSpec], replica: Replica) -> Replica:
@@ -50,27 +63,27 @@ def update_replica(source: CompiledSource, context: Context[MapSpec], replica: R
         ids = RecordIds([list(map(field_path, incremental.id))], may_replace=True, latest_wins=is_api, is_stated=True)
     else:
         ids = implied_ids(rules, may_list_versions=is_api)
-    with _feed(source, context) as feed:
+    opened = nullcontext(_rest_source(source, context)) if is_api else _query(source, context)
+    with _errors_named(source), opened as feed:
         storage, note = context.build.dataset.storage, context.progress.note
         replicator = Replicator(feed, ids, storage, ARCHIVE, incremental.look_back, is_divisible(rules), note)
         return replicator.update(replica)
 
 
 @contextmanager
-def _feed(source: CompiledSource, context: Context[MapSpec]) -> Iterator[Feed]:
-    """Errors that are raised while it is read name the source."""
-    spec, incremental = source.spec, source.spec.incremental
+def _errors_named(source: CompiledSource) -> Iterator[None]:
     try:
-        if not spec.sql:
-            yield _rest_source(source, context)
-            return
-        from quadflow.records.sql import sql_query  # SQLAlchemy is slow to import.
-
-        key, verify = (incremental.key, incremental.verify) if incremental else (None, False)
-        with sql_query(spec.sql, context.connections(spec.connection or ""), key, verify=verify) as query:
-            yield query
+        yield
     except DataError as error:
         raise DataError(f"{source.name}: {str(error).removeprefix(f'{source.name}: ')}") from error
+
+
+def _query(source: CompiledSource, context: Context[MapSpec]) -> AbstractContextManager["SqlQuery"]:
+    from quadflow.records.sql import sql_query  # SQLAlchemy is slow to import.
+
+    spec, incremental = source.spec, source.spec.incremental
+    key, verify = (incremental.key, incremental.verify) if incremental else (None, False)
+    return sql_query(spec.sql or "", context.connections(spec.connection or ""), key, verify=verify)
 
 
 def _rest_source(source: CompiledSource, context: Context[MapSpec]) -> RestSource:
@@ -78,10 +91,11 @@ def _rest_source(source: CompiledSource, context: Context[MapSpec]) -> RestSourc
     return RestSource(
         spec.url or "",
         connection_of(source, context),
+        request=spec,
         query=spec.query,
         records=spec.records,
         pages=spec.pages,
-        since=Since(incremental.key, incremental.parameter or "") if incremental else None,
+        since=Since(incremental.key, incremental.parameter or "", incremental.place) if incremental else None,
         encoding=spec.encoding,
         hosts=None if source.allowed_hosts is None else AllowedHosts(source.allowed_hosts),
     )

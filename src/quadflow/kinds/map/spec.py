@@ -13,6 +13,7 @@ from quadflow.mapping.readers.native.mappings import MappingSpec
 from quadflow.mapping.readers.native.python import Python
 from quadflow.records.options import ReadOptions
 from quadflow.records.rest_pages import PagesSpec
+from quadflow.records.rest_requests import Place, RequestSpec
 from quadflow.semtk.nodegroups.reading import file_of
 from quadflow.specs.document import Location
 from quadflow.specs.plan import Parameter, Plan, Step
@@ -34,7 +35,9 @@ class IncrementalSpec(Model):
     key: str
     """A column or field that rises when a record is added or changed."""
     parameter: str | None = None
-    """For a `url`: the query parameter that asks for records from a value of the key on."""
+    """For a `url`: the parameter that asks for records from a value of the key on, or its path in the body."""
+    place: Place | None = Field(None, alias="in")
+    """Where the parameter goes. By default into the body, if the source has one."""
     id: OneOrMore[str] = Field(default_factory=list)
     """The fields that identify a record. With `on_conflict: replace`, by default those in its node's template."""
     look_back: int | None = Field(None, ge=0)
@@ -48,7 +51,7 @@ class FileOptions(ReadOptions):
     """The base of relative IRIs in an RDF file."""
 
 
-class SourceSpec(FileOptions):
+class SourceSpec(RequestSpec, FileOptions):
     """Where records come from. Usually written as a path, pattern or address alone."""
 
     file: Address | None = None
@@ -79,6 +82,12 @@ class SourceSpec(FileOptions):
             raise ValueError("a `file` is a path in the project or an s3:// address.")
         if not self.url and (self.pages or self.query):
             raise ValueError("`pages` and `query` belong to a `url`.")
+        if not self.url and (strays := [key for key in RequestSpec.model_fields if getattr(self, key)]):
+            raise ValueError(f"`{strays[0]}` belongs to a `url`.")
+        if self.pages and self.pages.has_parameter:
+            self.check_place(self.pages.place, "pages")
+        if self.url and self.incremental:
+            self.check_place(self.incremental.place, "incremental")
         if self.file and (strays := self.given("incremental", "name")):
             raise ValueError(f"`{strays[0]}` belongs to a `url` or `sql` source.")
         if self.incremental and bool(self.url) != bool(self.incremental.parameter):

@@ -175,7 +175,8 @@ def _tasks(importer: Importer, inventory: Inventory, ranks: dict[str, int]) -> l
 
 def _reading(source: CompiledSource, item: Import) -> str:
     spec = source.spec
-    return fingerprint(sorted(item.options.items()), item.format, spec.url, spec.query, spec.sql, spec.records)
+    asked = [spec.url, spec.query, spec.sql, spec.records, *spec.asked]
+    return fingerprint(sorted(item.options.items()), item.format, *asked)
 
 
 def _shards(tasks: list[Task], most: int) -> list[list[Task]]:

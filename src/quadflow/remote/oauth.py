@@ -1,0 +1,74 @@
+"""Access tokens by OAuth 2.0's client credentials grant (RFC 6749, section 4.4)."""
+
+import base64
+import math
+import time
+from collections.abc import Callable
+from urllib.parse import quote_plus
+
+import msgspec
+import requests
+
+from quadflow.core.connections import Connection
+from quadflow.core.redaction import remember
+from quadflow.errors import QuadflowError, UsageError
+
+_REFUSED = (400, 401)
+_SHARE_OF_LIFETIME = 0.9  # A token is renewed early, so that it does not run out on its way.
+
+
+class _Grant(msgspec.Struct):
+    access_token: str
+    expires_in: float | None = None
+
+
+class Tokens:
+    """The connection's login and password are the client's id and secret."""
+
+    def __init__(self, connection: Connection, post: Callable[..., requests.Response]) -> None:
+        """`post` takes an address, and `allow` and the like as `HttpClient.request` does."""
+        if not (connection.login and connection.password and connection.extra.get("token_url")):
+            raise UsageError(
+                f"For OAuth, the connection {connection.conn_id!r} needs the client's id as its login, the client's "
+                "secret as its password, and `token_url` in its extra."
+            )
+        self._connection = connection
+        self._post = post
+        self._token = ""
+        self._expires = -math.inf
+        self._sends_header = True
+
+    def current(self) -> str:
+        if time.monotonic() >= self._expires:
+            self.renew()
+        return self._token
+
+    def renew(self) -> None:
+        asked = time.monotonic()
+        try:
+            grant = msgspec.json.decode(self._answer().content, type=_Grant, strict=False)
+        except msgspec.DecodeError:  # The answer is not shown, since it may hold a token under another name.
+            name = self._connection.conn_id
+            raise QuadflowError(f"The `token_url` of the connection {name!r} gave no `access_token`.") from None
+        remember(grant.access_token)
+        self._token = grant.access_token
+        self._expires = asked + (math.inf if grant.expires_in is None else grant.expires_in * _SHARE_OF_LIFETIME)
+
+    def _answer(self) -> requests.Response:
+        """Every server should take the secret in a header, but some take it only in the form."""
+        connection, extra = self._connection, self._connection.extra
+        client, secret = connection.login or "", connection.password or ""
+        form = {"grant_type": "client_credentials"}
+        for key in ("scope", "audience", "resource"):
+            if value := extra.get(key):
+                form[key] = " ".join(value) if isinstance(value, list) else value
+        if self._sends_header:
+            credentials = base64.b64encode(f"{quote_plus(client)}:{quote_plus(secret)}".encode()).decode()
+            remember(credentials)
+            headers = {"Authorization": f"Basic {credentials}"}
+            response = self._post(extra["token_url"], data=form, headers=headers, allow=_REFUSED)
+            if response.status_code not in _REFUSED:
+                return response
+        response = self._post(extra["token_url"], data=form | {"client_id": client, "client_secret": secret})
+        self._sends_header = False
+        return response
