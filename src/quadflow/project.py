@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from quadflow.datasets.dataset import HistoryEntry
     from quadflow.query.session import Session
     from quadflow.shacl.report import ValidationReport
+    from quadflow.testing.running import CaseResult
 
 
 Names = str | Iterable[str]
@@ -109,6 +110,12 @@ class Project:
         selection.refuse_broken()
         found = forecasts(workspace, selection.specs, parameters, approve=approve, call_generators=call_generators)
         return {forecast.name: forecast for forecast in found}
+
+    def test(self, *names: str, update: bool = False) -> list["CaseResult"]:
+        """Run the tests in `include/tests/` that have these names or specs, or all. A failure is not raised."""
+        from quadflow.testing.running import run_tests
+
+        return list(run_tests(self._open().settings.project, names, update=update))
 
     def export(
         self, datasets: Names, file: str | os.PathLike[str], format: Syntax | None = None, version: int | None = None

@@ -24,6 +24,7 @@ def built(project):
 def test_init_makes_a_project_that_runs(project):
     project.cli("init")
     assert project.cli("check").stdout == "planets: ok\nplanets_file: ok\n"
+    assert project.cli("test").stdout == "planets: passed\n1 passed\n"
     assert "planets_file: committed" in project.cli("run").stdout
     assert (project.root / "out/planets.nt").read_text() == project.cli("export", "planets").stdout
     assert "a project already" in project.cli("init", status=2).stderr

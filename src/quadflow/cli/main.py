@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from quadflow.cli import datasets, hooks, project, query, running, validate
+from quadflow.cli import datasets, hooks, project, query, running, testing, validate
 from quadflow.cli.terminal import exit_status, tell
 from quadflow.core.settings import ENVIRONMENT_VARIABLE
 from quadflow.errors import QuadflowError
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # Those would print local variables, and with them credentials.
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Project": [project.init, project.check, project.schema, running.run, running.up, hooks.hook],
+    "Project": [project.init, project.check, project.schema, testing.test, running.run, running.up, hooks.hook],
     "Data": [
         datasets.export,
         query.query,
@@ -41,7 +41,7 @@ _Environment = Annotated[
     str | None,
     typer.Option("--env", metavar="NAME", help="An environment of include/quadflow.yaml. By default QUADFLOW_ENV."),
 ]
-_IN_NO_ENVIRONMENT = (project.init, project.schema)
+_IN_NO_ENVIRONMENT = (project.init, project.schema, testing.test)
 
 
 @app.callback()

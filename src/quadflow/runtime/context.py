@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from quadflow.datasets.catalog import Catalog
     from quadflow.datasets.version import Quads, Version
     from quadflow.runtime.build import Build
+    from quadflow.runtime.stand_ins import StandIns
 
 T = TypeVar("T")
 MOST_SHARDS = 64
@@ -60,6 +61,7 @@ class Context(Generic[S]):
     parameters: Mapping[str, object]  # Read them with `parameter`.
     overlay: "Overlay | None" = None  # In a dry run, it takes the place of storage.
     calls_generators: bool = True  # A dry run does so only if it is asked to.
+    stand_ins: "StandIns | None" = None  # In a test, what takes the place of sources.
     results: Mapping[str, Any] = field(default_factory=dict)  # JSON, by earlier step. Read them with `result`.
     shard: int = 0
     step: Step | None = None

@@ -14,6 +14,9 @@ class Kind:
     model: str  # The `SpecModel`.
     # Raise it with every mend that changes what the kind builds: all its parts are then built again.
     engine: int
+    # A function of a spec's model and a test's `StandIns`: the model with those in place of all that it would read or
+    # write outside storage. Without it, only a spec that makes a dataset from nothing but others can be tested.
+    for_test: str | None = None
     # The layout of the state that it commits with a dataset. `upgrade` takes a `Version` whose state has an older
     # layout, and returns it with this one.
     state_version: int = 1

@@ -5,6 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="cache",
     model="quadflow.kinds.cache.spec:CacheSpec",
+    for_test="quadflow.kinds.cache.stand_ins:for_test",
     engine=2,
     state_version=2,
     upgrade="quadflow.kinds.cache.format1:upgrade",

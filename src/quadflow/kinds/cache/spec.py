@@ -1,7 +1,7 @@
 """The spec of `kind: cache`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -215,6 +215,12 @@ class CacheSpec(SpecModel):
     def specs(self, name: str) -> dict[str, list[StepSpec]]:
         """The steps under each id, the default first. `name` is the spec's name."""
         return {self.id or name: self.steps} if self.steps else self._stated
+
+    def with_steps(self, change: Callable[[list[StepSpec]], list[StepSpec]]) -> Self:
+        """A copy in which the steps under each id are changed."""
+        changed = self.model_copy(update={"steps": self.steps and change(self.steps)})
+        changed._stated = {spec_id: change(steps) for spec_id, steps in self._stated.items()}
+        return changed
 
     def current_id(self, name: str, stored_id: str) -> str:
         """The id that a stored one stands for now. A YAML spec has only one, whatever it was called before."""

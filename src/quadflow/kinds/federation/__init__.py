@@ -5,6 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="federation",
     model="quadflow.kinds.federation.spec:FederationSpec",
+    for_test="quadflow.kinds.federation.stand_ins:for_test",
     engine=2,
     folders=("answers",),
     check="quadflow.kinds.federation.checks:check",

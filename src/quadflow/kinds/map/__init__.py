@@ -5,6 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="map",
     model="quadflow.kinds.map.spec:MapSpec",
+    for_test="quadflow.kinds.map.stand_ins:for_test",
     engine=2,
     state_version=2,
     upgrade="quadflow.kinds.map.format1:upgrade",

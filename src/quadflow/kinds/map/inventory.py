@@ -16,6 +16,7 @@ from quadflow.kinds.map import format1
 from quadflow.kinds.map.compile import CompiledSource, CompiledSpec
 from quadflow.kinds.map.inputs import ChangedMeanwhile, connection_of, file_import, opened, upload_import
 from quadflow.kinds.map.spec import FORGET, FULL, MapSpec
+from quadflow.kinds.map.stand_ins import given_imports
 from quadflow.kinds.map.state import ARCHIVE, Import, MapState, PartDetails
 from quadflow.kinds.map.uploads import Uploads
 from quadflow.records.replica import Replica
@@ -65,6 +66,8 @@ class _InventoryTaker:
 
     def run(self) -> Inventory:
         self._refuse_equal_names()
+        if stand_ins := self._context.stand_ins:
+            return Inventory(list(given_imports(self._compiled, stand_ins, self._context)))
         for source in self._compiled.sources:
             if source.spec.file:
                 self._list(source)

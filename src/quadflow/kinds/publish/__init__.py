@@ -5,6 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="publish",
     model="quadflow.kinds.publish.spec:PublishSpec",
+    for_test="quadflow.kinds.publish.stand_ins:for_test",
     engine=1,
     folders=("publications",),
     check="quadflow.kinds.publish.checks:check",

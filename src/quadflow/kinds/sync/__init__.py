@@ -5,6 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="sync",
     model="quadflow.kinds.sync.spec:SyncSpec",
+    for_test="quadflow.kinds.sync.stand_ins:for_test",
     engine=2,
     folders=("mirrors",),
     check="quadflow.kinds.sync.checks:check",
