@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -42,6 +43,20 @@ def test_history_diff_restore_and_release(built):
     built.run()
     assert built.export() == A2
     assert "no version 9" in built.cli("restore", "data", 9, status=2).stderr
+
+
+def test_run_and_history_show_each_steps_duration_and_counts(built):
+    built.mapping(["?.csv"], THING)
+    built.write("a.csv", "id,n\na,3\nb,4\n")
+    built.write("b.csv", "id,n\nc,55\nd,6\n")
+    built.environment["QUADFLOW_SHARD_BYTES"] = "1"
+    steps = built.invoke("run").stderr.splitlines()[-1].removeprefix("data: ")
+    assert re.sub(r"\d+\.\d\d s", "T", steps) == (
+        "read T (2 imports), map T (2 shards, 2 imports, 4 records), commit T (2 parts built, 4 quads written)"
+    )
+    built.run()
+    newest, older = built.invoke("history", "data").stdout.splitlines()[1:3]
+    assert newest.endswith(steps) and older.endswith("(1 part built, 1 quad written)")
 
 
 def test_query_formats(built):

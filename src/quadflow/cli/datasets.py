@@ -11,6 +11,7 @@ from quadflow.cli.workspace import TerminalWorkspace
 from quadflow.errors import NotBuiltError, UsageError
 from quadflow.rdf.formats import Syntax
 from quadflow.runtime import ownership
+from quadflow.runtime.timings import VersionTimings, described
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A dataset.", show_default=False)]
 _TIME = "%Y-%m-%d %H:%M:%S"
@@ -47,13 +48,14 @@ def status(names: Names = None) -> None:
 
 
 def history(name: Name) -> None:
-    """List a dataset's versions, newest first."""
+    """List a dataset's versions, newest first, with the duration and counts of the steps that made each."""
     workspace = TerminalWorkspace()
     entries = workspace.catalog.dataset(workspace.dataset_name(name)).history()
-    show_table(
-        ["version", "committed (UTC)", "quads", "change", "run"],
-        ([entry.number, f"{entry.time:{_TIME}}", entry.size, entry.summary, entry.run] for entry in entries),
-    )
+    timings, rows = VersionTimings(workspace.storage, name), []
+    for entry in entries:
+        steps = described(timings.load(entry.number))
+        rows.append([entry.number, f"{entry.time:{_TIME}}", entry.size, entry.summary, entry.run, steps])
+    show_table(["version", "committed (UTC)", "quads", "change", "run", "steps"], rows)
 
 
 def diff(

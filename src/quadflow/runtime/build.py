@@ -1,5 +1,6 @@
 """The making of a dataset's next version: one base version, staged parts, and one commit."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -37,6 +38,7 @@ class Build:
     stored: Version  # The version that the run started from.
     staging: Storage
     guard: Guard
+    counts: Counter[str]
 
     @cached_property
     def base(self) -> Version:
@@ -94,6 +96,9 @@ class Build:
             guarded_from=GUARDED_QUADS,
             made_from=self.start.inputs,
         )
+        written = sum(file.rows for file in staged.files.values())
+        built = staged.parts["held"].null_count()
+        self.counts.update({"parts built": built, "parts removed": len(removed), "quads written": written})
         version = commit(
             self.dataset,
             replace(base, data_id="") if wakes_readers else base,

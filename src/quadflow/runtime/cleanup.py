@@ -20,6 +20,7 @@ from quadflow.runtime.ownership import drop_pins, is_being_renamed, spec_folders
 from quadflow.runtime.registry import open_specs
 from quadflow.runtime.start import RunStart
 from quadflow.runtime.state import StoredState
+from quadflow.runtime.timings import VersionTimings
 
 EVERY = timedelta(hours=12)
 MOST_SECONDS = 20  # Of one run's time. The next run goes on from there.
@@ -98,6 +99,7 @@ def _clean(storage: Storage, settings: Settings, after: str, note: Callable[[str
         try:
             drop_pins(Dataset(storage, name), lambda owner: owner not in specs)
             retention.sweep(Dataset(storage, name), cutoff, partial(is_being_renamed, storage, name))
+            VersionTimings(storage, name).drop_expired({entry.number for entry in Dataset(storage, name).history()})
         except QuadflowError as error:
             note(f"Could not clean up the dataset {name!r}: {error}")
         if time.monotonic() > deadline:

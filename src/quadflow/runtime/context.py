@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -37,6 +38,7 @@ T = TypeVar("T")
 MOST_SHARDS = 64
 HOW_TO_CALL = "--call-generators finds out"
 START_KEY = "run_start"  # In the result of the first step.
+TIMINGS_KEY = "timings"  # In each result: those of the step, and of the fan-out before it.
 
 
 class NotKnownError(QuadflowError):
@@ -65,6 +67,8 @@ class Context(Generic[S]):
     results: Mapping[str, Any] = field(default_factory=dict)  # JSON, by earlier step. Read them with `result`.
     shard: int = 0
     step: Step | None = None
+    # What this step has handled, shown with its duration. Add to it by plurals, as in `counts.update(records=5)`.
+    counts: Counter[str] = field(default_factory=Counter)
 
     @property
     def kind(self) -> Kind:
@@ -158,7 +162,9 @@ class Context(Generic[S]):
 
         start, dataset = self.start, self.catalog.dataset(self.spec.name)
         stored = dataset.at(start.base) if self.results else self._current
-        return Build(self.kind, start, self.run_id, self.storage, dataset, stored, self.staging, self.guard)
+        return Build(
+            self.kind, start, self.run_id, self.storage, dataset, stored, self.staging, self.guard, self.counts
+        )
 
     @cached_property
     def last_success(self) -> Success | None:
@@ -217,5 +223,5 @@ class Context(Generic[S]):
 def outcome_in(result: Mapping[str, Any]) -> Outcome | None:
     """The outcome that a step's result is, or holds."""
     if "status" in result:
-        return cast(Outcome, {key: value for key, value in result.items() if key != START_KEY})
+        return cast(Outcome, {key: value for key, value in result.items() if key not in (START_KEY, TIMINGS_KEY)})
     return result.get("outcome")

@@ -11,7 +11,7 @@ from quadflow.errors import QuadflowError, UsageError
 from quadflow.runtime.held import HELD_FOLDER
 from quadflow.runtime.kind import Kind
 from quadflow.runtime.registry import kinds, open_specs
-from quadflow.runtime.runs import RUNS_FOLDER, Likeness, Runs
+from quadflow.runtime.runs import RUNS_FOLDER, SUCCESS_FILE, Likeness, Runs
 from quadflow.specs.folder import naming_problem
 from quadflow.specs.spec import Spec, SpecModel
 
@@ -133,9 +133,9 @@ def rename(catalog: "Catalog", old: str, new: str) -> list[str]:
         if taken := _folders_with_state(storage, new):
             raise UsageError(f"{new} already has {describe_state(taken)}. `quadflow drop {new}` removes it.")
         storage.put_json(f"{_RENAMING}/{old}", new)
-    # A spec without the record of a run looks for unfinished renames. So that record is the last to arrive.
-    record = [file.name for file in storage.files(f"{RUNS_FOLDER}/{old}")]
-    for name in record:
+    # A spec without the record of a run looks for unfinished renames. So that record is the first to go, and the
+    # last to arrive.
+    for name in _success_last(storage, old)[::-1]:
         storage.move(name, f"{RUNS_FOLDER}/.{old}/{name.rpartition('/')[2]}")
     storage.clear(f"{RUNS_FOLDER}/{new}")
     storage.clear(f"staging/{old}")
@@ -145,10 +145,15 @@ def rename(catalog: "Catalog", old: str, new: str) -> list[str]:
     for dataset in _datasets(catalog):
         for pin in _pins(dataset, lambda owner: owner == old):
             dataset.storage.move(pin, pin.removesuffix(old) + new)
-    for parked in storage.files(f"{RUNS_FOLDER}/.{old}"):
-        storage.move(parked.name, f"{RUNS_FOLDER}/{new}/{parked.name.rpartition('/')[2]}")
+    for parked in _success_last(storage, f".{old}"):
+        storage.move(parked, f"{RUNS_FOLDER}/{new}/{parked.rpartition('/')[2]}")
     storage.delete([f"{_RENAMING}/{old}"])
     return _folders_with_state(storage, new)
+
+
+def _success_last(storage: Storage, name: str) -> list[str]:
+    names = (file.name for file in storage.files(f"{RUNS_FOLDER}/{name}"))
+    return sorted(names, key=lambda file: file.endswith(f"/{SUCCESS_FILE}"))
 
 
 def state_of(catalog: "Catalog", name: str) -> list[str]:

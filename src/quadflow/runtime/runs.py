@@ -9,6 +9,7 @@ from quadflow.errors import DamagedError
 from quadflow.runtime.state import StoredState
 
 RUNS_FOLDER = "runs"
+SUCCESS_FILE = "success.json"
 
 
 class Input(msgspec.Struct, frozen=True):
@@ -60,7 +61,7 @@ class Runs:
 
     def __init__(self, storage: Storage, name: str) -> None:
         self._storage = storage
-        self._success = f"{RUNS_FOLDER}/{name}/success.json"
+        self._success = f"{RUNS_FOLDER}/{name}/{SUCCESS_FILE}"
         self._failure = f"{RUNS_FOLDER}/{name}/failure.json"
 
     def last_success(self) -> Success | None:

@@ -1,6 +1,8 @@
 """Running a plan's steps, with all that is the same for every kind: restores, edits, repeats and the run's record."""
 
 import json
+import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,10 +15,11 @@ import msgspec
 from quadflow.core.redaction import masked, masking_errors
 from quadflow.errors import ConflictError, NotBuiltError, QuadflowError, StaleRunError
 from quadflow.runtime.cleanup import clean_if_due, keeping_alive
-from quadflow.runtime.context import START_KEY, Context, StepResult, outcome_in
+from quadflow.runtime.context import START_KEY, TIMINGS_KEY, Context, StepResult, outcome_in
 from quadflow.runtime.ownership import likeness_of, refuse_if_renamed
 from quadflow.runtime.runs import Runs, Success
 from quadflow.runtime.start import spec_edited
+from quadflow.runtime.timings import Timing, VersionTimings, described, of_shards, stage_shard
 from quadflow.specs.plan import Outcome, Step
 from quadflow.specs.spec import SpecModel
 
@@ -44,7 +47,7 @@ def run_plan(context: Context[SpecModel]) -> Outcome:
 
 def run_step(step: Step, context: Context[SpecModel]) -> Any:
     """The step's result as JSON, so that later steps see the same here as after Airflow's XCom."""
-    context = replace(context, step=step)
+    context = replace(context, step=step, counts=Counter())
     context.spec.remember_secrets()
     try:
         with masking_errors():
@@ -56,7 +59,7 @@ def run_step(step: Step, context: Context[SpecModel]) -> Any:
 
 
 def _run(step: Step, context: Context[SpecModel]) -> dict[str, Any]:
-    plan = context.spec.plan
+    plan, started = context.spec.plan, time.monotonic()
     context.storage.require_writable()
     if step == plan.steps[0]:
         _begin(context)
@@ -64,6 +67,8 @@ def _run(step: Step, context: Context[SpecModel]) -> dict[str, Any]:
         raise spec_edited()
     elif context.start.engine != context.kind.engine:
         raise StaleRunError("quadflow was upgraded during this run, so it goes no further. Start a new run.")
+    before = plan.steps[plan.steps.index(step) - 1]
+    timings = of_shards(context.staging, before.name) if before.fan_out else []  # A commit clears staging.
     with keeping_alive(context.storage, context.start):
         if plan.writes_dataset and plan.steps.index(step) <= plan.steps.index(plan.committing):
             returned = _run_build_step(step, context)
@@ -74,6 +79,8 @@ def _run(step: Step, context: Context[SpecModel]) -> dict[str, Any]:
         result |= {"summary": masked(result["summary"]), "held": list(map(masked, result.get("held", ())))}
     if step == plan.steps[0]:
         result[START_KEY] = msgspec.to_builtins(context.start)
+    timings.append(Timing(step.name, round(time.monotonic() - started, 3), dict(+context.counts)))
+    _note_timings(step, context, timings, result)
     if step == plan.steps[-1]:
         _end(context, outcome_in(result))
     return result
@@ -105,6 +112,20 @@ def _run_build_step(step: Step, context: Context[SpecModel]) -> object:
         return resolve_name(step.function)(context)
     outcome = outcome or context.build.settled() or resolve_name(step.function)(context)
     return resolve_name(plan.after_commit)(context, outcome) if plan.after_commit else outcome
+
+
+def _note_timings(step: Step, context: Context[SpecModel], timings: list[Timing], result: dict[str, Any]) -> None:
+    """They travel in the results. From the commit on they are kept with the version, and at the end they are shown."""
+    if step.fan_out:
+        stage_shard(context.staging, context.shard, timings[-1])
+        return
+    result[TIMINGS_KEY] = msgspec.to_builtins(timings)
+    results = [*context.results.values(), result]
+    so_far = msgspec.convert([timing for each in results for timing in each.get(TIMINGS_KEY, ())], list[Timing])
+    if result.get("version", context.start.base) != context.start.base:
+        VersionTimings(context.storage, context.spec.name).save(result["version"], so_far)
+    if step == context.spec.plan.steps[-1]:
+        context.progress.note(described(so_far))
 
 
 def _end(context: Context[SpecModel], outcome: Outcome | None) -> None:

@@ -257,6 +257,7 @@ def generate(load: CacheLoad, number: int) -> GenerateResult:
             memo.clear()
         raise
     context.staging.put_frame(f"output-{number}.parquet", output)
+    context.counts.update({"rows sent": table.height, "rows returned": output.height})
     return GenerateResult(table.height, output.height, oldest)
 
 
@@ -307,6 +308,7 @@ def ingest(load: CacheLoad, number: int) -> IngestResult:
         context.staging.put(f"rejects-{number}.csv", _report(rejects))
         context.progress.note(f"{name} skipped bad values, such as {rejects[CAUSE][0]}")
     context.staging.put_frame(f"quads-{number}.parquet", quads)
+    context.counts.update(quads=quads.height)
     return IngestResult(load.footprint, quads.height, rejects.height)
 
 

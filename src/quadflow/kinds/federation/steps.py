@@ -63,6 +63,7 @@ def ask(context: Context[FederationSpec]) -> Outcome:
     calls = count(len(report.calls), "call")
     if answer is None:
         raise NotKnownError(f"would make {calls}; {HOW_TO_CALL}")
+    context.counts.update(calls=len(report.calls))
     if not spec.user:
         outcome = Outcome(status=Status.UNCHANGED, summary="the answer is not kept, since there is no `as`")
     elif isinstance(answer, Triples):

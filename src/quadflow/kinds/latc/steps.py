@@ -104,6 +104,7 @@ def fetch(context: Context[LatcSpec]) -> FetchedJobs:
     jobs.sort(key=lambda job: job.slug)
     summary = f"{count(len(jobs), 'spec')}, {sum(job.is_blacklisted for job in jobs):,} of them blacklisted"
     context.progress.note(summary)
+    context.counts.update(specs=len(jobs))
     if context.dry_run:  # A job tells the console of itself, and writes its results as it goes.
         raise NotKnownError(f"would run {summary}")
     context.staging.put_json("jobs.json", jobs)

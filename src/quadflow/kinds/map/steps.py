@@ -53,6 +53,7 @@ def read(context: Context[MapSpec]) -> StepResult:
     ranks = _ranks(inventory.imports)
     tasks, stored = _tasks(importer, inventory, ranks), context.build.fingerprints()
     stale = [task for task in tasks if stored.get(task.input.part) != task.fingerprint or not task.keeps_chunks]
+    context.counts.update(imports=len(tasks))
     if not stale and not inventory.removed:
         return StepResult(outcome=_finish_idle(context, inventory.state))
     if compiled.looks_inward:
@@ -90,6 +91,7 @@ def map_shard(context: Context[MapSpec]) -> None:
                 left.append(task.input.file)
             else:
                 parts.append(_part(importer, task, reports))
+                context.counts.update(imports=1, records=sum(report.records for report in reports.values()))
     writer.finish(parts).save(context.staging, f"shard-{context.shard}")
     context.staging.put_json(f"left-{context.shard}.json", left)
 

@@ -71,6 +71,7 @@ def check(context: Context[PublishSpec]) -> Checked:
         context.progress.show(changes)
     earlier = ledger.passed()
     passed = pass_gates(context, snapshot, earlier)
+    context.counts.update(triples=passed.triples)
     remarks = _remarks(context, snapshot)
     question = None
     if model.approval:

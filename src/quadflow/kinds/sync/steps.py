@@ -49,6 +49,7 @@ def fetch(context: Context[SyncSpec]) -> FetchResult:
         work = find_work(context, clone, state.commit, since, loader.fingerprint)
         gone = len(work.removals.vanished) + len(work.removals.unwanted)
         context.progress.note(f"At {state.commit[:10]}: {count(work.stale.height, 'file')} to load, {gone:,} gone")
+        context.counts.update({"files changed": work.stale.height, "files gone": gone})
         fetched = FetchResult(state, work.remarks)
         shards = context.shard_count(work.stale.height * _USUAL_FILE_BYTES)
         if work.stale.height <= 1 or (shards == 1 and work.stale.height <= MOST_FILES_AT_ONCE):
@@ -68,6 +69,7 @@ def load(context: Context[SyncSpec]) -> None:
         if _state(context, loader, state.commit) != state:  # The plan does not name what a stylesheet includes.
             raise spec_edited()
         files = context.staged_frame(f"files-{context.shard}.parquet")
+        context.counts.update(files=files.height)
         loader.load(_clone(context, state.commit), files).save(context.staging, f"shard-{context.shard}")
 
 
