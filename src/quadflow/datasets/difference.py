@@ -47,16 +47,19 @@ class Difference:
 def difference(before: Version, after: Version, inputs: Sequence[Quads] = ()) -> Difference:
     """A subject has the classes that it has on its side of the change, or else those that the inputs give it."""
     pieces, samples = [], pl.DataFrame(schema=_SAMPLE_SCHEMA)
+    added, predicate = pl.col("added"), pl.col("p")
+    # Rows come grouped by predicate, so this leaves few.
+    starts_run = predicate.ne_missing(predicate.shift(_SAMPLES)) | added.ne_missing(added.shift(_SAMPLES))
     for quads in changes([] if before.damaged_files else [before], [after]):
-        pieces.append(quads.select(pl.col("s").hash(), pl.col("p").cast(pl.Categorical), "added"))
-        samples = pl.concat([samples, quads.select(samples.columns)])
+        pieces.append(quads.select(pl.col("s").hash(), predicate.cast(pl.Categorical), added))
+        samples = pl.concat([samples, quads.filter(starts_run).select(samples.columns)])
         samples = samples.group_by("p", "added").head(_SAMPLES).select(list(_SAMPLE_SCHEMA))
     if not pieces:
         return Difference()
-    changed, added = pl.concat(pieces), pl.col("added")
-    sides = [_classed(changed.filter(added), [after], inputs), _classed(changed.filter(~added), [before], inputs)]
-    counts = pl.concat(sides).group_by("classes", "p").agg(added=added.sum(), removed=(~added).sum())
-    counts = counts.sort(-(added + pl.col("removed")).cast(pl.Int64), "classes", pl.col("p").cast(pl.String))
+    changed = pl.concat(pieces)
+    sides = [_counted(changed.filter(added), after, inputs), _counted(changed.filter(~added), before, inputs)]
+    counts = pl.concat(side for side in sides if side is not None).group_by("classes", "p").sum()
+    counts = counts.sort(-(added + pl.col("removed")).cast(pl.Int64), "classes", "p")
     ordered = samples.sort("s", "p", "added", "o").select("added", "s", "p", "o", "g")
     return Difference(
         [Tally(tuple(classes.split()), *rest) for classes, *rest in counts.iter_rows()],
@@ -64,14 +67,25 @@ def difference(before: Version, after: Version, inputs: Sequence[Quads] = ()) ->
     )
 
 
-def _classed(changed: pl.DataFrame, own: Sequence[Quads], inputs: Sequence[Quads]) -> pl.DataFrame:
-    """With the column `classes`: their terms in order, with spaces between."""
-    pieces = []
-    for sources in (own, inputs):
-        if sources and changed.height:
-            types = pl.concat(source.scan([RDF_TYPE]).select(pl.col("s").hash(), "o") for source in sources)
-            types = types.join(changed.lazy(), on="s", how="semi").filter(pl.col("o").str.starts_with("<"))
-            classes = types.group_by("s").agg(classes=pl.col("o").unique().sort().str.join(" ")).collect()
-            pieces.append(changed.join(classes, on="s"))
-            changed = changed.join(classes, on="s", how="anti")
-    return pl.concat([*pieces, changed.with_columns(classes=pl.lit(""))])
+def _counted(changed: pl.DataFrame, own: Quads, inputs: Sequence[Quads]) -> pl.DataFrame | None:
+    """`added` and `removed` for each `p` and `classes`, which has their terms in order, with spaces between."""
+    if changed.is_empty():
+        return None
+    subjects = changed.select(pl.col("s").unique())
+    types = _types([own], subjects)
+    if inputs and (untyped := subjects.join(types, on="s", how="anti")).height:
+        types = pl.concat([types, _types(inputs, untyped)])
+    # A sum of hashes stands for a set of classes, and only one subject's are spelled out for each set.
+    sets = types.group_by("s").agg(set=pl.col("hash").sum())
+    examples = types.join(sets.unique("set"), on="s").group_by("set").agg(classes=pl.col("o").sort().str.join(" "))
+    added = pl.col("added")
+    counts = changed.join(sets, on="s", how="left").group_by("set", "p").agg(added.sum(), removed=(~added).sum())
+    named = counts.join(examples, on="set", how="left")
+    return named.select(pl.col("classes").fill_null(""), pl.col("p").cast(pl.String), "added", "removed")
+
+
+def _types(sources: Sequence[Quads], subjects: pl.DataFrame) -> pl.DataFrame:
+    """Each class `o` of these subjects once, with its `hash`."""
+    types = pl.concat(source.scan([RDF_TYPE]).select(pl.col("s").hash(), "o") for source in sources)
+    types = types.join(subjects.lazy(), on="s", how="semi").filter(pl.col("o").str.starts_with("<"))
+    return types.with_columns(hash=pl.col("o").hash()).unique(["s", "hash"]).collect()

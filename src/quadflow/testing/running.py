@@ -173,7 +173,8 @@ class _CaseRun:
         try:
             if kind.for_test:
                 return replace(spec, model=resolve_name(kind.for_test)(spec.model, self._stand_ins))
-            if spec.plan.sources or spec.plan.writes_remote or not spec.plan.writes_dataset:
+            plan = spec.plan
+            if plan.sources or plan.writes_remote or plan.after_commit or not plan.writes_dataset:
                 raise StandInError(f"a spec of `kind: {kind.name}` cannot be tested.")
         except QuadflowError as error:
             raise self._not_given(spec.name, error) from None

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 
+import polars as pl
+
 from quadflow.core.messages import count
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.snapshot import MERGED, Snapshot, View, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
-from quadflow.rdf.sorting import sorted_quads
-from quadflow.rdf.spelling import lines
+from quadflow.rdf.spelling import QUAD_SCHEMA, lines
 from quadflow.runtime.context import Context
 
 _LONGEST_LINE = 1_000
@@ -29,17 +30,31 @@ def list_changes(context: Context[PublishSpec], ledger: Ledger, snapshot: Snapsh
 
 def _section(names: str, before: Snapshot | None, after: Snapshot, view: View, most: int) -> str:
     totals = {"-": 0, "+": 0}
-    shown: dict[str, list[str]] = {"-": [], "+": []}
-    for changes in sorted_quads(after.changes(before, view)):
-        for sign, texts in shown.items():
-            found = changes.filter(added=sign == "+")
-            totals[sign] += found.height
-            texts += (f"{sign} {_cut(line)}" for line in lines(found.head(most - len(texts)), graphs=True))
-    for sign, texts in shown.items():
+    firsts = dict.fromkeys(totals, pl.DataFrame(schema=QUAD_SCHEMA))
+    if before or view.keeps_graphs:
+        for changes in after.changes(before, view):
+            for sign in totals:
+                found = changes.filter(added=sign == "+")
+                totals[sign] += found.height
+                firsts[sign] = _firsts(firsts[sign], found, most)
+    else:  # Everything is new, so nothing has to be compared.
+        totals["+"] = after.count_triples()
+        for quads in after.frames("Listing"):
+            firsts["+"] = _firsts(firsts["+"], view.place(quads), most)
+    title = f"{names}: {count(totals['+'], 'triple')} to add, {totals['-']:,} to remove"
+    texts = [title + ("" if before else " (nothing earlier to compare with)")]
+    for sign, quads in firsts.items():
+        texts += (f"{sign} {_cut(line)}" for line in lines(quads, graphs=True))
         if totals[sign] > most:
             texts.append(f"{sign} ... and {totals[sign] - most:,} more")
-    title = f"{names}: {count(totals['+'], 'triple')} to add, {totals['-']:,} to remove"
-    return "\n".join([title + ("" if before else " (nothing earlier to compare with)"), *shown["-"], *shown["+"]])
+    return "\n".join(texts)
+
+
+def _firsts(so_far: pl.DataFrame, more: pl.DataFrame, most: int) -> pl.DataFrame:
+    """The first quads in the order of their lines. Sorting them all would take as long as publishing them."""
+    if so_far.height == most:
+        more = more.filter(pl.col("s") <= so_far["s"][-1])
+    return pl.concat([so_far, more.select(so_far.columns)]).unique().sort("s", "p", "o", "g").head(most)
 
 
 def _cut(line: str) -> str:
