@@ -56,6 +56,7 @@ def test_chunked_reading_agrees_with_the_csv_module(tmp_path, monkeypatch, seed)
     rng = random.Random(seed)
     monkeypatch.setattr(text, "CHUNK_BYTES", rng.choice([7, 60, 500]))
     monkeypatch.setattr(chunks, "MEAN_BYTES", rng.choice([4, 40, 300]))
+    monkeypatch.setattr(csv_files, "_MOST_COUNTED_CELLS", 2 + seed % 2)
     monkeypatch.setattr(csv_files, "_HEAD_CHARACTERS", 30)
     content, separator = io.StringIO(), rng.choice(",;\t")
     writer = csv.writer(
@@ -73,7 +74,7 @@ def test_chunked_reading_agrees_with_the_csv_module(tmp_path, monkeypatch, seed)
     assert found == [(number, row) for number, row in rows[1:] if any(row)]
 
 
-@pytest.mark.parametrize("width", [500, 501])
+@pytest.mark.parametrize("width", [50, 51, 600])
 def test_a_wide_table(project, width):
     others = range(width - 2)
     content = "id,name" + "".join(f",c{n}" for n in others) + '\na,"x,y\nz"' + ",é" * len(others) + "\n"

@@ -23,6 +23,7 @@ class ChunkReport(msgspec.Struct, omit_defaults=True):
     digest: str | None
     first: int
     length: int
+    characters: int = 0
     records: int = 0
     unit: str = "record"
     presence: dict[str, Presence] = {}
@@ -48,7 +49,9 @@ class Earlier:
 
     @property
     def extents(self) -> Known:
-        return {chunk.digest: Extent(chunk.length, chunk.records) for chunk in self.chunks if chunk.digest}
+        return {
+            chunk.digest: Extent(chunk.length, chunk.records, chunk.characters) for chunk in self.chunks if chunk.digest
+        }
 
     @property
     def was_surveyed(self) -> bool:

@@ -7,6 +7,7 @@ import dataclasses
 import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -429,14 +430,21 @@ def constant_of(text: Text) -> str | None:
 
 def find(kind: type[T], within: object) -> Iterator[T]:
     """Every instance of one class in a mapping, a rule, a term or a list of them."""
-    if isinstance(within, kind):
-        yield within
-    elif isinstance(within, tuple | list):
-        for item in within:
-            yield from find(kind, item)
-    elif is_dataclass(within):
-        for attribute in fields(within):
-            yield from find(kind, getattr(within, attribute.name))
+    pending = [within]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, kind):
+            yield item
+        elif isinstance(item, tuple | list):
+            pending += reversed(item)
+        elif names := _attributes(type(item)):
+            pending += [getattr(item, name) for name in names]
+
+
+@cache
+def _attributes(cls: type) -> list[str]:
+    """Those of a dataclass, the last first."""
+    return [attribute.name for attribute in reversed(fields(cls))] if is_dataclass(cls) else []
 
 
 def walk(within: object) -> Iterator[object]:

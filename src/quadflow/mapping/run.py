@@ -189,6 +189,10 @@ class _ChunkResult:
     earlier: ChunkReport | None = None  # Set if the chunk was not mapped, because its part has it already.
 
 
+def _after(kept: list[_ChunkResult], work: Callable[[], _ChunkResult]) -> list[_ChunkResult]:
+    return [*kept, work()]
+
+
 class _FilePass:
     """One reading of a file from start to end: without evidence for its conventions, to gather it, or with it."""
 
@@ -219,7 +223,7 @@ class _FilePass:
 
     def survey(self) -> _Survey:
         survey = _Survey()
-        for result in ordered_map(operator.call, self._work()):
+        for result in self._results():
             assert result.report.tallies
             survey.evidence.include(result.report.tallies)
             survey.chunks[result.report.name] = result.report
@@ -229,7 +233,7 @@ class _FilePass:
         report, rejects = self._report, [self._report.rejects]
         signs: set[Sign] = set()
         failed: MappedBatch | None = None
-        for result in ordered_map(operator.call, self._work()):
+        for result in self._results():
             signs.update(result.report.signs)
             if not self._survey and needs_survey(signs):
                 raise SurveyNeeded
@@ -267,7 +271,11 @@ class _FilePass:
                     sink.add(mapped.quads)
         return [mapped.rejects for mapped in result.batches]
 
-    def _work(self) -> Iterator[Callable[[], _ChunkResult]]:
+    def _results(self) -> Iterator[_ChunkResult]:
+        return chain.from_iterable(ordered_map(operator.call, self._work()))
+
+    def _work(self) -> Iterator[Callable[[], list[_ChunkResult]]]:
+        """Chunks that are kept go in one piece, so that reading passes them while others are being mapped."""
         job, whole = self._job, self._report
         chunks, made_with = job.chunks(self._earlier.extents), ""
         if isinstance(self._sink, PartSink) and self._sink.made_with:
@@ -278,22 +286,28 @@ class _FilePass:
         rules = [rule for mapping in job.enabled for rule in mapping.rules]
         names = ChunkNames(made_with, uses_position=bool(made_with) and uses_position(rules))
         reusable = {chunk.name: chunk for chunk in self._earlier.chunks if self._chunk_sink and self._can_reuse(chunk)}
+        kept: list[_ChunkResult] = []
         for chunk in chunks:
             name = names.of(chunk, whole.records)
             if earlier := reusable.get(name):
                 report = msgspec.structs.replace(earlier, first=chunk.first)
-                work: Callable[[], _ChunkResult] = partial(_ChunkResult, report, [], earlier)
+                kept.append(_ChunkResult(report, [], earlier))
             else:
-                report = ChunkReport(name, chunk.digest, chunk.first, chunk.length, decisions=self._decisions)
+                report = ChunkReport(
+                    name, chunk.digest, chunk.first, chunk.length, chunk.characters, decisions=self._decisions
+                )
                 work = self._prepare(chunk, report)
             whole.records, whole.unit = whole.records + report.records, report.unit
             whole.lacking = report.lacking or whole.lacking
             for path, presence in report.presence.items():
                 whole.presence[path] = max(presence, whole.presence.get(path, presence))
-            if not self._coverage.has_unknown:
-                yield work
+            if not earlier and not self._coverage.has_unknown:
+                yield partial(_after, kept, work)
+                kept = []
             if job.most_records is not None and whole.records >= job.most_records:
                 return
+        if kept:
+            yield kept.copy
 
     def _can_reuse(self, chunk: ChunkReport) -> bool:
         return chunk.tallies is not None if self._is_survey else chunk.decisions == self._decisions

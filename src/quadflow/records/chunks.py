@@ -22,9 +22,11 @@ MEAN_BYTES = 3 << 20
 class Extent(NamedTuple):
     length: int  # How many rows, lines or records of the file a chunk takes up.
     records: int
+    characters: int
 
 
-# The chunks that an earlier reading found, by their digests. A reader need not parse those to get past them.
+# The chunks that an earlier reading found, by their digests and in their order.
+# A reader need not parse those to get past them.
 Known = Mapping[str, Extent]
 
 
@@ -36,6 +38,7 @@ class Chunk:
     digest: str | None = None  # None in a format that is not cut by content.
     first: int = 1  # The number of its first row, line or record.
     length: int = 0
+    characters: int = 0  # Of its text, where a reader can look for that again.
 
 
 def size_limits() -> tuple[int, int]:

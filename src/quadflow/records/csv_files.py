@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 
 import polars as pl
 
@@ -20,6 +20,7 @@ from quadflow.records.options import ReadOptions
 from quadflow.records.tables import Stretch, frame_schema, frames_of, stretch_digest, table_chunks
 
 LONGEST_ROW = 32 << 20
+_MOST_COUNTED_CELLS = 50  # A regular expression that counts more of a row's cells becomes slow.
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
 # What database dumps write after a backslash, and what `csv` needs in its place. `\N` is their null.
@@ -168,27 +169,32 @@ def _stretches(
     """
     header, first = layout.header, layout.header.end + 1
 
-    def stretch_of(rows: str) -> Stretch:
+    def digest_of(rows: str) -> str:
         content = digest_of_bytes(rows.encode(), f"{layout.separator}{is_spaced}".encode())
-        digest = stretch_digest(content, first, header, options)
+        return stretch_digest(content, first, header, options)
+
+    def stretch_of(rows: str, digest: str) -> Stretch:
         parse = partial(_frames, file, rows, first, layout, options, is_spaced=is_spaced)
         if digest in known:
-            return Stretch(digest, first, known[digest].length, parse)
+            return Stretch(digest, first, known[digest].length, parse, len(rows))
         frames = list(parse())
-        return Stretch(digest, first, sum(map(len, frames)), partial(list, frames))
+        return Stretch(digest, first, sum(map(len, frames)), partial(list, frames), len(rows))
 
     def read_past(size: int) -> None:
         nonlocal text
         while len(text) <= size and (block := next(blocks, "")):
             text += block
 
-    read_past(size_limits()[1])
-    while True:
+    def next_stretch(expected: str | None) -> Stretch:
+        # Trying the one that came next last time is quicker than a search. A short one was the end, and may have grown.
+        if expected and known[expected].characters >= least:
+            rows = text[: known[expected].characters]
+            if digest_of(rows) == expected:
+                return stretch_of(rows, expected)
         end = end_of_lines(text, None if options.quotes is False else '"')
         while True:
             try:
-                stretch = stretch_of(text[:end])
-                break
+                return stretch_of(rows := text[:end], digest_of(rows))
             except _OpenQuote as open_quote:
                 read_past(2 * end)
                 if open_quote.characters < end:
@@ -197,11 +203,15 @@ def _stretches(
                     end = text.find("\n", 2 * end) + 1 or len(text)
                 else:
                     raise DataError(str(open_quote)) from open_quote
+
+    (least, most), successors = size_limits(), dict(pairwise([None, *known]))
+    last: str | None = None
+    read_past(most)
+    while text or last is None:
+        stretch = next_stretch(successors.get(last))
         yield stretch
-        first, text = first + stretch.length, text[end:]
-        read_past(size_limits()[1])
-        if not text:
-            return
+        first, last, text = first + stretch.length, stretch.digest, text[stretch.characters :]
+        read_past(most)
 
 
 def _frames(
@@ -216,10 +226,15 @@ def _frames(
 
     def has_only(cell: str, rows: pl.Series) -> bool:
         cell = plain if options.quotes is False else f"(?:{cell})"
-        return bool(rows.str.contains(rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z")[0])
+        if width <= _MOST_COUNTED_CELLS:
+            return bool(rows.str.contains(rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z")[0])
+        if not rows.str.contains(rf"\A(?:{cell}[{mark}\n])*\z")[0]:
+            return False
+        lines = rows.str.replace_all('"[^"]*"', "").str.strip_suffix("\n").str.split("\n").explode()
+        return (lines.str.count_matches(separator, literal=True) == width - 1).all()
 
     # Polars mistakes rows when quotes stray, and drops a leading blank row or byte order mark.
-    if text and 1 < width <= 500 and text[0] != "\ufeff" and not (options.escapes and "\\" in text):
+    if text and width > 1 and text[0] != "\ufeff" and not (options.escapes and "\\" in text):
         stretch = pl.Series([text])
         is_harmless = has_only(harmless, stretch)
         if is_harmless or has_only(rf'{plain}|"(?:[^"]|"")*"', stretch):

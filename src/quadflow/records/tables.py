@@ -55,6 +55,9 @@ class Table(Batch):
         self._short_names = short_names
         self._file = file
         self._names = names
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._positions.setdefault(name, []).append(position)
         self._columns = columns
         self._types = types
 
@@ -117,7 +120,7 @@ class Table(Batch):
         """The position of the column with this name: as written, or else folded, or else in one row of its header."""
         folded = fold(name)
         found = (
-            [position for position, full in enumerate(self._names) if full == name]
+            self._positions.get(name)
             or [position for position, full in enumerate(self._names) if fold(full) == folded]
             or [position for position, short in enumerate(self._short_names) if folded in map(fold, short)]
         )
@@ -164,6 +167,7 @@ class Stretch(NamedTuple):
     first: int
     length: int
     frames: Callable[[], Iterable[pl.DataFrame]]
+    characters: int = 0
 
 
 def stretch_digest(content: str, first: int, header: Header, options: ReadOptions) -> str:
@@ -184,7 +188,7 @@ def table_chunks(
 
     def chunk_of(digest: str, joined: Sequence[Stretch], options: ReadOptions) -> Chunk:
         read = partial(_tables, file, header, joined, options, separator)
-        return Chunk(read, digest, joined[0].first, sum(stretch.length for stretch in joined))
+        return Chunk(read, digest, joined[0].first, sum(stretch.length for stretch in joined), joined[0].characters)
 
     if not options.footer_rows:
         yield from (chunk_of(stretch.digest, [stretch], options) for stretch in stretches)

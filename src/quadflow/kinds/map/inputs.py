@@ -1,6 +1,7 @@
 """Making an import of a file, and getting at its content wherever that is."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -109,14 +110,15 @@ def _watched(item: Import, path: Path) -> Iterator[Path]:
         found = path.stat() if path.exists() else None
         return found and (found.st_ino, found.st_size, found.st_mtime_ns)
 
-    before = state()
-    try:
-        if before is None or digest_of(path) != item.digest:
-            raise ChangedMeanwhile(item.file)
-        yield path
-    except (DataError, OSError):
-        # A file that is still being written is bound to look broken.
-        if state() == before:
-            raise
-    if state() != before:
+    if (before := state()) is None:
         raise ChangedMeanwhile(item.file)
+    with ThreadPoolExecutor(1) as background:  # Mapping an edited chunk takes less time than hashing its file.
+        digest = background.submit(digest_of, path)
+        try:
+            yield path
+        except (DataError, OSError):
+            # A file that is still being written is bound to look broken.
+            if state() == before and digest.result() == item.digest:
+                raise
+        if state() != before or digest.result() != item.digest:
+            raise ChangedMeanwhile(item.file)
