@@ -1,6 +1,7 @@
 """Mapping a million records, beside Morph-KGC."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -21,8 +22,10 @@ from benchmarks.support.harness import (
 )
 from quadflow.core.files import digest_of
 
-ROWS = 1_000_000
+ROWS = int(os.environ.get("BENCH_ROWS", "1000000"))
 FILES = 100
+TINY_FILES, TINY_ROWS = ROWS // 500, 20
+WIDTH = 600
 MORPH = "morph-kgc==2.10.0"
 SPEC = """\
 kind: map
@@ -73,16 +76,16 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
     inputs, rml = bench.inputs("records", ROWS), (bench.workloads / "assets.rml.ttl").read_text()
     stated = re.search(r"`([0-9a-f]{64})`", (bench.workloads / "README.md").read_text())[1]
     morph = _morph(bench, rml, inputs / "assets.csv")
-    yield Row("Morph-KGC, 1,000,000 CSV rows", morph)
+    yield Row(f"Morph-KGC, {ROWS:,} CSV rows", morph)
     for form, project_of in [("YAML", csv_project), ("RML", _rml_project)]:
         project = project_of(bench)
         built, exported = bench.median(partial(fresh_run, project)), bench.median(partial(_export, project))
-        yield within(f"`run`, {form}", built, 1.5)
-        yield within(f"`export`, {form}", exported, 1.5)
+        yield within(f"`run`, {form}", built, 1)
+        yield within(f"`export`, {form}", exported, 1)
         yield _checksum(form, project, stated)
-        yield at_least(f"Morph-KGC / `run`, {form}", morph.seconds / built.seconds, 5)
+        yield at_least(f"Morph-KGC / `run`, {form}", morph.seconds / built.seconds, 7)
         both = built.seconds + exported.seconds
-        yield at_least(f"Morph-KGC / `run` and `export`, {form}", morph.seconds / both, 2.5)
+        yield at_least(f"Morph-KGC / `run` and `export`, {form}", morph.seconds / both, 3.3)
         project = project_of(bench, 10 * ROWS)
         yield Growth(f"Mapping CSV by {form}", ROWS, "rows", built, larger := fresh_run(project))
         yield within(f"`run`, {form}, ten times the rows", larger, 2.5)
@@ -90,6 +93,8 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
             yield Growth("Exporting", ROWS, "rows", exported, _export(project))
     yield from _json(bench, rml, inputs / "assets.json", stated)
     yield from _one_file_changed(bench)
+    yield _tiny_files(bench)
+    yield _wide_table(bench)
 
 
 def _morph(bench: Bench, rml: str, data: Path) -> Cost:
@@ -105,6 +110,8 @@ def _export(project: Path) -> Cost:
 
 def _checksum(form: str, project: Path, stated: str) -> Row:
     found = digest_of(project / "out.nt")
+    if ROWS != 1_000_000:  # No checksum is stated for another size.
+        return Row(f"SHA-256 of the export, {form}", f"{found[:12]}…")
     return Row(f"SHA-256 of the export, {form}", f"{found[:12]}…", f"{stated[:12]}…", found == stated)
 
 
@@ -114,7 +121,7 @@ def _json(bench: Bench, rml: str, data: Path, stated: str) -> Iterator[Row | Gro
     project = _json_project(bench)
     built = bench.median(lambda: fresh_run(project))
     _export(project)
-    yield Row("Morph-KGC, 1,000,000 JSON records", morph)
+    yield Row(f"Morph-KGC, {ROWS:,} JSON records", morph)
     yield within("`run`, JSON with a shape", built, 1.5)
     yield _checksum("JSON", project, stated)
     yield at_least("Morph-KGC / `run`, JSON", morph.seconds / built.seconds, 3)
@@ -130,14 +137,29 @@ def _one_file_changed(bench: Bench) -> Iterator[Row | Growth]:
     yield Growth("Mapping again after one file has changed", FILES, "files", changed, _after_an_edit(project))
 
 
-def _in_files(bench: Bench, files: int) -> Path:
+def _tiny_files(bench: Bench) -> Row:
+    cost = bench.median(partial(fresh_run, _in_files(bench, TINY_FILES, TINY_ROWS)))
+    return Row(f"`run`, {TINY_FILES:,} CSV files of {TINY_ROWS} rows", cost)
+
+
+def _wide_table(bench: Bench) -> Row:
+    """About as many cells as the CSV rows have."""
+    names, rows = [f"c{number}" for number in range(WIDTH)], 8 * ROWS // WIDTH
+    lines = [",".join(["id", *names])]
+    lines += [",".join([f"r{row}", *(str(row * column % 9973) for column in range(WIDTH))]) for row in range(rows)]
+    spec = SPEC.partition("          ex:name")[0] + "".join(f"          ex:{name}: {name}\n" for name in names)
+    project = bench.project("records", {"include/specs/assets.yaml": spec, "assets.csv": "\n".join(lines)})
+    return Row(f"`run`, {rows:,} CSV rows of {WIDTH} columns", bench.median(partial(fresh_run, project)))
+
+
+def _in_files(bench: Bench, files: int, size: int = ROWS // FILES) -> Path:
     project = bench.project("records", {"include/specs/assets.yaml": SPEC})
-    with (bench.inputs("records", ROWS // FILES * files) / "assets.csv").open(newline="") as whole:
+    with (bench.inputs("records", max(size * files, ROWS)) / "assets.csv").open(newline="") as whole:
         rows = csv.reader(whole)
         header = next(rows)
         for number in range(files):
             with (project / f"assets{number}.csv").open("w", newline="") as part:
-                csv.writer(part, lineterminator="\n").writerows([header, *islice(rows, ROWS // FILES)])
+                csv.writer(part, lineterminator="\n").writerows([header, *islice(rows, size)])
     return project
 
 
