@@ -437,7 +437,7 @@ def find(kind: type[T], within: object) -> Iterator[T]:
             yield item
         elif isinstance(item, tuple | list):
             pending += reversed(item)
-        elif names := _attributes(type(item)):
+        elif names := _attributes(typing.cast(type, type(item))):
             pending += [getattr(item, name) for name in names]
 
 
