@@ -67,7 +67,7 @@ class Tree(Batch):
 
     @property
     def kind(self) -> Hashable:
-        return Tree, self.keys is None
+        return Tree, self.keys is None, self._records.str.starts_with("[").any()  # The last decides `scope_for`.
 
     def joined(self, others: Sequence["Tree"]) -> "Tree":
         trees = [self, *others]
