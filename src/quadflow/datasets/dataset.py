@@ -76,10 +76,13 @@ class Dataset:
     def at(self, number: int) -> Version:
         if number == -1:
             return Version(self.name, self.storage)
-        table = self._table(number) if number >= 0 else None
-        if table is None:
+        if number < 0 or not self.storage.size(commit_file(number)):
             raise self._no_version(number)
-        return self._load(table)
+        # The commit itself names the token. Opening the table would read every commit since the last checkpoint.
+        transactions = [action["txn"] for action in self._actions(number) if "txn" in action]
+        return self._version(
+            number, next((txn["version"] for txn in transactions if txn["appId"] == _APPLICATION), None)
+        )
 
     def history(self) -> Iterator[HistoryEntry]:
         """The versions that can still be read, newest first."""
@@ -253,10 +256,12 @@ class Dataset:
         return table
 
     def _load(self, table: DeltaTable) -> Version:
-        token = table.transaction_version(_APPLICATION)
-        version = None if token is None else Version.load(self.name, self.storage, table.version(), token)
+        return self._version(table.version(), table.transaction_version(_APPLICATION))
+
+    def _version(self, number: int, token: int | None) -> Version:
+        version = None if token is None else Version.load(self.name, self.storage, number, token)
         if version is None:
-            raise self._no_version(table.version())
+            raise self._no_version(number)
         return version
 
     def _no_version(self, number: int) -> UsageError:
