@@ -1,7 +1,8 @@
 """Whatever was edited, restored or killed, every dataset and both targets come out as from a fresh build.
 
-After each step they are compared with `support.model`, and now and then also with a real build in empty storage.
+After each step they are compared with `support.model`, and at the end also with a real build in empty storage.
 MODEL_STEPS sets how many steps are taken, and MODEL_SEED the first seed. Each seed is a project of its own.
+MODEL_SHARE, below 1, makes steps quicker: a spec downstream then runs after only that share of them.
 """
 
 import gzip
@@ -24,14 +25,15 @@ from support.model import AXIOMS, COLUMNS, DATA, EXCLUSIONS, QUERIES, READS, Mod
 from support.projects import EX, Project
 
 STEPS, FIRST_SEED = int(os.environ.get("MODEL_STEPS", "24")), int(os.environ.get("MODEL_SEED", "0"))
-STEPS_A_SEED = 100
-STEPS_BETWEEN_FRESH_BUILDS = 50
+SHARE = float(os.environ.get("MODEL_SHARE", "1"))
+STEPS_A_SEED = 50
 # So that a few dozen rows lie in several chunks, indexed files and segments.
 SMALL_SIZES = {
     "quadflow.records.chunks.MEAN_BYTES": 160,
     "quadflow.datasets.writer.INDEXED_ROWS": 20,
     "quadflow.rdf.segments.SEGMENT_BYTES": 4000,
 }
+POLICIES = ["add", "keep", "replace"]
 WRITES = [
     "quadflow.core.storage.Storage.put",
     "quadflow.core.storage.Storage.delete",
@@ -79,6 +81,7 @@ class Edits:
         for number, row in enumerate(tables["customers"]):
             row[0] = f"c{number}"
         self.model = Model(tables, set(rng.sample(QUERIES, 3)), set(rng.sample(list(AXIOMS), 4)), targets)
+        self.model.on_conflict = rng.choice(POLICIES)
 
     def edit_a_cell(self):
         table, rows = self._table()
@@ -110,7 +113,12 @@ class Edits:
             self.rng.choice([self.edit_a_cell, self.insert_a_row, self.delete_a_row])()
 
     def edit_a_mapping(self):
-        self.model.unmapped ^= {self.rng.choice(["status", "boss"])}
+        if self.rng.random() < 0.5:
+            self.model.unmapped ^= {self.rng.choice(["status", "boss"])}
+        else:
+            self.model.on_conflict = self.rng.choice(
+                [policy for policy in POLICIES if policy != self.model.on_conflict]
+            )
 
     def edit_the_queries(self):
         self.model.queries = (self.model.queries ^ {self.rng.choice(QUERIES)}) or {QUERIES[0]}
@@ -156,6 +164,7 @@ class Pipeline:
         self.model = self.edits.model
         project.connect("store", conn_type="triple_store", host=oxigraph, extra={"product": "oxigraph"})
         self.files, self.due = {}, set()
+        self.unread = set()  # Due as well, and perhaps no longer as in `datasets`.
         self.datasets, self.data_ids = {}, {}  # As they were last read, and found right.
         self.versions = {name: {} for name in READS}
         self.restored = {}
@@ -166,7 +175,7 @@ class Pipeline:
     def kill_a_run(self):
         """The run that repairs the damage may already have further changes."""
         self.rng.choice([self.edits.edit_a_cell, self.edits.edit_many_rows])()
-        self.run(victim=self.rng.choice([*READS, "out", "out", "out"]))
+        self.run(victim=self.rng.choice([*READS, "out", "out", "out"]), share=SHARE)
         if self.rng.random() < 0.5:
             self.edits.edit_a_cell()
 
@@ -176,12 +185,12 @@ class Pipeline:
         number = self.rng.choice([entry.number for entry in dataset.history() if entry.number in self.versions[name]])
         dataset.restore(number)
         self.restored[name] = self.versions[name][number]
-        self.due.add(name)
+        self.unread.add(name)
 
     def release(self):
         for name in self.restored:
             self.project.dataset(name).release()
-            self.due.add(name)
+            self.unread.add(name)
         self.restored = {}
 
     def remove_old_versions(self):
@@ -189,7 +198,7 @@ class Pipeline:
             retention.sweep(self.project.dataset(name), datetime.now(UTC))
         self.edits.edit_a_cell()
 
-    def run(self, victim=None):
+    def run(self, victim=None, share=1):
         """With a victim, it ends when that has been killed."""
         for name, files in self.model.files().items():
             for path, text in files.items() - self.files.get(name, {}).items():
@@ -200,9 +209,11 @@ class Pipeline:
             if name == victim:
                 self._kill(name)
                 return
-            if name in self.due:
+            may_wait = name not in ("people", "orders") and self.rng.random() > share
+            if name in self.unread or (name in self.due and not may_wait):
                 self._publish() if name == "out" else self._build(name)
-                self.due.remove(name)
+                self.due.discard(name)
+                self.unread.discard(name)
 
     def compare_with_a_fresh_build(self, folder):
         fresh = Project(folder)
@@ -228,7 +239,7 @@ class Pipeline:
                 self.project.run(name, allow_shrink=True)
         finally:
             self.killer.fatal = None
-        self.due.add(name)
+        self.unread.add(name)
         if name == "out":
             if not self.model.violations(published := self.model.published(self.datasets)):
                 self.published.append(published)
@@ -311,16 +322,14 @@ def test_after_every_step_all_equals_a_fresh_build(project, oxigraph, monkeypatc
         monkeypatch.setattr(name, size)
     pipeline = Pipeline(project, oxigraph, FIRST_SEED + start // STEPS_A_SEED, Killer(monkeypatch))
     pipeline.run()
-    steps = min(STEPS - start, STEPS_A_SEED)
-    for step, action in zip(range(1, steps + 1), _actions(pipeline), strict=False):
+    for step, action in zip(range(min(STEPS - start, STEPS_A_SEED)), _actions(pipeline), strict=False):
         print(step, action.__name__)  # Shown if the test fails.
         if pipeline.violations and pipeline.rng.random() < 0.7:
             pipeline.edits.mend(pipeline.violations)
         if pipeline.rng.random() < 0.5:
             pipeline.release()
         action()
-        pipeline.run()
-        if step == steps or not step % STEPS_BETWEEN_FRESH_BUILDS:
-            pipeline.release()
-            pipeline.run()
-            pipeline.compare_with_a_fresh_build(tmp_path / f"fresh-{step}")
+        pipeline.run(share=SHARE)
+    pipeline.release()
+    pipeline.run()
+    pipeline.compare_with_a_fresh_build(tmp_path / "fresh")

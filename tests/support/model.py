@@ -85,6 +85,7 @@ class Model:
     axioms: set
     targets: list
     unmapped: set = field(default_factory=set)  # Columns that the mappings leave out.
+    on_conflict: str = "add"
     name_distance: int = 1
     most_total: int = 97
     exclude: dict | None = None
@@ -118,9 +119,9 @@ class Model:
         """A dataset's triples, given those of the datasets that it reads. Of inference, only those about the data."""
         read = set().union(*(datasets[other] for other in READS[name]))
         if name == "people":
-            return self._mapped("customers") | self._mapped("staff")
+            return self._settled(self._mapped("customers"), self._mapped("staff"))
         if name == "orders":
-            return self._mapped("orders") | self._mapped("returns")
+            return self._settled(self._mapped("orders"), self._mapped("returns"))
         if name == "derived":
             return _constructed(_store(read), self.queries)
         if name == "inferred":
@@ -161,7 +162,7 @@ class Model:
             rule = {"node": DATA + "{id}", "class": f"ex:{CLASSES[table]}", "properties": properties}
             mappings.append({"name": table, "files": f"{table}.csv", "transformations": [rule]})
             files[f"{table}.csv"] = "".join(",".join(row) + "\n" for row in [COLUMNS[table], *self.tables[table]])
-        return files | _spec(name, "map", sources=list(files), mappings=mappings)
+        return files | _spec(name, "map", sources=list(files), mappings=mappings, on_conflict=self.on_conflict)
 
     def _mapped(self, table):
         triples = set()
@@ -171,6 +172,13 @@ class Model:
                 if cell and column not in self.unmapped:
                     triples.add((f"<{DATA}{key}>", ex(column), _term(column, cell)))
         return triples
+
+    def _settled(self, first, second):
+        if self.on_conflict == "add":
+            return first | second
+        winner, loser = (first, second) if self.on_conflict == "keep" else (second, first)
+        taken = {(s, p) for s, p, _ in winner if p != RDF_TYPE}
+        return winner | {(s, p, o) for s, p, o in loser if (s, p) not in taken}
 
     def _links(self, triples):
         values = _values(triples)
