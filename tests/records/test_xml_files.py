@@ -170,3 +170,8 @@ def test_xpath_reads_no_other_file(project, field):
 def test_a_prefix_can_stand_for_the_default_namespace(project):
     prefixes = {"ex": "http://example.org/", "d": "urn:d"}
     assert xml_values(project, '<r xmlns="urn:d"><a id="1"><n>x</n></a></r>', "d:n", prefixes=prefixes) == {'"x"'}
+
+
+def test_a_document_s_prefixes_count_before_those_of_xpath(project):
+    document = '<r xmlns:map="urn:m"><a id="1"><map:n>x</map:n></a></r>'
+    assert xml_values(project, document, "upper-case(map:n)") == {'"X"'}

@@ -46,9 +46,9 @@ _RELATIVE_START = re.compile(rf"{_QUOTED}|{_TEST}|(?P<start>(?:\A|\|)\s*)(?={_NA
 def check_xpath(xpath: str) -> None:
     """Raises `ValueError` for an expression that no document could make valid."""
     if not _is_version_1(xpath):
-        from quadflow.records.xpath3 import parse
+        from quadflow.records.xpath3 import check
 
-        parse(xpath, {prefix: f"urn:prefix:{prefix}" for prefix in _prefixes(xpath)})
+        check(xpath, _prefixes(xpath))
 
 
 def from_document(xpath: str) -> str:

@@ -28,11 +28,15 @@ class _ReachesOut(Exception):
     pass
 
 
+def check(xpath: str, prefixes: set[str]) -> None:
+    """Like `parse`, where no document tells what the prefixes stand for."""
+    parse(xpath, {prefix: f"urn:prefix:{prefix}" for prefix in prefixes.difference(_Parser.DEFAULT_NAMESPACES)})
+
+
 def parse(xpath: str, namespaces: dict[str, str]) -> XPathToken:
     """Raises `ValueError` for an expression that is not valid, or that would read a file or call a host."""
-    own = {prefix: iri for prefix, iri in namespaces.items() if prefix not in _Parser.DEFAULT_NAMESPACES}
     try:
-        return _Parser(own, allow_external_resources=False, allow_environment=False).parse(xpath)
+        return _Parser(namespaces, allow_external_resources=False, allow_environment=False).parse(xpath)
     except _ReachesOut as error:
         raise ValueError(
             f"its XPath calls {error}(), which reads what is outside the document. Add that to the document or join "

@@ -23,10 +23,17 @@ SUITES = [
 REFUSED = {
     "rml-core/RMLTC0027b-JSON": "not a valid IRI",
     "rml-test-cases/RMLTC0007h-JSON": "this is a blank node",
+    "rml-old-postgres/RMLTC0007h-PostgreSQL": "this is a blank node",
+    "rml-old-postgres/RMLTC0002i-PostgreSQL": 'column "name" does not exist',
+    "rml-old-postgres/RMLTC0002j-PostgreSQL": 'column "nocolumnname" does not exist',
     "rmlmapper-fno/RMLFNOTCA005": "readFile> is not built in",
 }
 # What gives other output than the suite expects, or gives output where it expects an error.
-DIFFERENT = set()
+DIFFERENT = {
+    "r2rml/R2RMLTC0002f",
+    "rml-old-postgres/RMLTC0002f-PostgreSQL",
+    "rml-old-postgres/RMLTC0016e-PostgreSQL",
+}
 # What each mapping of a public project is told. The others pass.
 FUNCTION, CONNECTION = "Name its Python in the spec", "Name an Airflow connection"
 TOLD = {

@@ -46,6 +46,7 @@ def test_a_file_is_a_spec_as_it_stands(project):
         (r"[ex:p, 'time: {$(id)} \$(id) costs $5']", ['<p> "time: {1} $(id) costs $5"']),
         (r"[ex:p, [$(_site)/$(id), $(\_id), $(_id)!]]", ['<p> "north/1"', '<p> "outer!"', '<p> "x"']),
         ("[ex:p, ['ex:${site}~iri', '${other}']]", ["<p> <north>", '<p> "${other}"']),
+        ("{p: ex:p, o: x, g: [ex:g, rr:defaultGraph]}", ['<p> "x"', '<p> "x" <g>']),
         ("{p: ex:$(lang), o: {v: $(id), datatype: xsd:int}, g: ex:g}", ['<en> "1"^^<int> <g>']),
         ("{p: ex:p, o: {function: grel:toUpperCase, parameters: [[grel:valueParameter, $(name)]]}}", ['<p> "ADA L"']),
         (

@@ -69,6 +69,7 @@ _FORMATS = {"csv": "csv", "jsonpath": "json", "json": "json", "xpath": "xml", "x
 _TERM_TYPES: dict[str, TermType] = {"iri": "iri", "literal": "literal", "blank": "blank", "blanknode": "blank"}
 _SUFFIX = re.compile(rf"~({'|'.join(_TERM_TYPES)})\Z")
 _EXTERNAL = re.compile(r"(?<!\\)\$(?:\(_([^()]+)\)|\{(\w+)\})")
+_DEFAULT_GRAPH = ("http://www.w3.org/ns/r2rml#defaultGraph", "http://w3id.org/rml/defaultGraph")
 _EQUAL = (f"{IDLAB}equal", f"{OLD_IDLAB}equal")
 _PARAMETERS_OF_EQUAL = {"str1": f"{GREL}valueParameter", "str2": f"{GREL}valueParameter2"}
 _IS_PARENT = {"s": False, "subject": False, "o": True, "object": True}
@@ -206,12 +207,13 @@ class _YarrrmlReader:
 
     def _triples_maps(self, id: str, node: _Node) -> list[TriplesMap]:
         keys = node.keys("sources", "subjects", "predicateobjects", "graphs", "conditions")
-        pairs, graphs = [], []
+        pairs = []
+        graphs: tuple[TermMap | None, ...] = ()
         for item in keys["predicateobjects"].each():
             with noted_in(self._problems):
                 pairs.append(self._pair(item))
         with noted_in(self._problems):
-            graphs = self._terms(keys["graphs"], "graph")
+            graphs = self._graphs(keys["graphs"])
         sources = [self._source(source) for source in self._listed_sources(keys["sources"])]
         if not sources:
             raise node.invalid("a mapping needs `sources`")
@@ -227,7 +229,7 @@ class _YarrrmlReader:
                 source,
                 _with(subject, conditions),
                 tuple(pairs),
-                tuple(graphs),
+                graphs,
                 None,
                 base,
             )
@@ -313,7 +315,7 @@ class _YarrrmlReader:
         if not predicates or not objects:
             raise node.invalid("it needs a predicate and an object")
         inverse = tuple(self._terms(keys["inversepredicates"], "predicate"))
-        return PredicateObjectMap(predicates, objects, tuple(self._terms(keys["graphs"], "graph")), inverse)
+        return PredicateObjectMap(predicates, objects, self._graphs(keys["graphs"]), inverse)
 
     def _objects(self, pair: _Keys, default: TermType) -> Iterator[TermMap | Join]:
         listed = pair["objects"].each()
@@ -356,6 +358,9 @@ class _YarrrmlReader:
 
     def _terms(self, node: _Node, position: Position) -> list[TermMap]:
         return [term for item in node.each() for term in self._term_maps(item, position, "iri")]
+
+    def _graphs(self, node: _Node) -> tuple[TermMap | None, ...]:
+        return tuple(None if graph.value in _DEFAULT_GRAPH else graph for graph in self._terms(node, "graph"))
 
     def _term_maps(self, node: _Node, position: Position, default: TermType) -> list[TermMap]:
         if not isinstance(node.value, dict):
