@@ -91,6 +91,18 @@ def test_rml(project):
     assert tried(project, {"triples": f"<{EX}a> a <{EX}Person> ."}) == "passed"
 
 
+def test_r2rml_has_a_source_for_each_table(project):
+    maps = (
+        f"""ex:{table} rr:logicalTable [ rr:tableName "{table}" ] ;
+            rr:subjectMap [ rr:template "{EX}{{id}}" ; rr:class ex:{table} ] ."""
+        for table in ("people", "pets")
+    )
+    project.write("a.r2rml.ttl", f"@prefix rr: <http://www.w3.org/ns/r2rml#> . @prefix ex: <{EX}> . {' '.join(maps)}")
+    project.spec("data", kind="map", rml="a.r2rml.ttl", connection="warehouse")
+    tables = {"people": ROWS, "pets": "id\nb\n"}
+    assert tried(project, {"triples": "ex:a a ex:people . ex:b a ex:pets ."}, sources=tables) == "passed"
+
+
 def test_sync(project):
     target = {"repository": str(project.root / "mirror")}
     keys = {"repository": str(project.root / "none"), "connection": "git", "turtle_to": target, "commit_status": "hub"}

@@ -48,7 +48,7 @@ def run(
     statuses = {BAD_CALL} if selection.broken else set()
     if dry_run:
         statuses |= _dry_run(workspace, selection, parameters, approve, call_generators, format)
-    elif selection.specs:
+    else:
         endings = run_specs(workspace, selection.specs, parameters, approve=approve, broken=selection.broken)
         statuses.update(_report(name, ending) for name, ending in endings)
     raise typer.Exit(next((status for status in (BAD_CALL, FAILED, HELD) if status in statuses), 0))

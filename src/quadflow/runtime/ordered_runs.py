@@ -69,7 +69,7 @@ def run_specs(
     """Each spec's name with how its run ended, in dependency order. What reads a failed or `broken` spec is not run."""
     by_name, failed = {spec.name: spec for spec in specs}, set(broken)
     unknown: set[str] = set()
-    values = _typed(parameters or {}, specs)
+    values = _typed(parameters or {}, specs) if specs else {}
     for name in workspace.specs.in_order(by_name):
         spec = by_name[name]
         given = {key: value for key, value in values.items() if key in spec.plan.defaults()}
