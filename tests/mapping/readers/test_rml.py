@@ -257,6 +257,12 @@ def test_a_source_is_found_beside_the_mapping_or_else_from_the_project(project):
     assert project.build() == {'<1> <name> "Bob"'}
 
 
+def test_a_missing_source_is_not_asked_for_among_the_specs(project):
+    project.write("include/specs/data.rml.ttl", OLDER + names('rml:source "files/a.csv"'))
+    with pytest.raises(DataError, match=r"No file matches files/a\.csv"):
+        project.run()
+
+
 def test_several_files_join_and_extend_each_other_but_keep_their_own_names(project):
     project.write("a.csv", "id,name\n1,Ada\n")
     project.write("b.csv", "id,name\n2,Bob\n")

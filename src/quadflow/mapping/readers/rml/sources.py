@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from quadflow.mapping.readers.rml.triples_maps import Dialect, Invalid, LogicalSource, Place
 from quadflow.records.jsonpath import json_path
 from quadflow.records.options import ReadOptions
+from quadflow.specs.folder import SPECS_FOLDER
 
 _IDENTIFIER = r'(?:[^\W\d][\w$#]*|"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\])'
 _TABLE = re.compile(rf"{_IDENTIFIER}(?:\.{_IDENTIFIER}){{0,3}}")
@@ -61,6 +62,7 @@ def _located(stated: str, root: Path, folders: Sequence[str]) -> str:
         return stated
     stated = stated.replace("\\", "/")
     places = [os.path.relpath(root / folder / stated, root) for folder in folders]
+    places.sort(key=lambda place: place.startswith(f"{SPECS_FOLDER}/"))  # Data cannot be kept among the specs.
     found = next((place for place in places if os.path.lexists(root / place)), places[0])
     return stated if stated.startswith("/") and found.startswith("..") else found
 
