@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyoxigraph
 from pyoxigraph import Quad, RdfFormat
 
 from quadflow.core.text import InputFile
+from quadflow.rdf.ntriples import canonical_lines
 from quadflow.rdf.parser import RdfFile
 from quadflow.rdf.sadl import read_sadl
 
@@ -24,7 +26,24 @@ def blank_prefix(scope: str) -> str:
 
 def quad_frames(source: RdfFile, scope: str) -> Iterator[pl.DataFrame]:
     """A file of any size as batches with the columns g, s, p and o."""
+    done = 0
+    # Whatever is unusual or wrong is left to the parser, which goes on after the statements that are done.
+    with suppress(SyntaxError), source.large_ntriples() as stream:
+        if stream:
+            labels = _BlankLabels()
+            for lines in canonical_lines(stream):
+                terms = lines.str.strip_suffix(" .").str.splitn(" ", 3).struct.rename_fields(["s", "p", "o"])
+                rows = terms.struct.unnest().select(pl.lit(None, pl.String).alias("g"), pl.all())
+                yield labels.apply(rows.with_columns(prefix=pl.lit(blank_prefix(scope)))).drop("prefix")
+                done += len(lines)
+            return
+    for frame in _parsed_frames(source, scope):
+        if frame.height > done:
+            yield frame.slice(done)
+        done = max(done - frame.height, 0)
 
+
+def _parsed_frames(source: RdfFile, scope: str) -> Iterator[pl.DataFrame]:
     def frames(quads: Iterator[Quad]) -> Iterator[pl.DataFrame]:
         labels = _BlankLabels()
         while nquads := pyoxigraph.serialize(islice(quads, BATCH_QUADS), format=RdfFormat.N_QUADS):

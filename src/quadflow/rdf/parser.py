@@ -38,6 +38,7 @@ _OTHER_OWL_SYNTAXES = {
 }
 _STARTS_AS_XML = re.compile(r"\s*<(?:\?xml|!DOCTYPE|rdf:RDF|html)", re.IGNORECASE)
 _HEAD_BYTES = 64 << 10
+LARGE_BYTES = _HEAD_BYTES // 2  # Of those, the ASCII ones.
 
 
 class RdfError(FileError):
@@ -101,6 +102,16 @@ class RdfFile:
                 fix = "If it is RDF/XML, end its name in .rdf"
                 raise RdfError(self.file.name, 1, f"not valid {syntax.name}: it is XML or a web page. {fix}.")
             yield from islice(batched(self._checked(stream, syntax, objection)), done, None)
+
+    @contextmanager
+    def large_ntriples(self) -> Iterator[IO[bytes] | None]:
+        """The file as UTF-8, if it is said to be N-Triples and is large enough to be worth reading line by line."""
+        is_ntriples = self.syntax == "nt" or (suffix_of(self.file.name) == "nt" and self.syntax in (None, "ttl"))
+        if is_ntriples and len(self._head()) >= LARGE_BYTES:
+            with self._opened(RdfFormat.N_TRIPLES) as stream:
+                yield stream
+        else:
+            yield None
 
     def refuse_triple_terms(self, nquads: bytes) -> None:
         if b" <<(" in nquads and re.search(rb"(?m)^\S+ \S+ <<\(", nquads):
