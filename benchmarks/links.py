@@ -1,15 +1,19 @@
-"""Finding links, beside RapidFuzz over all pairs."""
+"""Finding links, beside RapidFuzz over all pairs and beside Splink. BENCH_PEOPLE lowers the size."""
 
+import os
 import random
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.support.harness import Bench, Growth, Row, at_least, at_most, fresh_run, measure, quadflow, within
 
-PEOPLE = 100_000
-PLACES = 20_000
+PEOPLE = int(os.environ.get("BENCH_PEOPLE", 100_000))
+PLACES = PEOPLE // 5
 RAPIDFUZZ = "rapidfuzz[all]==4.0.1"
+SPLINK = "splink==5.0.0"
+AUTO_SPEC = "{kind: link, source: {file: left.nt}, target: {file: right.nt}, rule: auto}"
 _PEERS = Path(__file__).parent / "peers"
 PLACES_SPEC = """\
 kind: link
@@ -25,6 +29,7 @@ threshold: 0.9
 
 def run(bench: Bench) -> Iterator[Row | Growth]:
     yield from _people(bench)
+    yield from _auto(bench)
     yield from _places(bench)
 
 
@@ -40,11 +45,39 @@ def _people(bench: Bench) -> Iterator[Row | Growth]:
     ours = bench.median(lambda: fresh_run(project))
     yield Row("`run`, from files to commit", ours)
     yield _same_links(project, project / "peer.nt")
-    yield at_least("RapidFuzz / `run`", peer.seconds / ours.seconds, 25)
+    yield at_least("RapidFuzz / `run`", peer.seconds / ours.seconds, 50)
     tenfold = fresh_run(project_of(10 * PEOPLE))
     yield within(f"`run`, {10 * PEOPLE:,} people a side (one run)", tenfold, 3)
     yield at_most("that / `run` on a tenth", tenfold.seconds / ours.seconds, 15)
     yield Growth("Linking people", PEOPLE, "a side", ours, tenfold)
+
+
+def _auto(bench: Bench) -> Iterator[Row | Growth]:
+    def project_of(rows: int) -> Path:
+        files = {name: bench.inputs("people", rows) / name for name in ("left.nt", "right.nt")}
+        return bench.project("auto", {"include/specs/links.yaml": AUTO_SPEC, **files})
+
+    project, splink = project_of(PEOPLE), [bench.peer(SPLINK), _PEERS / "splink_people.py"]
+    peer = bench.median(lambda: measure(splink, project, project / "peer.nt"))
+    yield Row(
+        f"Splink with a hand-written model, {PEOPLE:,} people a side", f"{peer}; {_rightness(project / 'peer.nt')}"
+    )
+    ours = bench.warmed(lambda: fresh_run(project))  # The first run ever compiles the kernels.
+    quadflow(project, "export", "links", output=project / "ours.nt")
+    yield Row("`rule: auto`, from files to commit", f"{ours}; {_rightness(project / 'ours.nt')}")
+    yield at_least("Splink / `rule: auto`", peer.seconds / ours.seconds, 1)
+    tenfold = fresh_run(project := project_of(10 * PEOPLE))
+    yield within(f"`rule: auto`, {10 * PEOPLE:,} people a side (one run)", tenfold, 4)
+    quadflow(project, "export", "links", output=project / "ours.nt")
+    yield Row("links", _rightness(project / "ours.nt"))
+    yield at_most("that / `rule: auto` on a tenth", tenfold.seconds / ours.seconds, 12)
+    yield Growth("Linking people by `rule: auto`", PEOPLE, "a side", ours, tenfold)
+
+
+def _rightness(links: Path) -> str:
+    """Seven in ten people have a partner, which has the same number."""
+    numbers = [re.findall(r"/(\d+)>", line) for line in links.read_text().splitlines()]
+    return f"{sum(source == target for source, target in numbers):,} right of {len(numbers):,} links"
 
 
 def _places(bench: Bench) -> Iterator[Row | Growth]:

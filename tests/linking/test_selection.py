@@ -8,7 +8,7 @@ import pytest
 
 from quadflow.linking.engine import planner, twins
 from quadflow.linking.engine.scorer import Scorer
-from quadflow.linking.engine.search import PairSearch, pairs_to_keep
+from quadflow.linking.engine.search import PairSearch, pairs_to_keep, twins_for
 from quadflow.linking.engine.selection import JUDGED_PAIRS, is_undirected, select
 from quadflow.linking.model import Selection
 from support.links import aggregate, all_pairs, compare, entities, rule_of
@@ -57,7 +57,7 @@ def test_groups_of_twins_give_the_links_of_all_pairs(monkeypatch, keys):
             if undirected:
                 verdicts[b, a] = verdicts[a, b]
 
-        search = PairSearch.planned(scorer, selection, {}, pairs_to_keep(selection))
+        search = PairSearch.planned(scorer, twins_for(scorer, selection, best := pairs_to_keep(selection)), {}, best)
         cuts = [0, rng.randint(0, len(source)), len(source)]
         pairs = pl.concat(search.run(range(*cut)).pairs for cut in pairwise(cuts))
         judged = pl.DataFrame([(*p, scores[p], v) for p, v in verdicts.items()], JUDGED_PAIRS, orient="row")

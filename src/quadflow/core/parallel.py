@@ -14,6 +14,13 @@ B = TypeVar("B")
 WORKERS = min(os.cpu_count() or 1, 4)
 
 
+def side_by_side(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
+    """The results of two jobs that run at once."""
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()
+
+
 def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """Like `map`, but a few items are worked on ahead."""
     items = iter(items)

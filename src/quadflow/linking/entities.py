@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from quadflow.core.hashing import content_sum, fingerprint
-from quadflow.linking.model import HasValue, LinkRule, Quantity, ValuePath
+from quadflow.linking.model import HasValue, Quantity, Rule, ValuePath
 from quadflow.linking.numbers import NumberColumn
 from quadflow.records.batch import composed
 
@@ -61,7 +61,7 @@ class Entities:
         frames = [self.iris.to_frame(), *self.values.values(), *self.quantities.values()]
         return fingerprint([(frame.height, content_sum(frame)) for frame in frames])
 
-    def to_frame(self, rule: LinkRule, side: int) -> pl.DataFrame:
+    def to_frame(self, rule: Rule, side: int) -> pl.DataFrame:
         """One table for storage. Its column `path` is -1 for the IRIs, and then counts the paths and quantities."""
         iris = self.iris.alias("v").to_frame().with_row_index("e")
         values = [self.values[path] for path in rule.paths(side)]
@@ -70,7 +70,7 @@ class Entities:
         return pl.concat(rows.with_columns(path=pl.lit(number, pl.Int16)) for number, rows in numbered)
 
     @classmethod
-    def from_frame(cls, table: pl.DataFrame, rule: LinkRule, side: int) -> Self:
+    def from_frame(cls, table: pl.DataFrame, rule: Rule, side: int) -> Self:
         def rows(number: int) -> Values:
             return table.filter(path=number).drop("path")
 

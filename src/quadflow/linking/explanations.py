@@ -12,7 +12,7 @@ from quadflow.linking.model import SOURCE, TARGET, Aggregation, Input, Operator,
 from quadflow.linking.readers.paths import spell_path
 from quadflow.linking.signatures import TRANSFORMS
 
-_MOST_VALUES = 50
+MOST_VALUES = 50
 
 
 class InputValues(Struct, frozen=True):
@@ -24,7 +24,10 @@ class InputValues(Struct, frozen=True):
 
 
 class OperatorScore(Struct, frozen=True):
-    """An aggregate with its children, or a comparison with its distance and inputs."""
+    """An aggregate with its children, or a comparison with its distance and inputs.
+
+    Under a learned rule: a field with its inputs, or a feature with its similarity. `score` is a share in the log odds.
+    """
 
     label: str
     score: float | None  # None is a missing score.
@@ -34,6 +37,7 @@ class OperatorScore(Struct, frozen=True):
     distance: float | None = None
     source: InputValues | None = None
     target: InputValues | None = None
+    similarity: float | None = None
 
 
 class PairExplanation(Struct, frozen=True):
@@ -93,7 +97,7 @@ class PairExplainer:
 
     def _of_entity(self, values: pl.DataFrame, side: int) -> list[str]:
         position = self.i[0] if side == SOURCE else self.j[0]
-        return values.filter(e=position)["v"].head(_MOST_VALUES).to_list()
+        return values.filter(e=position)["v"].head(MOST_VALUES).to_list()
 
 
 def _finite(values: Array) -> float | None:

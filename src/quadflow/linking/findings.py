@@ -14,13 +14,14 @@ from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.selection import JUDGED_PAIRS, is_undirected, select
 from quadflow.linking.engine.twins import Twins
 from quadflow.linking.entities import Entities, located
-from quadflow.linking.model import SIDES, LinkRule, Selection
+from quadflow.linking.model import SIDES, LearnedRule, LinkRule, Rule, Selection
 from quadflow.linking.reports import LinkReport
 from quadflow.linking.verdicts import Verdicts
 
 ENTITY_FILES = ("source.parquet", "target.parquet")
 PAIRS_FILE = "pairs.parquet"  # The pairs that reach the threshold.
-TWINS_FILE = "twins.parquet"
+TWINS_FILE = "twins.parquet"  # Under a written rule.
+CANDIDATES_FILE = "candidates.parquet"  # Under a learned one.
 _FORMAT_1_TAGS = {
     "Hop": "hop",
     "HasLanguage": "language",
@@ -35,8 +36,8 @@ _FORMAT_1_TAGS = {
 class LinkageState(msgspec.Struct, frozen=True):
     """The details of a linkage's part of the dataset."""
 
-    search: str  # The fingerprint of all that the pairs depend on.
-    rule: LinkRule
+    search: str  # The fingerprint of the settings and the data that the pairs depend on.
+    rule: LinkRule | None  # If it is written.
     selection: Selection
     prefixes: dict[str, str]
     report: LinkReport
@@ -44,10 +45,24 @@ class LinkageState(msgspec.Struct, frozen=True):
     kept_each: int | None = None  # How many pairs the search kept for each source, if not all.
     folder: str = ""  # In the dataset's storage: that of the entities, twins and pairs.
     links: str = ""  # The file with the pairs that were selected or rejected.
+    learned: LearnedRule | None = None
+    settings: str = ""  # The fingerprint of the settings alone.
+    lessons: str = ""  # That of the verdicts that a learned rule's pairs depend on.
+
+    @property
+    def scoring(self) -> Rule:
+        rule = self.rule or self.learned
+        assert rule
+        return rule
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Those in `folder`."""
+        return *ENTITY_FILES, TWINS_FILE if self.rule else CANDIDATES_FILE, PAIRS_FILE
 
     @property
     def is_undirected(self) -> bool:
-        return is_undirected(self.rule, self.selection)
+        return is_undirected(self.scoring, self.selection)
 
 
 def upgrade_format_1(version: Version) -> Version:
@@ -73,7 +88,7 @@ class LinkFindings:
     def sides(self) -> tuple[Entities, Entities]:
         tables = map(self.storage.get_frame, ENTITY_FILES)
         source, target = (
-            Entities.from_frame(table, self.state.rule, side) for side, table in zip(SIDES, tables, strict=True)
+            Entities.from_frame(table, self.state.scoring, side) for side, table in zip(SIDES, tables, strict=True)
         )
         return source, target
 
@@ -86,11 +101,13 @@ class LinkFindings:
 
     def links(self, pairs: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
         """The selection from the search's pairs. One with a verdict counts even if it does not reach the threshold."""
-        rule, selection, (sources, targets) = self.state.rule, self.state.selection, self.sides
+        rule, selection, (sources, targets) = self.state.scoring, self.state.selection, self.sides
         judged = located(verdicts, self.sides).select("i", "j", "verdict").join(pairs, on=["i", "j"], how="left")
         scored, unscored = judged.drop_nulls("score"), judged.filter(pl.col("score").is_null())
-        if unscored.height:
+        if isinstance(rule, LearnedRule):  # Its search has scored all but the verdicts that came during the run.
+            scored = judged.with_columns(pl.col("score").fill_null(0.5))
+        elif unscored.height:
             scorer, i, j = Scorer.of_pairs(rule, self.sides, unscored["i"].to_numpy(), unscored["j"].to_numpy())
             scored = pl.concat([scored, unscored.with_columns(score=pl.Series(scorer.scores(i, j)))])
-        twins = self.twins() if selection.matches_groups else None
+        twins = self.twins() if selection.matches_groups and self.state.rule else None
         return select(pairs, scored.select(JUDGED_PAIRS.names()), rule, selection, (sources.iris, targets.iris), twins)

@@ -136,6 +136,11 @@ class LinkRule(Struct, frozen=True):
     def floor(self) -> float:
         return -1.0 if self.similarity is None else 0.0
 
+    @property
+    def is_local(self) -> bool:
+        """Whether a pair's score depends only on its own two entities. TF-IDF weighs words by all."""
+        return all(compare.metric != "tfidf" for compare in self.comparisons())
+
     def comparisons(self) -> list[ValueComparison]:
         return list(dict.fromkeys(_comparisons(self.root)))
 
@@ -144,6 +149,47 @@ class LinkRule(Struct, frozen=True):
 
     def quantities(self, side: int) -> list[Quantity]:
         return list(dict.fromkeys(filter(None, (compare.quantity(side) for compare in self.comparisons()))))
+
+
+FieldKind = Literal["text", "number", "date", "place"]
+Weights = dict[str, float]  # By the name of a feature.
+
+
+class ComparedField(Struct, frozen=True):
+    """What says the same of a source and of a target. The values of several paths are joined."""
+
+    paths: tuple[tuple[ValuePath, ...], tuple[ValuePath, ...]]
+    kind: FieldKind
+    importance: float  # In the similarity of whole records, beside that of the other fields.
+    weights: Weights = {}
+
+
+class LearnedRule(Struct, frozen=True):
+    """The model of `rule: auto`. A pair's log odds are its weighted features, its lead over rivals, and the bias."""
+
+    fields: tuple[ComparedField, ...]
+    # For each side, the paths that are in no field. They count only as part of the whole record.
+    others: tuple[tuple[ValuePath, ...], tuple[ValuePath, ...]] = ((), ())
+    by_sound: bool = False  # Whether letters that sound alike are taken as one, as across scripts.
+    record: Weights = {}
+    lead: float = 0  # A lead over the best rival counts less and less beyond this much. At 0, rivals do not count.
+    stranger: float = 0  # The weighted features of an unrelated pair, which stands in where there is no rival.
+    bias: float = 0
+
+    @property
+    def threshold(self) -> float:
+        """Pairs that are less likely than this are not worth a look."""
+        return 0.05
+
+    def paths(self, side: int) -> list[ValuePath]:
+        return list(dict.fromkeys([*(path for field in self.fields for path in field.paths[side]), *self.others[side]]))
+
+    def quantities(self, side: int) -> list[Quantity]:
+        """None, since numbers and dates are respelled in the values themselves."""
+        return []
+
+
+Rule = LinkRule | LearnedRule
 
 
 class Selection(Struct, frozen=True):
@@ -288,7 +334,7 @@ class Linkage:
 
     name: str
     sides: tuple[LinkSide, LinkSide]
-    rule: LinkRule | None  # None asks for one to be chosen.
+    rule: Rule | None  # None asks for one to be learned.
     selection: Selection
     prefixes: dict[str, str]
     outputs: tuple[LinkOutput, ...] = ()

@@ -3,6 +3,8 @@
 A report is stored with its dataset, so its field names are storage format.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 from msgspec import Struct
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 
 from quadflow.core.messages import count, excerpt
 from quadflow.linking.arrays import spread
+from quadflow.linking.engine.measures import DistanceMeasure
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.selection import ACCEPT, ACCEPTED, REJECT, REJECTED, VERIFY, is_undirected
 from quadflow.linking.entities import Entities, located
@@ -23,7 +26,9 @@ from quadflow.linking.model import (
     Linkage,
     LinkRule,
     LinkSide,
+    Rule,
     Selection,
+    ValueComparison,
     paths_in,
 )
 from quadflow.linking.readers.paths import spell_compare, spell_name, spell_path
@@ -31,6 +36,8 @@ from quadflow.rdf.void import LinkedDataset, Linkset
 
 BINS = 20
 _SAMPLED_PAIRS = 250_000
+
+Measures = Mapping[ValueComparison, DistanceMeasure]
 
 
 class PathCoverage(Struct, frozen=True):
@@ -83,7 +90,8 @@ class LinkReport(Struct, frozen=True):
     gaps: list[str] = []  # Those of the notes that tell of a side, class or path with nothing in it.
     skipped: list[str] = []  # Those that tell of entities or values that took no part.
     plan: str = ""
-    rule: str | None = None  # The YAML of a rule that was chosen.
+    rule: str | None = None  # The YAML of a rule that was learned.
+    doubt: str | None = None  # Why the links of that rule are not committed, if they are not.
     # The rest is known once the links are selected.
     candidates: int = 0
     predicate: str = SAME_AS
@@ -95,9 +103,12 @@ class LinkReport(Struct, frozen=True):
     rejected: int = 0
     quality: LinkQuality | None = None
     best_missed: BestMiss | None = None
+    estimated_precision: float | None = None  # Of the accepted links, under a learned rule.
 
     def remarks(self) -> list[str]:
         """The notes, and why nothing is linked if nothing is."""
+        if self.doubt:
+            return [f"{self.doubt}.", *self.notes]
         found = list(self.notes)
         if best := self.best_missed:
             found.append(
@@ -113,19 +124,19 @@ class LinkReport(Struct, frozen=True):
         return Linkset(source, target, self.predicate, self.accepted)
 
 
-def coverage(linkage: Linkage, scorer: Scorer) -> LinkReport:
-    """The part of a report that is known before any pair is scored."""
-    skipped = [note for role in SIDES for note in _skipped(linkage, scorer, role)]
-    gaps = [note for role in SIDES for note in _gaps(linkage, scorer, role)]
+def coverage(linkage: Linkage, rule: Rule, sides: tuple[Entities, Entities], measures: Measures) -> LinkReport:
+    """The part of a report that is known before any pair is scored. A learned rule has no `measures`."""
+    skipped = [note for role in SIDES for note in _skipped(linkage, sides[role], measures, role)]
+    gaps = [note for role in SIDES for note in _gaps(linkage, rule, sides[role], measures, role)]
     merged = [
         f"In {side_label(linkage, role)}, the IRI of {count(repeated, 'row')} is an earlier one's, so they are merged."
         for role in SIDES
-        if (repeated := scorer.sides[role].repeated)
+        if (repeated := sides[role].repeated)
     ]
     return LinkReport(
         link=linkage.name,
-        sides=[_side_coverage(linkage, scorer, role) for role in SIDES],
-        all_pairs=scorer.sizes[SOURCE] * scorer.sizes[TARGET],
+        sides=[_side_coverage(linkage, rule, sides[role], role) for role in SIDES],
+        all_pairs=len(sides[SOURCE]) * len(sides[TARGET]),
         notes=[*gaps, *skipped, *merged, *linkage.notes],
         gaps=gaps,
         skipped=skipped,
@@ -135,7 +146,7 @@ def coverage(linkage: Linkage, scorer: Scorer) -> LinkReport:
 
 def completed(
     report: LinkReport,
-    rule: LinkRule,
+    rule: Rule,
     selection: Selection,
     sides: tuple[Entities, Entities],
     links: pl.DataFrame,
@@ -154,7 +165,8 @@ def completed(
         verify=links.filter(band=VERIFY).height,
         rejected=links.filter(band=REJECTED).height,
         quality=None if reference is None else _quality(rule, selection, sides, links, reference),
-        best_missed=_best_missed(rule, selection, sides) if links.is_empty() else None,
+        best_missed=_best_missed(rule, selection, sides) if links.is_empty() and isinstance(rule, LinkRule) else None,
+        estimated_precision=None if isinstance(rule, LinkRule) else _mean_probability(links),
     )
 
 
@@ -163,10 +175,9 @@ def side_label(linkage: Linkage, role: int) -> str:
     return f"the {SIDE_NAMES[role]}, {linkage.sides[role].name}"
 
 
-def _side_coverage(linkage: Linkage, scorer: Scorer, role: int) -> SideCoverage:
-    side, entities = linkage.sides[role], scorer.sides[role]
-    paths = []
-    for path in scorer.rule.paths(role):
+def _side_coverage(linkage: Linkage, rule: Rule, entities: Entities, role: int) -> SideCoverage:
+    side, paths = linkage.sides[role], []
+    for path in rule.paths(role):
         values = entities.values[path]
         paths.append(PathCoverage(spell_path(path, linkage.prefixes), values["e"].n_unique(), values.height))
     classes = {spell_name(name, linkage.prefixes): members for name, members in entities.classes.items()}
@@ -182,32 +193,38 @@ def _public_endpoint(side: LinkSide) -> str | None:
     return redact(side.source.url)
 
 
-def _gaps(linkage: Linkage, scorer: Scorer, role: int) -> list[str]:
+def _gaps(linkage: Linkage, rule: Rule, entities: Entities, measures: Measures, role: int) -> list[str]:
     """Notes on what a side lacks, which are the usual reasons why nothing is found."""
-    entities, name = scorer.sides[role], side_label(linkage, role)
+    name = side_label(linkage, role)
     if not entities:
         cause = ": nothing matches its class or restriction" if linkage.sides[role].restriction else ""
         return [f"There are no entities in {name}{cause}."]
-    empty = [path for path in scorer.rule.paths(role) if entities.values[path].is_empty()]
+    empty = [path for path in rule.paths(role) if entities.values[path].is_empty()]
     notes = [f"The path {spell_path(path, linkage.prefixes)} has no values in {name}." for path in empty]
     absent = [spell_name(iri, linkage.prefixes) for iri, members in entities.classes.items() if not members]
     notes += [f"The class {spelled} has no members in {name}." for spelled in absent]
-    for compare, measure in scorer.measures.items():
+    for compare, measure in measures.items():
         has_input = not any(path in empty for path in paths_in(compare.inputs[role]))
         if has_input and (measure.texts[role] == "").all():
             notes.append(f"The transforms of {spell_compare(compare, linkage.prefixes)} leave no values in {name}.")
     return notes
 
 
-def _skipped(linkage: Linkage, scorer: Scorer, role: int) -> list[str]:
+def _skipped(linkage: Linkage, entities: Entities, measures: Measures, role: int) -> list[str]:
     notes, name = [], side_label(linkage, role)
-    if unnamed := scorer.sides[role].unnamed:
+    if unnamed := entities.unnamed:
         notes.append(f"Left out of {name}: {unnamed:,} blank nodes or invalid IRIs, which no link can name.")
-    for compare, measure in scorer.measures.items():
+    for compare, measure in measures.items():
         if len(bad := measure.texts[role].gather(measure.unreadable(role))):
             label = spell_compare(compare, linkage.prefixes)
             notes.append(f"{label} cannot read {count(len(bad), 'value')} in {name}, such as {excerpt(bad[0])}.")
     return notes
+
+
+def _mean_probability(links: pl.DataFrame) -> float | None:
+    """Of the accepted links. One that a person has accepted is right."""
+    probabilities = links.filter(band=ACCEPTED).select(pl.when(pl.col("verdict") == ACCEPT).then(1).otherwise("score"))
+    return round(float(probabilities.to_numpy().mean()), 3) if probabilities.height else None
 
 
 def _best_missed(rule: LinkRule, selection: Selection, sides: tuple[Entities, Entities]) -> BestMiss | None:
@@ -229,7 +246,7 @@ def _best_missed(rule: LinkRule, selection: Selection, sides: tuple[Entities, En
 
 
 def _quality(
-    rule: LinkRule, selection: Selection, sides: tuple[Entities, Entities], links: pl.DataFrame, reference: pl.DataFrame
+    rule: Rule, selection: Selection, sides: tuple[Entities, Entities], links: pl.DataFrame, reference: pl.DataFrame
 ) -> LinkQuality:
     """A reference that lists wrong links is taken as a sample: links that it does not mention are not counted."""
     relevant = reference.filter(pl.col("predicate").fill_null(selection.predicate) == selection.predicate)

@@ -23,11 +23,11 @@ from quadflow.kinds.latc.services import ConsoleTask, LatcConsole
 from quadflow.kinds.latc.spec import LatcSpec
 from quadflow.kinds.latc.void_template import fill, linkset_facts, turtle_error
 from quadflow.linking.engine.scorer import Scorer
-from quadflow.linking.engine.search import PairSearch, pairs_to_keep
+from quadflow.linking.engine.search import PairSearch, pairs_to_keep, twins_for
 from quadflow.linking.engine.selection import JUDGED_PAIRS, select
 from quadflow.linking.findings import LinkageState
 from quadflow.linking.link_files import as_quads, ntriples, read_judged
-from quadflow.linking.model import EndpointSource, Linkage
+from quadflow.linking.model import EndpointSource, Linkage, LinkRule
 from quadflow.linking.readers.silk import read_silk
 from quadflow.linking.reports import LinkReport, coverage
 from quadflow.linking.sources.endpoints import open_endpoint
@@ -196,14 +196,15 @@ class JobRun:
 
     def _discover(self, linkage: Linkage, reader: SideReader) -> _LinkageQuads:
         """The links of one Interlink. As in LATC, all at or above the threshold count: there is no verify band."""
-        assert linkage.rule
+        assert isinstance(linkage.rule, LinkRule)
         rule, selection = linkage.rule, linkage.selection
         linkage = replace(linkage, notes=(), on_error=self.context.spec.model.on_error)
         sources, targets = sides = reader.read(linkage, rule)
         scorer = Scorer(rule, sides)
         refuse_unreadable(linkage, scorer)
-        search = PairSearch.planned(scorer, selection, linkage.prefixes, pairs_to_keep(selection))
-        report = coverage(linkage, scorer)
+        best = pairs_to_keep(selection)
+        search = PairSearch.planned(scorer, twins_for(scorer, selection, best), linkage.prefixes, best)
+        report = coverage(linkage, rule, sides, scorer.measures)
         for note in [f"{len(sources):,} by {len(targets):,} entities: {search.plan.summary}", *report.notes]:
             self._note(note)
         with self.context.progress.bar("Scoring", len(sources)) as advance:

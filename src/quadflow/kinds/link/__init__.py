@@ -5,7 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="link",
     model="quadflow.kinds.link.spec:LinkSpec",
-    engine=2,
+    engine=3,
     state_version=2,
     upgrade="quadflow.linking.findings:upgrade_format_1",
     check="quadflow.kinds.link.compile:check",

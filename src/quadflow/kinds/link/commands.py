@@ -71,11 +71,11 @@ def links(
     ] = PairFormat.TABLE,
     link: Link = None,
 ) -> None:
-    """List the pairs of a link spec's last run with their scores, best first."""
+    """List the pairs of a link spec's last run with their scores: the best first, or those to judge first."""
     from quadflow.linking import link_files
 
     review = _review(name)
-    pairs = review.table(link).filter(band=band.value)
+    pairs = review.in_band(band.value, link)
     if format == PairFormat.ALIGNMENT:
         write([link_files.alignment(pairs)])
     elif format == PairFormat.NTRIPLES:
@@ -169,6 +169,8 @@ def _show_report(report: "LinkReport") -> None:
         bars = [(f"{bin.low:.2f} to {bin.high:.2f}", bin.pairs, "#" * ceil(bin.pairs * _BAR / highest)) for bin in bins]
         show()
         show_table(["score", "pairs", ""], bars)
+    if report.estimated_precision is not None:
+        show(f"\nEstimated precision {report.estimated_precision:.3f}")
     if quality := report.quality:
         show(
             f"\nPrecision {quality.precision:.3f}, recall {quality.recall:.3f}, F1 {quality.f1:.3f}: "
@@ -176,7 +178,7 @@ def _show_report(report: "LinkReport") -> None:
             f"{quality.unjudged:,} not judged; {quality.unusable:,} reference links name absent entities."
         )
     if report.rule:
-        show(f"\nThe rule that was chosen:\n{report.rule}")
+        show(f"\nThe model that was learned, as the keys that pin it:\n{report.rule}")
     for note in report.notes:
         show(f"\n{note}")
 
@@ -185,6 +187,8 @@ def _operator_lines(node: "OperatorScore") -> Iterator[str]:
     facts = []
     if node.distance is not None:
         facts.append(f"distance {node.distance:.6g}")
+    if node.similarity is not None:
+        facts.append(f"similarity {node.similarity:g}")
     if node.weight != 1:
         facts.append(f"weight {node.weight}")
     if node.required:

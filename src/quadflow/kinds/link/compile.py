@@ -12,16 +12,15 @@ from quadflow.core.text import EncodingError, FileError, InputFile
 from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError, Problem, SpecError
 from quadflow.kinds.link.spec import LinkSpec
-from quadflow.linking.model import (
-    Linkage,
-    LinkOutput,
-    Selection,
-)
+from quadflow.linking.model import Linkage, LinkOutput, Rule, Selection
+from quadflow.linking.readers.learned_rules import read_model
 from quadflow.linking.readers.silk import data_sources, read_silk
 from quadflow.linking.readers.silk_sources import endpoint_address
 from quadflow.linking.readers.yaml_rules import YamlRuleReader
 from quadflow.linking.readers.yaml_sources import is_table, read_redirects, read_side
 from quadflow.specs.document import MOST_SPEC_BYTES, Document
+
+_LIKELIER_THAN_NOT = 0.5
 
 
 def check(spec: LinkSpec, document: Document, root: Path) -> list[Problem]:
@@ -81,11 +80,18 @@ def _native(spec: LinkSpec, document: Document, root: Path) -> Linkage:
             problems.append(document.problem((key,), str(error)))
     places = filter(None, [spec.source, spec.target or spec.source])
     reader = YamlRuleReader(spec.threshold, [is_table(place) for place in places], spec.all_prefixes)
-    rule = reader.rule(spec.rule) if spec.rule else None
+    rule: Rule | None = reader.rule(spec.rule) if spec.rule else None
+    within = len(sides) < 2 or sides[0] == sides[1]
+    one_to_one = spec.match == "one-to-one" if spec.match else not (spec.rule or within or spec.limit)
+    if spec.model:
+        rule = read_model(spec.model, reader)
+        if rule.lead and not problems and (within or not (one_to_one or spec.limit == 1)):
+            reason = "this model was learned for entities with one partner in a target. Remove it to learn another."
+            reader.problems.append((("model", "lead"), reason))
     if problems or reader.problems:
         raise SpecError([*problems, *(document.problem(*found) for found in reader.problems)])
-    within = sides[0] == sides[-1]
-    selection = Selection(no_self_links=True, within=within, one_to_one=not (rule or within or spec.limit))
+    accept = None if spec.rule else _LIKELIER_THAN_NOT
+    selection = Selection(accept=accept, no_self_links=True, within=within, one_to_one=one_to_one)
     return Linkage("links", (sides[0], sides[-1]), rule, selection, spec.all_prefixes)
 
 

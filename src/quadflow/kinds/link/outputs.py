@@ -9,7 +9,7 @@ from quadflow.errors import QuadflowError
 from quadflow.kinds.link.compile import linkages
 from quadflow.kinds.link.review import Review
 from quadflow.kinds.link.spec import LinkSpec
-from quadflow.linking.engine.selection import ACCEPT, REJECTED
+from quadflow.linking.engine.selection import ACCEPT, REJECTED, VERIFY
 from quadflow.linking.link_files import alignment, as_quads, ntriples
 from quadflow.linking.model import Linkage, LinkOutput
 from quadflow.runtime.context import Context
@@ -48,7 +48,10 @@ def _contents(review: Review, found: list[Linkage]) -> dict[str, bytes]:
         for output in linkage.outputs:
             if not output.file or linkage.name not in review.names:  # A restored version may be older than a linkage.
                 continue
-            selection = review.findings(linkage.name).state.selection
+            state = review.findings(linkage.name).state
+            if state.report.doubt and output.band != VERIFY:  # The dataset keeps its old links, and so does the file.
+                continue
+            selection = state.selection
             links = review.committed(linkage.name).filter(_belongs_in(output))
             if formats.setdefault(output.file, output.format) == "ntriples":
                 links = as_quads(links, selection.predicate, selection.inverse)

@@ -11,14 +11,16 @@ from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.version import details_in
 from quadflow.errors import DataError, NotBuiltError, UsageError
 from quadflow.kinds.link import KIND
+from quadflow.linking.auto.shares import ShareExplainer
+from quadflow.linking.clusters import components
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.search import ranked
-from quadflow.linking.engine.selection import BANDS, VERDICTS, band_of
+from quadflow.linking.engine.selection import ACCEPTED, BANDS, VERDICTS, VERIFY, band_of
 from quadflow.linking.entities import located
 from quadflow.linking.explanations import PairExplainer, PairExplanation
-from quadflow.linking.findings import LinkageState, LinkFindings
+from quadflow.linking.findings import CANDIDATES_FILE, LinkageState, LinkFindings
 from quadflow.linking.link_files import read_judged
-from quadflow.linking.model import SIDE_NAMES, SOURCE, TARGET
+from quadflow.linking.model import SIDE_NAMES, SOURCE, TARGET, LearnedRule
 from quadflow.linking.reports import LinkReport
 from quadflow.linking.verdicts import KEY, Verdicts
 from quadflow.rdf.void import describe_linksets
@@ -27,6 +29,8 @@ from quadflow.runtime.kind import Notice, State
 from quadflow.runtime.state import as_seen_by
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.spec import Spec, SpecModel
+
+_MOST_MEMBERS = 50
 
 
 class ListedPair(Struct, frozen=True):
@@ -41,6 +45,22 @@ class ListedPair(Struct, frozen=True):
 class PairPage(Struct, frozen=True):
     total: int
     pairs: list[ListedPair]
+
+
+class ClusterMember(Struct, frozen=True):
+    iri: str
+    label: str
+
+
+class ListedCluster(Struct, frozen=True):
+    size: int
+    least_score: float  # Of its links.
+    members: list[ClusterMember]  # The first few.
+
+
+class ClusterPage(Struct, frozen=True):
+    total: int
+    clusters: list[ListedCluster]
 
 
 class Review:
@@ -87,12 +107,40 @@ class Review:
         pairs = pairs.join(findings.verdicts(self.verdicts), on=SIDE_NAMES, how="left", maintain_order="left")
         return pairs.with_columns(band=band_of(findings.state.selection))
 
-    def pairs(self, band: str, offset: int = 0, limit: int = 50, link: str | None = None) -> PairPage:
+    def in_band(self, band: str, link: str | None = None) -> pl.DataFrame:
+        """Best first. Of the pairs that a learned rule leaves to verify, those that would teach it most come first."""
         if band not in BANDS:
             raise UsageError(f"{band!r} is not a band.{suggest(band, BANDS)}")
-        pairs = self.table(link).filter(band=band)
+        pairs, findings = self.table(link).filter(band=band), self.findings(link)
+        if band != VERIFY or not findings.state.learned:
+            return pairs
+        questions = findings.storage.get_frame(
+            CANDIDATES_FILE, ["i", "j", "question"], pl.col("question").is_not_null()
+        )
+        pairs = pairs.join(questions, on=["i", "j"], how="left", maintain_order="left")
+        return pairs.sort("question", nulls_last=True, maintain_order=True).drop("question")
+
+    def pairs(self, band: str, offset: int = 0, limit: int = 50, link: str | None = None) -> PairPage:
+        pairs = self.in_band(band, link)
         page = self.labelled(pairs.slice(max(offset, 0), max(limit, 0)), link)
         return PairPage(pairs.height, convert(page.to_dicts(), list[ListedPair]))
+
+    def clusters(self, offset: int = 0, limit: int = 50, link: str | None = None) -> ClusterPage:
+        """The groups of entities that the accepted pairs connect, largest first."""
+        pairs = self.in_band(ACCEPTED, link)
+        nodes = (pl.concat([pairs["source"], pairs["target"]]).rank("dense") - 1).to_numpy().astype(np.int64)
+        roots = components(len(nodes), *np.split(nodes, 2))
+        pairs = pairs.with_columns(cluster=roots[nodes[: pairs.height]])
+        sizes = pl.DataFrame({"cluster": roots[np.unique(nodes)]}).group_by("cluster").len("size")
+        page = sizes.sort("size", "cluster", descending=[True, False]).slice(max(offset, 0), max(limit, 0))
+        shown, listed = self.labelled(pairs.join(page, on="cluster", how="semi"), link), []
+        for cluster, size in page.iter_rows():
+            links = shown.filter(cluster=cluster)
+            ends = pl.concat(links.select(iri=end, label=f"{end}_label") for end in SIDE_NAMES)
+            members = ends.unique("iri", keep="first").sort("iri").head(_MOST_MEMBERS)
+            least = float(links["score"].to_numpy().min())
+            listed.append(ListedCluster(size, least, convert(members.to_dicts(), list[ClusterMember])))
+        return ClusterPage(sizes.height, listed)
 
     def labelled(self, pairs: pl.DataFrame, link: str | None = None) -> pl.DataFrame:
         """The pairs with a label for each entity: the first value that the rule reads of it, or else its IRI."""
@@ -106,20 +154,27 @@ class Review:
     def explain(self, source: str, target: str, link: str | None = None) -> PairExplanation:
         """How the rule scores any two entities of the last run."""
         findings = self.findings(link)
-        rule = findings.state.rule
+        state, rule = findings.state, findings.state.scoring
         i, j = (np.array([_position(findings, side, iri)]) for side, iri in [(SOURCE, source), (TARGET, target)])
-        explainer = PairExplainer(*Scorer.of_pairs(rule, findings.sides, i, j), findings.state.prefixes)
         is_pair = (pl.col("source") == source) & (pl.col("target") == target)
         if findings.state.is_undirected:
             is_pair |= (pl.col("source") == target) & (pl.col("target") == source)
-        band = next(iter(self.table(link).filter(is_pair)["band"]), None)
+        listed, band = next(self.table(link).filter(is_pair).select("score", "band").iter_rows(), (None, None))
         verdict = next(iter(findings.verdicts(self.verdicts).filter(is_pair)["verdict"]), None)
-        score, reason = explainer.score(), None
+        if isinstance(rule, LearnedRule):
+            shares = ShareExplainer(rule, state.selection, findings.sides, findings.storage, state.prefixes)
+            score, tree = shares.explain(int(i[0]), int(j[0]), listed)
+        else:
+            explainer = PairExplainer(*Scorer.of_pairs(rule, findings.sides, i, j), state.prefixes)
+            score, tree = explainer.score(), explainer.tree(rule.root)
+        reason = None
         if not band and score < rule.threshold:
             reason = f"it scores under the threshold of {rule.threshold:g}"
+        elif not band and state.learned:
+            reason = "its entities are nearer to others, or in clusters that stay apart"
         elif not band:
             reason = "`limit` or `match` left no room for it"
-        return PairExplanation(source, target, score, band, verdict, reason, explainer.tree(rule.root))
+        return PairExplanation(source, target, score, band, verdict, reason, tree)
 
     def record(self, source: str, target: str, verdict: str | None, by: str = "", link: str | None = None) -> None:
         """Record a verdict, or withdraw one with None. The dataset follows at the spec's next run."""

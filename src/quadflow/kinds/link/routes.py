@@ -33,6 +33,11 @@ def pairs(visitor: VisitorDep, name: str, link: str, band: str, offset: Offset =
     return _json(_review(visitor, name).pairs(band, offset, PAGE, link))
 
 
+@router.get("/clusters")
+def clusters(visitor: VisitorDep, name: str, link: str, offset: Offset = 0) -> Response:
+    return _json(_review(visitor, name).clusters(offset, PAGE, link))
+
+
 @router.get("/explanation")
 def explanation(visitor: VisitorDep, name: str, link: str, source: str, target: str) -> Response:
     return _json(_review(visitor, name).explain(source, target, link))

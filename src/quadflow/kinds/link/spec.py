@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from quadflow.core.models import Model, OneOrMore
+from quadflow.linking.readers.learned_rules import LearnedModelSpec
 from quadflow.linking.readers.source_specs import Redirect, Reference, SideOrDataset
 from quadflow.linking.readers.yaml_rules import RuleSpec
 from quadflow.specs.plan import Plan, Step
@@ -65,11 +66,13 @@ class LinkSpec(SpecModel):
     predicate: Iri | None = None
     """The predicate of the links. By default owl:sameAs."""
     rule: Annotated[RuleSpec | None, BeforeValidator(_rule, json_schema_input_type=Literal["auto"] | RuleSpec)] = None
-    """How a pair is scored, or `auto` to have a rule and threshold chosen from the data."""
+    """How a pair is scored, or `auto` to have that learned from the data and from verdicts."""
+    model: LearnedModelSpec | None = None
+    """Pins what `rule: auto` has learned, so that it no longer changes. Copy it from the output `rule.yaml`."""
     threshold: float | None = Field(None, ge=0, le=1)
     """The lowest similarity that links. Without it, each comparison says `within` what distance it holds."""
     accept: float | None = Field(None, ge=0, le=1)
-    """Pairs that score less stay out of the dataset until a verdict accepts them."""
+    """Pairs that score less stay out of the dataset until a verdict accepts them. For `rule: auto`, by default 0.5."""
     limit: int | None = Field(None, ge=1)
     """The most links from one source entity; the best are kept."""
     match: Literal["many", "one-to-one"] | None = None
@@ -93,7 +96,9 @@ class LinkSpec(SpecModel):
         if self.sources and not self.silk:
             raise ValueError("`sources` redirects the data sources of a `silk` file. Say `source` and `target`.")
         if self.threshold is not None and not self.rule:
-            raise ValueError("`rule: auto` chooses its own threshold. To set one, pin the rule that it chose.")
+            raise ValueError("`rule: auto` chooses its own threshold. To ask for surer links, set `accept`.")
+        if self.model and (self.rule or self.silk):
+            raise ValueError("`model` pins what `rule: auto` has learned, so it needs that rule.")
         if self.accept is not None and self.accept < (self.threshold or 0):
             raise ValueError("`accept` is below `threshold`, so no pair could fall between them.")
         return self

@@ -12,26 +12,22 @@ from quadflow.core.text import EncodingError, InputFile
 from quadflow.datasets.writer import Part, PartWriter
 from quadflow.errors import DataError
 from quadflow.kinds.link.compile import linkages
-from quadflow.kinds.link.guards import guard_links, guard_sides, links_meant_to_go
+from quadflow.kinds.link.guards import guard_links, links_meant_to_go
+from quadflow.kinds.link.searches import LinkageSearch, score_shard
 from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking import reports
 from quadflow.linking.engine.planner import plan_search
 from quadflow.linking.engine.scorer import Scorer
-from quadflow.linking.engine.search import PairSearch, check_size, pairs_to_keep
-from quadflow.linking.engine.selection import ACCEPTED, REJECT
-from quadflow.linking.findings import ENTITY_FILES, PAIRS_FILE, TWINS_FILE, LinkageState, LinkFindings
+from quadflow.linking.engine.search import PairSearch, check_size
+from quadflow.linking.engine.selection import ACCEPTED
+from quadflow.linking.findings import PAIRS_FILE, LinkageState, LinkFindings
 from quadflow.linking.link_files import as_quads, read_judged
-from quadflow.linking.model import SIDES, SOURCE, TARGET, EndpointSource, Linkage
+from quadflow.linking.model import Linkage
 from quadflow.linking.rejections import rejected_in
 from quadflow.linking.reports import LinkReport
-from quadflow.linking.sources.sides import SideReader
-from quadflow.linking.unreadable import refuse_unreadable
 from quadflow.linking.verdicts import Verdicts
 from quadflow.runtime.context import MOST_SHARDS, Context, StepResult
 from quadflow.specs.plan import Outcome
-
-# With the default `QUADFLOW_SHARD_BYTES`, a shard has about a minute of work for one core.
-COST_PER_SHARD_BYTE = 16
 
 
 class PlannedSearches(StepResult):
@@ -52,7 +48,7 @@ class _SelectedLinks:
 
 
 def plan(context: Context[LinkSpec]) -> PlannedSearches:
-    counts = [_prepare(context, number, linkage) for number, linkage in enumerate(_linkages(context))]
+    counts = [LinkageSearch(context, number, linkage).prepare() for number, linkage in enumerate(_linkages(context))]
     shards = [n * MOST_SHARDS + shard for n, total in enumerate(counts) if total > 1 for shard in range(total)]
     return PlannedSearches(shard_counts=counts, shards=shards)
 
@@ -60,9 +56,10 @@ def plan(context: Context[LinkSpec]) -> PlannedSearches:
 def score(context: Context[LinkSpec]) -> None:
     number, shard = divmod(context.shard, MOST_SHARDS)
     findings = _staged(context, number)
+    assert findings.state.rule
     scorer = Scorer(findings.state.rule, findings.sides)
     search = PairSearch(scorer, plan_search(scorer, twins=findings.twins()), findings.state.kept_each)
-    _score(context, number, search, shard, context.result("plan", PlannedSearches).shard_counts[number])
+    score_shard(context, number, search, shard, context.result("plan", PlannedSearches).shard_counts[number])
 
 
 def commit(context: Context[LinkSpec]) -> Outcome:
@@ -70,7 +67,7 @@ def commit(context: Context[LinkSpec]) -> Outcome:
     writer, counts = build.writer(), context.result("plan", PlannedSearches).shard_counts
     selected = [_select(context, writer, number, linkage, counts[number]) for number, linkage in enumerate(found)]
     for linkage in selected:
-        for remark in linkage.report.remarks():
+        for remark in linkage.report.notes if linkage.report.doubt else linkage.report.remarks():
             context.progress.note(remark)
     outcome = build.finish(
         writer.finish([linkage.part for linkage in selected if linkage.part]),
@@ -91,68 +88,6 @@ def _verdicts(context: Context[LinkSpec]) -> Verdicts:
     return Verdicts(context.storage, context.spec.name)
 
 
-def _prepare(context: Context[LinkSpec], number: int, linkage: Linkage) -> int:
-    """Read the sides and stage the search, unless the last run's pairs still hold. Returns its count of shards."""
-    reader = SideReader(context.settings.project, context.read, context.connections, context.progress)
-    previous, selection = context.build.details(LinkageState).get(linkage.name), linkage.selection
-    verdicts = _verdicts(context).of(selection.predicate, undirected=selection.within)
-    kept = pairs_to_keep(selection, max(verdicts.filter(verdict=REJECT)["source"].unique_counts(), default=0))
-    # An endpoint may be asked only for the keys that the rule needs.
-    asked = [
-        fingerprint(side.definition(), linkage.rule if isinstance(side.source, EndpointSource) else None)
-        for side in linkage.sides
-    ]
-    unused = context.spec.model.shared_prefixes.items() - context.spec.model.prefixes.items()
-    prefixes = dict(declared for declared in linkage.prefixes.items() if declared not in unused)
-    settings: list[object] = [asked, linkage.rule, prefixes, linkage.notes, linkage.on_error]
-    settings += [selection.within, selection.matches_groups, kept]
-    digests = [reader.digest(side) for side in linkage.sides]
-    if previous and previous.search == context.build.fingerprint(settings, digests):
-        return 0
-
-    chosen = None
-    if rule := linkage.rule:
-        sides = reader.read(linkage, rule)
-    else:
-        from quadflow.linking.auto import choose_rule  # Needs the compiled kernels.
-
-        rule, sides, chosen = choose_rule(linkage, reader)
-        context.progress.note(f"Chose this rule; copy it into the spec to edit or pin it:\n{chosen}")
-    digests = [digest or [side.digest()] for digest, side in zip(digests, sides, strict=True)]
-    search_fingerprint = context.build.fingerprint(settings, digests)
-    if previous and previous.search == search_fingerprint:
-        return 0
-
-    scorer = Scorer(rule, sides)
-    refuse_unreadable(linkage, scorer)
-    report = reports.coverage(linkage, scorer)
-    if previous:
-        guard_sides(context.guard, linkage, previous, report, asked)
-    search = PairSearch.planned(scorer, selection, linkage.prefixes, kept)
-    report = replace(report, plan=search.plan.summary, rule=chosen)
-    shards = min(context.shard_count(search.plan.cost / COST_PER_SHARD_BYTE), max(len(sides[SOURCE]), 1))
-    in_shards = f", in {shards} shards" if shards > 1 else ""
-    context.progress.note(f"{len(sides[SOURCE]):,} by {len(sides[TARGET]):,} entities: {report.plan}{in_shards}")
-    staging = context.staging / str(number)
-    state = LinkageState(search_fingerprint, rule, selection, linkage.prefixes, report, asked, kept)
-    staging.put_json("state.json", state)
-    staging.put_frame(TWINS_FILE, search.plan.twins.to_frame())
-    for side in SIDES:
-        staging.put_frame(ENTITY_FILES[side], sides[side].to_frame(rule, side))
-    if shards == 1:
-        _score(context, number, search, 0, 1)
-    return shards
-
-
-def _score(context: Context[LinkSpec], number: int, search: PairSearch, shard: int, shards: int) -> None:
-    size = search.scorer.sizes[SOURCE]
-    sources = range(size * shard // shards, size * (shard + 1) // shards)
-    with context.progress.bar("Scoring", len(sources)) as advance:
-        found = search.run(sources, advance)
-    context.staging.put_frame(f"{number}/pairs-{shard}.parquet", found.pairs)
-    context.staging.put_json(f"{number}/candidates-{shard}.json", found.candidates)
-
-
 def _staged(context: Context[LinkSpec], number: int) -> LinkFindings:
     return LinkFindings(context.staged(f"{number}/state.json", LinkageState), context.staging / str(number))
 
@@ -166,10 +101,12 @@ def _select(
     searched = (
         LinkFindings(previous, storage / previous.folder) if previous and not shards else _staged(context, number)
     )
+    if doubt := searched.state.report.doubt:
+        selection = replace(selection, accept=1.0)  # Every pair waits for a verdict.
     findings = LinkFindings(replace(searched.state, selection=selection), searched.storage)
     state, verdicts, reference = findings.state, findings.verdicts(_verdicts(context)), _reference(context, linkage)
     judgements = [content_sum(verdicts), None if reference is None else content_sum(reference)]
-    part_fingerprint = fingerprint(state.search, selection, judgements)
+    part_fingerprint = fingerprint(state.search, state.lessons, selection, judgements)
     if previous and part_fingerprint == context.build.fingerprints()[linkage.name]:
         return _SelectedLinks(previous.report)
 
@@ -181,21 +118,27 @@ def _select(
     else:
         pairs = findings.storage.get_frame(PAIRS_FILE)
     links = findings.links(pairs, verdicts)
-    report = reports.completed(state.report, state.rule, selection, findings.sides, links, reference)
+    report = reports.completed(state.report, state.scoring, selection, findings.sides, links, reference)
     state = replace(state, links=f"_files/{uuid.uuid4().hex}.parquet", report=report)
     meant_to_go, has_other_rejections = 0, False
     if previous:
         has_other_rejections = not rejected_in(links).equals(rejected_in(storage.get_frame(previous.links)))
         meant_to_go = links_meant_to_go(storage, previous, state, verdicts)
-        guard_links(context.guard, linkage, previous.report.accepted - meant_to_go, report)
+        if not doubt:
+            guard_links(context.guard, linkage, previous.report.accepted - meant_to_go, report)
     storage.put_frame(state.links, links)
     if shards:
         storage.put_frame(f"{state.folder}/{PAIRS_FILE}", pairs)
-        for file in (*ENTITY_FILES, TWINS_FILE):
+        for file in set(state.files) - {PAIRS_FILE}:
             storage.put(f"{state.folder}/{file}", findings.storage.get(file))
-    writer.add(linkage.name, as_quads(links.filter(band=ACCEPTED), selection.predicate, selection.inverse))
-    attachments = [state.links, *(f"{state.folder}/{file}" for file in (*ENTITY_FILES, TWINS_FILE, PAIRS_FILE))]
-    part = Part(linkage.name, part_fingerprint, state, attachments)
+    held = None
+    if doubt:
+        name = context.spec.name
+        held = f"{doubt}: judge the first pairs of `quadflow links {name} --band verify`, and run {name} again."
+    else:
+        writer.add(linkage.name, as_quads(links.filter(band=ACCEPTED), selection.predicate, selection.inverse))
+    attachments = [state.links, *(f"{state.folder}/{file}" for file in state.files)]
+    part = Part(linkage.name, part_fingerprint, state, attachments, held)
     return _SelectedLinks(report, part, 2 * meant_to_go if selection.inverse else meant_to_go, has_other_rejections)
 
 
@@ -212,7 +155,11 @@ def _reference(context: Context[LinkSpec], linkage: Linkage) -> pl.DataFrame | N
 
 
 def _summary(found: list[LinkReport]) -> str:
+    if any(report.doubt for report in found):
+        return "; no links are committed"
     text = f"; {count(sum(report.accepted for report in found), 'link')}"
+    for estimate in filter(None, (report.estimated_precision for report in found)):
+        text += f" with an estimated precision of {estimate:.2f}"
     if verify := sum(report.verify for report in found):
         text += f", {verify:,} to verify"
     for quality in filter(None, (report.quality for report in found)):

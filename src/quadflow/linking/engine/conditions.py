@@ -80,8 +80,8 @@ def equal_keys(rule: LinkRule, is_usable: Callable[[ValueComparison], bool]) -> 
             return min(covers, key=len, default=None)
         return [compare for found in covers for compare in found] if len(covers) == len(condition.conditions) else None
 
-    # TF-IDF weighs words by all entities, so leaving some unread would change scores.
-    return None if any(compare.metric == "tfidf" for compare in rule.comparisons()) else cover(necessary(rule))
+    # Otherwise leaving some entities unread would change scores.
+    return cover(necessary(rule)) if rule.is_local else None
 
 
 @dataclass

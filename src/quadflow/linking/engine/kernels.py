@@ -12,14 +12,14 @@ from quadflow.linking.arrays import Array
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _compiled(function: F) -> F:
+def compiled(function: F) -> F:
     try:
         return cast(F, numba.njit(nogil=True, cache=True)(function))
     except RuntimeError:  # No folder can take the cache, as in a read-only container.
         return cast(F, numba.njit(nogil=True)(function))
 
 
-@_compiled
+@compiled
 def _jaro_matches(one: Array, other: Array, window: int, used: Array, matched: Array) -> int:
     used[: len(other)] = False
     found = 0
@@ -33,7 +33,7 @@ def _jaro_matches(one: Array, other: Array, window: int, used: Array, matched: A
     return found
 
 
-@_compiled
+@compiled
 def jaro(left: Array, left_starts: Array, right: Array, right_starts: Array, a: Array, b: Array, bonus: float) -> Array:
     """Similarities with Silk's window, which is half the shorter length. `bonus` is Winkler's."""
     similarities = np.zeros(len(a))
@@ -60,7 +60,7 @@ def jaro(left: Array, left_starts: Array, right: Array, right_starts: Array, a: 
     return similarities
 
 
-@_compiled
+@compiled
 def dot_products(
     left: tuple[Array, Array, Array], right: tuple[Array, Array, Array], size: int, a: Array, b: Array
 ) -> Array:
@@ -82,16 +82,15 @@ def dot_products(
     return products
 
 
-@_compiled
+@compiled
 def reaching_rows(
     left: tuple[Array, Array, Array],
     postings: tuple[Array, Array, Array],
     size: int,
     rows: Array,
     low: float,
-    most: int,
 ) -> tuple[Array, Array]:
-    """For each row, the other side's rows whose cosine with it can reach `low`; of those the `most` highest.
+    """For each row, the other side's rows whose cosine with it can reach `low`.
 
     Columns come rarest first. A row's commonest ones are passed over while together they can add under half of `low`.
     """
@@ -106,10 +105,6 @@ def reaching_rows(
             for posting in range(posting_starts[columns[at]], posting_starts[columns[at] + 1]):
                 sums[holders[posting]] += weights[at] * holder_weights[posting]
         others = np.flatnonzero(sums > max(low - rest**0.5 - 1e-3, 0.0))  # The margin covers single precision.
-        if len(others) > most:
-            scores = sums[others]
-            last = np.partition(scores, len(others) - most)[len(others) - most]
-            others = np.concatenate((others[scores > last], others[scores == last]))[:most]
         if found + len(others) > len(a):
             a, b = np.concatenate((a, a)), np.concatenate((b, b))
         a[found : found + len(others)], b[found : found + len(others)] = row, others
@@ -118,7 +113,7 @@ def reaching_rows(
     return a[:found], b[:found]
 
 
-@_compiled
+@compiled
 def greedy_matching(sources: Array, targets: Array, size: int) -> Array:
     """Which pairs, taken in order, find both of their ends still free."""
     taken, chosen = np.zeros(size, np.bool_), np.zeros(len(sources), np.bool_)
@@ -128,7 +123,7 @@ def greedy_matching(sources: Array, targets: Array, size: int) -> Array:
     return chosen
 
 
-@_compiled
+@compiled
 def _first_free(groups: tuple[Array, Array], cursors: Array, leader: int, taken: Array) -> int:
     """The place of a group's first member that is not taken. The cursor spares the next call the same steps."""
     starts, members = groups
@@ -137,14 +132,14 @@ def _first_free(groups: tuple[Array, Array], cursors: Array, leader: int, taken:
     return cursors[leader]  # type: ignore[no-any-return]
 
 
-@_compiled
+@compiled
 def _is_barred(barred: Array, source: int, target: int) -> bool:
     pair = source << 32 | target
     place = np.searchsorted(barred, pair)
     return bool(place < len(barred) and barred[place] == pair)
 
 
-@_compiled
+@compiled
 def match_groups(
     pairs: tuple[Array, Array, Array],
     sources: tuple[Array, Array],

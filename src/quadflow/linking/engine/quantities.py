@@ -26,6 +26,19 @@ _POINT = (
 )
 
 
+def sphere_points(texts: pl.Series) -> list[Array]:
+    """Places on the three axes of the unit sphere, with NaN for a text that is none."""
+    found = texts.str.extract_groups(_POINT).struct.unnest()
+    x, y, north, east = (np.radians(finite_floats(found[name])) for name in ("x", "y", "north", "east"))
+    is_wkt, is_swapped = ~np.isnan(x), found["latitude_first"].is_not_null().to_numpy()
+    latitude = np.where(is_wkt, np.where(is_swapped, x, y), north)
+    longitude = np.where(is_wkt, np.where(is_swapped, y, x), east)
+    # A latitude beyond a pole is most likely a longitude, and larger numbers are not degrees at all.
+    latitude[~((np.abs(latitude) <= math.pi / 2) & (np.abs(longitude) <= 2 * math.pi))] = np.nan
+    axes = np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
+    return [np.round(axis, 14) for axis in axes]  # So that a pole is one point, and so is 180° east and west.
+
+
 class PointDistance(DistanceMeasure):
     """Values are points on a line or in space. Those that cannot be read are NaN, and infinitely far from all."""
 
@@ -156,15 +169,7 @@ class Places(PointDistance):
     method = "grid"
 
     def coordinates(self, side: int) -> list[Array]:
-        found = self.texts[side].str.extract_groups(_POINT).struct.unnest()
-        x, y, north, east = (np.radians(finite_floats(found[name])) for name in ("x", "y", "north", "east"))
-        is_wkt, is_swapped = ~np.isnan(x), found["latitude_first"].is_not_null().to_numpy()
-        latitude = np.where(is_wkt, np.where(is_swapped, x, y), north)
-        longitude = np.where(is_wkt, np.where(is_swapped, y, x), east)
-        # A latitude beyond a pole is most likely a longitude, and larger numbers are not degrees at all.
-        latitude[~((np.abs(latitude) <= math.pi / 2) & (np.abs(longitude) <= 2 * math.pi))] = np.nan
-        axes = np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
-        return [np.round(axis, 14) for axis in axes]  # So that a pole is one point, and so is 180° east and west.
+        return sphere_points(self.texts[side])
 
     def straight(self, distance: float) -> float:
         return 2 * math.sin(min(distance / self._radius, math.pi) / 2) * (1 + 1e-9)

@@ -46,7 +46,7 @@ class Scorer:
         cls, rule: LinkRule, sides: tuple[Entities, Entities], i: Array, j: Array
     ) -> "tuple[Scorer, Array, Array]":
         """A scorer with no more entities than these pairs need, and the pairs' positions in it."""
-        if any(compare.metric == "tfidf" for compare in rule.comparisons()):  # It weighs by all entities.
+        if not rule.is_local:
             return cls(rule, sides), i.astype(np.int64), j.astype(np.int64)
         (sources, a), (targets, b) = np.unique(i, return_inverse=True), np.unique(j, return_inverse=True)
         return cls(rule, (sides[0].only(sources.tolist()), sides[1].only(targets.tolist()))), a, b

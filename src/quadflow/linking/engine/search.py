@@ -41,6 +41,11 @@ def pairs_to_keep(selection: Selection, most_rejections: int = 0) -> int | None:
     return selection.limit + 2 + _SPARE_PAIRS * (most_rejections // _SPARE_PAIRS + 1)
 
 
+def twins_for(scorer: Scorer, selection: Selection, best: int | None) -> Twins:
+    """Twins are looked for only where the selection keeps few of their pairs."""
+    return Twins.find(scorer) if best or selection.matches_groups else Twins.none(scorer.sizes)
+
+
 @dataclass
 class PairSearch:
     scorer: Scorer
@@ -49,13 +54,15 @@ class PairSearch:
     best: int | None = None
 
     @classmethod
-    def planned(cls, scorer: Scorer, selection: Selection, prefixes: dict[str, str], best: int | None) -> Self:
-        """Twins are looked for only where the selection keeps few of their pairs."""
-        twins = Twins.find(scorer) if best or selection.matches_groups else None
+    def planned(cls, scorer: Scorer, twins: Twins, prefixes: dict[str, str], best: int | None) -> Self:
         return cls(scorer, plan_search(scorer, prefixes, twins), best)
 
     def run(self, sources: range, advance: Advance = unwatched) -> FoundPairs:
         """The pairs that reach the threshold, of the sources whose leader is in the range."""
+        found = self.of_leaders(sources, advance)
+        return FoundPairs(self._of_members(found.pairs, self.best), found.candidates) if self.best else found
+
+    def of_leaders(self, sources: range, advance: Advance = unwatched) -> FoundPairs:
         all_sources, targets = self.plan.twins.leaders
         leaders = all_sources[slice(*np.searchsorted(all_sources, [sources.start, sources.stop]))]
         if not len(targets) or not len(leaders):
@@ -76,8 +83,7 @@ class PairSearch:
                 links += found.pairs.height
                 check_size(links)
                 advance(len(block) * len(sources) / len(leaders))
-        pairs = pl.concat(kept)
-        return FoundPairs(self._of_members(pairs, self.best) if self.best else pairs, candidates)
+        return FoundPairs(pl.concat(kept), candidates)
 
     def _block(self, sources: Array, index: KeyIndex | None) -> FoundPairs:
         kept, candidates = [], 0
@@ -88,7 +94,7 @@ class PairSearch:
             scores = self.scorer.scores(i, j)
             good = np.flatnonzero(scores >= self.scorer.rule.threshold)
             pairs = pl.DataFrame([i[good], j[good], scores[good]], PAIRS)
-            kept.append(_best_of_each(pairs, self.best) if self.best else pairs)
+            kept.append(best_of_each(pairs, self.best) if self.best else pairs)
             check_size(sum(piece.height for piece in kept))
         return FoundPairs(pl.concat(kept), candidates)
 
@@ -111,11 +117,11 @@ class PairSearch:
         """A leader ranks before its twins, so a source's best targets are all in the groups of its best leaders."""
         expanded = self.plan.twins.expand(pairs, TARGET, best)
         if expanded.height > pairs.height:
-            expanded = _best_of_each(expanded, best)
+            expanded = best_of_each(expanded, best)
         return self.plan.twins.expand(expanded, SOURCE)
 
 
-def _best_of_each(pairs: pl.DataFrame, best: int) -> pl.DataFrame:
+def best_of_each(pairs: pl.DataFrame, best: int) -> pl.DataFrame:
     return pairs if pairs.height <= best else ranked(pairs).filter(pl.int_range(pl.len()).over("i") < best)
 
 

@@ -6,7 +6,7 @@ import polars as pl
 from quadflow.linking.engine.filters import paired
 from quadflow.linking.engine.search import PAIRS, ranked
 from quadflow.linking.engine.twins import Twins
-from quadflow.linking.model import SOURCE, TARGET, LinkRule, Selection
+from quadflow.linking.model import SOURCE, TARGET, LearnedRule, Rule, Selection
 from quadflow.linking.signatures import ASYMMETRIC
 
 ACCEPTED, VERIFY, REJECTED = BANDS = ("accepted", "verify", "rejected")
@@ -15,8 +15,10 @@ JUDGED_PAIRS = pl.Schema([*PAIRS.items(), ("verdict", pl.String())])
 _ENDS = ["i", "j"]
 
 
-def is_undirected(rule: LinkRule, selection: Selection) -> bool:
+def is_undirected(rule: Rule, selection: Selection) -> bool:
     """Whether a pair and its reverse are one and the same finding."""
+    if isinstance(rule, LearnedRule):
+        return selection.within
     is_mirrored = all(c.inputs[0] == c.inputs[1] and c.metric not in ASYMMETRIC for c in rule.comparisons())
     return selection.within and is_mirrored
 
@@ -32,7 +34,7 @@ def band_of(selection: Selection) -> pl.Expr:
 def select(
     pairs: pl.DataFrame,
     judged: pl.DataFrame,
-    rule: LinkRule,
+    rule: Rule,
     selection: Selection,
     iris: tuple[pl.Series, pl.Series],
     twins: Twins | None = None,

@@ -148,10 +148,10 @@ class TfIdf(Overlap):
     def keys(self, limit: float) -> tuple[str, RowKeys] | None:
         return "prefix filter", self.bags.prefixes((1 - limit) ** 2)
 
-    def similar(self, sources: Array, low: float, most: int | None = None) -> tuple[Array, Array]:
+    def similar(self, sources: Array, low: float) -> tuple[Array, Array]:
         """The pairs of these entities whose similarity may reach `low`, from an inverted index."""
         rows, targets = self.rows_of(SOURCE, sources)[0], len(self._entities[TARGET])
-        a, b = kernels.reaching_rows(self.bags.sides[SOURCE], self._postings, targets, rows, low, most or targets)
+        a, b = kernels.reaching_rows(self.bags.sides[SOURCE], self._postings, targets, rows, low)
         return self._entities[SOURCE][a], self._entities[TARGET][b]
 
     @cached_property

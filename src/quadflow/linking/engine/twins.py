@@ -31,6 +31,14 @@ class Twins:
         return cls((np.arange(sizes[SOURCE]), np.arange(sizes[TARGET])))
 
     @classmethod
+    def among(cls, members: tuple[Array, Array], sizes: tuple[int, int]) -> Self:
+        """For a search of only some entities: each of them leads itself, and the others have no leader."""
+        twins = cls((np.full(sizes[SOURCE], -1), np.full(sizes[TARGET], -1)))
+        for side in SIDES:
+            twins.leader_of[side][members[side]] = members[side]
+        return twins
+
+    @classmethod
     def find(cls, scorer: Scorer) -> Self:
         measures = list(dict.fromkeys(scorer.measures.values()))
         source, target = (_find_leaders(measures, side, scorer.sizes[side]) for side in SIDES)
@@ -51,6 +59,10 @@ class Twins:
             for side, leaders in enumerate(self.leader_of)
         )
         return pl.concat(frames).filter(pl.col("e") != pl.col("leader"))
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return len(self.leader_of[SOURCE]), len(self.leader_of[TARGET])
 
     @cached_property
     def leaders(self) -> list[Array]:

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
 from quadflow.core.messages import suggest
-from quadflow.linking.model import HasLanguage, HasValue, Hop, Input, ValueComparison, ValuePath, paths_in
+from quadflow.linking.model import (
+    ComparedField,
+    HasLanguage,
+    HasValue,
+    Hop,
+    Input,
+    ValueComparison,
+    ValuePath,
+    paths_in,
+)
 from quadflow.mapping.model import Field
 from quadflow.mapping.templates import parse_template
 from quadflow.rdf.literals.numbers import parse_number
@@ -90,6 +99,12 @@ def spell_compare(compare: ValueComparison, prefixes: dict[str, str]) -> str:
     """A comparison's metric and the paths that it reads, for messages."""
     inputs = dict.fromkeys(spell_input(input, prefixes) for input in compare.inputs)
     return f"{compare.metric}({', '.join(inputs)})"
+
+
+def spell_field(field: ComparedField, prefixes: dict[str, str]) -> str:
+    """The paths of a learned rule's field, for messages."""
+    sides = (" + ".join(spell_path(path, prefixes) for path in paths) for paths in field.paths)
+    return " with ".join(dict.fromkeys(sides))
 
 
 def spell_name(name: str, prefixes: dict[str, str]) -> str:

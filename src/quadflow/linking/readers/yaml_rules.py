@@ -1,4 +1,4 @@
-"""Link rules in YAML: reading them into the model, and writing the model out again."""
+"""Link rules in YAML: reading them into the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ from quadflow.linking.model import (
     ValueComparison,
     ValuePath,
 )
-from quadflow.linking.readers.paths import parse_path, spell_path
+from quadflow.linking.readers.paths import parse_path
 from quadflow.linking.signatures import TRANSFORMS, UNBOUNDED, settings_for
 from quadflow.specs.document import Location
 
@@ -160,14 +160,14 @@ class YamlRuleReader:
     def _input(self, spec: RuleSpec, side: int, place: Location) -> Input:
         key = "path" if spec.path else ("source", "target")[side]
         operand: OperandSpec = getattr(spec, key)
-        paths = tuple(self._path(text, side, (*place, key)) for text in operand.path)
+        paths = tuple(self.path(text, side, (*place, key)) for text in operand.path)
         settings = settings_for("transform", operand.combine, {"glue": " "})
         input: Input = paths[0] if len(paths) == 1 else TransformInput(operand.combine, paths, settings)
         for name, settings in map(_function, [*operand.apply, *spec.apply]):
             input = TransformInput(name, (input,), settings)
         return input
 
-    def _path(self, text: str, side: int, place: Location) -> ValuePath:
+    def path(self, text: str, side: int, place: Location) -> ValuePath:
         if text == ".":
             return ValuePath()
         try:
@@ -175,22 +175,3 @@ class YamlRuleReader:
         except ValueError as error:
             self.problems.append((place, str(error)))
             return ValuePath()
-
-
-def spell_rule(operator: Operator, prefixes: dict[str, str]) -> dict[str, Any]:
-    """The YAML of a rule that was chosen, whose comparisons have no settings, and read paths or merged paths."""
-    weight = {"weight": operator.weight} if operator.weight > 1 else {}
-    if isinstance(operator, Aggregation):
-        key = next(key for key, function in _AGGREGATORS.items() if function == operator.function)
-        return {key: [spell_rule(child, prefixes) for child in operator.children]} | weight
-    source, target = (
-        spell_path(input, prefixes)
-        if isinstance(input, ValuePath)
-        else {
-            "path": [spell_path(p, prefixes) for p in input.inputs if isinstance(p, ValuePath)],
-            "combine": input.function,
-        }
-        for input in operator.inputs
-    )
-    operands = {"path": source} if source == target else {"source": source, "target": target}
-    return {"metric": operator.metric} | operands | weight

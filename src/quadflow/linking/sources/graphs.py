@@ -1,7 +1,7 @@
 """Entities in a dataset or an RDF file."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -31,6 +31,18 @@ def dataset_quads(dataset: Quads, predicates: Collection[str] | None) -> Iterabl
     return [dataset.scan(predicates).select(QUAD_COLUMNS).collect()]
 
 
+def predicates_read(side: LinkSide, prefixes: dict[str, str], paths: Iterable[ValuePath]) -> set[str] | None:
+    """The predicates that a side's entities and these paths depend on, or None if any statement can matter."""
+    if not side.restriction.strip():  # Then every subject is an entity.
+        return None
+    restricting = predicates_of(parse_pattern(side.restriction, prefixes))
+    return None if restricting is None else _predicates_in(paths) | restricting
+
+
+def _predicates_in(paths: Iterable[ValuePath]) -> set[str]:
+    return {f"<{step.predicate}>" for path in paths for step in path.steps if not isinstance(step, HasLanguage)}
+
+
 def file_quads(source: LocalFileSource, contexts: Contexts) -> Iterator[pl.DataFrame]:
     content = only_content(InputFile(source.name, source.file, source.options.encoding), source.options)
     if content.format not in RDF_FORMATS:
@@ -50,8 +62,7 @@ class GraphReader:
     graph: str | None
 
     def read(self, paths: Sequence[ValuePath]) -> Entities:
-        named = {f"<{step.predicate}>" for path in paths for step in path.steps if not isinstance(step, HasLanguage)}
-        counted = self.side.counted_classes
+        named, counted = _predicates_in(paths), self.side.counted_classes
         members, statements = self._load(named | {RDF_TYPE} if counted else named)
         classes = {name: statements.filter(p=RDF_TYPE, o=f"<{name}>")["s"].n_unique() for name in counted}
         blank = members.str.starts_with("_:")
@@ -60,11 +71,18 @@ class GraphReader:
         values = {p: tidy(_walk(start, p, statements).with_columns(v=texts_of(pl.col("node")))) for p in paths}
         return Entities(iris, values, int(blank.sum()), classes=classes)
 
+    def in_memory(self) -> "GraphReader":
+        """A reader that reads the source only once, whatever is asked of it."""
+        frames = list(self.quads(None))
+        return replace(self, quads=lambda _: frames)
+
     def main_classes(self) -> list[str]:
         """The classes whose members others do not mostly refer to, if there are others too, such as of addresses."""
         statements = self._load(None)[1]
         is_type = pl.col("p") == RDF_TYPE
         types = statements.filter(is_type & pl.col("o").str.starts_with("<")).select("s", kind="o")
+        if types["kind"].n_unique() < 2:
+            return []
         references = statements.filter(~is_type).join(types, on="s").select(s="o", by="kind")
         referred = types.join(references, on="s").filter(pl.col("by") != pl.col("kind"))
         counts = types.group_by("kind").agg(members=pl.col("s").n_unique())

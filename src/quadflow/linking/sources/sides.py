@@ -65,13 +65,10 @@ class SideReader:
         return source, target
 
     def digest(self, side: LinkSide) -> list[str] | None:
-        """Digests that change whenever the side's data does. An endpoint has none: it must be read."""
-        match source := side.source:
-            case DatasetSource():
-                return [self.datasets(source.name).data_id]
-            case LocalFileSource():
-                return [digest_of(_existing(source).file), *self._contexts(source).digests().values()]
-        return None
+        """Digests that change whenever the side's file does, if it has one."""
+        if not isinstance(source := side.source, LocalFileSource):
+            return None
+        return [digest_of(_existing(source).file), *self._contexts(source).digests().values()]
 
     def reader(self, side: LinkSide, prefixes: dict[str, str]) -> "GraphReader | TableReader | EndpointReader":
         match source := side.source:
@@ -100,7 +97,7 @@ class SideReader:
         reader = self.reader(side, linkage.prefixes)
         try:
             if not isinstance(reader, TableReader):
-                return with_quantities(_without_null_values(reader.read(paths), side), side, rule, roles)
+                return with_quantities(without_null_values(reader.read(paths), side), side, rule, roles)
             table = reader.read_table(paths)
         except EncodingError as error:
             if rule.dialect == Dialect.NATIVE:
@@ -133,11 +130,11 @@ class SideReader:
         known = self._whole(linkage, rule, 1 - role)
         keys = [(c.inputs[role], evaluate(c.inputs[1 - role], known, rule.dialect)["v"]) for c in comparisons]
         self.progress.note(f"Looking up {sum(values.n_unique() for _, values in keys):,} keys in {side.name}")
-        found = with_quantities(_without_null_values(reader.look_up(keys, rule.paths(role)), side), side, rule, [role])
+        found = with_quantities(without_null_values(reader.look_up(keys, rule.paths(role)), side), side, rule, [role])
         return (found, known) if role == SOURCE else (known, found)
 
 
-def _without_null_values(entities: Entities, side: LinkSide) -> Entities:
+def without_null_values(entities: Entities, side: LinkSide) -> Entities:
     if not (unwanted := side.source.options.null_values):
         return entities
     values = {path: rows.filter(~pl.col("v").is_in(unwanted)) for path, rows in entities.values.items()}

@@ -128,7 +128,7 @@ function Explanation({ name, link, pair: { source, target }, prefixes }) {
 const Operator = ({ node }) => html`
   <div class="tree">
     <strong>${node.label}</strong> <${Badge}>${score(node.score)}<//>
-    <small> ${[node.distance != null && `distance ${+node.distance.toPrecision(4)}`, node.weight !== 1 && `weight ${node.weight}`, node.required && "required"].filter(Boolean).join(", ")}</small>
+    <small> ${[node.distance != null && `distance ${+node.distance.toPrecision(4)}`, node.similarity != null && `similarity ${node.similarity}`, node.weight !== 1 && `weight ${node.weight}`, node.required && "required"].filter(Boolean).join(", ")}</small>
     ${node.source && html`<div class="sides"><div><${Values} input=${node.source} /></div><div><${Values} input=${node.target} /></div></div>`}
     ${node.children.map((child) => html`<${Operator} node=${child} />`)}
   </div>`;
@@ -146,6 +146,7 @@ function Report({ name, report }) {
     Accepted: number(report.accepted),
     "To verify": number(report.verify),
     Rejected: number(report.rejected),
+    ...(report.estimated_precision != null && { "Estimated precision": score(report.estimated_precision) }),
     ...(report.quality && {
       Precision: score(report.quality.precision),
       Recall: score(report.quality.recall),
@@ -173,6 +174,6 @@ function Report({ name, report }) {
         ),
       )}<//>
       <details><summary>How candidates were chosen from ${count(report.all_pairs, "pair")}</summary><pre>${report.plan}</pre></details>
-      ${report.rule && html`<details><summary>The rule that was chosen</summary><pre>${report.rule}</pre></details>`}
+      ${report.rule && html`<details><summary>The model that was learned</summary><pre>${report.rule}</pre></details>`}
     <//>`;
 }
