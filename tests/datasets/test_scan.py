@@ -3,9 +3,12 @@ from collections import Counter
 
 import polars as pl
 import pytest
+from deltalake import DeltaTable, QueryBuilder
 
+from quadflow.core.storage import Storage
 from quadflow.datasets import writer
 from quadflow.datasets.commit import commit
+from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.version import ROW_SCHEMA
 from quadflow.datasets.writer import Part, PartWriter
 
@@ -51,3 +54,19 @@ def test_a_file_without_the_predicate_is_not_opened(project):
     other = next(path for path, file in version.files.items() if PREDICATES[1] in file.predicates)
     version.storage.put(other, bytes(version.files[other].size))
     assert version.scan(PREDICATES[:1]).collect()["part"].to_list() == ["a"]
+
+
+def test_filters_of_other_readers_find_all_rows_of_a_chunk(tmp_path):
+    """Its constant columns are written as enumerations, and a wrong statistic of one would hide rows."""
+    dataset = Dataset(Storage.at(str(tmp_path)), "data")
+    sizes, staging = {"<p:c>": 20_000, "<p:a>": 3, "<p:b>": 17_000}, PartWriter(dataset.storage)
+    quads = pl.DataFrame({"p": [name for name, size in sizes.items() for _ in range(size)]})
+    staging.add_chunk("a", "key", quads.with_columns(g=pl.lit(None, pl.String), s=pl.lit("<s:s>"), o=pl.lit('"o"')))
+    version = commit(dataset, dataset.current(), "run", staging.finish([Part("a")]))
+    rows = pl.scan_parquet([dataset.storage.address(path) for path in version.files])
+    assert set(rows.collect_schema().dtypes()) == {pl.String}
+    table = QueryBuilder().register("quads", DeltaTable(dataset.storage.uri))
+    for name, size in sizes.items():
+        assert rows.filter(pl.col("g").is_null(), part="a", p=name).collect().height == size
+        found = table.execute(f"SELECT s FROM quads WHERE g IS NULL AND part = 'a' AND p = '{name}'")
+        assert found.read_all().num_rows == size

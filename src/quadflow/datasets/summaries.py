@@ -28,8 +28,8 @@ def run_sums(quads: pl.DataFrame, subjects: pl.Series, lengths: Sequence[int]) -
 
 
 def _sums(hashes: pl.Series, lengths: Sequence[int]) -> list[int]:
-    totals = hashes.cum_sum().gather([end - 1 for end in accumulate(lengths)])  # It wraps around at `SUM_LIMIT`.
-    return [(total - before) % SUM_LIMIT for before, total in pairwise([0, *totals])]
+    """They wrap around at `SUM_LIMIT`."""
+    return [int(hashes.slice(start, end - start).sum()) for start, end in pairwise([0, *accumulate(lengths)])]
 
 
 def index_file(path: str) -> str:

@@ -153,6 +153,8 @@ class PartWriter:
             grouped = grouped.with_columns(part=_enumerated({rows["part"][0]: rows.height}))
         if len(predicates) <= _MOST_ENUMERATED:
             grouped = grouped.with_columns(p=_enumerated(predicates))
+        if grouped["g"].null_count() == rows.height:
+            grouped = grouped.with_columns(g=pl.lit(None, pl.Enum([""])))
         size = self._storage.put_frame(path, grouped, for_scans=True)
         if has_index := rows.height >= INDEXED_ROWS:
             write_index(self._storage, path, subjects, lengths)

@@ -24,8 +24,6 @@ from quadflow.mapping.ontology import Ontology
 from quadflow.mapping.record_ids import is_plain_key
 from quadflow.records.batch import ShapeOptions
 from quadflow.records.paths import field_path
-from quadflow.semtk.nodegroups.reading import NodegroupStore
-from quadflow.semtk.nodegroups.schema import Schema
 from quadflow.specs.document import Document
 
 
@@ -190,6 +188,8 @@ def _compile_source(
 
 def _compile_import_spec(spec: MapSpec, reference: str, root: Path) -> Mapping:
     from quadflow.semtk.nodegroups.import_specs import ImportOptions, read_import_spec
+    from quadflow.semtk.nodegroups.reading import NodegroupStore
+    from quadflow.semtk.nodegroups.schema import Schema
 
     options = ImportOptions(spec.lookup_in, spec.on_error or "fail")
     return read_import_spec(NodegroupStore(root).get(reference), Schema([Ontologies(root)]), options)

@@ -14,7 +14,6 @@ from quadflow.mapping.readers.native.python import Python
 from quadflow.records.options import ReadOptions
 from quadflow.records.rest_pages import PagesSpec
 from quadflow.records.rest_requests import Place, RequestSpec
-from quadflow.semtk.nodegroups.reading import file_of
 from quadflow.specs.document import Location
 from quadflow.specs.plan import Parameter, Plan, Step
 from quadflow.specs.spec import SpecModel
@@ -214,6 +213,8 @@ class MapSpec(ReadOptions, SpecModel):
         files += filter(None, [*self.rml, *self.yarrrml, self.deeplynx, *(own.file for own in self.functions.values())])
         files += [file for mapping in self.mappings or () for file in mapping.python_files]
         if self.nodegroup:
+            from quadflow.semtk.nodegroups.reading import file_of  # Slow to import, and few specs get here.
+
             reads += [*self.lookup_in, ONTOLOGIES]
             files.append(file_of(self.nodegroup))
         parameters: list[Parameter[Any]] = []
