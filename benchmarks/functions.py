@@ -56,7 +56,8 @@ ex:Assets a rml:TriplesMap ;
     [ rml:predicate ex:note ; rml:objectMap [ rml:reference "note" ] ] .
 """
 COLUMNS = {"count": "integer", "weight": "double precision", "installed": "date"}
-SETTINGS = "[CONFIGURATION]\noutput_file=out.nt\nnumber_of_processes=2\nna_values=\n[assets]\nmappings=assets.ttl\n"
+# Morph-KGC turns a NULL into the text "None", and must be told that this is no value.
+SETTINGS = "[CONFIGURATION]\noutput_file=out.nt\nnumber_of_processes=2\nna_values=None\n[assets]\nmappings=assets.ttl\n"
 
 
 def run(bench: Bench) -> Iterator[Row | Growth]:
