@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -165,6 +164,8 @@ def _on_columns(python: Python, loaded: _Loaded, arguments: list[list[Any]]) -> 
             return [_failure(python, loaded, error)]
         halves = slice(size // 2), slice(size // 2, size)
         return [found for half in halves for found in _on_columns(python, loaded, [one[half] for one in arguments])]
+    if getattr(returned, "ndim", 1) > 1:
+        raise UsageError(f"{python.reference} must return one column, not a table.")
     column = pd.Series(returned, dtype=object if isinstance(returned, list | tuple) else None)
     if len(column) != size or set(column.index) != set(range(size)):
         raise UsageError(
@@ -187,7 +188,7 @@ def _result(python: Python, returned: Any) -> _Result:
     items = returned if isinstance(returned, list | tuple) else [returned]
     texts, types = [], set()
     for item in items:
-        if item is None or (isinstance(item, float) and math.isnan(item)):
+        if item is None or (isinstance(item, float | date) and item != item):  # NaN, or pandas' NaT.
             continue
         if isinstance(item, bool):
             text, type_name = str(item).lower(), "boolean"
