@@ -41,7 +41,8 @@ def plan_copy(database: sqlalchemy.Connection, sql: str) -> Copy | None:
         return None
     as_written = {"no_parameters": True}
     with database.exec_driver_sql(f"SELECT * FROM ({sql}) AS query LIMIT 0", execution_options=as_written) as result:
-        names, oids = list(result.keys()), [column[1] for column in result.cursor.description]
+        names = list(result.keys())
+        oids: list[Any] = [column[1] for column in result.cursor.description]
     listed = ", ".join(map(str, [0, *oids]))
     known = database.exec_driver_sql(f"SELECT oid, typname FROM pg_catalog.pg_type WHERE oid IN ({listed})")
     type_names = {oid: name for oid, name in known}  # noqa: C416

@@ -145,7 +145,10 @@ class _Evaluator:
                 reasons = reason_where(rows[name].is_null(), "has no value, but is required")
                 self._scope.reject(rows["item"], field_names(expression), None, reasons)
                 return rows
-        return rows if keeps_blanks else rows.with_columns(without_blanks(rows[name]))
+        if keeps_blanks:
+            return rows
+        texts = rows[name]
+        return rows if (filled := without_blanks(texts)) is texts else rows.with_columns(filled)
 
     def _cell(self, field: Field) -> str:
         key = field.path, field.as_json

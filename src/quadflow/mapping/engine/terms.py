@@ -131,7 +131,7 @@ def _literals(term: Literal, scope: RuleScope) -> pl.DataFrame:
         suffix = ("@" + pl.col("tag")).fill_null("")
         return rows.select("item", term=pl.when("is_good").then(_quoted(rows["text"]) + suffix))
     if datatype:
-        return _typed(rows, datatype, name, scope)
+        return _typed(rows, datatype, name, scope, has_blanks=not is_typed_field)
     if term.datatype:
         rows = pair(scope, rows, _iris(term.datatype, scope).rename({"text": "datatype"}))
     elif term.natural and "type" in rows.columns:
@@ -149,12 +149,14 @@ def _quoted(texts: pl.Series) -> pl.Expr:
     return _between('"', pl.lit(escape(texts)), '"')
 
 
-def _typed(rows: pl.DataFrame, datatype: str, name: str, scope: RuleScope) -> pl.DataFrame:
+def _typed(rows: pl.DataFrame, datatype: str, name: str, scope: RuleScope, *, has_blanks: bool = True) -> pl.DataFrame:
     if datatype == _STRING:
         return rows.select("item", term=_quoted(rows["text"]))
     if datatype == f"{XSD}date" and "type" in rows.columns and (is_moment := rows["type"] == "moment").any():
         rows = rows.with_columns(text=pl.when(is_moment).then(pl.col("text").str.head(10)).otherwise("text"))
-    column = scope.typed_column(rows.with_columns(without_blanks(rows["text"])), "text", name, datatype)
+    if has_blanks:
+        rows = rows.with_columns(without_blanks(rows["text"]))
+    column = scope.typed_column(rows, "text", name, datatype)
     texts = scope.typed(rows["item"], column)
     if datatype not in _NEVER_ESCAPED:
         texts = escape(texts)
