@@ -9,7 +9,7 @@ from quadflow.mapping import model
 from quadflow.mapping.engine.statements import map_unrelated_records
 from quadflow.mapping.functions.fno import GREL, IDLAB, MORPH, OLD_IDLAB, call
 from quadflow.mapping.functions.python import in_project
-from quadflow.mapping.readers.native.python import PythonSpec
+from quadflow.mapping.functions.spec import PythonSpec
 from quadflow.records.paths import field_path
 from quadflow.records.trees import Tree
 

@@ -8,9 +8,9 @@ from quadflow.core.messages import count, listing
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import UsageError
+from quadflow.mapping.functions.spec import Python
 from quadflow.mapping.model import OnConflict, OnError
 from quadflow.mapping.readers.native.mappings import MappingSpec
-from quadflow.mapping.readers.native.python import Python
 from quadflow.records.options import ReadOptions
 from quadflow.records.rest_pages import PagesSpec
 from quadflow.records.rest_requests import Place, RequestSpec

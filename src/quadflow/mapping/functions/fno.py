@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from quadflow.core.messages import suggest
 from quadflow.mapping.functions.registry import call_problem
+from quadflow.mapping.functions.spec import PythonSpec
 from quadflow.mapping.model import Call, Expression, Field, First, If, Python, Several, Template, walk
-from quadflow.mapping.readers.native.python import PythonSpec
 from quadflow.records.paths import FILE, ROW, field_path
 
 GREL = "http://users.ugent.be/~bjdmeest/function/grel.ttl#"

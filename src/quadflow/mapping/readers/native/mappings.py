@@ -10,7 +10,7 @@ from quadflow.core.messages import suggest
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.mapping import model
 from quadflow.mapping.fingerprints import mapping_fingerprint
-from quadflow.mapping.readers.native.python import file_of
+from quadflow.mapping.functions.spec import file_of
 from quadflow.mapping.readers.native.values import ConditionSpec, Node, NodeTemplate, ValueSpec, all_of, node_of
 from quadflow.records.paths import field_path
 from quadflow.specs.values import Iri

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 from quadflow.core.messages import suggest
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.mapping import model
+from quadflow.mapping.functions.spec import Reference
 from quadflow.mapping.operands import check_operands
-from quadflow.mapping.readers.native.python import Reference
 from quadflow.mapping.templates import parse_template
 from quadflow.rdf.literals import numbers
 from quadflow.rdf.literals.moments import check_format

@@ -9,7 +9,7 @@ from quadflow.errors import Problem, SpecError
 from quadflow.mapping import model
 from quadflow.mapping.fingerprints import mapping_fingerprint
 from quadflow.mapping.functions import fno
-from quadflow.mapping.readers.native.python import PythonSpec
+from quadflow.mapping.functions.spec import PythonSpec
 from quadflow.mapping.readers.rml.triples_maps import (
     Call,
     Dialect,

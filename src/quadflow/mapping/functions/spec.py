@@ -1,4 +1,4 @@
-"""How the YAML names a function of the project's own."""
+"""How a spec names a function of the project's own. Light enough for DAG parsing."""
 
 import re
 from typing import Annotated
