@@ -21,7 +21,7 @@ FILE = "include/data/orders.csv"
 # The step `check` of a publication, and the note that its data has passed. No target is written.
 GATE = """\
 from pathlib import Path
-from quadflow.core.connections import local_connections
+from quadflow.airflow.local_connections import local_connections
 from quadflow.core.settings import Settings
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.steps import check
