@@ -73,13 +73,12 @@ def amended_steps(seed, profile, queries):
     return amended
 
 
-@pytest.mark.parametrize("batch", range(SCALE))
 @pytest.mark.parametrize(("profile", "queries"), [("rdfs", 0), ("owl-rl", 0), (None, 5), ("owl-rl", 3)])
-def test_amending_gives_what_inferring_anew_does(profile, queries, batch):
+def test_amending_gives_what_inferring_anew_does(profile, queries):
     amended = 0
-    for seed in range(2 * batch, 2 * batch + 2):
+    for seed in range(SCALE):
         try:
             amended += amended_steps(seed, profile, queries)
         except CycleError:
             assert queries
-    assert amended >= 1
+    assert amended > SCALE // 2

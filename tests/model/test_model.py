@@ -31,6 +31,7 @@ STEPS_A_SEED = 50
 SMALL_SIZES = {
     "quadflow.records.chunks.MEAN_BYTES": 160,
     "quadflow.datasets.writer.INDEXED_ROWS": 20,
+    "quadflow.kinds.derive.output.FILE_ROWS": 24,
     "quadflow.rdf.segments.SEGMENT_BYTES": 4000,
 }
 POLICIES = ["add", "keep", "replace"]

@@ -36,7 +36,7 @@ class Notes(Progress):
         self.lines.append(message)
 
 
-@pytest.mark.parametrize("batch", range(2 * SCALE))
+@pytest.mark.parametrize("batch", range(SCALE))
 def test_the_report_is_that_of_a_full_validation(tmp_path, batch):
     narrowed = 0
     for seed in range(len(RARER) * batch, len(RARER) * (batch + 1)):

@@ -40,9 +40,11 @@ class Inputs:
             contents = [content_id([source], predicates) for source in sources]
             if self._context.build.fingerprint(definition, contents) == fingerprint:
                 return sources
-        if not self._earlier and self._context.start.is_same_spec:
+        if not self._context.start.is_same_spec:
+            raise RecomputeError("the spec has been edited")
+        if not self._earlier:
             raise RecomputeError("the versions that it was built from are no longer kept")
-        raise RecomputeError("it was built by another spec or release, or from other versions")
+        raise RecomputeError("it was built by another release of quadflow, under another name, or has lost a file")
 
     @cached_property
     def _earlier(self) -> list[list[Quads]]:
@@ -64,17 +66,19 @@ class Inputs:
 
 
 def refuse_if_large(before: Sequence[Quads], after: Sequence[Quads], predicates: Predicates) -> None:
-    """It reads no data."""
+    """To be asked before `change_between`, as it reads no data."""
     if rows_to_compare(before, after, predicates) > max(FEW_COMPARED, _COMPARED_SHARE * _rows(after, predicates)):
         raise LargeChangeError("the change is spread over much of the data")
 
 
-def change_between(before: Sequence[Quads], after: Sequence[Quads], predicates: Predicates) -> Change:
-    """Raises `LargeChangeError` if it is not worth working from."""
-    refuse_if_large(before, after, predicates)
+def change_between(
+    before: Sequence[Quads], after: Sequence[Quads], predicates: Predicates, known: pl.DataFrame | None = None
+) -> Change:
+    """Raises `LargeChangeError` if it is not worth working from. `known` has the `changes` of all predicates."""
+    is_read = pl.lit(True) if predicates is None else pl.col("p").is_in(list(predicates))
     most = max(FEW_CHANGED, int(_CHANGED_SHARE * _rows(after, predicates)))
     pieces = [NO_TRIPLES.with_columns(added=True)]
-    for quads in changes(before, after, predicates):
+    for quads in changes(before, after, predicates) if known is None else [known.filter(is_read)]:
         pieces.append(quads.drop("g"))
         limit(sum(map(len, pieces)), most)
     rows = pl.concat(pieces).unique(maintain_order=True)

@@ -16,7 +16,7 @@ from quadflow.shacl.shapes import (
     ShaclShapes,
     SparqlConstraint,
 )
-from quadflow.sparql.algebra import PathPattern, Term, predicates_of
+from quadflow.sparql.algebra import Graph, PathPattern, Term, predicates_of, walk
 from quadflow.sparql.change import Change, LargeChangeError, RecomputeError
 from quadflow.sparql.engine.sources import FrameSource
 from quadflow.sparql.reach import Reach, union_of
@@ -33,6 +33,15 @@ def predicates_read(shapes: ShaclShapes) -> frozenset[Term] | None:
                 return None
             found |= predicates
     return frozenset(found)
+
+
+def reads_graphs(shapes: ShaclShapes) -> bool:
+    """Whether it can matter which graph a statement is in."""
+    queries: list[PreboundQuery] = []
+    for shape in shapes.by_term.values():
+        queries += shape.targets.queries
+        queries += [constraint.query for constraint in shape.constraints if isinstance(constraint, SparqlConstraint)]
+    return any(isinstance(node, Graph) for query in queries for node in walk(query.pattern))
 
 
 def _predicates(shape: ShaclShape) -> Iterator[frozenset[Term] | None]:

@@ -323,3 +323,12 @@ def test_after_a_change_only_the_nodes_that_it_reaches_are_checked_and_the_repor
     project.run("out")
     assert "Validating all data again, as the SHACL shapes" in caplog.text
     assert from_the_change.height == 19 and from_the_change.equals(pl.read_parquet(results))
+
+
+def test_a_triple_that_only_moves_to_another_graph_is_a_change_for_a_query_on_graphs(project):
+    query = f"SELECT $this {{ GRAPH <{EX}drafts> {{ $this ?p ?o }} }}"
+    gate(project, f':S sh:targetSubjectsOf :p ; sh:sparql [ sh:select "{query}" ] .', ":final { :a :p 1 }")
+    project.run("out")
+    hold(project, ":drafts { :a :p 1 }")
+    with pytest.raises(DataError, match="1 violation"):
+        project.run("out")

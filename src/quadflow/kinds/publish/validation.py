@@ -8,9 +8,9 @@ from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.snapshot import Snapshot
 from quadflow.kinds.publish.spec import PublishSpec
 from quadflow.kinds.publish.state import Passed, Validated
-from quadflow.runtime.changes import change_between, trying_the_change
+from quadflow.runtime.changes import change_between, refuse_if_large, trying_the_change
 from quadflow.runtime.context import Context
-from quadflow.shacl.reach import predicates_read
+from quadflow.shacl.reach import predicates_read, reads_graphs
 from quadflow.shacl.reader import read_shapes
 from quadflow.shacl.report import NO_RESULTS, ValidationReport
 from quadflow.shacl.revalidation import revalidate
@@ -66,12 +66,16 @@ def _from_the_change(
     assert last
     if before is None:
         raise RecomputeError("the versions that passed last are no longer kept")
+    old, predicates = list(before.sources.values()), predicates_read(shapes)
+    refuse_if_large(old, sources, predicates)
+    # Counting the triples has worked out that difference already, but it does not show moves between graphs.
+    known = None if reads_graphs(shapes) else snapshot.difference(before)
     return revalidate(
         shapes,
         sources,
         ontologies,
         context.progress,
-        change=change_between(list(before.sources.values()), sources, predicates_read(shapes)),
+        change=change_between(old, sources, predicates, known),
         results=warnings.get_frame(last.warnings) if last.warnings else NO_RESULTS,
         empty_classes=last.empty_classes,
     )
