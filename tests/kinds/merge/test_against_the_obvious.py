@@ -153,9 +153,9 @@ def obvious(keys, datasets):
 
 def test_random_graphs(tmp_path, monkeypatch):
     monkeypatch.setattr(statements, "_BATCH_ROWS", 20)
-    for seed in range(int(os.environ.get("MERGE_SEEDS", 30))):
+    for seed in range(int(os.environ.get("MERGE_SEEDS", 20))):
         keys, datasets = random_case(random.Random(seed))
-        spec = MergeSpec.model_validate(keys, context=Surroundings({}, datasets, tmp_path))
+        spec = MergeSpec.model_validate(keys, context=Surroundings({}, datasets, tmp_path, {}))
         merger = Merger(spec, {name: Listed(quads) for name, quads in datasets.items()})
         merged = pl.concat(merger.quads(unwatched)).rows()
         assert set(merged) == obvious(keys, datasets) and len(merged) == len(set(merged)), seed

@@ -18,6 +18,7 @@ from quadflow.linking.arrays import Array
 from quadflow.linking.clusters import components
 from quadflow.linking.rejections import rejected_pairs
 from quadflow.rdf.vocabulary import OWL
+from quadflow.sparql.engine.sources import read
 from quadflow.sparql.keys import numbered
 from quadflow.sparql.notation import Notation
 
@@ -118,7 +119,7 @@ def _links(spec: MergeSpec, sources: Mapping[str, Quads]) -> pl.DataFrame:
                 f"The dataset {name!r} has no {' or '.join(map(show, spec.link_terms))}, only "
                 f"{listing(map(show, others))}. If those links join the same things, name theirs with `predicate`."
             )
-        pairs = source.scan(spec.link_terms).select("s", "o").collect()
+        pairs = read(source.scan(spec.link_terms).select("s", "o"))
         if (texts := pairs.filter(pl.col("o").str.starts_with('"'))).height:
             subject, text = texts.sort("s", "o").row(0)
             raise DataError(
@@ -134,7 +135,7 @@ def _rejected(spec: MergeSpec, sources: Mapping[str, Quads]) -> pl.DataFrame:
     return pl.concat(
         [
             *(pairs.select(s=pl.format("<{}>", "source"), o=pl.format("<{}>", "target")) for pairs in judged),
-            *(source.scan([_DIFFERENT_FROM]).select("s", "o").collect() for source in sources.values()),
+            *(read(source.scan([_DIFFERENT_FROM]).select("s", "o")) for source in sources.values()),
         ]
     )
 
@@ -150,7 +151,8 @@ def _first_datasets(entities: Entities, cluster: Array, datasets: Sequence[Quads
             break
         for number, source in enumerate(datasets, start):
             for rows in source.frames([end]):
-                found = entities.positions_of(rows[end]).drop_nulls().to_numpy()
+                terms = rows[end].filter(rows[end].hash().is_first_distinct())
+                found = entities.positions_of(terms).drop_nulls().to_numpy()
                 np.minimum.at(first, found[~is_present[found]], number)
         is_present = np.bincount(cluster, first < absent)[cluster] > 0
     return first, is_present

@@ -14,6 +14,7 @@ from quadflow.kinds.merge.clusters import Clusters
 from quadflow.kinds.merge.spec import Latest, MergeSpec
 from quadflow.rdf.spelling import QUAD_COLUMNS, QUAD_SCHEMA
 from quadflow.rdf.vocabulary import OWL
+from quadflow.sparql.engine.sources import read
 from quadflow.sparql.keys import distinct
 from quadflow.sparql.notation import Notation
 
@@ -30,6 +31,7 @@ class Merger:
         self.clusters = Clusters.find(spec, sources)
         self.predicates: Counter[str] = sum((Counter(source.predicates) for source in self.datasets), Counter())
         self._show = Notation(spec.all_prefixes)
+        self._last_subjects = self._last_nodes = pl.Series(dtype=pl.String)
 
     def quads(self, advance: Advance) -> Iterator[pl.DataFrame]:
         """Each quad once. Equal quads have the same predicate, so only a batch of predicates is in memory at a time."""
@@ -54,17 +56,21 @@ class Merger:
             yield quads
         yield _without_orphans(pl.concat(described), pl.concat(offered))
 
-    def stated(self, predicates: Collection[str]) -> pl.DataFrame:
+    def stated(self, predicates: Collection[str], subjects: list[str] | None = None) -> pl.DataFrame:
         """The datasets' quads, each with the position of its `dataset`."""
+        scans = (source.scan(predicates) for source in self.datasets)
+        if subjects is not None:
+            scans = (scan.filter(pl.col("s").is_in(subjects)) for scan in scans)
         return pl.concat(
-            source.scan(predicates).select(*QUAD_COLUMNS, dataset=pl.lit(number, pl.UInt16)).collect()
-            for number, source in enumerate(self.datasets)
+            read(scan.select(*QUAD_COLUMNS, dataset=pl.lit(number, pl.UInt16))) for number, scan in enumerate(scans)
         )
 
     def rewritten(self, stated: pl.DataFrame) -> pl.DataFrame:
         """With nodes in place of members. The subject and object that were stated stay as `member` and `value`."""
-        nodes = {end: self.clusters.rewritten(stated[end]) for end in "so"}
-        rows = stated.with_columns(member="s", value="o", **nodes)
+        # The predicates of one table mostly have the same subjects in the same order.
+        if not stated["s"].equals(self._last_subjects):
+            self._last_subjects, self._last_nodes = stated["s"], self.clusters.rewritten(stated["s"])
+        rows = stated.with_columns(member="s", value="o", s=self._last_nodes, o=self.clusters.rewritten(stated["o"]))
         # A link between two members would now say that the node is the same as itself.
         is_spent = (rows["s"] == rows["o"]) & (rows["member"] != rows["value"])
         return rows.filter(~(is_spent & rows["p"].is_in([SAME_AS, *self.spec.link_terms]))) if is_spent.any() else rows

@@ -24,6 +24,7 @@ _MOST_EXAMPLES = 20
 def merge(context: Context[MergeSpec]) -> Outcome:
     build, spec = context.build, context.spec.model
     sources = {name: context.read(name) for name in context.spec.plan.reads}
+    # Not `depend_on`, which would miss a rejected pair: that changes no statement.
     fingerprint = build.fingerprint(
         [[sources[name].data_id for name in names] for names in (spec.datasets, spec.links)],
         [spec.datasets, spec.links, spec.predicate, spec.choices, spec.max_cluster_size, spec.graph, spec.prefixes],
