@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from quadflow.datasets.dataset import HistoryEntry
     from quadflow.query.session import Session
+    from quadflow.runtime.why.explanation import Explanation
     from quadflow.shacl.report import ValidationReport
     from quadflow.testing.running import CaseResult
 
@@ -156,6 +157,14 @@ class Project:
             raise UsageError("Name at least one file of SHACL shapes.")
         workspace, names = self._open(), None if datasets is None else _listed(datasets)
         return validate_datasets(workspace, workspace.settings.project, files, names)
+
+    def why(
+        self, subject: str, predicate: str, object: str, datasets: Names | None = None, *, limit: int = 50
+    ) -> "Explanation":
+        """Trace a statement to the files, rows and rules that made it. The terms are written as for the command."""
+        from quadflow.runtime.why.tracer import why
+
+        return why(self._open(), [subject, predicate, object], None if datasets is None else _listed(datasets), limit)
 
     def history(self, dataset: str) -> list["HistoryEntry"]:
         """A dataset's versions, newest first. Before its first commit there are none."""

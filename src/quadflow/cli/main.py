@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from quadflow.cli import datasets, hooks, project, query, running, testing, validate
+from quadflow.cli import datasets, hooks, project, query, running, testing, validate, why
 from quadflow.cli.terminal import exit_status, tell
 from quadflow.core.settings import ENVIRONMENT_VARIABLE
 from quadflow.errors import QuadflowError
@@ -30,6 +30,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         datasets.export,
         query.query,
         validate.validate,
+        why.why,
         datasets.status,
         datasets.history,
         datasets.diff,

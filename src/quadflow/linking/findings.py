@@ -48,6 +48,7 @@ class LinkageState(msgspec.Struct, frozen=True):
     learned: LearnedRule | None = None
     settings: str = ""  # The fingerprint of the settings alone.
     lessons: str = ""  # That of the verdicts that a learned rule's pairs depend on.
+    digests: list[list[str]] = []  # For each side, those of what was read. A file's own comes first.
 
     @property
     def scoring(self) -> Rule:

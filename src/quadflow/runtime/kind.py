@@ -31,6 +31,8 @@ class Kind:
     check_together: str | None = None
     # A function of a `Workspace` and a `Spec` that lists the `Notice`s for `quadflow status` and the pages.
     notices: str | None = None
+    # An `Explainer`, which tells `quadflow why` how a spec of this kind made a statement.
+    explainer: str | None = None
     commands: tuple[str, ...] = ()  # Typer commands, shown in the help under `panel`.
     panel: str = ""
     routes: str | None = None  # A module with a `router`, an `open_router` or both, as in `web/routes/`.

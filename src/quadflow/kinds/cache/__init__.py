@@ -23,4 +23,5 @@ KIND = Kind(
     ),
     panel="Caches",
     routes="quadflow.kinds.cache.routes",
+    explainer="quadflow.kinds.cache.why:CacheExplainer",
 )

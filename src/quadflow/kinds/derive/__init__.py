@@ -9,4 +9,5 @@ KIND = Kind(
     check="quadflow.kinds.derive.queries:check",
     notices="quadflow.kinds.derive.omissions:notices",
     routes="quadflow.kinds.derive.routes",
+    explainer="quadflow.kinds.derive.why:DeriveExplainer",
 )

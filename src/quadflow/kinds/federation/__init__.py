@@ -14,4 +14,5 @@ KIND = Kind(
     query_command="quadflow.kinds.federation.commands:TerminalFederation",
     query_route="quadflow.kinds.federation.routes:endpoint_answer",
     tabs=("query",),
+    explainer="quadflow.kinds.federation.why:FederationExplainer",
 )

@@ -8,4 +8,5 @@ KIND = Kind(
     engine=1,
     folders=("latc",),
     check="quadflow.kinds.latc.config:check",
+    explainer="quadflow.kinds.latc.why:LatcExplainer",
 )

@@ -23,4 +23,5 @@ KIND = Kind(
     panel="Links",
     routes="quadflow.kinds.link.routes",
     tabs=("links",),
+    explainer="quadflow.kinds.link.why:LinkExplainer",
 )

@@ -59,6 +59,7 @@ class LinkageSearch:
         verdicts = Verdicts(context.storage, context.spec.name)
         self._verdicts = verdicts.of(selection.predicate, undirected=selection.within)
         self._kept, self._lessons = None, ""
+        self._digests: list[list[str]] = []  # Once the sides are read.
         if isinstance(linkage.rule, LinkRule):
             rejections = self._verdicts.filter(verdict=REJECT)["source"].unique_counts()
             self._kept = pairs_to_keep(selection, max(rejections, default=0))
@@ -83,8 +84,8 @@ class LinkageSearch:
             from quadflow.linking.auto.reading import read_sides
 
             sides = read_sides(linkage, reader, rule)
-        digests = [digest or [side.digest()] for digest, side in zip(digests, sides, strict=True)]
-        if self._is_known(search := fingerprint(self._settings, digests)):
+        self._digests = [digest or [side.digest()] for digest, side in zip(digests, sides, strict=True)]
+        if self._is_known(search := fingerprint(self._settings, self._digests)):
             return 0
         return self._by_rule(search, rule, sides) if isinstance(rule, LinkRule) else self._by_model(search, rule, sides)
 
@@ -184,7 +185,7 @@ class LinkageSearch:
     def _state(self, search: str, report: LinkReport) -> LinkageState:
         selection, prefixes = self.linkage.selection, self.linkage.prefixes
         state = LinkageState(search, None, selection, prefixes, report, self._asked, self._kept)
-        return replace(state, settings=self._settings, lessons=self._lessons)
+        return replace(state, settings=self._settings, lessons=self._lessons, digests=self._digests)
 
     def _stage(self, state: LinkageState, sides: Sides) -> None:
         staging = self.context.staging / str(self.number)

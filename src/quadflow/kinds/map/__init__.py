@@ -26,4 +26,5 @@ KIND = Kind(
     panel="Mapping",
     routes="quadflow.kinds.map.routes",
     tabs=("mapping",),
+    explainer="quadflow.kinds.map.why:MapExplainer",
 )

@@ -120,11 +120,11 @@ class Importer:
         with self.contents(item, advance) as (first, *others):
             if others and isinstance(sink, PartSink):  # A part has the chunks of one file at most.
                 sink = PartSink(sink.writer, sink.part)
-            reports = {first.file.member: self._load_file(item, first, sink, indexes, most_records)}
+            reports = {first.file.member: self.load_file(item, first, sink, indexes, most_records)}
             for content in others:
                 with scratch_folder() as folder:
                     spool = _SpooledSink(folder)
-                    reports[content.file.member] = self._load_file(item, content, spool, indexes, most_records)
+                    reports[content.file.member] = self.load_file(item, content, spool, indexes, most_records)
                     spool.move_to(sink)
         if is_held(reports):
             sink.discard()
@@ -254,7 +254,7 @@ class Importer:
         """Each file of an archive numbers its own records, so it needs a sink of its own."""
         if any(unknown_shapes(self.job(item, file)) for file in files if file.format not in RDF_FORMATS):
             return [lambda sink, _: self._add_old_quads(item, sink)]
-        return [partial(self._load_file, item, file) for file in files]
+        return [partial(self.load_file, item, file) for file in files]
 
     def _add_old_quads(self, item: Import, sink: Sink) -> None:
         """A held part keeps them, so lookups find them."""
@@ -265,7 +265,7 @@ class Importer:
         predicates = [f"<{iri}>" for iri in index.predicates]
         return (self.context.read(name).scan(predicates).collect() for name in index.datasets)
 
-    def _load_file(
+    def load_file(
         self, item: Import, content: Content, sink: Sink, indexes: Indexes | None, most_records: int | None = None
     ) -> MappingReport:
         if content.format in RDF_FORMATS:

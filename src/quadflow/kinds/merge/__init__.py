@@ -7,4 +7,5 @@ KIND = Kind(
     model="quadflow.kinds.merge.spec:MergeSpec",
     engine=1,
     notices="quadflow.kinds.merge.report:notices",
+    explainer="quadflow.kinds.merge.why:MergeExplainer",
 )

@@ -11,4 +11,5 @@ KIND = Kind(
     check="quadflow.kinds.sync.checks:check",
     check_together="quadflow.kinds.sync.checks:check_together",
     notices="quadflow.kinds.sync.state:notices",
+    explainer="quadflow.kinds.sync.why:SyncExplainer",
 )

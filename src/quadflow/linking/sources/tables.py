@@ -67,6 +67,14 @@ class TableReader:
         numbers = pl.concat([_CELLS.to_frame(), *found.values()]).filter("is_number").drop("is_number")
         return TableEntities(Entities.of(all_iris, found), numbers, separator)
 
+    def rows_of(self, iri: str) -> tuple[str, list[int]]:
+        """What the file's records are called, and the numbers of those that make up an entity."""
+        unit, numbers, start = Batch.unit, [], 0
+        for batch in self._batches(self._keys):
+            numbers += batch.numbers.filter(self._iris(batch, start) == iri).to_list()
+            unit, start = batch.unit, start + len(batch)
+        return unit, numbers
+
     def survey(self) -> list[ValuePath]:
         """Every column but those that make up the IRI, since two tables' ids have nothing to do with each other."""
         keys = {key.casefold() for key in self._keys}

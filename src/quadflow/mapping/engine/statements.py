@@ -44,6 +44,8 @@ class RecordTrace:
     records: pl.Series  # The record that each quad comes from.
     skipped: pl.Series  # The records that `skip-record` left out.
     needs: list[tuple[Index, pl.DataFrame]]  # Each `record` is skipped unless the index has a node under its `key`.
+    numbers: pl.Series  # What the file's reader calls each of the batch's records.
+    rules: list[tuple[Rule, int]]  # The rule that each run of quads comes from, with the run's length.
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def map_batch(
         pl.concat([pl.DataFrame(schema=QUAD_SCHEMA), *(quads.select(QUAD_COLUMNS) for _, quads in made)]),
         rejects.select(REJECT_SCHEMA.keys()),
         rejects["is_ambiguous"],
-        _trace(made, skipped, emitters, range(offset, offset + len(batch))) if traces else None,
+        _trace(made, skipped, emitters, batch, offset) if traces else None,
     )
 
 
@@ -138,10 +140,14 @@ def _passed_over(batch: Batch, emitters: Sequence[Emitter]) -> pl.DataFrame:
 
 
 def _trace(
-    made: Sequence[tuple[RuleScope, pl.DataFrame]], skipped: pl.Series, emitters: Sequence[Emitter], span: range
+    made: Sequence[tuple[RuleScope, pl.DataFrame]],
+    skipped: pl.Series,
+    emitters: Sequence[Emitter],
+    batch: Batch,
+    offset: int,
 ) -> RecordTrace:
     def in_file(records: pl.Series) -> pl.Series:
-        return records.cast(pl.Int64) + span.start
+        return records.cast(pl.Int64) + offset
 
     needs = []
     for emitter in emitters:
@@ -150,4 +156,6 @@ def _trace(
                 needed = keys.select("key", record=in_file(_records(emitter.scope, keys)))
                 needs.append((lookup.index, needed.drop_nulls().unique()))
     records = pl.concat([skipped.clear(), *(_records(scope, quads) for scope, quads in made)])
-    return RecordTrace(span.stop, in_file(records), in_file(skipped), needs)
+    rules = {id(emitter.scope): emitter.rule for emitter in emitters}
+    runs = [(rules[id(scope)], quads.height) for scope, quads in made]
+    return RecordTrace(offset + len(batch), in_file(records), in_file(skipped), needs, batch.numbers, runs)

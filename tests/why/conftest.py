@@ -1,0 +1,8 @@
+import pytest
+
+import quadflow
+
+
+@pytest.fixture
+def api(project):
+    return quadflow.Project(project.root)
