@@ -1,7 +1,8 @@
 """Which paths of the two sides say the same, found from pairs that are each other's clear best match."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -9,10 +10,10 @@ import polars as pl
 
 from quadflow.linking.arrays import Array, spread
 from quadflow.linking.auto import candidates, texts
-from quadflow.linking.auto.quantities import coordinate_paths, kind_of
+from quadflow.linking.auto.quantities import are_mostly, coordinate_paths, kind_of
 from quadflow.linking.auto.records import Records
 from quadflow.linking.auto.rivals import Candidates
-from quadflow.linking.model import SIDES, SOURCE, TARGET, ComparedField, FieldKind, LearnedRule, ValuePath
+from quadflow.linking.model import SIDES, SOURCE, TARGET, ComparedField, FieldKind, Hop, LearnedRule, ValuePath
 
 Paths = tuple[ValuePath, ...]
 _SAMPLE = 3_000
@@ -22,6 +23,12 @@ _SUREST = 30  # Where few entities have a partner, only the first examples are r
 _LEAST_AGREEMENT = 0.1
 _LEAST_GAIN = 0.05  # In agreement, for one more path to join a field.
 _LEAST_OF_A_SCRIPT = 0.05
+_NAME = re.compile(
+    r"(?i)(?:\A|[/#])(?:name|(?:pref)?label|(?:company|firm|organi[sz]ation|vendor|supplier|customer)(?:[ _]?name)?)\Z"
+)
+_OFTEN = 5
+_ALIKE = 0.6
+_VARIED = 20
 
 
 def choose_fields(records: Records) -> LearnedRule:
@@ -32,6 +39,8 @@ def choose_fields(records: Records) -> LearnedRule:
     if all(places):
         paths = [[path for path in paths[side] if path not in places[side]] for side in SIDES]
     examples = _Examples.find(records, paths, by_sound)
+    if records.within and (name := _name_of_mentions(examples, paths[SOURCE])):
+        return LearnedRule((ComparedField(((name,), (name,)), "text", 1),), by_sound=by_sound)
     aligned: dict[tuple[Paths, Paths], float]
     if records.within:
         aligned = {((path,), (path,)): examples.agreement((path,), (path,))[0] for path in paths[SOURCE]}
@@ -53,6 +62,7 @@ class _Examples:
     records: Records
     by_sound: bool
     ends: tuple[Array, Array]  # Positions within each side.
+    usual_best: float  # How similar an entity typically is to its nearest.
 
     @classmethod
     def find(cls, records: Records, paths: list[list[ValuePath]], by_sound: bool) -> "_Examples":
@@ -74,7 +84,10 @@ class _Examples:
         merits = cosines if records.within else np.where(leads > 0, cosines + leads, 0)
         best = np.argsort(-merits, kind="stable")[: math.ceil((merits > 0).sum() / (10 if records.within else 2))]
         best = np.concatenate([best[:_SUREST], best[_SUREST:][spread(len(best[_SUREST:]), _EXAMPLES)]])
-        return cls(records, by_sound, (kept[i[best]], kept[j[best]] - records.first_target))
+        nearest = np.zeros(len(kept), np.float32)
+        np.maximum.at(nearest, np.concatenate([i, j]), np.tile(cosines, 2))
+        ends = kept[i[best]], kept[j[best]] - records.first_target
+        return cls(records, by_sound, ends, float(np.median(nearest[asked])))
 
     def agreement(self, source: Paths, target: Paths) -> tuple[float, float]:
         """How much more alike the examples are than strangers: on average where both have values, and in total."""
@@ -90,6 +103,28 @@ class _Examples:
         doubt = min(5, len(i) / 4) + 1e-9  # So that a few values do not make a high mean.
         means = [gains[:most].sum() / (have_values[:most].sum() + doubt) for most in (_SUREST, len(i))]
         return float(max(means)), float(gains.sum())
+
+
+def _name_of_mentions(examples: _Examples, paths: list[ValuePath]) -> ValuePath | None:
+    """The path with a name, if the rows only mention the entity that it names, as payments do their supplier.
+
+    Such rows are not alike as wholes. But most share their name with many, and those have more in common than
+    namesakes would.
+    """
+    names = [path for path in paths if isinstance(last := path.steps[-1], Hop) and _NAME.search(last.predicate)]
+    if not names or len(paths) == 1 or examples.usual_best >= _ALIKE:
+        return None
+    records, name = examples.records, names[0]
+    rows = records.words(SOURCE, name, examples.by_sound).to_frame("name").with_row_index()
+    rows = rows.filter(pl.col("name") != "", pl.len().over("name") >= _OFTEN)
+    if rows.height < records.count / 2 or rows["name"].n_unique() < _VARIED:
+        return None
+    pairs = rows.select("index", other=pl.col("index").reverse().over("name")).filter(pl.col("index") < pl.col("other"))
+    pairs = pairs[np.random.default_rng(0).permutation(pairs.height)[:_SAMPLE]]
+    namesakes = replace(examples, ends=(pairs["index"].to_numpy(), pairs["other"].to_numpy()))
+    varied = [path for path in paths if path != name and records.written(SOURCE, path).n_unique() >= _VARIED]
+    gains = (namesakes.agreement((path,), (path,))[1] / pairs.height for path in varied)
+    return name if max(gains, default=0) >= _LEAST_AGREEMENT else None
 
 
 def _aligned(examples: _Examples, paths: list[list[ValuePath]]) -> dict[tuple[Paths, Paths], float]:
@@ -126,7 +161,8 @@ def _place(records: Records, side: int) -> Paths:
     paths = list(records.sides[side].values)
     for option in filter(None, [coordinate_paths(paths), *((path,) for path in paths)]):
         sample = spread(len(records.sides[side]), _SAMPLE)
-        if kind_of(texts.joined([records.written(side, path).gather(sample) for path in option])) == "place":
+        values = texts.joined([records.written(side, path).gather(sample) for path in option])
+        if are_mostly(values, "place") if len(option) > 1 else kind_of(values) == "place":
             return option
     return ()
 

@@ -20,6 +20,7 @@ from quadflow.records.options import ReadOptions
 
 _SAMPLE = 200
 _MOSTLY = 0.8
+_NOWHERE = "0 0"  # What exports write for an unknown place.
 _CURRENCY = r"\A\p{Sc}\s*|\s*\p{Sc}\z"
 _AXES = [
     re.compile(rf"(?i)(?:\A|[^a-z]|decimal)(?:{names})(?:_deg)?\Z") for names in ("lat|latitude", "lo?ng?|longitude")
@@ -49,15 +50,18 @@ def respelled(entities: Entities, options: ReadOptions) -> Entities:
 
 
 def kind_of(texts: pl.Series) -> FieldKind:
-    """What most of these respelled values are. Empty ones do not count."""
+    """What most of these respelled values are."""
     sample = _sample(texts.filter(texts != ""))
-    # Two whole numbers, as in pages 12, 15, are no place.
-    places = sample.filter(sample.str.contains(r"(?i)\.\d.*\.\d|POINT"))
-    kinds: list[tuple[FieldKind, pl.Series]] = [("number", sample), ("date", sample), ("place", places)]
-    for kind, tried in kinds:
-        if np.isfinite(positions(tried, kind)[0]).sum() > _MOSTLY * len(sample):
-            return kind
-    return "text"
+    kinds: list[FieldKind] = ["number", "date"]
+    if sample.str.contains(r"(?i)\.\d.*\.\d|POINT").sum() > len(sample) / 2:  # Pages 12, 15 are no place.
+        kinds.append("place")
+    return next((kind for kind in kinds if are_mostly(sample, kind)), "text")
+
+
+def are_mostly(texts: pl.Series, kind: FieldKind) -> bool:
+    """Values that are missing do not count."""
+    sample = _sample(texts.filter(~texts.is_in(["", _NOWHERE])))
+    return bool(np.isfinite(positions(sample, kind)[0]).sum() > _MOSTLY * len(sample))
 
 
 def coordinate_paths(paths: Sequence[ValuePath]) -> tuple[ValuePath, ...]:
@@ -70,7 +74,7 @@ def coordinate_paths(paths: Sequence[ValuePath]) -> tuple[ValuePath, ...]:
 def positions(texts: pl.Series, kind: FieldKind) -> Array:
     """A row for each axis, with NaN for a text that is not of the kind."""
     if kind == "place":
-        return np.asarray(np.array(sphere_points(texts)) * EARTH_METRES)
+        return np.asarray(np.array(sphere_points(texts.replace(_NOWHERE, ""))) * EARTH_METRES)
     if kind == "date":
         fields = moment_fields(texts)
         return np.array([(fields["days"] + fields["hour"].fill_null(0) / 24).to_numpy()], np.float64)
