@@ -200,6 +200,32 @@ def test_many_equal_rows_are_one_cluster_with_their_variant(project):
     assert f1(linked(project), 62 * 61 / 2) == 1
 
 
+@pytest.mark.parametrize("column", ["supplier", "payee"])
+def test_rows_that_only_mention_an_entity_are_compared_by_its_name_or_by_a_stated_field(project, column):
+    rng, payments = random.Random(11), {}
+    for n, firm in ships(rng, 30).items():
+        for k in range(8):
+            name, note = misspelt(rng, firm["name"]) if k < 2 else firm["name"], " ".join(word(rng) for _ in range(5))
+            payments[f"{n}.{k}"] = {column: name, "note": note, "account": firm["sign"] * 10 + k}
+    table(project, "l.csv", payments)
+    run(
+        project, TABLES[0], **{"model": {"fields": [{"source": column, "target": column}]}} if column == "payee" else {}
+    )
+    assert f1(linked(project), 30 * 28) > 0.97 and "weights" in report(project).rule
+
+
+def test_namesakes_with_nothing_else_in_common_are_no_duplicates(project):
+    rng = random.Random(12)
+    names = [word(rng) for _ in range(30)]
+    table(
+        project,
+        "l.csv",
+        {n: {"name": names[n % 30], "street": word(rng), "phone": rng.getrandbits(30)} for n in range(240)},
+    )
+    run(project, TABLES[0])
+    assert "street" in report(project).plan and len(linked(project)) < 10
+
+
 def test_two_equal_rivals_go_to_review(project):
     fleet = ships(random.Random(9), 60)
     table(project, "l.csv", fleet)

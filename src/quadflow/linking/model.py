@@ -181,6 +181,11 @@ class LearnedRule(Struct, frozen=True):
         """Pairs that are less likely than this are not worth a look."""
         return 0.05
 
+    @property
+    def has_weights(self) -> bool:
+        """Without any, it only says what to compare, and they are still to be learned."""
+        return bool(self.record) or any(field.weights for field in self.fields)
+
     def paths(self, side: int) -> list[ValuePath]:
         return list(dict.fromkeys([*(path for field in self.fields for path in field.paths[side]), *self.others[side]]))
 

@@ -11,7 +11,7 @@ from quadflow.kinds.link.review import Review
 from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking.engine.selection import ACCEPT, REJECTED, VERIFY
 from quadflow.linking.link_files import alignment, as_quads, ntriples
-from quadflow.linking.model import Linkage, LinkOutput
+from quadflow.linking.model import Linkage, LinkOutput, LinkRule
 from quadflow.runtime.context import Context
 from quadflow.runtime.state import StoredState
 from quadflow.specs.plan import Outcome
@@ -24,7 +24,7 @@ def write_outputs(context: Context[LinkSpec], outcome: Outcome) -> Outcome:
     """This follows every run, so that the files also follow a restore, or a commit whose task was then killed."""
     spec, root = context.spec, context.settings.project
     found = linkages(spec.model, spec.document, root)
-    if all(linkage.rule and not linkage.outputs for linkage in found):
+    if all(isinstance(linkage.rule, LinkRule) and not linkage.outputs for linkage in found):
         return outcome
     files = _contents(Review(context.catalog, spec.name), found)
     folder = in_storage = context.storage / "outputs" / spec.name

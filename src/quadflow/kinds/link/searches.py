@@ -152,14 +152,15 @@ class LinkageSearch:
             _stage_pairs(context, self.number, 0, update.run(searches, advance))
         return plan
 
-    def _by_model(self, search: str, pinned: LearnedRule | None, sides: Sides) -> int:
+    def _by_model(self, search: str, stated: LearnedRule | None, sides: Sides) -> int:
         from quadflow.linking.auto.linker import find_pairs  # Needs the compiled kernels.
 
         context, linkage = self.context, self.linkage
+        pinned = stated is not None and stated.has_weights
         if self._previous and self._previous.settings == self._settings and self._previous.search != search:
             context.progress.note("All pairs are scored again, since a model weighs each by all entities.")
         self._announce(sides, "scoring each one's nearest by " + ("the pinned model" if pinned else "a model of them"))
-        found = find_pairs(sides, linkage.selection, self._verdicts, pinned)
+        found = find_pairs(sides, linkage.selection, self._verdicts, stated)
         fields = listing([spell_field(field, linkage.prefixes) for field in found.rule.fields], most=12)
         context.progress.note(f"Compared {fields}")
         are_tables = [bool(side.node) for side in linkage.sides]

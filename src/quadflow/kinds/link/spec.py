@@ -68,7 +68,7 @@ class LinkSpec(SpecModel):
     rule: Annotated[RuleSpec | None, BeforeValidator(_rule, json_schema_input_type=Literal["auto"] | RuleSpec)] = None
     """How a pair is scored, or `auto` to have that learned from the data and from verdicts."""
     model: LearnedModelSpec | None = None
-    """Pins what `rule: auto` has learned, so that it no longer changes. Copy it from the output `rule.yaml`."""
+    """Pins what `rule: auto` has learned: copy it from the output `rule.yaml`. Without weights, it pins the fields."""
     threshold: float | None = Field(None, ge=0, le=1)
     """The lowest similarity that links. Without it, each comparison says `within` what distance it holds."""
     accept: float | None = Field(None, ge=0, le=1)

@@ -35,12 +35,13 @@ class LearnedPairs:
 
 
 def find_pairs(
-    sides: tuple[Entities, Entities], selection: Selection, verdicts: pl.DataFrame, pinned: LearnedRule | None = None
+    sides: tuple[Entities, Entities], selection: Selection, verdicts: pl.DataFrame, stated: LearnedRule | None
 ) -> LearnedPairs:
-    """`verdicts` has `source`, `target` and `verdict`. A pinned rule is taken as it is, and never doubted."""
+    """`verdicts` has `source`, `target` and `verdict`. A stated rule with weights is used as it is, never doubted."""
     assert selection.accept is not None
     records = Records(sides, selection.within)
-    rule = pinned or choose_fields(records)
+    rule = stated or choose_fields(records)
+    pinned = rule.has_weights
     pairs = compare_nearest(records, rule, selection, verdicts)
     model, right = Model.of(rule), 1.0
     if not pinned:
