@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import quadflow
+from support.links import compare, endpoint, interlink, silk
 from support.needs import REPOSITORY
 from support.projects import EX
 
@@ -110,6 +111,20 @@ def test_sync(project):
     files = {f"{folder}/g.ttl": f"<{EX}a> <{EX}in> '{folder}' ." for folder in ("data", "other")}
     assert tried(project, {"triples": "ex:g { ex:a ex:in 'data' }"}, sources=files) == "passed"
     assert tried(project, {"error": "data/g.ttl"}, sources={"data/g.ttl": "not Turtle"}) == "passed"
+
+
+def test_link_and_merge(people, http):
+    sources = [endpoint(side, f"{http.url}/{side}") for side in ("left", "right")]
+    people.write("links.xml", silk(interlink(compare("equality", "?a/ex:name", "?b/ex:name"), "A"), sources=sources))
+    people.spec("same", kind="link", silk="links.xml", outputs={"file": "a.nt"}, output_folder="links")
+    sides = {"left": f"<{EX}a> <{EX}name> 'Ann' .", f"{http.url}/right": f"<{EX}b> <{EX}name> 'Ann' ."}
+    assert tried(people, {"triples": "ex:a owl:sameAs ex:b ."}, "same", sources=sides) == "passed"
+    assert not http.requests
+    side = {"file": "include/data/people.csv", "node": "ex:{id}"}
+    people.spec("same", kind="link", source=side, rule={"metric": "equality", "path": "name"}, threshold=1)
+    people.spec("merged", kind="merge", datasets="data", links="same")
+    rows = {"people.csv": f"{ROWS}b,Ann,8\n"}
+    assert tried(people, {"contains": "ex:a ex:age 7, 8 ."}, "merged", sources=rows) == "passed"
 
 
 def test_cache(project, http):

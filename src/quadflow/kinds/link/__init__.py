@@ -5,6 +5,7 @@ from quadflow.runtime.kind import Kind
 KIND = Kind(
     name="link",
     model="quadflow.kinds.link.spec:LinkSpec",
+    for_test="quadflow.kinds.link.stand_ins:for_test",
     engine=3,
     state_version=2,
     upgrade="quadflow.linking.findings:upgrade_format_1",

@@ -15,6 +15,7 @@ from quadflow.kinds.link.compile import linkages
 from quadflow.kinds.link.guards import guard_links, links_meant_to_go
 from quadflow.kinds.link.searches import LinkageSearch, score_shard
 from quadflow.kinds.link.spec import LinkSpec
+from quadflow.kinds.link.stand_ins import with_stand_ins
 from quadflow.linking import reports
 from quadflow.linking.engine.planner import plan_search
 from quadflow.linking.engine.scorer import Scorer
@@ -67,6 +68,7 @@ def commit(context: Context[LinkSpec]) -> Outcome:
     writer, counts = build.writer(), context.result("plan", PlannedSearches).shard_counts
     selected = [_select(context, writer, number, linkage, counts[number]) for number, linkage in enumerate(found)]
     for linkage in selected:
+        context.counts.update(candidates=linkage.report.candidates, links=linkage.report.accepted)
         for remark in linkage.report.notes if linkage.report.doubt else linkage.report.remarks():
             context.progress.note(remark)
     outcome = build.finish(
@@ -81,7 +83,8 @@ def commit(context: Context[LinkSpec]) -> Outcome:
 
 
 def _linkages(context: Context[LinkSpec]) -> list[Linkage]:
-    return linkages(context.spec.model, context.spec.document, context.settings.project)
+    found = linkages(context.spec.model, context.spec.document, context.settings.project)
+    return [with_stand_ins(linkage, context.stand_ins) for linkage in found] if context.stand_ins else found
 
 
 def _verdicts(context: Context[LinkSpec]) -> Verdicts:
