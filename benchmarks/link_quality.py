@@ -16,8 +16,9 @@ from quadflow.core.storage import Storage
 from quadflow.datasets.catalog import Catalog
 from quadflow.kinds.link.review import Review
 
-# No constant was chosen on these. In each group they are the third whose names have the lowest SHA-256.
-HELD_OUT = ("abt-buy", "fodors-zagats", "fodors-dedup", "patstat-firms", "low-dblp-acm")
+# No constant was chosen on these. They are each group's third whose names have the lowest SHA-256, except for
+# patstat-firms: the rule for rows that only mention an entity was made for it.
+HELD_OUT = ("abt-buy", "fodors-zagats", "fodors-dedup", "low-dblp-acm")
 TARGETS = {"linking": (0.89, 0.91), "duplicates": (0.84, 0.90)}
 ROUNDS, VERDICTS_EACH = 4, 5
 

@@ -226,6 +226,17 @@ def test_namesakes_with_nothing_else_in_common_are_no_duplicates(project):
     assert "street" in report(project).plan and len(linked(project)) < 10
 
 
+def test_a_date_alone_makes_no_link(project):
+    rng = random.Random(13)
+    days = rng.sample(range(9000), 90)
+    ours = {n: {"title": word(rng, "bdgk", "ae"), "out": date(1990, 1, 1) + timedelta(days[n])} for n in range(90)}
+    others = {f"other{n}": ours[n] | {"title": word(rng, "mnrs", "ou")} for n in range(50, 90)}
+    table(project, "l.csv", ours)
+    table(project, "r.csv", {n: ours[n] for n in range(50)} | others)
+    run(project, *TABLES)
+    assert f1(linked(project), 50) == 1
+
+
 def test_two_equal_rivals_go_to_review(project):
     fleet = ships(random.Random(9), 60)
     table(project, "l.csv", fleet)

@@ -9,10 +9,10 @@ import polars as pl
 from quadflow.core.parallel import ordered_map, side_by_side
 from quadflow.linking.arrays import Array, spread
 from quadflow.linking.auto import kernels, texts
-from quadflow.linking.auto.names import RECORD, STEPS, Feature, features_of
 from quadflow.linking.auto.quantities import Nearness
 from quadflow.linking.auto.records import Records
 from quadflow.linking.engine.measures import mixed
+from quadflow.linking.feature_names import RECORD, STEPS, Feature, features_of
 from quadflow.linking.model import SIDES, ComparedField, LearnedRule
 
 _BLOCK = 100_000

@@ -9,6 +9,7 @@ from quadflow.core.messages import count
 from quadflow.linking.arrays import Array
 from quadflow.linking.auto.corrections import Corrections
 from quadflow.linking.auto.decision import likely_pairs
+from quadflow.linking.auto.features import FeatureTable
 from quadflow.linking.auto.fields import choose_fields
 from quadflow.linking.auto.lookalikes import allowing_for_lookalikes
 from quadflow.linking.auto.odds import Model, probability
@@ -17,11 +18,13 @@ from quadflow.linking.auto.search import ComparedPairs, compare_nearest
 from quadflow.linking.auto.training import is_too_small, self_trained
 from quadflow.linking.engine.search import PAIRS
 from quadflow.linking.entities import Entities
+from quadflow.linking.feature_names import RECORD, STEPS
 from quadflow.linking.model import LearnedRule, Selection
 
 LEAST_PRECISION = 0.8
 _LEAST_BY_DECOYS = 0.65  # Decoys err on the safe side, and most where the scores overlap.
 ENOUGH_VERDICTS = 20
+_SOME_AGREEMENT = 0.25
 _FEWEST_TO_ASK = 100  # Candidates that are listed, however unlikely, if there is no confident model.
 
 
@@ -56,7 +59,7 @@ def find_pairs(
 
     evidence = pairs.features.weighted(model.weights)
     rivals = model.rivals(pairs, evidence)
-    probabilities = probabilities_of(model, evidence, rivals)
+    probabilities = _probabilities(rule, pairs, evidence, rivals)
     found = likely_pairs(pairs, probabilities, selection.accept, min(rule.threshold, selection.accept))
     doubt = None if pinned else _doubt(pairs, found, right)
     if doubt:
@@ -71,10 +74,27 @@ def find_pairs(
     return LearnedPairs(rule, scored, _candidate_table(pairs, evidence, rivals, questions), doubt)
 
 
-def probabilities_of(model: Model, evidence: Array, rivals: Array) -> Array:
+def _probabilities(rule: LearnedRule, pairs: ComparedPairs, evidence: Array, rivals: Array) -> Array:
+    model = Model.of(rule)
     probabilities = probability((evidence + model.for_lead(evidence, rivals)).astype(np.float64) + model.bias)
     # Of two rivals that nothing tells apart, either is less likely than not.
-    return np.where((evidence == rivals) & bool(model.lead), probabilities.clip(max=0.49), probabilities)
+    is_doubtful = ((evidence == rivals) & bool(model.lead)) | _share_only_a_date(rule, pairs.features)
+    return np.where(is_doubtful, probabilities.clip(max=0.49), probabilities)
+
+
+def _share_only_a_date(rule: LearnedRule, features: FeatureTable) -> Array:
+    """Which pairs have texts that differ altogether, and nothing but dates for them. Much happens on the same day."""
+    differ, agree = np.zeros((2, features.steps.shape[1]), bool)
+    if all(field.kind != "date" for field in rule.fields):
+        return np.asarray(differ)
+    signs = {"text": "trigrams", "number": "equal", "place": "near"}
+    for (number, name), steps in zip(features.names, features.steps, strict=True):
+        kind = "record" if number == RECORD else rule.fields[number].kind
+        if (kind, name) == ("text", "present"):
+            differ |= steps > 0
+        elif name == signs.get(kind) or (kind, name) == ("record", "contained"):
+            agree |= steps > _SOME_AGREEMENT * STEPS
+    return np.asarray(differ & ~agree)
 
 
 def _doubt(pairs: ComparedPairs, found: pl.DataFrame, right: float) -> str | None:

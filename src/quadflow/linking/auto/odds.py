@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from quadflow.linking.arrays import Array
-from quadflow.linking.auto.names import RECORD, Feature, features_of
+from quadflow.linking.feature_names import RECORD, Feature, features_of
 from quadflow.linking.model import LearnedRule
 
 if TYPE_CHECKING:

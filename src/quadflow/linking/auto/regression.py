@@ -4,8 +4,8 @@ import numpy as np
 
 from quadflow.linking.arrays import Array, spread
 from quadflow.linking.auto.features import FeatureTable
-from quadflow.linking.auto.names import presence_of
 from quadflow.linking.auto.odds import probability
+from quadflow.linking.feature_names import presence_of
 
 _SAMPLE = 2_000
 

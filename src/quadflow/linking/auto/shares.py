@@ -8,10 +8,10 @@ import polars as pl
 
 from quadflow.core.storage import Storage
 from quadflow.linking.arrays import Array
-from quadflow.linking.auto.names import RECORD, STEPS, features_of
 from quadflow.linking.auto.odds import Model
 from quadflow.linking.entities import Entities
 from quadflow.linking.explanations import MOST_VALUES, InputValues, OperatorScore
+from quadflow.linking.feature_names import RECORD, STEPS, features_of
 from quadflow.linking.findings import CANDIDATES_FILE
 from quadflow.linking.model import SIDES, SOURCE, TARGET, LearnedRule, Selection
 from quadflow.linking.readers.paths import spell_field, spell_path
@@ -47,7 +47,9 @@ class ShareExplainer:
         odds = sum(node.score or 0 for node in nodes)
         score = 1 / (1 + math.exp(min(-odds, 700)))
         if listed is not None and 0 < listed < 1 and abs(listed - score) > _NOTICEABLE:
-            label = "a rival that is as good" if model.lead else "the other pairs of its cluster"
+            label = "the other pairs of its cluster"
+            if not self.selection.within:
+                label = "a rival that is as good" if abs(evidence[0] - rival) < 1e-3 else "only a date in common"
             nodes.append(_share(label, math.log(listed / (1 - listed)) - odds))
         tree = OperatorScore("log odds", sum(node.score or 0 for node in nodes), 1, False, nodes)
         return round(score, 4) if listed is None else listed, tree

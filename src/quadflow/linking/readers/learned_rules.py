@@ -8,7 +8,7 @@ from pydantic import Field
 
 from quadflow.core.messages import suggest
 from quadflow.core.models import Model, OneOrMore, Scalar
-from quadflow.linking.auto.names import RECORD_FEATURES, field_features
+from quadflow.linking.feature_names import RECORD_FEATURES, field_features
 from quadflow.linking.model import SIDE_NAMES, SIDES, ComparedField, FieldKind, Hop, LearnedRule, ValuePath, Weights
 from quadflow.linking.readers.paths import spell_path
 from quadflow.linking.readers.yaml_rules import YamlRuleReader
