@@ -1,12 +1,12 @@
 """Answering queries for a long time, in workers that keep a cache and can be stopped."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from quadflow.core.parallel import WORKERS
 from quadflow.core.scratch import scratch_folder
@@ -20,6 +20,8 @@ from quadflow.sparql.engine.cache import Cache
 
 if TYPE_CHECKING:
     from quadflow.datasets.catalog import Catalog  # A worker starts sooner without Delta Lake.
+
+T = TypeVar("T")
 
 # Shares of a worker's memory limit: for its cache, and for all that it may keep between two queries.
 _CACHE_SHARE = 0.4
@@ -40,6 +42,7 @@ class Endpoint:
         self._cleanup = ExitStack()
         self._folder = self._cleanup.enter_context(scratch_folder(scratch / "answers"))
         self._versions: dict[str, Quads] = {}
+        self._results: dict[str, tuple[str, dict[Hashable, Any]]] = {}  # By dataset, with the `data_id` that gave them.
 
     def sources(self, catalog: "Catalog", names: Iterable[str], *, skip_unbuilt: bool = False) -> list[Quads]:
         """The current versions."""
@@ -66,6 +69,22 @@ class Endpoint:
             body = Path(file.name).open("rb")  # noqa: SIM115
         versions = {source.name: source.number for source in sources if isinstance(source, Version)}
         return Reply(body, media_type, versions)
+
+    def compute(self, function: Callable[..., T], sources: Sequence[Quads], *arguments: Any) -> T:
+        """Call a function of the sources in a worker, under the limits of a query. It blocks."""
+        return self._workers.call(function, list(map(_portable, sources)), *arguments, limits=self.limits)
+
+    def compute_once(self, function: Callable[..., T], source: Quads, *arguments: Hashable) -> T:
+        """Like `compute` for one dataset, but the result is kept until its quads change."""
+        data_id, results = self._results.get(source.name, (None, {}))
+        if data_id != source.data_id:
+            results = {}
+            self._results[source.name] = source.data_id, results
+        key = function, arguments
+        if key not in results:
+            results[key] = self.compute(function, [source], *arguments)
+        result: T = results[key]
+        return result
 
     def close(self) -> None:
         self._workers.close()

@@ -3,9 +3,9 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Coroutine, Iterator
+from functools import cache, partial, wraps
+from typing import IO, TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi.responses import StreamingResponse
@@ -16,8 +16,10 @@ from quadflow.query.workers import Limits
 from quadflow.web.access import Visitor
 
 if TYPE_CHECKING:
+    from quadflow.datasets.version import Quads
     from quadflow.query.endpoint import Endpoint, Reply
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _WAITING = CapacityLimiter(32)
@@ -27,6 +29,16 @@ _starting = threading.Lock()
 async def aside(function: Callable[..., T], *arguments: Any) -> T:
     """Run what may wait long, on threads other than those with which Airflow serves its tasks and users."""
     return await to_thread.run_sync(function, *arguments, limiter=_WAITING)
+
+
+def runs_aside(route: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """For a route that is run `aside` as a whole."""
+
+    @wraps(route)
+    async def waiting(*arguments: P.args, **options: P.kwargs) -> T:
+        return await aside(partial(route, *arguments, **options))
+
+    return waiting
 
 
 def endpoint(settings: Settings) -> "Endpoint":
@@ -41,11 +53,16 @@ def _endpoint(settings: Settings) -> "Endpoint":
     return Endpoint(settings.cache_folder, Limits(settings.query_seconds, settings.query_megabytes))
 
 
-def ask(visitor: Visitor, query: QueryRequest, datasets: list[str] | None = None) -> "Reply":
-    """The answer from these datasets, or else from all built ones that the visitor may read. Call it `aside`."""
+def readable(visitor: Visitor, datasets: list[str] | None = None) -> list["Quads"]:
+    """The current versions of these datasets, or else of all built ones that the visitor may read."""
     names, workspace = visitor.datasets(datasets), visitor.workspace
-    server = endpoint(workspace.settings)
-    return server.ask(query, server.sources(workspace.catalog, names, skip_unbuilt=not datasets))
+    return endpoint(workspace.settings).sources(workspace.catalog, names, skip_unbuilt=not datasets)
+
+
+def ask(visitor: Visitor, query: QueryRequest, datasets: list[str] | None = None) -> "Reply":
+    """The answer from the `readable` datasets. Call it `aside`."""
+    sources = readable(visitor, datasets)
+    return endpoint(visitor.workspace.settings).ask(query, sources)
 
 
 def ask_json(visitor: Visitor, text: str, datasets: list[str] | None = None) -> Any:

@@ -23,7 +23,7 @@ def shown(term: str | None, prefixes: dict[str, str], names: dict[str, str] | No
     return {
         "node": term,
         "text": shorten(term[1:-1], prefixes) if term[0] == "<" else term,
-        "name": name and text_of(f'"{name}"'),
+        "name": name and text_of(name),
     }
 
 

@@ -1,16 +1,15 @@
 """Values in the form in which they are compared: small Latin letters and digits, whatever the script."""
 
 import html
-import re
 import string
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
-from anyascii import anyascii
 
 from quadflow.core.columns import per_distinct, where
+from quadflow.core.latin import lower_ascii
 from quadflow.linking.arrays import Array, starts_of
 from quadflow.linking.auto import kernels
 from quadflow.linking.entities import Entities
@@ -53,17 +52,7 @@ def in_latin(texts: pl.Series) -> pl.Series:
     has_entity = texts.str.contains(r"&#?\w+;")
     if has_entity.any():
         texts = per_distinct(where(has_entity, texts), html.unescape).fill_null(texts)
-    foreign = texts.filter(texts.str.len_bytes() != texts.str.len_chars())
-    if len(foreign):
-        characters = [character for character in set(foreign.str.join("").item()) if not character.isascii()]
-        texts = texts.str.replace_many(characters, list(map(_transliterated, characters)))
-    return texts.str.to_lowercase()
-
-
-def _transliterated(character: str) -> str:
-    """A letter stays part of its word, even where the custom is to write an apostrophe for it."""
-    latin = anyascii(character)
-    return re.sub(r"\W", "", latin) if character.isalpha() else latin
+    return lower_ascii(texts)
 
 
 def words(latin: pl.Series) -> pl.Series:

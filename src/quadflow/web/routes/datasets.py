@@ -1,22 +1,22 @@
 """Looking into one dataset."""
 
-import threading
-from contextlib import ExitStack
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
-from quadflow.core.scratch import scratch_folder
 from quadflow.errors import NotBuiltError, UsageError
-from quadflow.rdf.vocabulary import lengthen, worth_declaring
+from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.paging import PAGE, Offset
+from quadflow.web.querying import endpoint, runs_aside
+from quadflow.web.routes import resources
 from quadflow.web.terms import shown, shown_quads
 
 if TYPE_CHECKING:
-    from quadflow.datasets.browser import Browser
+    import polars as pl
+
     from quadflow.datasets.version import Version
 
 router = APIRouter(prefix="/api/datasets/{name}")
@@ -29,50 +29,68 @@ _DOWNLOADS = {
     "turtle": ("ttl", "text/turtle"),
     "jsonld": ("jsonld", "application/ld+json"),
 }
-_browsers: dict[str, "Browser"] = {}
-_browsers_lock = threading.Lock()
-_folders = ExitStack()  # They last as long as the process.
 
 
-@router.get("/profile")
-def profile(visitor: VisitorDep, name: str) -> dict[str, Any]:
+@router.get("/profile/classes")
+@runs_aside
+def classes(visitor: VisitorDep, name: str) -> dict[str, Any]:
+    from quadflow.query import counts
+
     version = current(visitor, name)
-    found, prefixes = browser_of(version).profile(version), visitor.prefixes()
+    return _table(visitor, endpoint(visitor.workspace.settings).compute_once(counts.classes, version), _MOST_TERMS)
 
-    def listed(table: Any, most: int) -> list[dict[str, Any]]:
-        rows = table.head(most).iter_rows(named=True)
-        return [{key: cell if key == "count" else shown(cell, prefixes) for key, cell in row.items()} for row in rows]
 
-    return {
-        "triples": found.triples,
-        "classes": listed(found.classes, _MOST_TERMS),
-        "properties": listed(found.properties, _MOST_TERMS),
-        "links": listed(found.links, _MOST_LINKS),
-        "totals": {key: getattr(found, key).height for key in ("classes", "properties", "links")},
+@router.get("/profile/properties")
+@runs_aside
+def properties(visitor: VisitorDep, name: str) -> dict[str, Any]:
+    from quadflow.query import counts
+
+    version = current(visitor, name)
+    found = endpoint(visitor.workspace.settings).compute_once(counts.properties, version)
+    return _table(visitor, found, _MOST_TERMS) | {"triples": found["count"].sum()}
+
+
+@router.get("/profile/links")
+@runs_aside
+def links(visitor: VisitorDep, name: str, steps: Annotated[int | None, Query(ge=1)] = None) -> dict[str, Any]:
+    """With `steps`, only so many groups of properties are counted. A page asks for one more while it `has_more`."""
+    import polars as pl
+
+    from quadflow.query import counts
+
+    version, server = current(visitor, name), endpoint(visitor.workspace.settings)
+    groups = server.compute_once(counts.link_steps, version)
+    tables = [server.compute_once(counts.links, version, predicates) for predicates in groups[:steps]]
+    return _table(visitor, pl.concat([counts.NO_LINKS, *tables]), _MOST_LINKS) | {"has_more": len(tables) < len(groups)}
+
+
+# BEGIN what only the pages in static/dataset.js ask
+@router.get("/profile")
+async def profile(visitor: VisitorDep, name: str) -> dict[str, Any]:
+    tables = {
+        "classes": await classes(visitor, name),
+        "properties": await properties(visitor, name),
+        "links": await links(visitor, name),
     }
+    totals = {key: table["total"] for key, table in tables.items()}
+    rows = {key: table["rows"] for key, table in tables.items()}
+    return rows | {"triples": tables["properties"]["triples"], "totals": totals}
 
 
 @router.get("/search")
-def search(visitor: VisitorDep, name: str, text: Annotated[str, Query(min_length=1, max_length=500)]) -> list[Any]:
-    version, prefixes = current(visitor, name), visitor.prefixes()
-    found = browser_of(version).search(version, lengthen(text, prefixes), 10)
-    return [shown(node, prefixes, {node: label}) for node, label in found.iter_rows()]
+async def search(visitor: VisitorDep, name: str, text: str) -> list[Any]:
+    return [row["term"] for row in (await resources.search(visitor, text, [name]))["rows"][:10]]
 
 
 @router.get("/resource")
-def resource(
-    visitor: VisitorDep,
-    name: str,
-    node: Annotated[str, Query(pattern="^(<.*>|_:.+)$")],
-    position: Literal["s", "o"],
-    offset: Offset = 0,
+async def resource(
+    visitor: VisitorDep, name: str, node: str, position: Literal["s", "o"], offset: Offset = 0
 ) -> dict[str, Any]:
-    version, prefixes = current(visitor, name), visitor.prefixes()
-    browser = browser_of(version)
-    rows = browser.statements(version, node, position, offset, PAGE + 1)
-    names = browser.names(version, [node, *rows["s"], *rows["o"]])
-    page = shown_quads(rows.head(PAGE), prefixes, names)
-    return {"node": shown(node, prefixes, names), "rows": page, "has_more": rows.height > PAGE}
+    page = await resources.resource(visitor, node, position, [name], offset)
+    return page | {"rows": [row | {"parts": row["stated_by"][0]["parts"]} for row in page["rows"]]}
+
+
+# END
 
 
 @router.get("/versions")
@@ -85,7 +103,7 @@ def versions(visitor: VisitorDep, name: str, offset: Offset = 0) -> dict[str, An
 
 @router.get("/versions/{number}")
 def version_inputs(visitor: VisitorDep, name: str, number: int, offset: Offset = 0) -> dict[str, Any]:
-    from quadflow.datasets.browser import run_summary
+    from quadflow.datasets.history import run_summary
 
     before, after = _with_predecessor(visitor, name, number)
     parts = run_summary(before, after)
@@ -99,10 +117,14 @@ def version_inputs(visitor: VisitorDep, name: str, number: int, offset: Offset =
 
 
 @router.get("/versions/{number}/changes")
+@runs_aside
 def changes(visitor: VisitorDep, name: str, number: int, added: bool, offset: Offset = 0) -> dict[str, Any]:
-    before, after = _with_predecessor(visitor, name, number)
-    total, quads = browser_of(after).changes(before, after, added, offset, PAGE)
-    return {"total": total, "rows": shown_quads(quads, visitor.prefixes())}
+    from quadflow.datasets.history import change_page
+
+    compared = _with_predecessor(visitor, name, number)
+    page = endpoint(visitor.workspace.settings).compute(change_page, compared, added, offset, PAGE)
+    has_more = page.total is None or page.total > offset + PAGE
+    return {"total": page.total, "rows": shown_quads(page.quads, visitor.prefixes()), "has_more": has_more}
 
 
 @router.get("/download")
@@ -126,13 +148,12 @@ def current(visitor: Visitor, name: str) -> "Version":
     return version
 
 
-def browser_of(version: "Version") -> "Browser":
-    from quadflow.datasets.browser import Browser
+def _table(visitor: Visitor, counted: "pl.DataFrame", most: int) -> dict[str, Any]:
+    from quadflow.query.counts import ranked
 
-    with _browsers_lock:
-        if version.storage.uri not in _browsers:
-            _browsers[version.storage.uri] = Browser(_folders.enter_context(scratch_folder()))
-        return _browsers[version.storage.uri]
+    prefixes, rows = visitor.prefixes(), ranked(counted).head(most).iter_rows(named=True)
+    listed = [{key: cell if key == "count" else shown(cell, prefixes) for key, cell in row.items()} for row in rows]
+    return {"rows": listed, "total": counted.height}
 
 
 def _with_predecessor(visitor: Visitor, name: str, number: int) -> tuple["Version", "Version"]:

@@ -3,9 +3,10 @@
 import random
 from collections import Counter
 
+import polars as pl
 import pytest
 
-from quadflow.datasets import profile
+from quadflow.query import counts
 from quadflow.rdf.vocabulary import RDF_TYPE
 
 
@@ -14,8 +15,8 @@ def counted(table):
 
 
 @pytest.mark.parametrize(("seed", "size"), [(0, 0), (1, 1), (2, 30), (3, 200), (4, 400)])
-def test_shares_add_up_to_the_counts_of_the_whole(project, monkeypatch, seed, size):
-    monkeypatch.setattr(profile, "ROWS_A_SHARE", 50)
+def test_each_statement_counts_once(project, monkeypatch, seed, size):
+    monkeypatch.setattr(counts, "LINKS_A_STEP", 50)
     rng, nodes = random.Random(seed), [f"<urn:n{number}>" for number in range(25)]
 
     def statement():
@@ -27,16 +28,16 @@ def test_shares_add_up_to_the_counts_of_the_whole(project, monkeypatch, seed, si
         project.write(name, "# Made up.\n" + "".join(f"{s} {p} {o} .\n" for s, p, o in triples))
     project.spec("data", kind="map", sources=["*.nt"])
     project.run()
-    found, triples = profile.profile(project.dataset().current()), set(stated)
+    sources, triples = [project.dataset().current()], set(stated)
+    links = pl.concat([counts.NO_LINKS, *(counts.links(sources, step) for step in counts.link_steps(sources))])
     classes = {node: [o for s, p, o in triples if (s, p) == (node, RDF_TYPE)] for node in nodes}
-    assert found.triples == len(triples)
-    assert counted(found.properties) == Counter((p,) for _, p, _ in triples)
-    assert counted(found.classes) == Counter((term,) for node in nodes for term in classes[node])
-    assert counted(found.links) == Counter(
+    assert counted(counts.properties(sources)) == Counter((p,) for _, p, _ in triples)
+    assert counted(counts.classes(sources)) == Counter((term,) for node in nodes for term in classes[node])
+    assert counted(links) == Counter(
         (source, p, target)
         for s, p, o in triples
         if p != RDF_TYPE and o in nodes
         for source in classes[s]
         for target in classes[o] or [None]
     )
-    assert found.links["count"].is_sorted(descending=True)
+    assert counts.ranked(links)["count"].is_sorted(descending=True)
