@@ -22,6 +22,8 @@ PREDICATES = ["<p:a>", "<p:b>", "<p:c>"]
 def dataset(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "FILE_ROWS", 10)
     monkeypatch.setattr(writer, "INDEXED_ROWS", 10)
+    monkeypatch.setattr(changes_module, "SMALL_DATASET_ROWS", 20)
+    monkeypatch.setattr("quadflow.datasets.version.SMALL_FILE_ROWS", 5)
     return Dataset(Storage.at(str(tmp_path)), "data")
 
 

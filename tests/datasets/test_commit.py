@@ -188,6 +188,14 @@ def test_another_programs_write_is_noticed_and_can_be_undone(tmp_path):
     assert contents(dataset.current().frames()) == [("a", 1)]
 
 
+def test_another_programs_commit_without_data_does_no_harm(tmp_path):
+    dataset = Dataset(Storage.at(str(tmp_path)), "data")
+    put(dataset, {"a": [1]})
+    delta(dataset).alter.set_table_description("For the catalogue")
+    assert contents(dataset.at(dataset.current().number).frames()) == [("a", 1)]
+    assert put(dataset, {"a": [2]}).number == dataset.current().number == 2
+
+
 def test_retention_keeps_recent_pinned_and_latest_versions(dataset):
     for number in range(16):
         put(dataset, {"a": [number]})

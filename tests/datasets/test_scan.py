@@ -15,6 +15,11 @@ from quadflow.datasets.writer import Part, PartWriter
 PREDICATES = [f"<http://example.org/{'long/' * 20}{number}>" for number in range(6)]
 
 
+@pytest.fixture(autouse=True)
+def few_files_are_small(monkeypatch):
+    monkeypatch.setattr("quadflow.datasets.version.SMALL_FILE_ROWS", 20)
+
+
 def commit_rows(dataset, part, rows):
     staging = PartWriter(dataset.storage)
     staging.add_rows(pl.DataFrame(rows, schema=ROW_SCHEMA, orient="row"))

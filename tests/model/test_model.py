@@ -21,6 +21,7 @@ import requests
 from quadflow.datasets import retention
 from quadflow.errors import DataError
 from quadflow.kinds.publish.ledger import Ledger
+from quadflow.runtime.steps import run_plan
 from support.model import AXIOMS, COLUMNS, DATA, EXCLUSIONS, QUERIES, READS, Model, is_about_data, ntriples, triples_in
 from support.projects import EX, Project
 
@@ -34,6 +35,8 @@ SMALL_SIZES = {
     "quadflow.kinds.derive.output.FILE_ROWS": 24,
     "quadflow.rdf.segments.SEGMENT_BYTES": 4000,
 }
+# On every fifth seed, datasets are also read and compared as large ones are, which takes longer.
+NO_SHORTCUTS = {"quadflow.datasets.version.SMALL_FILE_ROWS": 0, "quadflow.datasets.changes.SMALL_DATASET_ROWS": 0}
 POLICIES = ["add", "keep", "replace"]
 WRITES = [
     "quadflow.core.storage.Storage.put",
@@ -229,9 +232,10 @@ class Pipeline:
             assert (folder / self.file).read_bytes() == (self.project.root / self.file).read_bytes()
 
     def _run(self, name):
-        start = self.killer.moments
-        self.project.run(name, allow_shrink=True)
+        start, context = self.killer.moments, self.project.context(name, allow_shrink=True)
+        run_plan(context)
         self.moments[name] = self.killer.moments - start
+        return context
 
     def _kill(self, name):
         self.killer.fatal = self.killer.moments + self.rng.randrange(self.moments.get(name, 40))
@@ -284,9 +288,9 @@ class Pipeline:
                 self._run("out")
             assert re.search(rf"The data has {len(self.violations)} violations? ", str(refusal.value)), self.violations
         else:
-            self._run("out")
+            context = self._run("out")
             self.published = [published]
-            assert Ledger(self.project.catalog.storage, self.project.compile("out")).passed().triples == len(published)
+            assert Ledger(context.storage, context.spec).passed().triples == len(published)
         self._check_targets()
 
     def _check_targets(self):
@@ -319,9 +323,10 @@ def _actions(pipeline):
 
 @pytest.mark.parametrize("start", range(0, STEPS, STEPS_A_SEED), ids=lambda start: FIRST_SEED + start // STEPS_A_SEED)
 def test_after_every_step_all_equals_a_fresh_build(project, oxigraph, monkeypatch, tmp_path, start):
-    for name, size in SMALL_SIZES.items():
+    seed = FIRST_SEED + start // STEPS_A_SEED
+    for name, size in (SMALL_SIZES | (NO_SHORTCUTS if seed % 5 == 0 else {})).items():
         monkeypatch.setattr(name, size)
-    pipeline = Pipeline(project, oxigraph, FIRST_SEED + start // STEPS_A_SEED, Killer(monkeypatch))
+    pipeline = Pipeline(project, oxigraph, seed, Killer(monkeypatch))
     pipeline.run()
     for step, action in zip(range(min(STEPS - start, STEPS_A_SEED)), _actions(pipeline), strict=False):
         print(step, action.__name__)  # Shown if the test fails.

@@ -64,9 +64,9 @@ class Overlay(Storage):
     def stat(self, name: str) -> StoredFile:
         return self._holder(name).stat(name)
 
-    def files(self, folder: str = "") -> list[StoredFile]:
-        shown = [file for file in self.below.files(folder) if self._is_below(file.name)]
-        return [*shown, *self._top.files(folder)]
+    def files(self, folder: str = "", *, after: str | None = None) -> list[StoredFile]:
+        shown = [file for file in self.below.files(folder, after=after) if self._is_below(file.name)]
+        return [*shown, *self._top.files(folder, after=after)]
 
     def sizes(self) -> dict[str, int]:
         return {name: size for name, size in self.below.sizes().items() if self._is_below(name)} | self._top.sizes()

@@ -125,12 +125,12 @@ class Storage:
             return self.stat(name).size
         return None
 
-    def files(self, folder: str = "") -> list[StoredFile]:
-        """Everything below a folder, at any depth."""
+    def files(self, folder: str = "", *, after: str | None = None) -> list[StoredFile]:
+        """Everything below a folder, at any depth. With `after`, only the names that sort after that one."""
         if self._is_absent:
             return []
         with self._reachable():
-            found = self._store.list(folder or None).collect()
+            found = self._store.list(folder or None, offset=after).collect()
         return list(map(StoredFile.of, found))
 
     def sizes(self) -> dict[str, int]:

@@ -24,8 +24,9 @@ Place = Callable[[pl.DataFrame], pl.DataFrame]
 
 # Predicates are compared together until they have this many rows. A row takes some 60 bytes meanwhile.
 BATCH_ROWS = 4_000_000
+SMALL_DATASET_ROWS = 10_000  # Comparing has a cost for each file, which in such a dataset is most of it.
 _KEY = ["subject", "rest"]  # A statement's 128 bits.
-_KEYED_SCHEMA = {"subject": pl.UInt64, "rest": pl.UInt64, "file": pl.UInt32, "row": pl.UInt32}
+_KEYED_SCHEMA = {"subject": pl.UInt64, "rest": pl.UInt64, "bundle": pl.UInt32, "row": pl.UInt32}
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +173,7 @@ def _differences(batch: list[_Comparison], place: Place | None) -> Iterator[pl.D
 
 
 class _Side:
-    """Some pieces, read file by file."""
+    """Some pieces, read in bundles: one for each file of a large dataset, and one for all small datasets."""
 
     def __init__(self, pieces: dict[str, list[_Piece]], place: Place | None) -> None:
         self._place = place
@@ -180,26 +181,31 @@ class _Side:
         for predicate, of_predicate in pieces.items():
             for piece in of_predicate:
                 self._predicates[piece.file].append(predicate)
-        self._files = list(self._predicates)
+        sizes = {id(source): source.size for source in _sources_of(self._predicates)}
+        small = [file for file in self._predicates if sizes[id(file.source)] <= SMALL_DATASET_ROWS]
+        self._large = [file for file in self._predicates if sizes[id(file.source)] > SMALL_DATASET_ROWS]
+        self._bundles = [[file] for file in self._large] + ([small] if small else [])
 
     def keys(self, among: pl.Series | None = None) -> pl.DataFrame:
         """The key of each row, and where it stands. With `among`, only of the rows with these `subject_hashes`."""
-        numbers: Iterable[int] = range(len(self._files))
-        if among is not None and self._files:
+        numbers: Iterable[int] = range(len(self._bundles))
+        if among is not None and self._bundles:
             among = among.unique().sort()
             numbers = self._about(among)
         return pl.concat([pl.DataFrame(schema=_KEYED_SCHEMA), *ordered_map(partial(self._keys_of, among), numbers)])
 
     def quads(self, keys: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        by_file = keys.select("file", "row").sort("file", "row").partition_by("file")
-        return ordered_map(lambda found: self._read(found["file"][0])[found["row"]], by_file)
+        by_bundle = keys.select("bundle", "row").sort("bundle", "row").partition_by("bundle")
+        return ordered_map(lambda found: self._read(found["bundle"][0])[found["row"]], by_bundle)
 
     def _about(self, subjects: pl.Series) -> list[int]:
-        wanted: set[str] = set()
-        for source in {id(file.source): file.source for file in self._files}.values():
-            keys = [file.key for file in self._files if file.source is source]
-            wanted.update(source.files_about(subjects, keys) if isinstance(source, Version) else keys)
-        return [number for number, file in enumerate(self._files) if file.key in wanted]
+        """The bundles that may have one of the subjects."""
+        spared: set[str] = set()
+        for source in _sources_of(self._large):
+            if isinstance(source, Version):
+                keys = {file.key for file in self._large if file.source is source}
+                spared |= keys.difference(source.files_about(subjects, keys))
+        return [number for number, files in enumerate(self._bundles) if any(file.key not in spared for file in files)]
 
     def _keys_of(self, among: pl.Series | None, number: int) -> pl.DataFrame:
         quads = self._read(number).with_row_index("row")
@@ -208,12 +214,15 @@ class _Side:
             nearest = among.search_sorted(quads["subject"]).clip(upper_bound=len(among) - 1)
             quads = quads.filter(quads["subject"] == among.gather(nearest))
         rest = quads.select("g", "p", "o").hash_rows()
-        return quads.select("subject", rest=rest, file=pl.lit(number, pl.UInt32), row="row")
+        return quads.select("subject", rest=rest, bundle=pl.lit(number, pl.UInt32), row="row")
 
     def _read(self, number: int) -> pl.DataFrame:
-        file = self._files[number]
-        quads = file.read(self._predicates[file])
+        quads = pl.concat(file.read(self._predicates[file]) for file in self._bundles[number])
         return self._place(quads) if self._place else quads
+
+
+def _sources_of(files: Iterable[_File]) -> Iterable[Quads]:
+    return {id(file.source): file.source for file in files}.values()
 
 
 def differing_parts(storage: Storage, before: pl.DataFrame, after: pl.DataFrame) -> Iterator[str]:

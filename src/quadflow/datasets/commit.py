@@ -117,7 +117,7 @@ def _with_unchanged_files(parts: pl.DataFrame, base: Version, staged: dict[str, 
 
 
 def _with_old_rows(parts: pl.DataFrame, base: Version) -> pl.DataFrame:
-    return parts.update(base.parts.select("part", "quads", "files"), on="part")
+    return parts.update(base.parts.select("part", "quads", "files"), on="part") if parts.height else parts
 
 
 def _repack(base: Version, parts: pl.DataFrame, files: dict[str, DataFile]) -> tuple[pl.DataFrame, dict[str, DataFile]]:

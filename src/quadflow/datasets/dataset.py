@@ -61,6 +61,12 @@ class Dataset:
         self.storage = storage / "datasets" / name
 
     def current(self) -> Version:
+        # A commit of our own names its state. Opening the table would read every commit since the last checkpoint.
+        self.storage.fetch_folder("_delta_log")
+        numbers = self._commit_numbers(since=self._last_checkpoint())
+        if numbers and (token := self._token_in(numbers[0])) is not None:
+            with readable_state(self.name, self.storage, numbers[0]):
+                return self._version(numbers[0], token)
         table = self._table()
         if table is None:
             return Version(self.name, self.storage)
@@ -78,11 +84,10 @@ class Dataset:
             return Version(self.name, self.storage)
         if number < 0 or not self.storage.size(commit_file(number)):
             raise self._no_version(number)
-        # The commit itself names the token. Opening the table would read every commit since the last checkpoint.
-        transactions = [action["txn"] for action in self._actions(number) if "txn" in action]
-        return self._version(
-            number, next((txn["version"] for txn in transactions if txn["appId"] == _APPLICATION), None)
-        )
+        token = self._token_in(number)
+        if token is None and (table := self._table(number)):  # Another program's commit, such as a vacuum's.
+            return self._load(table)
+        return self._version(number, token)
 
     def history(self) -> Iterator[HistoryEntry]:
         """The versions that can still be read, newest first."""
@@ -178,10 +183,23 @@ class Dataset:
         draft = replace(current, run=f"release-{secrets.token_hex(4)}", restored=None)
         return self.advance(current.number, draft, "released")
 
-    def _commit_numbers(self) -> list[int]:
+    def _commit_numbers(self, since: int = 0) -> list[int]:
         """The newest comes first."""
-        matches = (_COMMIT_FILE.fullmatch(file.name) for file in self.storage.files("_delta_log"))
+        files = self.storage.files("_delta_log", after=commit_file(since - 1) if since else None)
+        matches = (_COMMIT_FILE.fullmatch(file.name) for file in files)
         return sorted((int(match[1]) for match in matches if match), reverse=True)
+
+    def _last_checkpoint(self) -> int:
+        """Only a hint, which spares listing a long log from its start."""
+        try:
+            hint = self.storage.get_json("_delta_log/_last_checkpoint")
+        except DamagedError:
+            return 0
+        return hint["version"] if hint else 0
+
+    def _token_in(self, number: int) -> int | None:
+        transactions = [action["txn"] for action in self._actions(number) if "txn" in action]
+        return next((txn["version"] for txn in transactions if txn["appId"] == _APPLICATION), None)
 
     def _actions(self, number: int) -> list[dict[str, Any]]:
         with suppress(ValueError):

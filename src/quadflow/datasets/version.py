@@ -17,6 +17,7 @@ from quadflow.errors import DamagedError, QuadflowError, UsageError
 from quadflow.rdf.spelling import QUAD_SCHEMA
 
 FORMAT = 2
+SMALL_FILE_ROWS = 2_000  # Opening such a file takes longer than going through its rows, so a version reads it once.
 ROW_SCHEMA = {"part": pl.String, **QUAD_SCHEMA}
 PART_SCHEMA: dict[str, Any] = {
     "part": pl.String,
@@ -191,6 +192,20 @@ class Version:
         self, path: str, columns: list[str] | None = None, predicates: Collection[str] | None = None
     ) -> pl.DataFrame:
         """With `predicates`, only the rows that have one of them."""
+        if self.files[path].rows > SMALL_FILE_ROWS:
+            return self._read_file(path, columns, predicates)
+        if path not in self._small_files:
+            self._small_files[path] = self._read_file(path, None, None)
+        rows = self._small_files[path]
+        if predicates is not None:
+            rows = rows.filter(pl.col("p").is_in(list(predicates)))
+        return rows[columns] if columns else rows.clone()
+
+    @cached_property
+    def _small_files(self) -> dict[str, pl.DataFrame]:
+        return {}
+
+    def _read_file(self, path: str, columns: list[str] | None, predicates: Collection[str] | None) -> pl.DataFrame:
         address, file = self.storage.address(path), self.files[path]
         expected, wanted = file.rows, None
         if predicates is not None:
@@ -243,7 +258,10 @@ class Version:
         # A lazy scan fails only when it is collected, and then in Polars' words.
         if damaged := self.damaged_files.intersection(paths):
             raise self._damaged(f"{self.storage.address(min(damaged))} is missing or damaged")
-        rows = self.storage.scan(paths, ROW_SCHEMA)
+        if all(self.files[path].rows <= SMALL_FILE_ROWS for path in paths):
+            rows = pl.concat(map(self.read_file, paths)).lazy()
+        else:
+            rows = self.storage.scan(paths, ROW_SCHEMA)
         return rows if predicates is None else rows.filter(pl.col("p").is_in(list(predicates)))
 
     @cached_property

@@ -19,6 +19,7 @@ _SAME_AS = f"<{OWL}sameAs>"
 _QUOTED_NODE = [f"<{RDF}subject>", f"<{RDF}object>", f"<{OWL}annotatedSource>", f"<{OWL}annotatedTarget>"]
 _QUOTED_PROPERTY = [f"<{RDF}predicate>", f"<{OWL}annotatedProperty>"]
 _IS_BLANK = pl.col("o").str.starts_with("_:")
+_NO_EDGES = pl.DataFrame(schema={"s": pl.String, "o": pl.String})
 _PAIR = pl.concat_str("s", "o", separator=" ")
 
 
@@ -57,6 +58,13 @@ class LeftOut:
             is_restated = _PAIR.cast(pl.Enum(self._restated), strict=False).is_not_null()
             goes |= pl.col("p").is_in(self._broader_properties.implode()) & is_restated
         return ~goes
+
+    def kept_predicates(self, source: Quads) -> dict[str, int]:
+        """How many rows each predicate keeps. Where only whole predicates go, that takes no reading."""
+        if len(self._nodes) or len(self._restated):
+            return dict(read(source.scan().filter(self.keeps).group_by("p").len()).iter_rows())
+        gone = set(self._properties)
+        return {predicate: rows for predicate, rows in source.predicates.items() if predicate not in gone}
 
     @cached_property
     def id(self) -> str:
@@ -114,8 +122,12 @@ class LeftOut:
 
     def _edges(self, predicates: Collection[str] | None, *conditions: pl.Expr) -> pl.DataFrame:
         """The s and o of statements in the datasets or the ontologies."""
-        scans = (source.scan(predicates).filter(True, *conditions).select("s", "o") for source in self._with_ontologies)
-        return pl.concat(map(read, scans))
+        found = [
+            read(source.scan(predicates).filter(True, *conditions).select("s", "o"))
+            for source in self._with_ontologies
+            if predicates is None or any(name in source.predicates for name in predicates)
+        ]
+        return pl.concat([_NO_EDGES, *found])
 
 
 class Remainder:
@@ -135,8 +147,7 @@ class Remainder:
 
     @cached_property
     def predicates(self) -> Mapping[str, int]:
-        counts = [read_file(["p"]).group_by("p").len() for read_file in self.readers().values()]
-        return dict(pl.concat(counts).group_by("p").sum().iter_rows()) if counts else {}
+        return self._left_out.kept_predicates(self._source)
 
     def frames(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         for rows in self._source.frames():
