@@ -121,9 +121,9 @@ def test_a_damaged_commit_is_named_with_a_way_out(people, number, kept_bytes):
     with pytest.raises(
         DamagedError, match=f"{file.name} is damaged.*{'delete it' if number else 'quadflow drop data'}"
     ):
-        people.project.quads()
+        people.build(4)
     if number:
         file.unlink()
     else:
         people.api.drop("data")
-    assert len(people.project.build()) == 3
+    assert len(people.project.build()) == 4
