@@ -7,7 +7,7 @@ from rdflib.compare import isomorphic
 from quadflow.core.text import InputFile
 from quadflow.datasets.ontologies import Ontologies
 from quadflow.errors import DataError
-from quadflow.rdf.sadl import SEMTK, read_sadl
+from quadflow.rdf.sadl.reading import SEMTK, SadlReader
 from quadflow.semtk.descriptions import instances
 from quadflow.semtk.nodegroups.schema import Schema
 from support.needs import corpus
@@ -41,7 +41,7 @@ def test_sadl_names_resolve_through_imports(project):
     [
         (OWN, "line 5: 'zoo:Pen' is not defined. Put the SADL or OWL of http://example.org/zoo into"),
         (ZOO_SADL + "Rex is a Lyon.", "'Lyon' is not defined. Did you mean 'Lion'"),
-        (ZOO_SADL + "Rule R: if x then y.", "line 18: expected 'is a', found 'R'"),
+        (ZOO_SADL + "Rex is a Cat Tom is a Cat.", "line 18: expected '.', found 'Tom'"),
         (ZOO_SADL.rstrip().removesuffix("."), "expected '.', found the end"),
         (ZOO_SADL + "Rex is a Cat" + " with friend (a Cat" * 100, "nested more than 64"),
     ],
@@ -58,7 +58,8 @@ def test_sadl_gives_the_instances_of_its_generated_owl(project, name, model):
     project.write(f"include/ontologies/model.{model}", corpus(f"semtk/fdc/setup/fdcSampleTest.{model}").read_bytes())
     path = shutil.copy(corpus(f"semtk/fdc/{name}.sadl"), project.root / "it.sadl")
     ours = Graph().parse(
-        data="".join(f"{triple} .\n" for triple in read_sadl(InputFile("it", path), project.root)), format="nt"
+        data="".join(f"{triple} .\n" for triple in SadlReader(project.root).read(InputFile("it", path)).triples),
+        format="nt",
     )
     theirs = Graph().parse(corpus(f"semtk/fdc/{name}.owl"), format="xml")
     for graph in (ours, theirs):

@@ -20,7 +20,7 @@ from quadflow.linking.model import LinkSide
 from quadflow.linking.readers import paths, restrictions
 from quadflow.mapping.templates import parse_template
 from quadflow.rdf.literals import moments, numbers
-from quadflow.rdf.sadl import read_sadl
+from quadflow.rdf.sadl.reading import SadlReader
 from quadflow.records.jsonpath import json_path
 from quadflow.records.paths import field_path
 from quadflow.sparql.parser import parse
@@ -57,7 +57,7 @@ class Parser:
 def _sadl(text):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "a.sadl")).write_text(text, encoding="utf-8")
-        read_sadl(InputFile(path.name, path), Path(folder))
+        SadlReader(Path(folder)).read(InputFile(path.name, path))
 
 
 def _silk_path(text):

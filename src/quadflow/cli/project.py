@@ -56,11 +56,23 @@ def check(names: Names = None) -> None:
             is_sound = False
         else:
             show(f"{name}: ok")
+    if not names:
+        _report_ontologies(workspace.settings.project)
     if not names and not workspace.settings.storage.startswith("s3://"):  # That would need a connection.
         for line in workspace.orphans():
             tell(line)
     if not is_sound:
         raise typer.Exit(BAD_CALL)
+
+
+def _report_ontologies(project: Path) -> None:
+    from quadflow.datasets.ontologies import Ontologies
+
+    readable = Ontologies(project).readable
+    for note in readable.notes:
+        tell(note)
+    for error in readable.errors:
+        tell(f"{error} Only the specs that need the ontologies are stopped by it.")
 
 
 def schema() -> None:

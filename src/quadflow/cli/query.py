@@ -133,12 +133,12 @@ def _compiled(
     from quadflow.semtk.nodegroups.constraints import constrained
     from quadflow.semtk.nodegroups.reading import NodegroupStore
     from quadflow.semtk.nodegroups.schema import Schema
-    from quadflow.semtk.nodegroups.sparql import select_query
+    from quadflow.semtk.nodegroups.sparql import query_of
 
     schema = Schema(sources)
     try:
         nodegroup = NodegroupStore(workspace.settings.project).get(reference)
-        text = select_query(constrained(nodegroup, json.loads(constraints or "[]"), schema), schema)
+        text = query_of(constrained(nodegroup, json.loads(constraints or "[]"), schema), schema)
         return text, {node.variable: node.cls for node in nodegroup.nodes}
     except json.JSONDecodeError as error:
         raise UsageError(f"--constraints is not valid JSON: {error}.") from None

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -10,8 +11,18 @@ from quadflow.core.settings import ONTOLOGIES
 from quadflow.core.text import InputFile, suffix_of
 from quadflow.datasets.ontology_files import OTHER_OWL_SYNTAXES, SADL, fingerprint_of, ontology_files
 from quadflow.datasets.version import ROW_SCHEMA, FileReaders
+from quadflow.errors import DataError
 from quadflow.rdf.files import quad_frames, sadl_quads
 from quadflow.rdf.parser import RdfFile
+from quadflow.rdf.sadl.reading import SadlReader
+
+
+class Readable(NamedTuple):
+    """The quads of the files that can be read, why the others cannot, and what was passed over."""
+
+    rows: pl.DataFrame
+    errors: list[DataError]
+    notes: list[str]
 
 
 class Ontologies:
@@ -45,19 +56,32 @@ class Ontologies:
     def readers(self) -> FileReaders:
         return {self.data_id: self.rows.select}
 
-    @cached_property
+    @property
     def rows(self) -> pl.DataFrame:
-        pieces = (
-            quads.select(pl.lit(file.name).alias("part"), pl.all())
-            for file in self.files
-            for quads in self._read(file, f"{self.name}/{file.name}")
-        )
-        return pl.concat([pl.DataFrame(schema=ROW_SCHEMA), *pieces])
+        """Raises `DataError` if a file cannot be read, since nothing tells what it would add."""
+        if self.readable.errors:
+            raise self.readable.errors[0]
+        return self.readable.rows
 
-    def _read(self, file: InputFile, scope: str) -> Iterator[pl.DataFrame]:
-        suffix = suffix_of(file.name)
+    @cached_property
+    def readable(self) -> Readable:
+        pieces, errors, notes = [pl.DataFrame(schema=ROW_SCHEMA)], dict[str, DataError](), list[str]()
+        sadl = SadlReader(self._project)
+        for file in self.files:
+            try:
+                frames = list(self._read(file, sadl, notes))
+            except DataError as error:
+                errors[str(error)] = error  # A file that imports a broken one has the same.
+            else:
+                pieces += [quads.select(pl.lit(file.name).alias("part"), pl.all()) for quads in frames]
+        return Readable(pl.concat(pieces), list(errors.values()), notes)
+
+    def _read(self, file: InputFile, sadl: SadlReader, notes: list[str]) -> Iterator[pl.DataFrame]:
+        suffix, scope = suffix_of(file.name), f"{self.name}/{file.name}"
         if suffix != SADL:
             syntax = "owl" if suffix in OTHER_OWL_SYNTAXES else None
             yield from quad_frames(RdfFile(file, syntax, base="urn:quadflow:ontologies"), scope)
         elif not any(other.path.name == f"{file.path.stem}.owl" for other in self.files):  # Generated from it.
-            yield sadl_quads(file, scope, self._project)
+            model = sadl.read(file)
+            notes += model.notes
+            yield sadl_quads(model.triples, scope)

@@ -10,6 +10,7 @@ import polars as pl
 
 from quadflow.core.messages import suggest
 from quadflow.datasets.ontologies import Ontologies
+from quadflow.errors import DataError
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import OWL, PREFIXES, RDF, RDF_TYPE, RDFS, XSD
 
@@ -48,12 +49,14 @@ class Ontology:
     labels: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     ranges: dict[str, str] = field(default_factory=dict)
     namespaces: set[str] = field(default_factory=set)  # Only those that it defines, not borrows from.
+    errors: list[DataError] = field(default_factory=list)  # Of the files that cannot be read, and are left out.
 
     @classmethod
     def of(cls, project: Path) -> "Ontology":
-        ontology, declared = cls(), set()
+        readable = Ontologies(project).readable
+        ontology, declared = cls(errors=readable.errors), set()
         counts: dict[str, Counter[str]] = defaultdict(Counter)
-        rows = Ontologies(project).rows.filter(pl.col("s").str.starts_with("<"))
+        rows = readable.rows.filter(pl.col("s").str.starts_with("<"))
         for file, _, subject, predicate, value in rows.iter_rows():
             iri = subject[1:-1]
             if role := _ROLES.get(value) if predicate == RDF_TYPE else _IMPLIED.get(predicate):
@@ -73,6 +76,8 @@ class Ontology:
 
     def match(self, name: str, role: Role) -> str | None:
         """The term with this name or else this label, or else a property `hasName`."""
+        if self.errors:  # The term may be in that file, and the data would get another IRI without it.
+            raise self.errors[0]
         terms = sorted(iri for iri, roles in self.roles.items() if role in roles)
         if not name_key(name):
             return None
@@ -90,6 +95,8 @@ class Ontology:
             return None
         if self.roles.get(iri):
             return f"the ontology defines <{iri}> as a {next(iter(self.roles[iri]))}, not as a {role}."
+        if self.errors:
+            return f"no ontology that can be read has the {role} <{iri}>. {self.errors[0]}"
         known = [
             split_iri(term)[1] for term, roles in self.roles.items() if role in roles and term.startswith(namespace)
         ]

@@ -1,19 +1,16 @@
 """RDF files as frames of quads, with blank node labels that are the same on every reading."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 import polars as pl
 import pyoxigraph
 from pyoxigraph import Quad, RdfFormat
 
-from quadflow.core.text import InputFile
 from quadflow.rdf.ntriples import canonical_lines
 from quadflow.rdf.parser import RdfFile
-from quadflow.rdf.sadl import read_sadl
 
 BATCH_QUADS = 250_000
 _FILE_SCHEMA = {"part": pl.String, "graph": pl.String, "prefix": pl.String, "lines": pl.UInt32}
@@ -54,9 +51,9 @@ def _parsed_frames(source: RdfFile, scope: str) -> Iterator[pl.DataFrame]:
     return source.read(frames)
 
 
-def sadl_quads(file: InputFile, scope: str, project: Path) -> pl.DataFrame:
-    """A SADL file with the columns g, s, p and o. Its parser numbers the blank nodes."""
-    quads = split_lines(pl.Series([f"{triple} ." for triple in read_sadl(file, project)]))
+def sadl_quads(triples: Iterable[pyoxigraph.Triple], scope: str) -> pl.DataFrame:
+    """The triples of a SADL file with the columns g, s, p and o. Its parser numbers the blank nodes."""
+    quads = split_lines(pl.Series([f"{triple} ." for triple in triples]))
     return quads.with_columns(pl.col("s", "o").str.replace(r"\A_:", blank_prefix(scope)))
 
 

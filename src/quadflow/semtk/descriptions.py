@@ -11,7 +11,7 @@ from quadflow.core.text import InputFile, suffix_of
 from quadflow.errors import DataError
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.parser import RdfFile
-from quadflow.rdf.sadl import read_sadl
+from quadflow.rdf.sadl.reading import SadlReader
 from quadflow.rdf.vocabulary import RDF
 
 _Statements = dict[object, dict[str, list[object]]]
@@ -88,6 +88,6 @@ def _triples(project: Path, name: str) -> list[Triple]:
         raise DataError(problem)
     file = InputFile(name, project / name)
     if suffix_of(name) == "sadl":
-        return read_sadl(file, project)
+        return list(SadlReader(project).read(file).triples)
     syntax = suffix_of(name) if suffix_of(name) in RDF_FORMATS else "owl"
     return [quad.triple for quad in RdfFile(file, syntax, "urn:quadflow:configuration").statements()]

@@ -55,7 +55,11 @@ def success(**results: Any) -> dict[str, Any]:
 
 
 def table_success(names: Sequence[str], rows: Sequence[Sequence[str]]) -> dict[str, Any]:
-    return {"status": "success", "message": "operations succeeded.", "table": {"@table": table_json(names, rows)}}
+    return table_envelope(table_json(names, rows))
+
+
+def table_envelope(table: dict[str, Any]) -> dict[str, Any]:
+    return {"status": "success", "message": "operations succeeded.", "table": {"@table": table}}
 
 
 def failure(*reasons: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from quadflow.semtk import envelopes
 from quadflow.semtk.nodegroups.reading import NodegroupStore
 from support.needs import corpus
 from support.projects import Project
-from support.semtk import sample_base, sample_cache_spec, serving_generators
+from support.semtk import ZOO, document, node, prop, sample_base, sample_cache_spec, serving_generators
 from support.servers import Stub
 from support.web import WebServer
 
@@ -91,6 +91,10 @@ def test_the_example_from_owl_and_from_sadl(semtk):
     for name in ["by_owl", "by_sadl"]:
         assert ask("FdcSampleCacheSelectAircraftToElev", name)["elevationFt"].to_list() == ["1042"]
         assert len(semtk.events(name)) == 1
+    selected = corpus("semtk/fdc/cache/FdcSampleCacheSelectAircraftToElev.json").read_text()
+    body = {"jsonRenderedNodeGroup": selected, "sparqlConnection": conn("urn:g:owl", "aircraft")}
+    (row_of_cache,) = semtk.call("nodeGroupExecution/dispatchSelectByIdSync", **body)["table"]["@table"]["rows"]
+    assert "1042" in row_of_cache
     tasks = {task["task_id"] for task in semtk.tasks(semtk.runs("by_owl")[0])}
     assert {f"step{n}_{phase}" for n in (1, 2) for phase in ("query", "generate", "ingest")} < tasks
 
@@ -164,6 +168,48 @@ def test_permissions(semtk):
         assert semtk.ask(f"semtk/{path}", "POST", user, json=body | change).status_code == status
     assert "secret_names" in semtk.specs() and "secret_names" not in semtk.specs("guest")
     assert "secret_names" not in semtk.call(LIST, "guest", **body | {"specId": "secret_name"})["rationale"]
+
+
+def test_nodegroups_are_dispatched_and_their_results_fetched(semtk):
+    project = semtk.project
+    project.write("secret.ttl", f"@prefix : <{ZOO}> . :a a :Cat; :legs 4 . :b a :Cat; :legs 3 .")
+    project.run("secret_data")
+    cats = document(node("?cat", "Cat", prop("legs", isRuntimeConstrained=True)), orderBy=[{"SparqlID": "?legs"}])
+    project.write("include/nodegroups/cats.json", json.dumps(cats))
+    asked = {
+        "nodeGroupId": "cats",
+        "sparqlConnection": conn("secret_data"),
+        "runtimeConstraints": "",
+        "limitOverride": -1,
+    }
+
+    def table(route, **body):
+        job = semtk.start(f"nodeGroupExecution/dispatch{route}", **asked | body)
+        return envelopes.opened(semtk.call("results/getTableResultsJson", jobId=job), "table", "@table")
+
+    found = table("SelectById")
+    assert (found["rows"], found["col_type"]) == ([["3"], ["4"]], ["http://www.w3.org/2001/XMLSchema#integer"])
+    few = json.dumps([{"SparqlID": "?legs", "Operator": "LESSTHAN", "Operands": [4]}])
+    assert table("CountFromNodegroup", jsonRenderedNodeGroup=json.dumps(cats), runtimeConstraints=few)["rows"] == [
+        ["1"]
+    ]
+    assert table("FilterById", targetObjectSparqlId="?cat", runtimeConstraints=few)["rows"] == [[f"{ZOO}b"]]
+    assert table("QueryById", queryType="ASK", sparqlConnection='{"name": "%NODEGROUP%"}')["rows"] == [["true"]]
+    at_once = semtk.call("nodeGroupExecution/dispatchSelectByIdSync", **asked | {"offsetOverride": 1})
+    assert at_once["table"]["@table"]["rows"] == [["4"]]
+
+    job = semtk.start("nodeGroupExecution/dispatchConstructById", **asked)
+    assert semtk.ended(job)[0] == "Success"
+    graph = semtk.call("results/getJsonBlobResults", jobId=job)["@graph"]
+    assert {cat["@id"] for cat in graph} == {f"{ZOO}a", f"{ZOO}b"}
+    assert semtk.ask("semtk/results/getJsonBlobResults", "POST", "guest", json={"jobId": job}).status_code == 403
+    assert semtk.ask("semtk/nodeGroupExecution/dispatchById", "POST", "guest", json=asked).status_code == 403
+    for change, reason in [
+        ({"nodeGroupId": "include/nodegroups/cats.json"}, "without its ending"),
+        ({"sparqlConnection": conn("urn:g:none")}, "no cache has any triples"),
+        ({"sparqlConnection": conn("secret_data", url="http://127.0.0.1:1/ds")}, "not quadflow"),
+    ]:
+        assert reason in semtk.call("nodeGroupExecution/dispatchById", **asked | change)["rationale"]
 
 
 def test_deleting_a_spec_disables_it_and_removes_no_file(semtk):

@@ -1,12 +1,16 @@
+import json
 import re
 
 import pytest
 
 from quadflow.errors import DataError, UsageError
 from quadflow.generators.tables import select
+from quadflow.rdf.vocabulary import RDF
 from quadflow.semtk.nodegroups.constraints import constrained
 from quadflow.semtk.nodegroups.reading import NodegroupStore, read_nodegroup
-from support.semtk import ZOO, document, link, node, prop, table
+from quadflow.semtk.nodegroups.schema import Schema
+from quadflow.semtk.nodegroups.sparql import select_query
+from support.semtk import ZOO, ZOO_SADL, document, link, node, prop, table
 
 
 @pytest.fixture
@@ -62,6 +66,44 @@ def test_unions_nest_and_share_a_binding(ask):
     ]
     unions = {"1": [f"?a|{ZOO}legs", f"?a|{ZOO}friend|?f|false"], "2": ["?a", "?p"]}
     assert ask(*nodes, unionHash=unions) == ["4", "emu", "p1", "p2", "tom"]
+
+
+def test_a_unions_branches_may_start_from_nodes_that_are_not_linked(ask):
+    shared = {"isReturned": False, "binding": "?fact", "isBindingReturned": True}
+    lion, pen = node("?a", "Lion", prop("name", **shared)), node("?p", "Pen", prop("code", **shared))
+    assert ask(lion, pen, unionHash={"1": [f"?a|{ZOO}name", f"?p|{ZOO}code"]}) == ["leo", "p1", "p2"]
+    assert ask(lion, pen, unionHash={"1": ["?a", f"?p|{ZOO}code"]}) == ["leo", "p1", "p2"]
+    lion, friend = node("?a", "Lion", link("friend", "?f")), node("?f", "Cat", prop("name", **shared))
+    assert ask(lion, friend, pen, unionHash={"1": [f"?a|{ZOO}friend|?f", f"?p|{ZOO}code"]}) == ["p1", "p2", "tom"]
+
+
+def test_a_nodegroup_counts_asks_or_constructs_as_its_type_says(project):
+    project.write("include/ontologies/zoo.sadl", ZOO_SADL + "mate is a type of friend.")
+    data = f'@prefix : <{ZOO}> . :leo a :Lion; :name "Leo"; :mate :tom . :tom a :Cat; :name "Tom"; :legs 4 .'
+    project.write("zoo.ttl", data)
+    project.spec("data", kind="map", sources="zoo.ttl")
+    project.run()
+
+    def ask(query_type, *nodes, **keys):
+        project.write("q.json", json.dumps(document(*nodes, queryType=query_type, **keys)))
+        done = project.invoke("query", "--nodegroup", "q.json")
+        return (done.stdout + done.stderr).replace(ZOO, "").replace(RDF, "")
+
+    assert ask("COUNT", node("?c", "Cat", prop("name"))).split() == ["count", "2"]
+    assert ask("COUNT", node("?c", "Cat", prop("name", "?count")), limit=1).split() == ["count", "1"]
+    assert [ask("ASK", node("?c", cls, prop("legs"))).strip() for cls in ("Cat", "Lion")] == ["true", "false"]
+    lion = node("?a", "Lion", prop("name"), prop("legs", optMinus=1), link("friend", "?f"))
+    own = {"<leo> <type> <Lion> .", '<leo> <name> "Leo" .'}
+    friend = {"<leo> <mate> <tom> .", "<tom> <type> <Cat> ."}
+    assert set(ask("CONSTRUCT", lion, node("?f", "Animal")).splitlines()) == own | friend
+    assert set(ask("CONSTRUCT", lion, node("?f", "Animal", isConstructed=False)).splitlines()) == own
+    assert "changed only by its spec" in ask("DELETE", lion, node("?f", "Animal"))
+
+
+def test_a_constraint_names_a_namespace_with_underscores_for_its_hyphens():
+    cow = {"SparqlID": "?c", "fullURIName": "http://x.example/FARM-S#Cow", "valueConstraint": "FILTER(?c != FARM_S:a)"}
+    query = select_query(read_nodegroup(document(cow | {"isReturned": True}), "it"), Schema([]))
+    assert "PREFIX FARM_S: <http://x.example/FARM-S#>" in query
 
 
 def test_groups_order_and_limits(ask):

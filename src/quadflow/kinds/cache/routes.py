@@ -1,12 +1,12 @@
-"""SemTK's routes for caches, their jobs and their specs. As there, a call that fails answers 200 and says so."""
+"""SemTK's routes for caches, queries and their jobs. As there, a call that fails answers 200 and says so."""
 
 import asyncio
 import json
 import time
 import uuid
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, get_args
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -20,18 +20,31 @@ from quadflow.core.redaction import redacted
 from quadflow.errors import DataError, QuadflowError, UsageError
 from quadflow.kinds.cache.jobs import Jobs, job_message, run_id_of
 from quadflow.kinds.cache.semtk_connections import resolve
+from quadflow.kinds.cache.semtk_queries import NodegroupAnswer, NodegroupQuery, answer, is_kept, keep, kept
 from quadflow.kinds.cache.spec import CacheSpec
 from quadflow.runtime.registry import open_specs
 from quadflow.runtime.runs import Runs
-from quadflow.semtk.envelopes import checked_table, failure, success, table_success
+from quadflow.semtk.envelopes import checked_table, failure, success, table_envelope, table_success
+from quadflow.semtk.nodegroups.document import QueryType
+from quadflow.semtk.nodegroups.reading import NodegroupStore, is_path, read_nodegroup
 from quadflow.specs.spec import Spec
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.protocol import body_of
+from quadflow.web.querying import aside
 from quadflow.web.runs import find_run, require_may_run, start_run
 
 MOST_BODY_BYTES = 64 << 20
 LONGEST_WAIT_SECONDS = 120
 _Json = dict[str, Any]
+# By the word after `dispatch` in a route's name. With None, the request or else the nodegroup says.
+_QUERY_TYPES = {
+    "": "SELECT_DISTINCT",
+    "Select": "SELECT_DISTINCT",
+    "Filter": "FILTER_CONSTRAINT",
+    "Count": "COUNT",
+    "Construct": "CONSTRUCT",
+    "Query": None,
+}
 
 
 @dataclass(frozen=True)
@@ -116,6 +129,48 @@ def delete_spec(parameters: Parameters, visitor: VisitorDep) -> _Json:
     return success()
 
 
+async def dispatch(request: Request, parameters: Parameters, visitor: VisitorDep) -> _Json:
+    word = request.url.path.rpartition("/dispatch")[2].removesuffix("ById").removesuffix("FromNodegroup")
+    found = await aside(_answer, parameters, visitor, _QUERY_TYPES[word])
+    return success(JobId=await aside(keep, visitor, found), resultType=found.result_type)
+
+
+for _word in _QUERY_TYPES:
+    router.post(f"/nodeGroupExecution/dispatch{_word}ById")(dispatch)
+    router.post(f"/nodeGroupExecution/dispatch{_word}FromNodegroup")(dispatch)
+
+
+@router.post("/nodeGroupExecution/dispatchSelectByIdSync")
+async def select_at_once(parameters: Parameters, visitor: VisitorDep) -> Response:
+    return JSONResponse(table_envelope((await aside(_answer, parameters, visitor, "SELECT_DISTINCT")).content))
+
+
+@router.post("/nodeGroupExecution/getResultsTable")
+@router.post("/results/getTableResultsJson")
+def result_table(parameters: Parameters, visitor: VisitorDep) -> Response:
+    return JSONResponse(table_envelope(kept(visitor, _job_id(parameters), "TABLE")))
+
+
+@router.post("/results/getJsonBlobResults")
+def result_graph(parameters: Parameters, visitor: VisitorDep) -> Response:
+    return JSONResponse(kept(visitor, _job_id(parameters), "GRAPH_JSONLD"))
+
+
+@router.post("/nodeGroupExecution/jobStatusMessage")
+def execution_message(parameters: Parameters, visitor: VisitorDep) -> _Json:
+    return success(message=_job(parameters, visitor).message)
+
+
+@router.post("/nodeGroupExecution/getJobCompletionCheck")
+def execution_completed(parameters: Parameters, visitor: VisitorDep) -> _Json:
+    return success(completed=json.dumps(_job(parameters, visitor).percent == 100))
+
+
+@router.post("/nodeGroupExecution/getJobCompletionPercentage")
+def execution_percent(parameters: Parameters, visitor: VisitorDep) -> _Json:
+    return success(percent=_job(parameters, visitor).percent)
+
+
 @router.post("/status/getStatus")
 @router.post("/nodeGroupExecution/jobStatus")
 def status(parameters: Parameters, visitor: VisitorDep) -> _Json:
@@ -164,6 +219,33 @@ def _start(parameters: _Json, visitor: Visitor, table: Any) -> _Json:
     return success(JobId=job_id)
 
 
+def _answer(parameters: _Json, visitor: Visitor, query_type: str | None) -> NodegroupAnswer:
+    given = {name: value for name, value in parameters.items() if value not in (None, "")}
+    if "jsonRenderedNodeGroup" in given:
+        nodegroup = read_nodegroup(_encoded(given, "jsonRenderedNodeGroup"), "The nodegroup")
+    elif is_path(reference := _text(given, "nodegroupId" if "nodegroupId" in given else "nodeGroupId")):
+        raise UsageError("`nodeGroupId` is the name of a file in include/nodegroups/, without its ending.")
+    else:
+        nodegroup = NodegroupStore(visitor.workspace.settings.project).get(reference)
+    asked: Any = query_type or given.get("queryType", nodegroup.query_type)
+    if asked not in get_args(QueryType):
+        raise UsageError(f"`queryType` is {excerpt(asked)}, not one of {', '.join(get_args(QueryType))}.")
+    if given.get("resultType") not in (None, result_type := "GRAPH_JSONLD" if asked == "CONSTRUCT" else "TABLE"):
+        raise UsageError(f"The `resultType` of a {asked} can only be {result_type}.")
+    stated = {name: value for name, value in given.items() if str(value) != "-1"}  # SemTK's "no override".
+    limit, offset = (
+        _number(stated, "limitOverride", nodegroup.limit),
+        _number(stated, "offsetOverride", nodegroup.offset),
+    )
+    query = NodegroupQuery(
+        replace(nodegroup, query_type=asked, limit=limit, offset=offset),
+        _encoded(given, "sparqlConnection") if "sparqlConnection" in given else None,
+        _encoded(given, "runtimeConstraints") if "runtimeConstraints" in given else [],
+        _text(given, "targetObjectSparqlId") if asked == "FILTER_CONSTRAINT" else None,
+    )
+    return answer(visitor, query)
+
+
 def _enabled_specs(visitor: Visitor) -> dict[str, list[Spec[CacheSpec]]]:
     """The cache specs that the visitor may see, by id. They are read anew, since ids may be in other files."""
     found: dict[str, list[Spec[CacheSpec]]] = {}
@@ -187,7 +269,9 @@ def _find_spec(spec_id: str, visitor: Visitor) -> Spec[CacheSpec]:
 
 
 def _job(parameters: _Json, visitor: Visitor) -> _JobStatus:
-    job_id, storage = _text(parameters, "jobID" if "jobID" in parameters else "jobId"), visitor.workspace.storage
+    job_id, storage = _job_id(parameters), visitor.workspace.storage
+    if is_kept(visitor, job_id):
+        return _JobStatus("Success", 100, "")
     run_id = run_id_of(job_id)
     if not run_id or not (run := find_run(visitor, run_id)):
         raise UsageError(f"There is no job {excerpt(job_id)}.")
@@ -209,6 +293,10 @@ def _job(parameters: _Json, visitor: Visitor) -> _JobStatus:
         doing = next(running, "Waiting for Airflow")
     done = sum(state in ("success", "skipped") for state in run.tasks.values())
     return _JobStatus("InProgress", min(100 * done // max(len(run.tasks), 1), 99), doing)
+
+
+def _job_id(parameters: _Json) -> str:
+    return _text(parameters, "jobID" if "jobID" in parameters else "jobId")
 
 
 def _text(parameters: _Json, name: str) -> str:

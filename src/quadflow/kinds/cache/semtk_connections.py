@@ -34,18 +34,36 @@ def resolve(conn: Any, spec: CacheSpec, visitor: Visitor) -> tuple[str, JobReque
     datasets, store_graphs = [], []
     for graph in dict.fromkeys([*model, *data]):
         if not (conn_id := _store(graph.url, spec)):
-            readable = [*visitor.datasets(), ONTOLOGIES]
-            if graph.name not in [*visitor.workspace.specs.dataset_names, ONTOLOGIES]:
-                raise UsageError(
-                    f"`conn` names {excerpt(graph.name)}, which is no dataset.{suggest(graph.name, readable)}"
-                )
-            visitor.require_data(graph.name)
-            datasets.append(graph.name)
+            datasets.append(_dataset(graph.name, visitor))
         elif graph.name == _DEFAULT_GRAPH or iri_fault(graph.name):
             raise UsageError(f"Only a store's named graphs can be read, and {excerpt(graph.name)} is none.")
         else:
             store_graphs.append(StoreGraph(conn_id, graph.name))
     return target.name, JobRequest(None, datasets, store_graphs, _store(target.url, spec))
+
+
+def queried(conn: Any, visitor: Visitor) -> tuple[list[str], list[str]]:
+    """The datasets that a query reads, and the graphs of caches. Neither, if it leaves the choice to its nodegroup."""
+    if conn is None or (isinstance(conn, dict) and conn.get("name") == "%NODEGROUP%"):
+        return [], []
+    data, model = _graphs(conn)
+    datasets, caches = [], []
+    for graph in dict.fromkeys([*model, *data]):
+        if not _is_quadflow(graph.url):
+            raise UsageError(f"The connection names the server {excerpt(_plain(graph.url))}, which is not quadflow.")
+        if iri_fault(graph.name):
+            datasets.append(_dataset(graph.name, visitor))
+        else:
+            caches.append(graph.name)
+    return datasets, caches
+
+
+def _dataset(name: str, visitor: Visitor) -> str:
+    if name not in [*visitor.workspace.specs.dataset_names, ONTOLOGIES]:
+        readable = [*visitor.datasets(), ONTOLOGIES]
+        raise UsageError(f"The connection names {excerpt(name)}, which is no dataset.{suggest(name, readable)}")
+    visitor.require_data(name)
+    return name
 
 
 def _graphs(conn: Any) -> tuple[list[_SemtkGraph], list[_SemtkGraph]]:
@@ -78,11 +96,15 @@ def _store(url: str, spec: CacheSpec) -> str | None:
             _plain(known) for known in [base_url(connection), database, *endpoints] if known
         ]:
             return conn_id
-    if url == "quadflow" or "quadflow" in _plain(url).split("/")[3:]:
+    if _is_quadflow(url):
         return None
     raise UsageError(
         f"`conn` names the server {excerpt(_plain(url))}, which is neither quadflow nor one of the spec's `stores`."
     )
+
+
+def _is_quadflow(url: str) -> bool:
+    return url == "quadflow" or "quadflow" in _plain(url).split("/")[3:]
 
 
 def _plain(url: str) -> str:

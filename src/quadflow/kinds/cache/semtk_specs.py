@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from quadflow.errors import DataError
-from quadflow.rdf.sadl import SEMTK
+from quadflow.rdf.sadl.reading import SEMTK
 from quadflow.semtk.descriptions import Resource, instances
 
 

@@ -27,6 +27,7 @@ def _keys(*names: str, default: Any = ...) -> Any:
 _Iri = Annotated[str, AfterValidator(_iri)]
 Variable = Annotated[str, StringConstraints(pattern=r"^\??\w+$"), AfterValidator(_marked)]
 _Function = Literal["MIN", "MAX", "SUM", "COUNT", "AVG", "SAMPLE", "GROUP_CONCAT"]
+QueryType = Literal["SELECT_DISTINCT", "FILTER_CONSTRAINT", "COUNT", "CONSTRUCT", "ASK", "DELETE"]
 _LinkMode = Annotated[int, Field(ge=-2, le=2)]
 
 
@@ -71,6 +72,7 @@ class NodeItem(_Item):
     variable: Variable = _keys("SparqlID")
     cls: _Iri = _keys("fullURIName")
     type_returned: bool = _keys("isTypeReturned", default=False)
+    constructed: bool = Field(True, validation_alias="isConstructed", exclude=True)
     properties: tuple[PropertyItem, ...] = _keys("propList", default=())
     links: tuple[LinkItem, ...] = _keys("nodeList", default=())
 
@@ -89,6 +91,8 @@ class GraphItem(_Json):
     group_by: tuple[Variable, ...] = _keys("groupBy", default=())
     column_order: tuple[Variable, ...] = _keys("columnOrder", default=())
     unions: dict[str, tuple[str, ...]] = _keys("unionHash", default={})
+    # Specs only select and ingest, so what is excluded here stays out of their fingerprints.
+    query_type: QueryType = Field("SELECT_DISTINCT", validation_alias="queryType", exclude=True)
 
 
 class ImportColumn(_Json):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from quadflow.semtk.nodegroups.document import ImportSpec
+from quadflow.semtk.nodegroups.document import ImportSpec, QueryType
 
 Mode = Literal["required", "optional", "minus"]
 
@@ -43,6 +43,7 @@ class Property(Item):
 class NodegroupNode(Item):
     cls: str
     type_returned: bool = False
+    constructed: bool = True  # Whether a CONSTRUCT gives its triples.
     properties: tuple[Property, ...] = ()
 
 
@@ -77,6 +78,7 @@ class Nodegroup:
     order_by: tuple[OrderedVariable, ...] = ()
     group_by: tuple[str, ...] = ()
     column_order: tuple[str, ...] = ()
+    query_type: QueryType = "SELECT_DISTINCT"
     import_spec: ImportSpec | None = None
     fingerprint: str = ""  # Of the keys of its JSON that are read.
 

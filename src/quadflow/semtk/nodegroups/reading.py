@@ -102,6 +102,7 @@ def read_nodegroup(value: Any, name: str) -> Nodegroup:
         order_by=tuple(OrderedVariable(order.variable, order.func.upper() == "DESC") for order in graph.order_by),
         group_by=graph.group_by,
         column_order=graph.column_order,
+        query_type=graph.query_type,
         import_spec=document.import_spec,
         fingerprint=fingerprint(document),
     )
@@ -122,6 +123,7 @@ def _node(item: NodeItem, unions: dict[str, str]) -> NodegroupNode:
         union=unions.pop(item.variable, None),
         cls=item.cls,
         type_returned=item.type_returned,
+        constructed=item.constructed,
         properties=tuple(
             Property(
                 **_asked(listed),
@@ -150,6 +152,6 @@ def _links(item: NodeItem, unions: dict[str, str]) -> Iterator[NodegroupLink]:
             qualifier = link.qualifiers[number] if number < len(link.qualifiers) else ""
             branch = f"{item.variable}|{link.predicate}|{target}"
             backward = unions.pop(f"{branch}|true", None)
-            union = backward or unions.pop(f"{branch}|false", None)
+            union = backward or unions.pop(f"{branch}|false", None) or unions.pop(branch, None)
             reverse = bool(backward) if union else mode < 0
             yield NodegroupLink(item.variable, link.predicate, target, _MODES[abs(mode)], reverse, qualifier, union)

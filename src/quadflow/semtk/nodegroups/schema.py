@@ -10,6 +10,7 @@ from quadflow.datasets.version import Quads
 from quadflow.mapping.model import Facet
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import OWL, RDF, RDFS, XSD
+from quadflow.sparql.engine.sources import read
 
 _FACETS = [
     "length",
@@ -36,9 +37,9 @@ class Schema:
     def __init__(self, sources: Iterable[Quads]) -> None:
         self._objects: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._subjects: dict[tuple[str, str], list[str]] = defaultdict(list)
-        is_schema = pl.col("p").is_in([f"<{iri}>" for iri in SCHEMA_PREDICATES])
-        for quads in (quads for source in sources for quads in source.frames(["s", "p", "o"])):
-            for s, p, o in quads.filter(is_schema).select(pl.all().str.replace(r"\A<(.*)>\z", "${1}")).iter_rows():
+        for source in sources:
+            statements = source.scan([f"<{iri}>" for iri in SCHEMA_PREDICATES]).select("s", "p", "o")
+            for s, p, o in read(statements.select(pl.all().str.replace(r"\A<(.*)>\z", "${1}"))).iter_rows():
                 self._objects[s, p].append(o)
                 self._subjects[p, o].append(s)
 
