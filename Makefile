@@ -51,3 +51,7 @@ bench: install
 requirements:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \
 		--output-file requirements.txt pyproject.toml
+	@# What FAB's auth manager needs beyond those, or in another version. Only its own test installs it.
+	grep -v '^python-dateutil=' requirements.txt \
+		| $(BIN)/uv pip compile --quiet --python-version 3.11 --no-annotate --no-header --constraint - tests/cluster/fab.in \
+		| awk 'NR == FNR { pinned[$$1]; next } !($$1 in pinned)' requirements.txt - > tests/cluster/fab.txt

@@ -14,9 +14,8 @@ from pathlib import Path
 
 import requests
 
-from benchmarks.pages import WebServer
 from benchmarks.support.harness import Bench, Cost, Growth, Row, at_least, at_most, measure, quadflow, within
-from benchmarks.support.services import airflow_for
+from benchmarks.support.services import WebServer, airflow_for
 
 ORDERS = int(os.environ.get("BENCH_ORDERS", "1000000"))
 PEER = Path(__file__).parent / "peers" / "embedded.py"

@@ -100,6 +100,10 @@ class WatchedAirflow(LocalAirflow):
             time.sleep(0.5)
 
 
+class WebServer(WatchedAirflow):
+    services = ("api-server",)
+
+
 @contextmanager
 def airflow_for(
     project: Path, connections: dict[str, dict] | None = None, kind: type[WatchedAirflow] = WatchedAirflow

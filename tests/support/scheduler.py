@@ -34,10 +34,10 @@ class Scheduler(LocalAirflow):
             self._tokens[user] = log_in(self.url, user, self.password_of(user))
         return self._tokens[user]
 
-    def ask(self, path, method="GET", user=USER, headers=None, **options):
+    def ask(self, path, method="GET", user=USER, headers=None, server=None, **options):
         """A request to a route under /quadflow/. With `user=None` it has no login."""
         login = {"Authorization": f"Bearer {self.token(user)}"} if user else {}
-        address = f"{self.url}/quadflow/{path}"
+        address = f"{server or self.url}/quadflow/{path}"
         return requests.request(method, address, headers=login | (headers or {}), timeout=120, **options)
 
     def dag(self, dag_id):

@@ -41,9 +41,15 @@ class Uploads:
         if not name.isprintable() or "/" in name or not 0 < len(name.encode()) <= _LONGEST_NAME:
             raise UsageError(f"{excerpt(name)} cannot name an upload. Use at most {_LONGEST_NAME} bytes, and no slash.")
         digest = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+        key = _key(name, digest)
+        # Listed first, so that two uploads at once do not remove each other. Then both stay, and the later one counts.
+        replaced = self._keys(name) - {key}
         content.seek(0)
-        self._storage.put(_key(name, digest), content)
-        self.remove(name, but=digest)
+        self._storage.put(key, content)
+        self._storage.delete(replaced)
+        if key not in self._keys(name):  # The same content was there before, and another upload has just replaced it.
+            content.seek(0)
+            self._storage.put(key, content)
 
     def download(self, name: str, digest: str, target: Path) -> None:
         """Raises `FileNotFoundError` if it has been replaced or removed."""
@@ -52,9 +58,11 @@ class Uploads:
             if hashlib.file_digest(content, "sha256").hexdigest() != digest:
                 raise DamagedError(f"The stored upload {name} is damaged. Upload it again, or remove it.")
 
-    def remove(self, name: str, but: str | None = None) -> None:
-        keys = (file.name for file in self._storage.files() if file.name.startswith(_key(name, "")))
-        self._storage.delete(key for key in keys if but is None or key != _key(name, but))
+    def remove(self, name: str) -> None:
+        self._storage.delete(self._keys(name))
+
+    def _keys(self, name: str) -> set[str]:
+        return {file.name for file in self._storage.files() if file.name.startswith(_key(name, ""))}
 
 
 def _key(name: str, digest: str) -> str:
