@@ -38,8 +38,8 @@ def table(schema: dict, anchors: dict[str, str]) -> Iterator[str]:
         meaning = " ".join(value.get("description", "").split()).replace("|", r"\|")
         if key in schema.get("required", ()):
             meaning = f"Required. {meaning}"
-        elif value.get("default") not in (None, "", False):
-            meaning += f" Default: `{json.dumps(value['default']).strip(chr(34))}`."
+        elif (default := value.get("default")) not in (None, "", False):
+            meaning += f" Default: `{default if isinstance(default, str) else json.dumps(default)}`."
         if key != "kind":
             yield f"| `{key}` | {' or '.join(describe(value, anchors))} | {meaning.strip()} |"
 
