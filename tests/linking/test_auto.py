@@ -192,6 +192,28 @@ def test_clusters_resist_a_chain_and_keep_a_rejected_pair_apart(project):
     assert ("5", "5.b") not in found and ("100", "6.c") in found
 
 
+def test_in_two_joined_lists_a_sequel_stays_apart_from_its_original(project):
+    rng, books = random.Random(11), {}
+    for n in range(300):
+        book = {"title": " ".join(word(rng) for _ in range(4)), "author": word(rng)}
+        sequel = book | {"title": f"{book['title'].rpartition(' ')[0]} {word(rng)}"}
+        for name, record in {str(n): book, f"sequel{n}": sequel}.items() if n < 30 else [(str(n), book)]:
+            books |= {name: record, f"{name}.b": record | {"title": misspelt(rng, record["title"])}}
+    table(project, "l.csv", books)
+    run(project, TABLES[0])
+    assert f1(linked(project), 330) > 0.98
+
+
+def test_the_variants_of_a_product_stop_a_search_for_duplicates(project):
+    rng, products = random.Random(12), {}
+    for n in range(200):
+        name, series = " ".join(word(rng) for _ in range(4)), word(rng)[:2]
+        for variant in range(rng.randint(1, 3)):
+            products[f"{n}-{variant}"] = {"name": f"{name} {series}-{n + 100}{variant}", "price": rng.randrange(500)}
+    table(project, "l.csv", products)
+    assert "different codes" in run(project, TABLES[0])["held"][0]
+
+
 def test_many_equal_rows_are_one_cluster_with_their_variant(project):
     fleet = ships(random.Random(8), 100)
     fleet |= {f"0.{k}": fleet["0"] for k in range(60)} | {"0.z": fleet["0"] | {"name": fleet["0"]["name"][1:]}}

@@ -10,7 +10,7 @@ from quadflow.core.parallel import ordered_map, side_by_side
 from quadflow.linking.arrays import Array, spread
 from quadflow.linking.auto import kernels, texts
 from quadflow.linking.auto.quantities import Nearness
-from quadflow.linking.auto.records import Records
+from quadflow.linking.auto.records import PathsBySide, Records
 from quadflow.linking.engine.measures import mixed
 from quadflow.linking.feature_names import RECORD, STEPS, Feature, features_of
 from quadflow.linking.model import SIDES, ComparedField, LearnedRule
@@ -131,9 +131,7 @@ class _Record:
         self._numbers = None
         if title_words.str.contains("[0-9]").any():
             self._numbers = texts.Tokens(texts.letters(title_words.str.replace_all("[^0-9]+", " ").str.strip_chars()))
-            # A code keeps together across its hyphens, and is found even where it is written with spaces.
-            self._coded = texts.letters(records.in_latin(titles).str.replace_all(r"[^a-z0-9\s]", ""))
-            self._unspaced = texts.letters(records.in_words(paths, False).str.replace_all(" ", "", literal=True))
+            self._codes = Codes(records, titles, paths)
 
     def similarities(self, i: Array, j: Array) -> dict[str, Array]:
         found = {"trigrams": self._trigrams.cosines(i, j)}
@@ -141,11 +139,23 @@ class _Record:
         if self._numbers:
             found["numbers_present"] = (self._numbers.totals[i] > 0) & (self._numbers.totals[j] > 0)
             found["numbers_contained"], found["numbers_shared"] = self._numbers.overlaps(i, j)
-            ours, theirs = (kernels.codes_found(self._coded, self._unspaced, *ends) for ends in [(i, j), (j, i)])
+            ours, theirs = self._codes.found(i, j), self._codes.found(j, i)
             found["codes_present"] = ~np.isnan(np.fmax(ours, theirs))
             found["codes_contained"] = np.nan_to_num(np.fmax(ours, theirs))
             found["codes_shared"] = np.nan_to_num(np.fmin(ours, theirs))
         return found
+
+
+class Codes:
+    """The codes in some paths. A code keeps together across its hyphens, and is found even if written with spaces."""
+
+    def __init__(self, records: Records, paths: PathsBySide, sought_in: PathsBySide) -> None:
+        self._coded = texts.letters(records.in_latin(paths).str.replace_all(r"[^a-z0-9\s]", ""))
+        self._unspaced = texts.letters(records.in_words(sought_in, False).str.replace_all(" ", "", literal=True))
+
+    def found(self, i: Array, j: Array) -> Array:
+        """The share of the codes of `i` that `j` has, or NaN if `i` has none."""
+        return kernels.codes_found(self._coded, self._unspaced, i, j)
 
 
 def _is_title(latin: pl.Series) -> bool:

@@ -8,6 +8,9 @@ from quadflow.linking.engine.kernels import compiled
 
 JOINED, APART = 2.0, -1e9  # In place of a probability, for a pair with a verdict.
 _MOST_UNSCORED = 10
+_MOSTLY_PAIRS = 0.85  # Of the clusters.
+_FEWEST_PAIRS = 50
+_WEAKEST_PAIRS = 0.1
 
 
 def clusters_of(pairs: ComparedPairs, probabilities: Array, least: float) -> Array:
@@ -27,12 +30,25 @@ def clusters_of(pairs: ComparedPairs, probabilities: Array, least: float) -> Arr
     starts = starts_of(np.bincount(ends, minlength=len(may_join)))
     neighbours = starts, others[order], np.tile(probabilities[kept], 2)[order].astype(np.float64)
     joins = i[likely], j[likely], probabilities[likely] == JOINED
-    return _join(joins, neighbours, (~pairs.is_copy).astype(np.int64), float(least))
+    is_distinct = (~pairs.is_copy).astype(np.int64)
+    cluster = _join(joins, neighbours, is_distinct.copy(), float(least), float(least))
+    sizes = np.bincount(cluster)
+    of_pairs = probabilities[(cluster[i] == cluster[j]) & (sizes[cluster[i]] == 2) & (probabilities != JOINED)]
+    if len(of_pairs) < max(_FEWEST_PAIRS, _MOSTLY_PAIRS * np.count_nonzero(sizes > 1)):
+        return cluster
+    # Where things come twice at most, as in two lists that were joined, two clusters that resemble each other are
+    # usually look-alikes. So they must be as likely as the members of a pair usually are.
+    usual = float(np.quantile(of_pairs, _WEAKEST_PAIRS))
+    return _join(joins, neighbours, is_distinct, float(least), max(usual, float(least)))
 
 
 @compiled
 def _join(
-    pairs: tuple[Array, Array, Array], neighbours: tuple[Array, Array, Array], sizes: Array, least: float
+    pairs: tuple[Array, Array, Array],
+    neighbours: tuple[Array, Array, Array],
+    sizes: Array,
+    least_for_record: float,
+    least_for_cluster: float,
 ) -> Array:
     """Try the clusters of each pair in turn.
 
@@ -56,6 +72,7 @@ def _join(
                     total += probabilities[at]
                     scored += 1
             member = following[member]
+        least = least_for_record if members[small] == 1 else least_for_cluster
         if total < (0 if is_accepted[pair] else least * max(scored, min(sizes[small] * sizes[large], _MOST_UNSCORED))):
             refused[small, large] = both
             continue

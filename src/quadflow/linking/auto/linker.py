@@ -11,7 +11,7 @@ from quadflow.linking.auto.corrections import Corrections
 from quadflow.linking.auto.decision import likely_pairs
 from quadflow.linking.auto.features import FeatureTable
 from quadflow.linking.auto.fields import choose_fields
-from quadflow.linking.auto.lookalikes import allowing_for_lookalikes
+from quadflow.linking.auto.lookalikes import allowing_for_lookalikes, are_mostly_variants
 from quadflow.linking.auto.odds import Model, probability
 from quadflow.linking.auto.records import Records
 from quadflow.linking.auto.search import ComparedPairs, compare_nearest
@@ -61,7 +61,7 @@ def find_pairs(
     rivals = model.rivals(pairs, evidence)
     probabilities = _probabilities(rule, pairs, evidence, rivals)
     found = likely_pairs(pairs, probabilities, selection.accept, min(rule.threshold, selection.accept))
-    doubt = None if pinned else _doubt(pairs, found, right)
+    doubt = None if pinned else _doubt(rule, pairs, found, right)
     if doubt:
         least = min(rule.threshold, float(np.sort(probabilities)[-_FEWEST_TO_ASK:][0]) - 1e-4)
         found = likely_pairs(pairs, probabilities, selection.accept, max(least, 0))
@@ -97,19 +97,22 @@ def _share_only_a_date(rule: LearnedRule, features: FeatureTable) -> Array:
     return np.asarray(differ & ~agree)
 
 
-def _doubt(pairs: ComparedPairs, found: pl.DataFrame, right: float) -> str | None:
+def _doubt(rule: LearnedRule, pairs: ComparedPairs, found: pl.DataFrame, right: float) -> str | None:
     """`right` is the share of links that look-alikes leave."""
     missing = ENOUGH_VERDICTS - int(np.count_nonzero(pairs.verdicts))
     if missing <= 0 or is_too_small(pairs):
         return None
-    likely = found["score"].filter(found["score"] >= 0.5).to_numpy()
-    least = _LEAST_BY_DECOYS if any(pairs.candidates.exclusive) else LEAST_PRECISION
+    i, j, likely = (column.to_numpy() for column in found.filter(pl.col("score") >= 0.5).select("i", "j", "score"))
+    has_decoys = any(pairs.candidates.exclusive)
+    least = _LEAST_BY_DECOYS if has_decoys else LEAST_PRECISION
     if right < LEAST_PRECISION:
         reason = "few entities seem to have a partner, and too many have a look-alike on their own side"
     elif not len(likely):
         reason = "no pair stands out from chance"
     elif likely.mean() < least:
         reason = f"only about {likely.mean():.0%} of its links would be right"
+    elif not has_decoys and are_mostly_variants(rule, pairs, i, j):
+        reason = "most of the pairs that stand out have different codes, as the variants of a product do"
     else:
         return None
     return f"`rule: auto` has no confident model: {reason}. It needs {count(missing, 'more verdict')}"

@@ -8,9 +8,11 @@ import numpy as np
 
 from quadflow.linking.arrays import Array, spread
 from quadflow.linking.auto.candidates import halves, nearest
+from quadflow.linking.auto.features import Codes
 from quadflow.linking.auto.odds import Model, probability
 from quadflow.linking.auto.rivals import Candidates
 from quadflow.linking.auto.search import ComparedPairs
+from quadflow.linking.model import LearnedRule
 
 _FEW = 0.2  # The share of asking entities with a partner below which look-alikes are allowed for.
 _SAMPLE = 20_000
@@ -31,6 +33,16 @@ def allowing_for_lookalikes(model: Model, pairs: ComparedPairs) -> tuple[Model, 
     shifts = np.linspace(0, factor * linked.max() + 3, 200)
     expected: Array = np.array([probability(factor * linked - shift).mean() for shift in shifts])
     return model.scaled(factor).shifted(-float(shifts[np.abs(expected - right).argmin()])), right
+
+
+def are_mostly_variants(rule: LearnedRule, pairs: ComparedPairs, i: Array, j: Array) -> bool:
+    """Whether most of these pairs have different codes in the leading field, as two models of one product have."""
+    paths = rule.fields[0].paths
+    if rule.fields[0].kind != "text":
+        return False
+    codes, sample = Codes(pairs.records, paths, paths), spread(len(i), _SAMPLE)
+    ours, theirs = codes.found(i[sample], j[sample]), codes.found(j[sample], i[sample])
+    return bool(np.mean((ours < 1) & (theirs < 1)) > 0.5)
 
 
 def _lookalike_rate(model: Model, pairs: ComparedPairs) -> float:
