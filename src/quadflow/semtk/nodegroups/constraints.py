@@ -73,11 +73,20 @@ def _filter(item: Item, constraint: dict[str, Any], schema: Schema) -> str:
     texts = [operand if isinstance(operand, str) else json.dumps(operand) for operand in operands]
     types: Sequence[str] = ["uri"]
     if isinstance(item, Property):
-        types = item.types or schema.value_types(item.predicate) or ["string"]
+        types = item.types or schema.value_types(item.predicate) or _own_types(operands)
     terms = [str(Literal(texts[0]))] if operator == "REGEX" else _terms(texts, types, item.name)
     # An operand that holds "%id" must stay as it is. In an IRI, that would be no valid escape.
     terms = [term.replace("%id", r"\u0025id") for term in terms]
     return f"FILTER({template.format(*terms, all=', '.join(terms))})"
+
+
+def _own_types(operands: list[Any]) -> list[str]:
+    """For a property of no known type. As text, a number would compare with no number in the data."""
+    if all(isinstance(operand, bool) for operand in operands):
+        return ["boolean"]
+    if all(isinstance(operand, int | float) for operand in operands):
+        return ["decimal", "double"]
+    return ["string"]
 
 
 def _terms(texts: list[str], types: Sequence[str], name: str) -> list[str]:
