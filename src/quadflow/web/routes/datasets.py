@@ -11,7 +11,6 @@ from quadflow.rdf.vocabulary import worth_declaring
 from quadflow.web.access import Visitor, VisitorDep
 from quadflow.web.paging import PAGE, Offset
 from quadflow.web.querying import endpoint, runs_aside
-from quadflow.web.routes import resources
 from quadflow.web.terms import shown, shown_quads
 
 if TYPE_CHECKING:
@@ -62,35 +61,6 @@ def links(visitor: VisitorDep, name: str, steps: Annotated[int | None, Query(ge=
     groups = server.compute_once(counts.link_steps, version)
     tables = [server.compute_once(counts.links, version, predicates) for predicates in groups[:steps]]
     return _table(visitor, pl.concat([counts.NO_LINKS, *tables]), _MOST_LINKS) | {"has_more": len(tables) < len(groups)}
-
-
-# BEGIN what only the pages in static/dataset.js ask
-@router.get("/profile")
-async def profile(visitor: VisitorDep, name: str) -> dict[str, Any]:
-    tables = {
-        "classes": await classes(visitor, name),
-        "properties": await properties(visitor, name),
-        "links": await links(visitor, name),
-    }
-    totals = {key: table["total"] for key, table in tables.items()}
-    rows = {key: table["rows"] for key, table in tables.items()}
-    return rows | {"triples": tables["properties"]["triples"], "totals": totals}
-
-
-@router.get("/search")
-async def search(visitor: VisitorDep, name: str, text: str) -> list[Any]:
-    return [row["term"] for row in (await resources.search(visitor, text, [name]))["rows"][:10]]
-
-
-@router.get("/resource")
-async def resource(
-    visitor: VisitorDep, name: str, node: str, position: Literal["s", "o"], offset: Offset = 0
-) -> dict[str, Any]:
-    page = await resources.resource(visitor, node, position, [name], offset)
-    return page | {"rows": [row | {"parts": row["stated_by"][0]["parts"]} for row in page["rows"]]}
-
-
-# END
 
 
 @router.get("/versions")

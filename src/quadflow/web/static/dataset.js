@@ -3,32 +3,31 @@ import { ClassGraph } from "./charts.js";
 import { Card, Empty, Loaded, Paged, Pager, Table, Term, address, api, count, html, number, useLoad } from "./kit.js";
 import { useState } from "./vendor/libraries.js";
 
-const FIRST_LOOK = "Reading the dataset… Only the first look at a version takes this long.";
+const READING = "Reading the dataset…";
+const MOST_FOUND = 10;
 const DOWNLOADS = { ntriples: "N-Triples", nquads: "N-Quads", turtle: "Turtle", jsonld: "JSON-LD" };
 
 export function Contents({ name, version }) {
-  const profile = useLoad(() => api(`datasets/${name}/profile`), [version]);
+  const table = (kind) => api(`datasets/${name}/profile/${kind}`);
+  const profile = useLoad(() => Promise.all(["classes", "properties"].map(table)), [version]);
+  // Counting these takes longest, so the classes are drawn before they come.
+  const links = useLoad(() => table("links"), [version]);
   const downloads = Object.entries(DOWNLOADS).map(
     ([format, title]) =>
       html`<a class="button" href="../api/datasets/${name}/download?format=${format}" download>${title}</a>`,
   );
-  return html`<${Loaded} state=${profile} waiting=${FIRST_LOOK}>${({
-    triples,
-    classes,
-    properties,
-    links,
-    totals,
-  }) => html`
+  return html`<${Loaded} state=${profile} waiting=${READING}>${([classes, { triples, ...properties }]) => html`
     <${Card} title=${count(triples, "distinct triple")} aside=${triples > 0 && html`<span class="row"><small>Download</small>${downloads}</span>`}>
       ${
-        classes.length
-          ? html`<${ClassGraph} classes=${classes} links=${links} dataset=${name} />`
+        classes.total
+          ? html`<${ClassGraph} classes=${classes.rows} links=${links.data?.rows ?? []} dataset=${name} />`
           : html`<${Empty}>${triples ? "Nothing here has a class." : "This version is empty."}<//>`
       }
+      <${Loaded} state=${links} waiting="Counting the links between classes…">${() => null}<//>
     <//>
     <div class="columns">
-      <${Counts} title="Classes" columns=${["Class", "#Instances"]} rows=${classes} total=${totals.classes} dataset=${name} />
-      <${Counts} title="Properties" columns=${["Property", "#Triples"]} rows=${properties} total=${totals.properties} />
+      <${Counts} title="Classes" columns=${["Class", "#Instances"]} ...${classes} dataset=${name} />
+      <${Counts} title="Properties" columns=${["Property", "#Triples"]} ...${properties} />
     </div>`}<//>`;
 }
 
@@ -49,11 +48,11 @@ export function Search({ dataset }) {
   const [text, setText] = useState("");
   const [active, setActive] = useState(0);
   const wanted = text.trim();
-  const found = useLoad(
-    () => (wanted ? api(`datasets/${dataset}/search`, { query: { text: wanted } }) : undefined),
-    [wanted],
-    200,
-  );
+  const search = async () => {
+    const { rows } = await api("search", { query: { text: wanted, dataset } });
+    return rows.slice(0, MOST_FOUND).map((row) => row.term);
+  };
+  const found = useLoad(() => (wanted ? search() : undefined), [wanted], 200);
   const open = (term) => {
     setText("");
     location.hash = address(dataset, "resource", { node: term.node });
@@ -89,26 +88,19 @@ export const Resource = ({ name, version, query: { node } }) =>
 
 function Side({ name, version, node, position }) {
   const [offset, setOffset] = useState(0);
-  const page = useLoad(
-    () => api(`datasets/${name}/resource`, { query: { node, position, offset } }),
-    [version, offset],
-  );
+  const page = useLoad(() => api("resource", { query: { dataset: name, node, position, offset } }), [version, offset]);
   const isSubject = position === "s";
-  return html`<${Loaded} state=${page} waiting=${isSubject ? FIRST_LOOK : ""}>${({
-    node: term,
-    rows,
-    has_more,
-  }) => html`
+  return html`<${Loaded} state=${page} waiting=${isSubject ? READING : ""}>${({ node: term, rows, has_more }) => html`
     <${Card} title=${isSubject ? (term.name ?? term.text) : "Referred to by"} aside=${isSubject && html`<small class="iri">${node}</small>`}>
       ${
         rows.length
           ? html`
         <${Table} columns=${isSubject ? ["Property", "Value", "Stated by"] : ["Property", "Subject", "Stated by"]}>
           ${rows.map(
-            (row) => html`<tr>
+            ({ stated_by: [{ parts }], ...row }) => html`<tr>
             <td><${Term} term=${row.p} /></td>
             <td><${Term} term=${isSubject ? row.o : row.s} dataset=${name} /> ${row.g && html`<small>in <${Term} term=${row.g} /></small>`}</td>
-            <td><small>${row.parts.slice(0, 5).join(", ")}${row.parts.length > 5 && ` and ${number(row.parts.length - 5)} more`}</small></td>
+            <td><small>${parts.slice(0, 5).join(", ")}${parts.length > 5 && ` and ${number(parts.length - 5)} more`}</small></td>
           </tr>`,
           )}
         <//>`

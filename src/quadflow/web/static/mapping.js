@@ -74,7 +74,9 @@ const Waiting = ({ name, data, mayEdit, toggle }) => html`
           ${
             mayEdit &&
             data.sources[0].mappings
-              .filter((entry) => mappings.includes(entry.name) && !entry.enabled && data.own_mappings.includes(entry.name))
+              .filter(
+                (entry) => mappings.includes(entry.name) && !entry.enabled && data.own_mappings.includes(entry.name),
+              )
               .map(
                 (entry) =>
                   html`<button class="primary" onClick=${() => toggle.run(entry.name, true)}>Enable ${entry.name}</button>`,

@@ -73,8 +73,9 @@ function Version({ name, chosen }) {
 
 function Changes({ name, path, added }) {
   const [page, pager] = usePage(`${path}/changes`, { added }, []);
+  const total = page.data?.total ?? null; // A large change is not counted.
   return html`
-    <${Card} title=${added ? "Added" : "Removed"} aside=${page.data && html`<small>${number(page.data.total)}</small>`}>
+    <${Card} title=${added ? "Added" : "Removed"} aside=${total !== null && html`<small>${number(total)}</small>`}>
       <${Loaded} state=${page} waiting="Comparing the versions…">${({ rows }) =>
         rows.length ? html`<${Statements} rows=${rows} dataset=${name} />` : html`<${Empty}>Nothing.<//>`}<//>
       ${pager}
