@@ -15,7 +15,7 @@ from quadflow.federation import vocabulary as v
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.records.jsonpath import json_path
-from quadflow.records.paths import FieldPath
+from quadflow.records.paths import FieldPath, Query
 
 Statements = dict[str, dict[str, list[str]]]  # Objects, by subject and predicate.
 MOST_NESTING = 20
@@ -175,6 +175,9 @@ class AccessMappings:
             steps = json_path(path) if path else None
         except ValueError as error:
             raise DataError(f"{error}.") from None
+        # A description may come from anywhere, and a filter's pattern can take any time.
+        if steps and any(isinstance(step, Query) for step in steps.steps):
+            raise DataError(f"the map:jsonPath {path!r} goes beyond names, indexes and wildcards.")
         target_class = f"<{cls}>" if cls and (is_iri or accesses) else None
         return ValueMapping(
             tuple(predicates), steps, None if key == "None" else key, datatype, is_iri, target_class, nested

@@ -47,8 +47,7 @@ export function SpecPage({ project, spec, tab, query }) {
 
 function Tab({ tab, ...page }) {
   const version = page.status.versions[0]?.number;
-  if (!tab)
-    return html`<${Empty}>This spec builds no dataset of its entry. Its runs and logs are on its DAG's page.<//>`;
+  if (!tab) return html`<${Empty}>This spec builds no dataset of its own. Its runs and logs are on its DAG's page.<//>`;
   if (tab.needsData && version === undefined)
     return html`<${Empty}>Nothing is here until the first run has committed.<//>`;
   return html`<${tab.View} ...${page} name=${page.spec.name} version=${version} />`;
