@@ -97,7 +97,8 @@ def test_a_nodegroup_counts_asks_or_constructs_as_its_type_says(project):
     friend = {"<leo> <mate> <tom> .", "<tom> <type> <Cat> ."}
     assert set(ask("CONSTRUCT", lion, node("?f", "Animal")).splitlines()) == own | friend
     assert set(ask("CONSTRUCT", lion, node("?f", "Animal", isConstructed=False)).splitlines()) == own
-    assert "changed only by its spec" in ask("DELETE", lion, node("?f", "Animal"))
+    with pytest.raises(UsageError, match="changed only by its spec"):
+        ask("DELETE", lion, node("?f", "Animal"))
 
 
 def test_a_constraint_names_a_namespace_with_underscores_for_its_hyphens():
