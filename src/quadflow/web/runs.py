@@ -1,6 +1,7 @@
 """Starting the runs of a spec's DAG for a visitor, and seeing how they went."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from airflow.api.common.trigger_dag import trigger_dag
@@ -10,7 +11,7 @@ from airflow.exceptions import DagNotFound
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.utils.session import create_session
-from airflow.utils.types import DagRunTriggeredByType
+from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from fastapi import HTTPException
 from sqlalchemy import func, select
 
@@ -49,6 +50,8 @@ def start_run(
     require_may_run(visitor, name)
     assert visitor.user
     dag_id = visitor.workspace.dag_id(name)
+    # This id has a random ending. That of `trigger_dag` is only the time, which two web servers can share.
+    run_id = run_id or DagRun.generate_run_id(run_type=DagRunType.MANUAL, run_after=datetime.now(UTC))
     try:
         run = trigger_dag(
             dag_id,
