@@ -430,32 +430,27 @@ def constant_of(text: Text) -> str | None:
 
 def find(kind: type[T], within: object) -> Iterator[T]:
     """Every instance of one class in a mapping, a rule, a term or a list of them."""
+    return (item for item in walk(within, not_into=kind) if isinstance(item, kind))
+
+
+def walk(within: object, not_into: type | tuple[()] = ()) -> Iterator[object]:
+    """Every object of the model in a part of a mapping, each before those inside it."""
     pending = [within]
     while pending:
         item = pending.pop()
-        if isinstance(item, kind):
+        if isinstance(item, not_into):
             yield item
+        elif (names := _attributes(typing.cast(type, type(item)))) is not None:
+            yield item
+            pending += [getattr(item, name) for name in names]
         elif isinstance(item, tuple | list):
             pending += reversed(item)
-        elif names := _attributes(typing.cast(type, type(item))):
-            pending += [getattr(item, name) for name in names]
 
 
 @cache
-def _attributes(cls: type) -> list[str]:
+def _attributes(cls: type) -> list[str] | None:
     """Those of a dataclass, the last first."""
-    return [attribute.name for attribute in reversed(fields(cls))] if is_dataclass(cls) else []
-
-
-def walk(within: object) -> Iterator[object]:
-    """Every object of the model in a part of a mapping. Unlike `find`, it also looks inside those that it gives."""
-    if isinstance(within, tuple | list):
-        for item in within:
-            yield from walk(item)
-    elif is_dataclass(within):
-        yield within
-        for attribute in fields(within):
-            yield from walk(getattr(within, attribute.name))
+    return [attribute.name for attribute in reversed(fields(cls))] if is_dataclass(cls) else None
 
 
 def uses_index(within: object) -> bool:

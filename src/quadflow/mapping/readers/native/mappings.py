@@ -11,7 +11,16 @@ from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.mapping import model
 from quadflow.mapping.fingerprints import mapping_fingerprint
 from quadflow.mapping.functions.spec import file_of
-from quadflow.mapping.readers.native.values import ConditionSpec, Node, NodeTemplate, ValueSpec, all_of, node_of
+from quadflow.mapping.readers.native.values import (
+    ConditionSpec,
+    FunctionSpec,
+    LookupSpec,
+    Node,
+    NodeTemplate,
+    ValueSpec,
+    all_of,
+    node_of,
+)
 from quadflow.records.paths import field_path
 from quadflow.specs.values import Iri
 
@@ -69,20 +78,27 @@ class TransformationSpec(Model):
         return self
 
     @cached_property
-    def references(self) -> list[model.Index | model.Python]:
-        """What it searches, and the project's functions that it calls."""
-        parts = model.walk(self.compile("fail", None))
-        return [part for part in parts if isinstance(part, model.Index | model.Python)]
+    def parts(self) -> list[Model]:
+        """The models within it. Every parse of the DAGs searches these, since compiling them would take too long."""
+        parts: list[Model] = []
+        pending: list[object] = [self]
+        for item in pending:
+            if isinstance(item, list | dict):
+                pending += item.values() if isinstance(item, dict) else item
+            elif isinstance(item, Model):
+                parts.append(item)
+                pending += [getattr(item, key) for key in sorted(item.model_fields_set)]
+        return parts[1:]
 
     @property
     def datasets(self) -> list[str]:
         """The datasets that its lookups name."""
-        return [index.dataset for index in model.find(model.Index, self.references) if index.dataset]
+        return [part.dataset for part in self.parts if type(part) is LookupSpec and part.dataset]
 
     @property
     def functions(self) -> list[str]:
         """The project's own functions that it calls."""
-        return [function.reference for function in model.find(model.Python, self.references)]
+        return [part.python for part in self.parts if type(part) is FunctionSpec and part.python]
 
     def compile(self, on_error: model.OnError, on_conflict: model.OnConflict | None) -> model.Rule:
         graphs = (node_of(self.graph) if self.graph else None,)
