@@ -6,7 +6,6 @@ from quadflow.errors import Problem, QuadflowError
 from quadflow.kinds.sync.converters import converter_for
 from quadflow.kinds.sync.spec import SyncSpec, TurtleTarget
 from quadflow.mapping.checks import mapping_problems
-from quadflow.mapping.model import Index, find
 from quadflow.mapping.ontology import Ontology
 from quadflow.remote.git import host_and_path
 from quadflow.specs.document import Document
@@ -28,7 +27,7 @@ def check(spec: SyncSpec, document: Document, root: Path) -> list[Problem]:
             if step.on_conflict not in (None, "add"):
                 message = "each file is loaded by itself, so values of several files are always added."
                 problems.append(document.problem((*place, "on_conflict"), message))
-            if not all(index.dataset for index in find(Index, step.references)):
+            if not all(lookup.dataset for lookup in step.lookups):
                 message = "each file is loaded by itself, so a lookup needs another `dataset` to look in."
                 problems.append(document.problem(place, message))
     return problems

@@ -91,9 +91,13 @@ class TransformationSpec(Model):
         return parts[1:]
 
     @property
+    def lookups(self) -> list[LookupSpec]:
+        return [part for part in self.parts if type(part) is LookupSpec]
+
+    @property
     def datasets(self) -> list[str]:
         """The datasets that its lookups name."""
-        return [part.dataset for part in self.parts if type(part) is LookupSpec and part.dataset]
+        return [lookup.dataset for lookup in self.lookups if lookup.dataset]
 
     @property
     def functions(self) -> list[str]:
