@@ -21,6 +21,15 @@ def side_by_side(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]
         return first(), other.result()
 
 
+def one_ahead(items: Iterator[A]) -> Iterator[A]:
+    """The items, of which none may be None. Each is made while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """Like `map`, but a few items are worked on ahead."""
     items = iter(items)

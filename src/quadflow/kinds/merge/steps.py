@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from quadflow.core.messages import listing, suggest
+from quadflow.core.parallel import one_ahead
 from quadflow.datasets.writer import FILE_ROWS, Part
 from quadflow.kinds.merge.clusters import Clusters
 from quadflow.kinds.merge.report import MergeReport
@@ -37,7 +38,7 @@ def merge(context: Context[MergeSpec]) -> Outcome:
         if previous:
             _guard_links(context, previous, report)
         with context.progress.bar("Merging", merger.predicates.total()) as advance:
-            for quads in merger.quads(advance):
+            for quads in one_ahead(merger.quads(advance)):
                 for piece in quads.iter_slices(FILE_ROWS):
                     writer.add(_PART, piece)
         parts.append(Part(_PART, fingerprint, report))
