@@ -41,6 +41,10 @@ def test_an_address_of_several_lines_is_one_cell(project):
     assert mapped(project, "a.csv", content) == {'<a> <name> "1 Main St\\nSpringfield, IL"'}
 
 
+def test_a_line_of_spaces_is_blank_where_cells_keep_their_spaces(project):
+    assert mapped(project, "a.csv", "id,name\na, x\n  \nb,y\n", trim=False) == {'<a> <name> " x"', '<b> <name> "y"'}
+
+
 def test_a_file_whose_end_was_never_written(project):
     with pytest.raises(DataError, match="ends in zero bytes"):
         mapped(project, "a.csv", "id,name\na,Alder\nb,Bi" + "\0" * 100)

@@ -232,6 +232,8 @@ def _records(file: str, frame: pl.DataFrame, header: Header, options: ReadOption
         frame = frame.with_columns(cells.str.strip_chars())
     frame = frame.with_columns(pl.when(cells != "").then(cells))
     is_blank = pl.all_horizontal(cells.is_null()) & (pl.col("cells") <= len(header.names))
+    if not options.trim and len(header.names) > 1:  # A line of spaces is no record, though cells keep theirs.
+        is_blank |= (pl.col("cells") == 1) & pl.nth(0).str.strip_chars().eq_missing("")
     is_skipped = pl.col("number") <= header.end + options.skip_rows
     repeats = [number for row in header.rows for number in _repeats_of(file, frame, row, len(header.names))]
     return frame.filter(~(is_blank | is_skipped | pl.col("number").is_in(repeats)))
