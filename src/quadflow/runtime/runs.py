@@ -80,8 +80,5 @@ class Runs:
     def note_failure(self, run_id: str, step: str, message: str) -> None:
         _FAILURE.save(self._storage, self._failure, Failure(run_id, step, message, datetime.now(UTC)))
 
-    def forget_success(self) -> None:
-        self._storage.delete([self._success])
-
     def forget_failure(self) -> None:
         self._storage.delete([self._failure])
