@@ -6,8 +6,14 @@ WHY_SAMPLES sets how many statements of each dataset are tried, and WHY_SEED whi
 import os
 import random
 
+import pytest
+import yaml
+
 from quadflow.runtime.registry import open_specs
 from support.projects import EX
+from support.relay import Relay
+from support.scenarios import NAME, SCENARIOS
+from support.things import serve
 
 SEED, SAMPLES = int(os.environ.get("WHY_SEED", 1)), int(os.environ.get("WHY_SAMPLES", 1))
 ONTOLOGY = f"""@prefix : <{EX}> . @prefix owl: <http://www.w3.org/2002/07/owl#> .
@@ -88,3 +94,50 @@ def test_statements_of_each_kind(project, api):
             # Only one derivation is shown of those that a query or a rule has.
             assert dataset in ("implied", "figures", "chains"), explanation
             assert named_rows(api.why(*terms, dataset, limit=500)) - named, explanation
+
+
+@pytest.fixture
+def built(project, http, oxigraph):
+    """Builds the scenario of a kind."""
+    with Relay(http.url) as to_http, Relay(oxigraph) as to_store:
+
+        def built(kind):
+            scenario = SCENARIOS[kind](project, http, oxigraph, (to_http, to_store))
+            project.run()
+            return scenario
+
+        yield built
+
+
+def only_reason(explanation):
+    (origin,) = explanation.origins
+    (reason,) = origin.reasons
+    return reason
+
+
+def test_a_synced_statement_goes_with_the_file_that_is_named(project, api, built):
+    repository, before = built("sync").repository, project.quads()
+    (source,) = only_reason(api.why("ex:k1", "ex:n", "e0")).sources
+    repository.commit({source.name: None})
+    project.run()
+    assert project.quads() == before - {'<k1> <n> "e0"'} != before
+
+
+def test_a_cached_statement_goes_with_the_step_that_is_named(project, api, built):
+    built("cache")
+    text = only_reason(api.why("ex:k1", "ex:b", "e0")).text
+    file = project.root / open_specs(project.root).files[NAME][0]
+    spec = yaml.safe_load(file.read_text())
+    spec["steps"] = [step for number, step in enumerate(spec["steps"], 1) if f"by step{number}," not in text]
+    file.write_text(yaml.safe_dump(spec))
+    project.run(allow_shrink=True)
+    assert project.quads() == {f'<k{number}> <a> "e0" <g>' for number in range(3)}
+
+
+def test_a_federated_statement_goes_with_the_replies_that_are_named(project, api, http, built):
+    built("federation")
+    assert only_reason(api.why("ex:t1", "ex:n", "e0")).details == ["It asked things, whose replies are not kept."]
+    for thing in ("t1", "t2"):
+        serve(http, thing, {"value": None})
+    project.run(allow_shrink=True)
+    assert not project.quads()
