@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test test-cluster lint docs vendor bench requirements
+.PHONY: install demo test test-cluster lint docs pages vendor bench requirements
 
 install: $(INSTALLED) include/data/demo/airports.csv
 
@@ -30,18 +30,29 @@ test-cluster: install
 .env:
 	umask 077 && $(PYTHON) deploy/make_env.py > $@
 
-lint: install
+# Checking and building the pages needs Node.js. Nothing else does.
+NODE_MODULES := frontend/node_modules/.installed
+
+$(NODE_MODULES): frontend/package.json
+	cd frontend && npm install --silent
+	touch $@
+
+lint: install $(NODE_MODULES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd frontend && npm run --silent lint
 
 docs: install
 	$(BIN)/python docs/reference.py > docs/reference.md
 
-# Only for changing the pages' libraries; it needs Node.js.
-vendor:
-	cd frontend && npm install --no-package-lock && npm run build
+pages: $(NODE_MODULES)
+	cd frontend && npm run --silent format && npm run --silent build
+
+# Only for changing the pages' libraries.
+vendor: $(NODE_MODULES)
+	cd frontend && npm run --silent vendor
 
 # WORKLOADS is the folder with the generator of the inputs. BENCH picks benchmarks, as in BENCH=records.
 WORKLOADS ?= ../shared/workloads

@@ -70,3 +70,7 @@ class SpecError(UsageError):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
         super().__init__("\n".join(map(str, self.problems)))
+
+    def __reduce__(self) -> tuple[type["SpecError"], tuple[list[Problem]]]:
+        """It comes back from a worker process pickled, and by default would be made anew from its message."""
+        return type(self), (self.problems,)

@@ -63,6 +63,8 @@ def changes(web):
         ("POST", "/api/specs/{name}/runs"): {},
         ("POST", "/api/mappings/{name}"): {"stamp": stamp, "mapping": mapping},
         ("PATCH", "/api/mappings/{name}"): {"stamp": stamp, "mapping": "only", "enabled": False},
+        ("PUT", "/api/mappings/{name}/options"): {"stamp": stamp, "source": 0, "options": {"decimal": ","}},
+        ("PUT", "/api/mappings/{name}"): {"prefix": "ex", "namespace": "urn:new:"},
         ("PUT", "/api/mappings/{name}/uploads/{file}"): {},
         ("DELETE", "/api/mappings/{name}/uploads/{file}"): {},
         ("POST", "/api/links/{name}/verdicts"): pair,
@@ -76,6 +78,7 @@ def changes(web):
 def ask(web, route, user, **options):
     method, template = route
     name = next((name for step, name in SPEC_FOR.items() if f"/{step}/" in template), "data")
+    name = "new" if route == ("PUT", "/api/mappings/{name}") else name
     path = template.replace("{file:path}", "").format(name=name, file="up.json", number=0)
     body = changes(web).get(route, {}) if method not in ("GET", "OPTIONS") else None
     return web.ask(path[1:], method, user, params=QUERY | {"names": name}, json=body, **options)

@@ -40,11 +40,20 @@ class Verdicts:
 
     def of(self, predicate: str, *, undirected: bool) -> pl.DataFrame:
         """The verdicts on links with this predicate, as `source`, `target` and `verdict`."""
+        return (
+            self.records_of(predicate, undirected=undirected)
+            .select("source", "target", "verdict")
+            .sort("source", "target")
+        )
+
+    def records_of(self, predicate: str, *, undirected: bool) -> pl.DataFrame:
+        """The same, the latest first, with who gave them and when."""
         _, rows = self._latest()
         rows = rows.filter(predicate=predicate)
         if undirected:
             rows = _last_of_each(pl.concat([rows, rows.with_columns(source="target", target="source")]))
-        return rows.drop_nulls("verdict").select("source", "target", "verdict")
+        rows = rows.drop_nulls("verdict").sort(_OLDEST_FIRST, descending=True, nulls_last=True, maintain_order=True)
+        return rows.drop("predicate", "sequence")
 
     def compact(self) -> None:
         """Join many files into one. Rows keep their order and withdrawals stay, so recording may go on meanwhile."""

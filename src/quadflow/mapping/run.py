@@ -35,6 +35,8 @@ from quadflow.records.paths import KEY
 from quadflow.records.reading import Expectations, read_chunks
 
 _FAILURES_SHOWN = 10
+# A preview of fewer records still asks this many how the file writes numbers and dates.
+PREVIEWED_RECORDS = 100_000
 
 
 class Sink(Protocol):
@@ -101,7 +103,8 @@ class MappingJob:
         return [mapping for mapping in self.mappings if mapping.enabled]
 
     def coverage(self) -> Coverage:
-        return Coverage(self.enabled, self.shape_options, self.file.name, is_xml=self.format == "xml")
+        nulls = self.options.null_values
+        return Coverage(self.enabled, self.shape_options, self.file.name, nulls, is_xml=self.format == "xml")
 
     def assignments(self, covered: Iterable[Covered]) -> list[Assignment]:
         return [
@@ -157,6 +160,8 @@ def map_import(job: MappingJob, sink: Sink, indexes: Indexes | None) -> MappingR
     survey = None
     if isinstance(sink, PartSink) and sink.earlier.was_surveyed:
         survey = _FilePass(job, sink, indexes, is_survey=True).survey()
+    elif job.most_records is not None and job.most_records < PREVIEWED_RECORDS:
+        survey = _FilePass(replace(job, most_records=PREVIEWED_RECORDS), sink, indexes, is_survey=True).survey()
     if survey is None or not needs_survey(survey.signs):
         try:
             return _FilePass(job, sink, indexes).run()

@@ -70,9 +70,13 @@ class Endpoint:
         versions = {source.name: source.number for source in sources if isinstance(source, Version)}
         return Reply(body, media_type, versions)
 
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function in a worker, under the limits of a query. It blocks."""
+        return self._workers.call(function, *arguments, limits=self.limits)
+
     def compute(self, function: Callable[..., T], sources: Sequence[Quads], *arguments: Any) -> T:
-        """Call a function of the sources in a worker, under the limits of a query. It blocks."""
-        return self._workers.call(function, list(map(_portable, sources)), *arguments, limits=self.limits)
+        """`call` a function of the sources."""
+        return self.call(function, list(map(_portable, sources)), *arguments)
 
     def compute_once(self, function: Callable[..., T], source: Quads, *arguments: Hashable) -> T:
         """Like `compute` for one dataset, but the result is kept until its quads change."""

@@ -96,6 +96,7 @@ class Build:
             guarded_from=GUARDED_QUADS,
             made_from=self.start.inputs,
         )
+        is_loss_meant = 0 < before - after <= meant_to_go
         written = sum(file.rows for file in staged.files.values())
         built = staged.parts["held"].null_count()
         self.counts.update({"parts built": built, "parts removed": len(removed), "quads written": written})
@@ -107,7 +108,7 @@ class Build:
             removed,
             None if state is None else msgspec.json.decode(msgspec.json.encode(state)),
             {name: read.number for name, read in self.start.inputs.items()},
-            is_confirmed=self.guard.is_allowed or bool(self.guard.confirmed_inputs),
+            is_confirmed=self.guard.is_allowed or bool(self.guard.confirmed_inputs) or is_loss_meant,
         )
         return self._close(version)
 

@@ -36,7 +36,7 @@ class Kind:
     commands: tuple[str, ...] = ()  # Typer commands, shown in the help under `panel`.
     panel: str = ""
     routes: str | None = None  # A module with a `router`, an `open_router` or both, as in `web/routes/`.
-    tabs: tuple[str, ...] = ()  # Views in `web/static/` that its specs show, beside those of any dataset.
+    tabs: tuple[str, ...] = ()  # Views in `frontend/src/spec.tsx` that its specs show, beside those of any dataset.
     # For a kind whose specs add live sources to a query: what serves `quadflow query --federation NAME` (see
     # `cli/query.py`), and the endpoint's `?federation=NAME` (see `web/routes/sparql.py`).
     query_command: str | None = None

@@ -50,6 +50,7 @@ class Failure(msgspec.Struct, frozen=True):
     step: str
     message: str
     time: datetime
+    is_shrink: bool = False  # Whether a run that is allowed to shrink would get further.
 
 
 _SUCCESS = StoredState("runtime", Success)
@@ -77,8 +78,8 @@ class Runs:
     def note_success(self, success: Success) -> None:
         _SUCCESS.save(self._storage, self._success, success)
 
-    def note_failure(self, run_id: str, step: str, message: str) -> None:
-        _FAILURE.save(self._storage, self._failure, Failure(run_id, step, message, datetime.now(UTC)))
+    def note_failure(self, run_id: str, step: str, message: str, *, is_shrink: bool) -> None:
+        _FAILURE.save(self._storage, self._failure, Failure(run_id, step, message, datetime.now(UTC), is_shrink))
 
     def forget_failure(self) -> None:
         self._storage.delete([self._failure])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 from pkgutil import resolve_name
 
@@ -16,7 +17,7 @@ from quadflow.errors import NotBuiltError, QuadflowError, SpecError
 from quadflow.runtime.context import Context
 from quadflow.runtime.kind import Notice, State
 from quadflow.runtime.registry import kinds
-from quadflow.runtime.runs import Runs, Success
+from quadflow.runtime.runs import Failure, Runs, Success
 from quadflow.runtime.workspace import Workspace
 from quadflow.specs.spec import Spec, SpecModel
 
@@ -35,11 +36,17 @@ class SpecStatus:
     restored: int | None = None
     versions: list[HistoryEntry] = field(default_factory=list)  # The latest, newest first.
     notices: list[Notice] = field(default_factory=list)
+    failure: Failure | None = None
+    last_success: datetime | None = None  # When that run began.
+
+    @property
+    def gravest(self) -> State:
+        return min((notice.state for notice in self.notices), key=list(State).index, default=State.OK)
 
     @property
     def state(self) -> str:
-        """The gravest of the notices' states."""
-        gravest = min((notice.state for notice in self.notices), key=list(State).index, default=State.OK)
+        """The gravest of the notices' states, in words."""
+        gravest = self.gravest
         if gravest == State.RESTORED:
             return f"restored from {self.restored}"
         return f"{self.held:,} held" if gravest == State.HELD else gravest.value
@@ -79,7 +86,9 @@ def inputs_behind(context: Context[SpecModel]) -> list[str]:
 
 def _add_stored_state(status: SpecStatus, workspace: Workspace, spec: Spec[SpecModel] | None, versions: int) -> None:
     catalog, runs = workspace.catalog, Runs(workspace.storage, status.name)
-    if failure := runs.failure():
+    status.failure, success = runs.failure(), runs.last_success()
+    status.last_success = success.time if success else None
+    if failure := status.failure:
         lines = failure.message.splitlines()
         cause = "\n  ".join(lines[:_MOST_LINES_OF_A_FAILURE]) + (" ..." if lines[_MOST_LINES_OF_A_FAILURE:] else "")
         text = f"The last run failed in its step {failure.step}, at {failure.time:%Y-%m-%d %H:%M:%S} UTC: {cause}"
@@ -96,7 +105,7 @@ def _add_stored_state(status: SpecStatus, workspace: Workspace, spec: Spec[SpecM
         status.notices.append(Notice("", State.NOT_BUILT))
     elif reasons := _why_behind(catalog, spec, current):
         status.notices += [Notice(reason, State.BEHIND) for reason in reasons]
-    elif not current.exists and spec.plan.keeps_result and not runs.last_success():
+    elif not current.exists and spec.plan.keeps_result and not success:
         status.notices.append(Notice("", State.NOT_RUN))
     if function := kinds()[spec.model.kind].notices:
         status.notices += resolve_name(function)(workspace, spec)

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from quadflow.core.redaction import masked, masking_errors
-from quadflow.errors import ConflictError, NotBuiltError, QuadflowError, StaleRunError
+from quadflow.errors import ConflictError, NotBuiltError, QuadflowError, ShrinkError, StaleRunError
 from quadflow.runtime.cleanup import clean_if_due, keeping_alive
 from quadflow.runtime.context import START_KEY, TIMINGS_KEY, Context, StepResult, outcome_in
 from quadflow.runtime.ownership import likeness_of, refuse_if_renamed
@@ -159,4 +159,5 @@ def _note_failure(step: Step, context: Context[SpecModel], error: Exception) -> 
         return
     message = str(error) if isinstance(error, QuadflowError | OSError) else f"{type(error).__name__}: {error}"
     with suppress(QuadflowError, OSError):  # Storage may be what failed.
-        Runs(context.storage, context.spec.name).note_failure(context.run_id, step.name, masked(message))
+        runs = Runs(context.storage, context.spec.name)
+        runs.note_failure(context.run_id, step.name, masked(message), is_shrink=isinstance(error, ShrinkError))

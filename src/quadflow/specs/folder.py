@@ -169,9 +169,9 @@ class SpecFolder:
     def text(self, name: str) -> str:
         return read_text(self.root, self.files[name][0])
 
-    def from_text(self, name: str, text: str) -> Spec[SpecModel]:
-        """The spec as it is with this text in its file. It is valid by itself."""
-        file, shared = self.files[name][0], self.shared
+    def from_text(self, name: str, text: str, file: str | None = None) -> Spec[SpecModel]:
+        """The spec as it is with this text in its file, or in a new `file`. It is valid by itself."""
+        file, shared = file or self.files[name][0], self.shared
         ending = self.dialects.ending(file)
         document = parse_yaml(text, file) if ending in _YAML else Document(file, self.dialects.foreign[ending](file))
         variables = fill_in(document, shared.variables) if shared.variables and "${" in text else {}

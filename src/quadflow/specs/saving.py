@@ -1,4 +1,4 @@
-"""Saving an edited spec."""
+"""Saving a new or an edited spec."""
 
 import fcntl
 import os
@@ -6,8 +6,9 @@ import stat
 from pathlib import Path
 
 from quadflow.core.files import replacing
-from quadflow.errors import ConflictError, SpecError
-from quadflow.specs.folder import SpecFolder
+from quadflow.core.messages import excerpt
+from quadflow.errors import ConflictError, SpecError, UsageError
+from quadflow.specs.folder import SPECS_FOLDER, SpecFolder, naming_problem
 from quadflow.specs.spec import Spec, SpecModel
 
 
@@ -21,7 +22,30 @@ def checked_edit(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> Spec[Sp
 
 def is_writable(specs: SpecFolder, spec: Spec[SpecModel]) -> bool:
     path = _path(specs, spec)
-    return all(os.access(place, os.W_OK) and place.stat().st_mode & stat.S_IWUSR for place in (path, path.parent))
+    return _is_writable(path) and _is_writable(path.parent)
+
+
+def takes_new_specs(specs: SpecFolder) -> bool:
+    return _is_writable(specs.root / SPECS_FOLDER)
+
+
+def create(specs: SpecFolder, name: str, text: str) -> str:
+    """Write a new spec, and return its file."""
+    file = f"{SPECS_FOLDER}/{name}.yaml"
+    if problem := naming_problem(name):
+        raise UsageError(f"{excerpt(name)} cannot name a spec: {problem}")
+    if not takes_new_specs(specs):
+        raise UsageError(f"{SPECS_FOLDER}/ is read-only here, so no spec can be added.")
+    taken = ConflictError(f"There is a spec called {name!r} already. Choose another name.")
+    if name.lower() in map(str.lower, specs.files):  # Some file systems would take the two for one.
+        raise taken
+    specs.from_text(name, text, file)
+    try:
+        with (specs.root / file).open("x", encoding="utf-8") as new:
+            new.write(text)
+    except FileExistsError:
+        raise taken from None
+    return file
 
 
 def save(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> None:
@@ -37,6 +61,10 @@ def save(specs: SpecFolder, spec: Spec[SpecModel], text: str) -> None:
 
 def changed_meanwhile(spec: Spec[SpecModel]) -> ConflictError:
     return ConflictError(f"{spec.document.file} was changed meanwhile, so nothing was saved.")
+
+
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and bool(path.stat().st_mode & stat.S_IWUSR)
 
 
 def _path(specs: SpecFolder, spec: Spec[SpecModel]) -> Path:

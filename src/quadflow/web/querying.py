@@ -4,15 +4,19 @@ import json
 import os
 import threading
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
 from functools import cache, partial, wraps
 from typing import IO, TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi.responses import StreamingResponse
 
+from quadflow.core.connections import Connection
 from quadflow.core.settings import Settings
+from quadflow.errors import UsageError
 from quadflow.query.request import QueryRequest
 from quadflow.query.workers import Limits
+from quadflow.runtime.detached import ConnectionNeeded, call_with_workspace
 from quadflow.web.access import Visitor
 
 if TYPE_CHECKING:
@@ -51,6 +55,20 @@ def _endpoint(settings: Settings) -> "Endpoint":
     from quadflow.query.endpoint import Endpoint  # The web server may still fork after it has loaded the routes.
 
     return Endpoint(settings.cache_folder, Limits(settings.query_seconds, settings.query_megabytes))
+
+
+def in_worker(visitor: Visitor, function: Callable[..., T], *arguments: Any) -> T:
+    """Call a function of a `Workspace` and the arguments, under the limits of a query. Call it `aside`."""
+    settings = visitor.workspace.settings
+    connections: dict[str, Connection | None] = {}
+    while True:
+        try:
+            return endpoint(settings).call(partial(call_with_workspace, settings, connections, function), *arguments)
+        except ConnectionNeeded as needed:
+            (conn_id,) = needed.args
+            connections[conn_id] = None
+            with suppress(UsageError):
+                connections[conn_id] = visitor.workspace.connection(conn_id)
 
 
 def readable(visitor: Visitor, datasets: list[str] | None = None) -> list["Quads"]:

@@ -7,7 +7,7 @@ _PAGES = "quadflow/pages/"
 
 EXTERNAL_VIEWS: list[dict[str, Any]] = [
     {
-        "name": "Knowledge graphs",
+        "name": "Graphs",  # The sidebar has room for one word.
         "destination": "nav",
         "nav_top_level": True,
         "url_route": "knowledge-graphs",

@@ -1,10 +1,8 @@
 import itertools
 
 import pytest
-import yaml
 
 from quadflow.kinds.map.authoring import survey_shapes
-from quadflow.kinds.map.editing import with_mappings
 
 PUMP = {
     "name": "pump",
@@ -110,16 +108,16 @@ def test_a_draft_finds_identifiers_datatypes_lists_and_ontology_terms(project):
         "plants-2024.json", [plant | {"pumps": [{"sn": "A", "kg": 1.5, "checks": [{"by": "x"}, {"by": "x"}]}]}]
     )
     enable_drafts(project, ["*.json"])
-    check = "<check/plants-2024.json/1/1>"
+    check = "<plant/n1/pump/A/check/1>"
     assert {
         "<plant/n1> a <o#C1>",
         '<plant/n1> <o#P1> "007"',
         '<plant/n1> <since> "2024-01-31"^^<date>',
         '<plant/n1> <ok> "true"^^<boolean>',
         '<plant/n1> <tags> "t"',
-        "<plant/n1> <pumps> <pump/A>",
-        '<pump/A> <kg> "1.5"^^<decimal>',
-        f"<pump/A> <checks> {check}",
+        "<plant/n1> <pumps> <plant/n1/pump/A>",
+        '<plant/n1/pump/A> <kg> "1.5"^^<decimal>',
+        f"<plant/n1/pump/A> <checks> {check}",
         f'{check} <by> "x"',
     } < project.quads()
 
@@ -153,10 +151,56 @@ def test_preview_tries_a_draft_and_commits_nothing(project):
     assert not list(project.root.glob(".quadflow/**/*-1")) and not project.dataset().current().exists
 
 
-@pytest.mark.parametrize("indent", ["", "    "])
-def test_drafts_join_the_existing_list(indent):
-    text = f"mappings:\n{indent}- name: a\n{indent}  transformations: []\nkind: map"
-    assert yaml.safe_load(with_mappings(text, "a.yaml", [{"name": "b"}])) == {
-        "mappings": [{"name": "a", "transformations": []}, {"name": "b"}],
-        "kind": "map",
-    }
+def identifiers(project, name, content, **keys):
+    """The template of each node of the draft, and how many nodes its mapping makes."""
+    project.write(name, content)
+    (draft,) = enable_drafts(project, [name], **keys)
+    templates = [node["node"] for node in draft["transformations"] if "node" in node]
+    return templates, sum(" a <" in quad for quad in project.quads())
+
+
+def test_a_draft_puts_the_parent_into_the_iri_of_a_lists_item(project):
+    orders = [{"orderNumber": n, "lines": [{"sku": f"s{(2 * n + k) % 50}"} for k in range(2)]} for n in range(60)]
+    order = "ex:order/{orderNumber}"
+    assert identifiers(project, "orders.json", orders) == ([order, order + "/line/{lines[].sku}"], 60 + 120)
+
+
+def test_items_of_one_record_that_share_a_key_are_told_apart_by_their_place(project):
+    orders = [{"id": n, "lines": [{"sku": "a"}, {"sku": "b" if n < 59 else "a"}]} for n in range(60)]
+    assert identifiers(project, "orders.json", orders) == (
+        ["ex:order/{id}", "ex:order/{id}/line/{lines[].$index}"],
+        180,
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "last_row", "identifier"),
+    [
+        ("Artikelnr,Preis", "x,1", "{Artikelnr}"),
+        ("Preis,Artikel-Nr.", "x,y", '{["Artikel-Nr."]}'),
+        ("id,code", "7,y", "{code}"),  # The last row has an earlier one's id.
+        ("id,code", ",y", "{code}"),
+        ("id,code", "n/a,y", "{code}"),
+        ("id,name", "7,y", "{name}"),
+        ("total,customer_id", "x,y", "{$file}/{$row}"),
+        ("id,name", "7,7", "{$file}/{$row}"),
+    ],
+)
+def test_a_draft_chooses_its_identifier_from_the_whole_file(project, monkeypatch, header, last_row, identifier):
+    monkeypatch.setattr("quadflow.records.chunks.MEAN_BYTES", 200)
+    rows = [header, *(f"v{n},v{n}" if n != 7 else "7,7" for n in range(100)), last_row]
+    found = identifiers(project, "Artikel.csv", "\n".join(rows), null_values=["n/a"])
+    assert found == ([f"ex:artikel/{identifier}"], 101)
+
+
+def test_a_key_that_repeats_between_records_with_other_nulls_is_no_identifier(project):
+    records = [{"id": "a", "note": "x", "size": 1}, {"id": "b", "size": 1}, {"id": "a", "note": None, "size": 2}]
+    assert identifiers(project, "things.json", records)[1] == 3
+
+
+def test_the_preview_of_a_few_records_reads_numbers_as_the_whole_file_shows(project):
+    project.write("a.csv", "id;price\na;1.200\n" + "".join(f"b{n};2,5\n" for n in range(30)))
+    project.mapping(
+        ["a.csv"], {"node": "ex:{id}", "properties": {"ex:price": {"field": "price", "type": "xsd:decimal"}}}
+    )
+    assert '"1200"' in project.invoke("preview", "data", "--records", 1).stdout

@@ -1,22 +1,26 @@
 """Looking at a link spec's last run, and judging its pairs. No source is read."""
 
+import re
+from datetime import datetime
+
 import numpy as np
 import polars as pl
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
+from quadflow.core.latin import lower_ascii
 from quadflow.core.messages import count, suggest
 from quadflow.core.text import InputFile
 from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.version import details_in
-from quadflow.errors import DataError, NotBuiltError, UsageError
+from quadflow.errors import ConflictError, DataError, NotBuiltError, UsageError
 from quadflow.kinds.link import KIND
 from quadflow.linking.auto.shares import ShareExplainer
 from quadflow.linking.clusters import components
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.search import ranked
 from quadflow.linking.engine.selection import ACCEPTED, BANDS, VERDICTS, VERIFY, band_of
-from quadflow.linking.entities import located
+from quadflow.linking.entities import Entities, located
 from quadflow.linking.explanations import PairExplainer, PairExplanation
 from quadflow.linking.findings import CANDIDATES_FILE, LinkageState, LinkFindings
 from quadflow.linking.link_files import read_judged
@@ -31,6 +35,7 @@ from quadflow.runtime.workspace import Workspace
 from quadflow.specs.spec import Spec, SpecModel
 
 _MOST_MEMBERS = 50
+_MOST_WORDS = 20
 
 
 class ListedPair(Struct, frozen=True):
@@ -38,8 +43,13 @@ class ListedPair(Struct, frozen=True):
     target: str
     source_label: str
     target_label: str
-    score: float
+    score: float | None  # None for a pair with a verdict that the last run did not score.
     verdict: str | None
+
+
+class JudgedPair(ListedPair, frozen=True):
+    by: str
+    time: datetime
 
 
 class PairPage(Struct, frozen=True):
@@ -120,10 +130,23 @@ class Review:
         pairs = pairs.join(questions, on=["i", "j"], how="left", maintain_order="left")
         return pairs.sort("question", nulls_last=True, maintain_order=True).drop("question")
 
-    def pairs(self, band: str, offset: int = 0, limit: int = 50, link: str | None = None) -> PairPage:
-        pairs = self.in_band(band, link)
-        page = self.labelled(pairs.slice(max(offset, 0), max(limit, 0)), link)
-        return PairPage(pairs.height, convert(page.to_dicts(), list[ListedPair]))
+    def pairs(self, band: str, offset: int = 0, limit: int = 50, link: str | None = None, words: str = "") -> PairPage:
+        """Those of a band whose two entities have all the words between them."""
+        return self._page(self.in_band(band, link), ListedPair, offset, limit, link, words)
+
+    def judged(self, offset: int = 0, limit: int = 50, link: str | None = None, words: str = "") -> PairPage:
+        """The pairs that have a verdict, the latest first. It lists those on entities that are gone, too."""
+        findings = self.findings(link)
+        state = findings.state
+        pairs = self.verdicts.records_of(state.selection.predicate, undirected=state.is_undirected)
+        if state.is_undirected:
+            pairs = pairs.filter(pl.col("source") <= pl.col("target"))
+        for end, position, side in zip(SIDE_NAMES, "ij", findings.sides, strict=True):
+            positions = side.iris.to_frame(end).with_row_index(position)
+            pairs = pairs.join(positions, on=end, how="left", maintain_order="left")
+        scores = self.committed(link).select(*SIDE_NAMES, "score")
+        pairs = pairs.join(scores, on=SIDE_NAMES, how="left", maintain_order="left")
+        return self._page(pairs, JudgedPair, offset, limit, link, words)
 
     def clusters(self, offset: int = 0, limit: int = 50, link: str | None = None) -> ClusterPage:
         """The groups of entities that the accepted pairs connect, largest first."""
@@ -145,10 +168,10 @@ class Review:
     def labelled(self, pairs: pl.DataFrame, link: str | None = None) -> pl.DataFrame:
         """The pairs with a label for each entity: the first value that the rule reads of it, or else its IRI."""
         for entities, position, end in zip(self.findings(link).sides, "ij", SIDE_NAMES, strict=True):
-            labels = pl.concat([*entities.values.values(), entities.iris.to_frame("v").with_row_index("e")])
-            labels = labels.filter(pl.col("e").is_in(pairs[position].implode())).unique("e", keep="first")
+            labels = _texts(entities, pairs[position]).unique("e", keep="first")
             labels = labels.rename({"e": position, "v": f"{end}_label"})
             pairs = pairs.join(labels, on=position, how="left", maintain_order="left")
+            pairs = pairs.with_columns(pl.col(f"{end}_label").fill_null(pl.col(end)))
         return pairs
 
     def explain(self, source: str, target: str, link: str | None = None) -> PairExplanation:
@@ -187,6 +210,15 @@ class Review:
         row = {"source": source, "predicate": findings.state.selection.predicate, "target": target, "verdict": verdict}
         self.verdicts.record(pl.DataFrame([row]), by)
 
+    def require_verdict(self, source: str, target: str, seen: str | None, link: str | None = None) -> None:
+        """Refuse to go on if the pair's verdict is no longer the one that a person saw."""
+        state = self.findings(link).state
+        records = self.verdicts.records_of(state.selection.predicate, undirected=state.is_undirected)
+        verdict, by = next(records.filter(source=source, target=target).select("verdict", "by").iter_rows(), (None, ""))
+        if verdict != seen:
+            change = f"{by or 'Someone'} has {verdict}ed this pair" if verdict else "Its verdict has been withdrawn"
+            raise ConflictError(f"{change} meanwhile, so nothing was recorded.")
+
     def import_verdicts(
         self, file: InputFile, options: ReadOptions | None = None, by: str = "", link: str | None = None
     ) -> int:
@@ -224,21 +256,36 @@ class Review:
             total += both.filter(pl.col("verdict").ne_missing(pl.col("verdict_right"))).height
         return total
 
+    def _page(
+        self, pairs: pl.DataFrame, row: type[ListedPair], offset: int, limit: int, link: str | None, text: str
+    ) -> PairPage:
+        if words := re.findall("[a-z0-9]+", lower_ascii(pl.Series([text])).item())[:_MOST_WORDS]:
+            sides = (_texts(side, pairs[end]) for side, end in zip(self.findings(link).sides, "ij", strict=True))
+            searched = [texts.with_columns(v=lower_ascii(texts["v"])) for texts in sides]
+            for word in words:
+                sources, targets = (texts.filter(pl.col("v").str.contains(word))["e"].implode() for texts in searched)
+                pairs = pairs.filter(pl.col("i").is_in(sources) | pl.col("j").is_in(targets))
+        page = self.labelled(pairs.slice(max(offset, 0), max(limit, 0)), link)
+        return PairPage(pairs.height, [convert(pair, row) for pair in page.to_dicts()])
+
     def _known(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """The pairs whose entities some Interlink has on these sides."""
         return pl.concat(located(pairs, findings.sides).select(SIDE_NAMES) for findings in self._findings.values())
 
 
 def notices(workspace: Workspace, spec: Spec[SpecModel]) -> list[Notice]:
-    """What a person has to look at, as of the last run."""
+    """What a person has to look at, as of the last run and the verdicts since."""
     try:
         review = Review(workspace.catalog, spec.name)
     except (NotBuiltError, UsageError):
         return []
-    found = []
-    if unverified := sum(report.verify for report in review.reports()):
+    found, pending = [], review.pending()
+    unverified = sum(report.verify for report in review.reports())
+    if pending:
+        unverified = sum(review.table(link).filter(band=VERIFY).height for link in review.names)
+    if unverified:
         found.append(Notice(f"To verify: {count(unverified, 'pair')}. See `quadflow links {spec.name} --band verify`."))
-    if pending := review.pending():
+    if pending:
         found.append(Notice(f"{count(pending, 'verdict')} will take effect at the next run."))
     for report in review.reports():
         if report.accepted or report.verify:
@@ -247,6 +294,12 @@ def notices(workspace: Workspace, spec: Spec[SpecModel]) -> list[Notice]:
             found.append(Notice(" ".join(["No links were found.", *report.notes[:1]])))
         found += [Notice(note, State.SKIPPED) for note in report.skipped]
     return found
+
+
+def _texts(entities: Entities, positions: pl.Series) -> pl.DataFrame:
+    """The values of some entities, and after them their IRIs."""
+    texts = pl.concat([*entities.values.values(), entities.iris.to_frame("v").with_row_index("e")])
+    return texts.filter(pl.col("e").is_in(positions.implode()))
 
 
 def _position(findings: LinkFindings, side: int, iri: str) -> int:

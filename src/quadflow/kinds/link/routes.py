@@ -20,17 +20,25 @@ class GivenVerdict(BaseModel):
     source: str
     target: str
     verdict: Literal["accept", "reject"] | None  # None withdraws one.
+    seen: Literal["accept", "reject"] | None = None  # The verdict that the pair had when it was shown.
 
 
 @router.get("")
 def reports(visitor: VisitorDep, name: str) -> Response:
+    from quadflow.kinds.link.tally import tally
+
     review = _review(visitor, name)
-    return _json({"reports": review.reports(), "pending": review.pending()})
+    return _json([{"report": report, "tally": tally(review, report.link)} for report in review.reports()])
 
 
 @router.get("/pairs")
-def pairs(visitor: VisitorDep, name: str, link: str, band: str, offset: Offset = 0) -> Response:
-    return _json(_review(visitor, name).pairs(band, offset, PAGE, link))
+def pairs(visitor: VisitorDep, name: str, link: str, band: str, words: str = "", offset: Offset = 0) -> Response:
+    return _json(_review(visitor, name).pairs(band, offset, PAGE, link, words))
+
+
+@router.get("/verdicts")
+def verdicts(visitor: VisitorDep, name: str, link: str, words: str = "", offset: Offset = 0) -> Response:
+    return _json(_review(visitor, name).judged(offset, PAGE, link, words))
 
 
 @router.get("/clusters")
@@ -53,7 +61,10 @@ def void(visitor: VisitorDep, name: str) -> Response:
 def judge(visitor: VisitorDep, name: str, given: GivenVerdict) -> None:
     visitor.require_edit(name)
     assert visitor.user
-    _review(visitor, name).record(given.source, given.target, given.verdict, visitor.user.get_name(), given.link)
+    review = _review(visitor, name)
+    review.require_verdict(given.source, given.target, given.seen, given.link)
+    review.record(given.source, given.target, given.verdict, visitor.user.get_name(), given.link)
+    review.verdicts.compact()  # Each is a file, and every request reads them all.
 
 
 def _json(value: object) -> Response:

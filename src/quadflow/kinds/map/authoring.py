@@ -1,43 +1,33 @@
 """Help with writing a mapping: record shapes and their drafts, previews, and what was skipped. Nothing is committed."""
 
-import csv
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
 from quadflow.core.messages import suggest
 from quadflow.core.overlay import overlay_on
-from quadflow.core.scratch import scratch_file
-from quadflow.core.text import InputFile
-from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.version import Version, details_in
 from quadflow.errors import DataError, UsageError
 from quadflow.kinds.map.compile import CompiledSpec, compile_spec
 from quadflow.kinds.map.importer import Importer, Reports
-from quadflow.kinds.map.inputs import ChangedMeanwhile
+from quadflow.kinds.map.inputs import ChangedMeanwhile, source_of_upload
 from quadflow.kinds.map.inventory import take_inventory
 from quadflow.kinds.map.spec import MapSpec
 from quadflow.kinds.map.state import Import, PartDetails
-from quadflow.mapping.engine.indexes import build_index
-from quadflow.mapping.model import TYPE, Index, Iri, Mapping, constant_of, find
+from quadflow.mapping.model import TYPE, Iri, Mapping, constant_of
 from quadflow.mapping.ontology import Ontology
 from quadflow.mapping.readers.deeplynx.hashing import shape_hash
-from quadflow.mapping.run import MappingJob, MemorySink, map_import, unknown_shapes
+from quadflow.mapping.run import MemorySink, unknown_shapes
 from quadflow.mapping.shapes import matching as shapes
 from quadflow.mapping.shapes.drafts import Drafter
 from quadflow.mapping.shapes.unknown import UnknownShape, merge
-from quadflow.rdf.files import blank_prefix
 from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.rdf.vocabulary import shorten
-from quadflow.records.options import ReadOptions
 from quadflow.runtime.context import Context
-
-_SAMPLE_FORMATS = {"table": "csv", "tree": "json", "xml": "xml"}
 
 
 @dataclass(frozen=True)
@@ -151,43 +141,8 @@ def _dry_inventory(compiled: CompiledSpec, context: Context[MapSpec]) -> Iterato
             raise DataError(f"{changed} Try again.") from None
 
 
-def preview_last_mapping(
-    name: str, spec: MapSpec, shape: UnknownShape, catalog: Catalog
-) -> tuple[list[pl.DataFrame], pl.DataFrame]:
-    """The quads and the bad values of a held shape's samples. Lookups search the datasets as they are now."""
-    assert spec.mappings
-    compiled = spec.mappings[-1].compile("skip-value", None)
-    rules = tuple(replace(rule, on_error="skip-value") for rule in compiled.rules)
-    mapping = replace(compiled, rules=rules, shape=None, enabled=True)
-    indexes = {
-        index: build_index(index, catalog.read(index.dataset or name).frames()) for index in find(Index, mapping)
-    }
-    records = {"tree": "*", "xml": "/samples/*"}.get(shape.format)
-    kept = spec.model_dump(include={"decimal", "dates", "null_values"})
-    options = ReadOptions(**kept, separator=",", header_row=1, footer_rows=0, records=records)
-    sink = MemorySink()
-    with scratch_file() as path:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            _write_samples(shape, file)
-        named = InputFile(shape.imports[0].removesuffix(".gz"), path)
-        job = MappingJob(
-            named, _SAMPLE_FORMATS[shape.format], options, [mapping], blank_prefix(name), prefixes=spec.prefixes
-        )
-        report = map_import(job, sink, indexes)
-    return sink.frames, report.rejects
-
-
-def _write_samples(shape: UnknownShape, file: IO[str]) -> None:
-    if shape.format == "table":
-        writer = csv.DictWriter(file, list(dict.fromkeys(key for row in shape.samples[:1] for key in row)))
-        writer.writeheader()
-        writer.writerows(row for row in shape.samples if row.keys() == shape.samples[0].keys())
-    elif shape.format == "xml":
-        file.write(f"<samples>{''.join(shape.samples)}</samples>")
-    elif shape.key is not None and shape.samples:
-        file.write(f"{{{json.dumps(shape.key)}: {shape.samples[0]}}}")
-    else:
-        file.write(f"[{','.join(shape.samples)}]")
+def rejected_values(version: Version) -> int:
+    return sum(details.rejected for details in details_in(version.parts, PartDetails).values())
 
 
 def rejects(version: Version) -> Iterator[pl.DataFrame]:
@@ -200,10 +155,13 @@ def rejects(version: Version) -> Iterator[pl.DataFrame]:
 
 def sources_with_mappings(compiled: CompiledSpec, version: Version) -> list[dict[str, Any]]:
     """For each source: its place, how many imports it gave and how many of them are held, and its mappings."""
-    numbers = {
-        part: (compiled.source_of(details.input) or compiled.sources[0]).number
-        for part, details in details_in(version.parts, PartDetails).items()
-    }
+
+    def source_number(item: Import) -> int:
+        if item.upload and any(source.file for source in compiled.spec.sources):
+            return source_of_upload(compiled, item.upload).number
+        return (compiled.source_of(item) or compiled.sources[0]).number
+
+    numbers = {part: source_number(details.input) for part, details in details_in(version.parts, PartDetails).items()}
     imports, held = Counter(numbers.values()), Counter(numbers[part] for part in version.held)
     return [
         {

@@ -12,6 +12,7 @@ from quadflow.core.messages import count, listing
 from quadflow.errors import UsageError
 from quadflow.runtime.context import Context
 from quadflow.specs import saving
+from quadflow.specs.editing import as_yaml
 from quadflow.specs.spec import Spec
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def shapes(
 ) -> None:
     """List the shapes that no enabled mapping covers, and draft a mapping for each."""
     from quadflow.kinds.map.authoring import survey_shapes
-    from quadflow.kinds.map.editing import with_mappings
+    from quadflow.kinds.map.editing import SpecEditor
 
     context = _context(name)
     reports = survey_shapes(context, known_too=known_too)
@@ -37,7 +38,7 @@ def shapes(
     drafts = [report.draft for report in reports if report.draft]
     file = context.spec.document.file
     if save and drafts:
-        saving.save(TerminalWorkspace().specs, context.spec, with_mappings(context.spec.text, file, drafts))
+        saving.save(TerminalWorkspace().specs, context.spec, SpecEditor(context.spec).with_mappings(drafts))
         tell(f"Added {listing(draft['name'] for draft in drafts)} to {file}. Check each, then set `enabled: true`.")
     elif drafts:
         tell(f"`quadflow shapes {name} --write` adds {count(len(drafts), 'draft')} to {file}.")
@@ -47,8 +48,6 @@ def shapes(
 
 def _show_shape(report: "ShapeReport", *, with_draft: bool) -> None:
     """A shape is printed as comments, so that the whole output can be pasted under `mappings`."""
-    from quadflow.mapping.shapes.drafts import as_yaml
-
     shape = report.shape
     lines = [f"Shape {shape.name}: {count(shape.count, 'record')} in {listing(shape.imports, 3)}"]
     for sample in shape.samples[:1]:
@@ -59,7 +58,7 @@ def _show_shape(report: "ShapeReport", *, with_draft: bool) -> None:
     if report.deeplynx_hash:
         lines.append(f"DeepLynx hash of the sample: {report.deeplynx_hash}")
     show(textwrap.indent("\n".join([*lines, *report.remarks]), "# "))
-    show(as_yaml(report.draft) if report.draft and with_draft else "")
+    show(as_yaml([report.draft]) if report.draft and with_draft else "")
 
 
 def preview(

@@ -1,60 +1,108 @@
-"""Changing the mappings in a spec's text, leaving every other line as it is."""
+"""The changes that people make to a map spec without opening its file. Each gives the spec's new text."""
 
-import re
-import textwrap
+from collections.abc import Iterator
 from typing import Any
 
-from quadflow.core.messages import suggest
-from quadflow.errors import SpecError, UsageError
-from quadflow.mapping.shapes.drafts import as_yaml
+from quadflow.core.messages import listing, suggest
+from quadflow.errors import UsageError
+from quadflow.kinds.map.spec import MapSpec, source_at
+from quadflow.kinds.map.uploads import UPLOADS
+from quadflow.records.options import ReadOptions
 from quadflow.specs.document import parse_yaml
+from quadflow.specs.editing import as_yaml, rewritten
+from quadflow.specs.spec import Spec
+
+READ_OPTIONS = ReadOptions.model_fields.keys() - {"contexts"}  # That one names files of the project.
+POLICIES = ("on_error", "on_conflict")
 
 
-def with_mappings(text: str, file: str, mappings: list[dict[str, Any]]) -> str:
-    document = parse_yaml(text, file)
-    lines = text.splitlines()
-    start = document.lines.get(("mappings",))
-    if start is None:
-        lines.append("mappings:")
-        end = len(lines)
-    else:
-        lines[start - 1] = re.sub(r":\s*\[\s*\]", ":", lines[start - 1], count=1)
-        later_keys = [line for place, line in document.lines.items() if len(place) == 1 and line > start]
-        end = min(later_keys, default=len(lines) + 1) - 1
-        while end > start and re.match(r"#|\s*\Z", lines[end - 1]):  # These belong to what follows.
-            end -= 1
-    indents = [match[1] for line in lines[start or end : end] if (match := re.match(r"( *)-(?: |\Z)", line))]
-    added = "".join(map(as_yaml, mappings))
-    lines[end:end] = textwrap.indent(added, indents[0] if indents else "  ").splitlines()
-    meant = [*(document.value.get("mappings") or ()), *parse_yaml(added, file).value]
-    return _checked(lines, text, file, document.value | {"mappings": meant})
+def new_spec(prefix: str, namespace: str) -> str:
+    """A spec that maps nothing but its uploads."""
+    return as_yaml({"kind": "map", "sources": [f"{UPLOADS}/*"], "prefixes": {prefix: namespace}})
 
 
-def with_enabled(text: str, file: str, name: str, enabled: bool) -> str:
-    document = parse_yaml(text, file)
-    mappings = list(document.value.get("mappings") or ())
-    names = [mapping["name"] for mapping in mappings]
-    if name not in names:
-        raise UsageError(f"{file} has no mapping {name!r}.{suggest(name, names)}")
-    number, word, lines = names.index(name), str(enabled).lower(), text.splitlines()
-    if line := document.lines.get(("mappings", number, "enabled")):
-        lines[line - 1] = re.sub(r"(\benabled[\"']?\s*:\s*)[\"']?\w+[\"']?", rf"\g<1>{word}", lines[line - 1], count=1)
-    else:
-        line = document.lines.get(("mappings", number, "name"), 1)
-        before, key, after = lines[line - 1].partition("name:")
-        gap = ", " if "{" in before else "\n" + " " * len(before)
-        lines[line - 1 : line] = f"{before}enabled: {word}{gap}{key}{after}".split("\n")
-    mappings[number] = mappings[number] | {"enabled": word}
-    return _checked(lines, text, file, document.value | {"mappings": mappings})
+class SpecEditor:
+    def __init__(self, spec: Spec[MapSpec]) -> None:
+        self._text, self._file = spec.text, spec.document.file
+        # As written, with its variables not filled in. Another system's file has no keys to edit.
+        self.keys: dict[str, Any] = parse_yaml(self._text, self._file).value if spec.document.lines else {}
+
+    @property
+    def mappings(self) -> list[dict[str, Any]]:
+        return list(self.keys.get("mappings") or ())
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        return [source_at(source) if isinstance(source, str) else source for source in self._written_sources]
+
+    def mapping(self, name: str) -> dict[str, Any]:
+        names = [mapping["name"] for mapping in self.mappings]
+        if name not in names:
+            raise UsageError(f"{self._file} has no mapping {name!r}.{suggest(name, names)}")
+        return self.mappings[names.index(name)]
+
+    def with_mappings(self, added: list[dict[str, Any]]) -> str:
+        return self._with(mappings=[*self.mappings, *added])
+
+    def with_mapping(self, mapping: dict[str, Any] | None, replaces: str | None) -> str:
+        """Adds a mapping, puts it in the place of the one called `replaces`, or with None removes that one."""
+        mappings = self.mappings
+        self._refuse_new_python(mapping)
+        place = len(mappings) if replaces is None else mappings.index(self.mapping(replaces))
+        del mappings[place : place + 1]
+        if mapping is not None:
+            if any(other["name"] == mapping.get("name") for other in mappings):
+                raise UsageError(f"There is a mapping called {mapping['name']!r} already. Choose another name.")
+            mappings.insert(place, mapping)
+        return self._with(mappings=mappings)
+
+    def with_options(self, source: int, upload: str | None, options: dict[str, Any]) -> str:
+        """Sets how a source is read, or else one upload, which then gets a source of its own. None removes a key."""
+        if strays := options.keys() - {*READ_OPTIONS, *POLICIES}:
+            raise UsageError(f"{listing(sorted(strays))} cannot be set here.")
+        if not 0 <= source < len(self.sources):
+            raise UsageError(f"{self._file} has no source number {source + 1}.")
+        sources, stated = list(self._written_sources), self.sources[source]
+        if upload is not None and stated.get("file") != f"{UPLOADS}/{upload}":
+            stated = {"file": f"{UPLOADS}/{upload}"} | {key: stated[key] for key in stated if key in READ_OPTIONS}
+            source = len(sources)
+            sources.append(stated)
+        changed = _without_nulls(stated | {key: value for key, value in options.items() if key in READ_OPTIONS})
+        if changed != stated:
+            sources[source] = changed
+        policies = {key: options[key] for key in POLICIES if key in options}
+        return self._with(**policies) if sources == self._written_sources else self._with(sources=sources, **policies)
+
+    @property
+    def _written_sources(self) -> list[Any]:
+        sources = self.keys.get("sources") or []
+        return sources if isinstance(sources, list) else [sources]
+
+    def _with(self, **changes: Any) -> str:
+        if not self.keys:
+            raise UsageError(f"{self._file} is not in quadflow's own dialect, so it has to be edited by hand.")
+        kept = {key: value for key, value in (self.keys | changes).items() if value is not None or key not in changes}
+        return rewritten(self._text, self._file, kept)
+
+    def _refuse_new_python(self, mapping: dict[str, Any] | None) -> None:
+        """Permission to edit a DAG is no permission to run code, and merely checking a function loads its module."""
+        known = list(_python_in([saved.get("transformations") for saved in self.mappings]))
+        # The keys of `shape` are those of the data, which may well have a column called python.
+        stated = {key: value for key, value in (mapping or {}).items() if key != "shape"}
+        if new := [str(function) for function in _python_in(stated) if function not in known]:
+            raise UsageError(f"Python can be added to a mapping only in {self._file} itself: {listing(new)}.")
 
 
-def _checked(lines: list[str], original: str, file: str, meant: Any) -> str:
-    """Editing lines is safe only because the result is read back and compared with what was meant."""
-    edited = ("\r\n" if "\r\n" in original else "\n").join([*lines, ""])
-    try:
-        is_sound = file.lower().endswith((".yaml", ".yml")) and parse_yaml(edited, file).value == meant
-    except SpecError:
-        is_sound = False
-    if not is_sound:
-        raise UsageError(f"Cannot change {file}, whose `mappings` are not a YAML list with dashes. Edit it by hand.")
-    return edited
+def _without_nulls(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _python_in(value: Any) -> Iterator[Any]:
+    """The functions that are called anywhere in it."""
+    if isinstance(value, dict):
+        if "python" in value:
+            yield value["python"]
+        value = list(value.values())
+    if isinstance(value, list):
+        for member in value:
+            yield from _python_in(member)

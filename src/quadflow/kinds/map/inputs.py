@@ -14,8 +14,8 @@ from quadflow.core.storage import Storage
 from quadflow.errors import DataError, UsageError
 from quadflow.kinds.map.compile import CompiledSource, CompiledSpec
 from quadflow.kinds.map.spec import MapSpec
-from quadflow.kinds.map.state import UPLOADS, Import
-from quadflow.kinds.map.uploads import Uploads
+from quadflow.kinds.map.state import Import
+from quadflow.kinds.map.uploads import UPLOADS, Uploads
 from quadflow.records.reading import format_of
 from quadflow.remote.buckets import bucket_address
 from quadflow.runtime.context import Context
@@ -40,13 +40,18 @@ def file_import(source: CompiledSource, name: str, digest: str, size: int, forma
     return Import(name + source.fragment, name, source.number, format, digest, size, source.options, source.fragment)
 
 
-def upload_import(compiled: CompiledSpec, name: str, digest: str = "", size: int = 0) -> Import:
-    """An upload is read as the first source of files whose pattern fits its name, or else as the first of all."""
+def source_of_upload(compiled: CompiledSpec, name: str) -> CompiledSource:
+    """Its own source, or else the first source of files whose pattern fits its name, or else the first of all."""
     sources = [source for source in compiled.sources if source.spec.file]
     if compiled.spec.is_rml or not sources:
         raise UsageError(f"{name} cannot be an import: the spec's `sources` name no files.")
-    source = next((source for source in sources if fits(name, source.name.rpartition("/")[2])), sources[0])
-    return file_import(replace(source, fragment=""), f"{UPLOADS}/{name}", digest, size)
+    own = [source for source in sources if source.name == f"{UPLOADS}/{name}"]
+    fitting = [source for source in sources if fits(name, source.name.rpartition("/")[2])]
+    return next(iter([*own, *fitting, *sources]))
+
+
+def upload_import(compiled: CompiledSpec, name: str, digest: str = "", size: int = 0) -> Import:
+    return file_import(replace(source_of_upload(compiled, name), fragment=""), f"{UPLOADS}/{name}", digest, size)
 
 
 def connection_of(source: CompiledSource, context: Context[MapSpec]) -> Connection | None:

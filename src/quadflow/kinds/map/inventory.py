@@ -69,6 +69,8 @@ class _InventoryTaker:
         if stand_ins := self._context.stand_ins:
             return Inventory(list(given_imports(self._compiled, stand_ins, self._context)))
         for source in self._compiled.sources:
+            if source.spec.is_for_uploads:
+                continue
             if source.spec.file:
                 self._list(source)
             elif source.spec.incremental:
@@ -78,8 +80,9 @@ class _InventoryTaker:
         for upload in self._uploads.values():
             self._take(upload_import(self._compiled, upload.name, upload.digest, upload.size))
         self._account_for_absent()
+        takes_uploads = self._uploads or any(item.upload for item in self._known.values())
         for pattern in self._inventory.unmatched:
-            if self._missing == "fail" and not self._uploads:
+            if self._missing == "fail" and not takes_uploads:
                 raise DataError(f"No file matches {pattern}.{nearby(self._context.settings.project / pattern)}")
             self._context.progress.note(f"No file matches {pattern}.")
         if part := self._context.parameter(FORGET):

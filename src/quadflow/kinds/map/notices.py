@@ -10,8 +10,8 @@ from quadflow.datasets.version import details_in
 from quadflow.errors import SpecError
 from quadflow.kinds.map.compile import CompiledSpec, compile_spec
 from quadflow.kinds.map.spec import MapSpec
-from quadflow.kinds.map.state import UPLOADS, Import, MapState, PartDetails
-from quadflow.kinds.map.uploads import Uploads
+from quadflow.kinds.map.state import Import, MapState, PartDetails
+from quadflow.kinds.map.uploads import UPLOADS, Uploads
 from quadflow.runtime.kind import Notice, State
 from quadflow.runtime.runs import Runs
 from quadflow.runtime.workspace import Workspace

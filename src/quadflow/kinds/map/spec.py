@@ -8,6 +8,7 @@ from quadflow.core.messages import count, listing
 from quadflow.core.models import Model, OneOrMore, Scalar, shorthand
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.errors import UsageError
+from quadflow.kinds.map.uploads import UPLOADS
 from quadflow.mapping.functions.spec import Python
 from quadflow.mapping.model import OnConflict, OnError
 from quadflow.mapping.readers.native.mappings import MappingSpec
@@ -54,7 +55,7 @@ class SourceSpec(RequestSpec, FileOptions):
     """Where records come from. Usually written as a path, pattern or address alone."""
 
     file: Address | None = None
-    """A path or pattern in the project, or an `s3://` one."""
+    """A path or pattern in the project, or an `s3://` one. `(uploads)/PATTERN` names uploads alone."""
     url: Address | None = None
     """An HTTP address, or a path below the `connection`'s."""
     sql: str | None = None
@@ -99,7 +100,11 @@ class SourceSpec(RequestSpec, FileOptions):
 
     @property
     def is_local(self) -> bool:
-        return bool(self.file and "://" not in self.file)
+        return bool(self.file and "://" not in self.file and not self.is_for_uploads)
+
+    @property
+    def is_for_uploads(self) -> bool:
+        return bool(self.file and self.file.startswith(f"{UPLOADS}/"))
 
     @property
     def gives_records(self) -> bool:
@@ -233,7 +238,7 @@ class MapSpec(ReadOptions, SpecModel):
             steps=_STEPS,
             reads=tuple(dict.fromkeys(reads)),
             files=tuple(dict.fromkeys(files)),
-            sources=tuple(source.sql or source.place for source in sources),
+            sources=tuple(source.sql or source.place for source in sources if not source.is_for_uploads),
             writes_dataset=True,
             parameters=tuple(parameters),
         )

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
+from quadflow.kinds.map.uploads import UPLOADS
 from quadflow.mapping.chunks import ChunkReport
 from quadflow.records.replica import Replica
 
 ARCHIVE = "_files"  # The folder, beside the dataset's own files, for copies of inputs and lists of rejects.
-UPLOADS = "(uploads)"  # The folder that uploads seem to be in.
 
 
 class Import(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -10,6 +10,7 @@ from quadflow.core.messages import excerpt
 from quadflow.core.storage import Storage
 from quadflow.errors import DamagedError, UsageError
 
+UPLOADS = "(uploads)"  # The folder that uploads seem to be in.
 _LONGEST_NAME = 90
 
 

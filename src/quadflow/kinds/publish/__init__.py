@@ -11,4 +11,6 @@ KIND = Kind(
     check="quadflow.kinds.publish.checks:check",
     check_together="quadflow.kinds.publish.checks:check_together",
     notices="quadflow.kinds.publish.left_behind:notices",
+    routes="quadflow.kinds.publish.routes",
+    tabs=("validation",),
 )

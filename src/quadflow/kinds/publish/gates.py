@@ -5,6 +5,7 @@ from quadflow.core.messages import count, listing, suggest
 from quadflow.core.settings import ONTOLOGIES
 from quadflow.datasets.version import Quads, number_of
 from quadflow.errors import DataError, ShrinkError, UsageError
+from quadflow.kinds.publish.reports import KeptReport
 from quadflow.kinds.publish.snapshot import Content, Snapshot, Versions, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec
 from quadflow.kinds.publish.state import Passed, Validated
@@ -34,7 +35,13 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
         errors += map(DataError, unmatched)
         context.progress.gate("exclude", passes=not unmatched)
     validated = same.validated if same and same.shapes == shapes else None
-    if ontologies and same and same.shapes == shapes:
+    # Data that is mended back to what passed last must not be left with the report of its violations.
+    if (
+        ontologies
+        and same
+        and same.shapes == shapes
+        and not KeptReport(context.storage, context.spec.name).has_violations
+    ):
         context.progress.gate("shapes", passes=True)
     elif ontologies:
         from quadflow.kinds.publish.validation import check_shapes  # Most runs need not load the engine.

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import polars as pl
-
 from quadflow.core.storage import Storage
 from quadflow.core.turns import Turn, TurnRecord
 from quadflow.datasets import retention
@@ -51,12 +49,6 @@ class Ledger:
     def note_passed(self, turn: Turn, passed: Passed) -> None:
         self._passed.write(turn, passed)
         self._format1.delete_passed()
-
-    def keep_report(self, summary: str, results: pl.DataFrame) -> str:
-        """Replace the SHACL gate's last report. Returns the address of the results."""
-        self._folder.put_frame("validation/results.parquet", results)
-        self._folder.put("validation/summary.txt", f"{summary}\n".encode())
-        return self._folder.address("validation/results.parquet")
 
     def file_record(self, target: TargetSpec) -> FileRecord | None:
         return self._file(target.key).read() or self._format1.file_record(target)

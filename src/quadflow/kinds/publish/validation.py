@@ -5,6 +5,7 @@ from quadflow.core.storage import Storage
 from quadflow.datasets.changes import content_id
 from quadflow.datasets.version import Quads
 from quadflow.kinds.publish.ledger import Ledger
+from quadflow.kinds.publish.reports import KeptReport
 from quadflow.kinds.publish.snapshot import Snapshot
 from quadflow.kinds.publish.spec import PublishSpec
 from quadflow.kinds.publish.state import Passed, Validated
@@ -40,7 +41,7 @@ def check_shapes(
     report = report or validate(shapes, list(snapshot.sources.values()), ontologies, context.progress)
     summary = str(report)
     if not context.dry_run:  # Nobody could look at the results.
-        address = ledger.keep_report(summary, report.frame())
+        address = KeptReport(context.storage, context.spec.name).replace(summary, report.frame())
         if report.violations or report.warnings:
             summary += f"\nAll results are in {address}."
     if not report.passed:

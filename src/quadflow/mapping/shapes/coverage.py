@@ -1,11 +1,12 @@
 """Which mappings cover which records of a file, and which records none covers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from quadflow.mapping.model import Mapping
+from quadflow.mapping.shapes.identifiers import IdentifierSurvey
 from quadflow.mapping.shapes.matching import covering, is_tie
 from quadflow.mapping.shapes.unknown import MOST_SAMPLES, UnknownShape, merge
 from quadflow.records.batch import Batch, Leaf, ShapeOptions
@@ -22,13 +23,23 @@ class Covered(NamedTuple):
 class Coverage:
     """Follows the batches of one file."""
 
-    def __init__(self, enabled: Sequence[Mapping], options: ShapeOptions, file: str, *, is_xml: bool) -> None:
+    def __init__(
+        self,
+        enabled: Sequence[Mapping],
+        options: ShapeOptions,
+        file: str,
+        null_values: Collection[str],
+        *,
+        is_xml: bool,
+    ) -> None:
         self._enabled = enabled
         self._options = options
         self._file = file
         self._is_xml = is_xml
         self._covering: dict[frozenset[Leaf], list[Mapping]] = {}
         self._unknown: dict[frozenset[Leaf], UnknownShape] = {}
+        self._numbers: dict[frozenset[Leaf], int] = {}
+        self._identifiers = IdentifierSurvey(null_values)
 
     @property
     def needs_shapes(self) -> bool:
@@ -41,7 +52,10 @@ class Coverage:
 
     def unknown(self) -> list[UnknownShape]:
         """The record shapes that no mapping covered so far."""
-        return merge(self._unknown.values())
+        shapes = merge(self._unknown.values())
+        for shape in shapes:
+            shape.distinct = self._identifiers.distinct_keys(shape.variants, has_header=shape.has_header)
+        return shapes
 
     def cover(self, batch: Batch) -> list[Covered]:
         """Each mapping that covers some of the records, and which. Notes the records that none covers."""
@@ -68,6 +82,7 @@ class Coverage:
         for number, size, positions in groups.iter_rows():
             leaves, first = distinct[number], positions[0]
             if leaves not in self._unknown:
+                self._numbers[leaves] = len(self._numbers)
                 sampled = positions if len(self._unknown) < _MOST_SAMPLED_SHAPES else [first]
                 self._unknown[leaves] = UnknownShape(
                     leaves,
@@ -77,8 +92,12 @@ class Coverage:
                     format=self._format(batch),
                     imports=[self._file],
                     key=None if batch.keys is None else batch.keys[first],
+                    variants=frozenset([self._numbers[leaves]]),
                 )
             self._unknown[leaves].count += size
+        in_file = {number: self._numbers[distinct[number]] for number in unknown}
+        shapes = numbered.replace_strict(in_file, default=None, return_dtype=pl.UInt32)
+        self._identifiers.add(batch, shapes, frozenset[Leaf]().union(*(distinct[number] for number in unknown)))
 
     def _format(self, batch: Batch) -> str:
         if batch.has_header:

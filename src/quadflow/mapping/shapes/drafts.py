@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import polars as pl
-import yaml
 from lxml import etree
 
 from quadflow.mapping.ontology import Ontology, Role, name_key
+from quadflow.mapping.shapes.identifiers import best_identifier, last_key, list_of
 from quadflow.mapping.shapes.unknown import UnknownShape
 from quadflow.mapping.templates import escape_template
 from quadflow.rdf.datatypes import is_valid
@@ -18,8 +18,7 @@ from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.vocabulary import XSD, shorten
 from quadflow.records.paths import FILE, INDEX, KEY, ROW, field_path, values_at
 
-_IDENTIFIERS = ["id", "identifier", "uuid", "guid", "key", "code", "tag", "serial", "serialnumber", "sn", "sku", "no"]
-_CODES = re.compile(r"(?:^|[\W_])(?:id|zip|postcode|code|phone|sku|isbn|no)$", re.IGNORECASE)
+_CODES = re.compile(r"(?:^|[\W_])(?:id|zip|postcode|code|phone|sku|isbn|no|nr)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ class Drafter:
         types = dict(unknown.shape.types)
         values = [name[1:] for options in types.values() for name in options if name.startswith("=")]
         stem = re.sub(r"[\W_\d]+$", "", PurePosixPath(unknown.imports[0]).name.partition(".")[0])
-        lists = sorted({_list_of(path) for path in types} - {""}, key=lambda path: (path.count("[]"), path))
+        lists = sorted({list_of(path) for path in types} - {""}, key=lambda path: (path.count("[]"), path))
         # A member such as "pumps": [...] is not itself a thing, and its key says what its items are.
-        is_wrapper = bool(types) and all(map(_list_of, types)) and "[]" in lists
+        is_wrapper = bool(types) and all(map(list_of, types)) and "[]" in lists
         key = unknown.key if is_wrapper else None
         noun = _singular(values[0] if values else key or stem) or "record"
         if _slug(noun) in taken:  # Two shapes must not share their nodes, whose ids may overlap.
@@ -45,12 +44,12 @@ class Drafter:
         if not is_wrapper:
             lists.insert(0, "")  # The record itself.
         for each in lists:
-            item_noun = _singular(_last_key(each)) or (noun if not nodes else "item")
-            paths = [path for path in types if _list_of(path) == each]
+            item_noun = _singular(last_key(each)) or (noun if not nodes else "item")
+            paths = [path for path in unknown.fields if list_of(path) == each]
             above = max((outer for outer in nodes if each.startswith(outer)), key=len, default=None)
-            nodes[each] = self._node(unknown, item_noun, each, paths)
+            nodes[each] = self._node(unknown, item_noun, each, paths, None if above is None else nodes[above]["node"])
             if above is not None:
-                link = self._term(_last_key(each) or "item", "property")
+                link = self._term(last_key(each) or "item", "property")
                 edges.append({"edge": link, "each": each, "from": nodes[above]["node"], "to": nodes[each]["node"]})
         return {
             "name": _slug(noun),
@@ -59,20 +58,23 @@ class Drafter:
             "transformations": [*nodes.values(), *edges],
         }
 
-    def _node(self, unknown: UnknownShape, noun: str, each: str, paths: list[str]) -> dict[str, Any]:
+    def _node(
+        self, unknown: UnknownShape, noun: str, each: str, paths: list[str], parent: str | None
+    ) -> dict[str, Any]:
         types = dict(unknown.shape.types)
         samples = {
             path: [value for record in unknown.records for value in _values(record, path, unknown)] for path in paths
         }
-        identifier = _identifier(noun, {p: v for p, v in samples.items() if not p.endswith("[]")}, unknown, each)
-        start = escape_template(shorten(self.namespace, self.prefixes)) + _slug(noun)
-        if identifier:
-            node = f"{start}/{{{escape_template(identifier)}}}"
+        if parent:  # Two orders may each have a line for the same article, in this file or in the next.
+            identifier = best_identifier(noun, unknown.distinct.keys() & paths, None) or f"{each}.{INDEX}"
+            node = f"{parent}/{_slug(noun)}/{{{escape_template(identifier)}}}"
         else:
-            node = f"{start}/{{{FILE}}}/{{{ROW}}}" + (f"/{{{each}.{INDEX}}}" if each else "")
+            start = escape_template(shorten(self.namespace, self.prefixes)) + _slug(noun)
+            holes = (f"{{{escape_template(field)}}}" for field in _identifying(unknown, noun, each, paths))
+            node = "/".join([start, *holes])
         properties: dict[str, Any] = {}
         for path in paths:
-            term = self._term(_last_key(path) or "value", "property")
+            term = self._term(last_key(path) or "value", "property")
             if term in properties:
                 term = self._term(" ".join(_words(path)), "property")
             while term in properties:
@@ -92,21 +94,8 @@ class Drafter:
         return shorten(self.ontology.match(name, role) or self.namespace + local, self.prefixes)
 
     def _range(self, path: str) -> str | None:
-        stated = self.ontology.ranges.get(self.ontology.match(_last_key(path), "property") or "", "")
+        stated = self.ontology.ranges.get(self.ontology.match(last_key(path), "property") or "", "")
         return stated.removeprefix(XSD) if stated.startswith(XSD) else None
-
-
-def as_yaml(mapping: dict[str, Any]) -> str:
-    """The draft as one item of a list."""
-    return yaml.dump([mapping], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
-
-
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-    def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:
-        return super().represent_mapping(tag, mapping, list(mapping) == ["field", "type"])
 
 
 def _words(name: str) -> list[str]:
@@ -119,17 +108,6 @@ def _slug(noun: str) -> str:
 
 def _singular(noun: str) -> str:
     return re.sub(r"(?<=\w{2})(?:(ies)|(?<=ss|sh|ch)es|(?<![sui])s)$", lambda end: "y" if end[1] else "", noun)
-
-
-def _list_of(path: str) -> str:
-    """The innermost list of objects that a path goes through."""
-    lists = list(re.finditer(r"\[\](?=\.|\[\")", path))
-    return path[: lists[-1].end()] if lists else ""
-
-
-def _last_key(path: str) -> str:
-    keys = [step for step in field_path(path).steps if isinstance(step, str)]
-    return keys[-1].rpartition("/@")[2] if keys else ""
 
 
 def _values(record: Any, path: str, unknown: UnknownShape) -> list[str]:
@@ -149,25 +127,18 @@ def _xpath_step(name: str) -> str:
     return f"@*[name()='{name[1:]}']" if name.startswith("@") else f"*[name()='{name}']"
 
 
-def _identifier(noun: str, samples: dict[str, list[str]], unknown: UnknownShape, each: str) -> str | None:
-    """A key that is named like an identifier, or else the record's key in its object, or else a distinct name."""
-    nullable = {leaf.path for leaf in unknown.leaves if leaf.type == "null"}
-    distinct = [
-        path
-        for path, values in samples.items()
-        if values
-        and len(set(values)) == len(values)
-        and path not in nullable
-        and (each or len(values) == len(unknown.samples))
-    ]
-    for name in [f"{name_key(noun)}id", *_IDENTIFIERS]:
-        if named := [path for path in distinct if name_key(_last_key(path)) == name]:
-            return min(named, key=len)
+def _identifying(unknown: UnknownShape, noun: str, each: str, paths: list[str]) -> list[str]:
+    """A key that is named like an identifier, or else the record's key in its object, its name, or its place."""
+    distinct = [path for path in paths if unknown.distinct.get(path) == "file"]
+    keys = (key for record in unknown.records[:1] if isinstance(record, dict) for key in record)
+    first = next(keys, None)
+    starts_with = next((path for path in distinct if field_path(path).column == first), None)
+    if identifier := best_identifier(noun, distinct, starts_with):
+        return [identifier]
     if unknown.key and not each:
-        return KEY
-    # Other keys may be distinct in the samples alone, and `customer_id` does not identify an order.
-    is_all_seen = unknown.count <= len(unknown.samples)
-    return next((path for path in distinct if is_all_seen and name_key(path) == "name"), None)
+        return [KEY]
+    names = [path for path in distinct if name_key(path) == "name"]
+    return names[:1] or [FILE, ROW, *([f"{each}.{INDEX}"] if each else [])]
 
 
 def _datatype(path: str, types: tuple[str, ...], samples: list[str]) -> str | None:

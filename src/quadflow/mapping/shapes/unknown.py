@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from quadflow.mapping.model import RecordShape, ShapeKey
+from quadflow.mapping.shapes.identifiers import Distinct
 from quadflow.mapping.shapes.matching import compare, is_within, key_of, short_name, sort_key, type_of
 from quadflow.records.batch import Leaf
+from quadflow.records.paths import field_path
 
 MOST_SHAPES = 50
 MOST_SAMPLES = 20
@@ -25,6 +27,8 @@ class UnknownShape:
     format: str  # "table", "tree" or "xml".
     imports: list[str]
     key: str | None = None  # The first record's key, if the records are the members of an object.
+    distinct: dict[str, Distinct] = field(default_factory=dict)  # The keys that could identify its records or items.
+    variants: frozenset[int] = frozenset()  # While one file is read: the numbers of the shapes that were merged in it.
 
     @property
     def name(self) -> str:
@@ -46,6 +50,15 @@ class UnknownShape:
         return RecordShape(tuple(ShapeKey(path, tuple(sorted(types[path]))) for path in sorted(types)))
 
     @property
+    def fields(self) -> list[str]:
+        """The paths of its keys. A table's are in the order of its columns."""
+        paths = [path for path, _ in self.shape.types]
+        columns = (
+            {name: place for place, name in enumerate(self.samples[0])} if self.has_header and self.samples else {}
+        )
+        return sorted(paths, key=lambda path: columns.get(field_path(path).column, 0))
+
+    @property
     def records(self) -> list[Any]:
         """The samples, with JSON parsed."""
         return list(map(json.loads, self.samples)) if self.format == "tree" else self.samples
@@ -59,6 +72,7 @@ class UnknownShape:
             "format": self.format,
             "imports": self.imports,
             "key": self.key,
+            "distinct": self.distinct,
         }
 
     @classmethod
@@ -71,6 +85,7 @@ class UnknownShape:
             stored["format"],
             stored["imports"],
             stored.get("key"),
+            stored.get("distinct", {}),
         )
 
 
@@ -82,6 +97,12 @@ def merge(shapes: Iterable[UnknownShape]) -> list[UnknownShape]:
         if home:
             home.leaves |= shape.leaves
             home.count += shape.count
+            home.variants |= shape.variants
+            home.distinct = {
+                path: "file" if within == shape.distinct[path] == "file" else "record"
+                for path, within in home.distinct.items()
+                if path in shape.distinct
+            }
             home.samples = [*home.samples, *shape.samples][:MOST_SAMPLES]
             home.imports = list(dict.fromkeys([*home.imports, *shape.imports]))
         elif len(merged) < MOST_SHAPES:

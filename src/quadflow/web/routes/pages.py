@@ -1,11 +1,13 @@
 """The pages' own files."""
 
 from pathlib import Path
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, HTTPException
-from fastapi.responses import FileResponse
+from airflow.api_fastapi.core_api.security import bearer_scheme, get_user
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse
 
-router = APIRouter()
+open_router = APIRouter()
 
 _STATIC = Path(__file__).parents[1] / "static"
 _FILES = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*.*")}
@@ -18,8 +20,15 @@ _HEADERS = {
 }
 
 
-@router.get("/pages/{file:path}")
-def page(file: str) -> FileResponse:
+@open_router.get("/pages/{file:path}")
+async def page(request: Request, file: str) -> Response:
+    try:
+        await get_user(request, None, await bearer_scheme(request))
+    except HTTPException:
+        if file or "text/html" not in request.headers.get("accept", ""):
+            raise
+        # Relative, because Airflow's base address may have a path of its own.
+        return RedirectResponse(f"../../api/v2/auth/login?{urlencode({'next': request.url.path})}")
     if not (path := _FILES.get(file or "index.html")):
         raise HTTPException(404, "There is no such page.")
     return FileResponse(path, headers=_HEADERS)

@@ -4,11 +4,15 @@ from collections import Counter
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
 
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import lengthen
+from quadflow.sparql.parser import parse
+from quadflow.sparql.tokens import QueryTextError
 from quadflow.web.access import VisitorDep
 from quadflow.web.paging import PAGE, Offset
+from quadflow.web.protocol import MOST_QUERY_BYTES
 from quadflow.web.querying import endpoint, readable, runs_aside
 from quadflow.web.terms import shown, shown_quads
 
@@ -16,6 +20,11 @@ router = APIRouter(prefix="/api")
 
 Datasets = Annotated[list[str] | None, Query()]
 _MOST_TERMS = 1000
+
+
+class QueryDraft(BaseModel):
+    text: Annotated[str, Field(max_length=MOST_QUERY_BYTES)]
+    prefixes: dict[str, str]
 
 
 @router.get("/search")
@@ -60,6 +69,17 @@ def resource(
         row | {"quad": quad} for row, quad in zip(shown_quads(page.rows, prefixes, page.names), spelled, strict=True)
     ]
     return {"node": shown(node, prefixes, page.names), "rows": rows, "has_more": page.has_more}
+
+
+@router.post("/query-errors")
+@runs_aside
+def query_errors(draft: QueryDraft) -> list[dict[str, Any]]:
+    """What the query editor marks. The query is only read, not asked."""
+    try:
+        parse(draft.text, draft.prefixes)
+    except QueryTextError as error:
+        return [{"message": str(error), "line": error.line, "column": error.column}]
+    return []
 
 
 @router.get("/terms")
