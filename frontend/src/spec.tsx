@@ -66,6 +66,7 @@ export function SpecPage({ project, name, tab, query }: Props) {
 
 function Heading({ status }: { status: Status }) {
   const start = useAction(() => startRun(status.name));
+  const byTone = Map.groupBy(noticesOf(status), (notice) => toneOf(notice.state));
   return (
     <>
       <div class="heading">
@@ -79,13 +80,15 @@ function Heading({ status }: { status: Status }) {
         )}
       </div>
       <Failure error={start.error} />
-      <div class="short">
-        {noticesOf(status).map((notice) => (
-          <Notice tone={toneOf(notice.state)}>
-            <NoticeLine notice={notice} status={status} />
-          </Notice>
-        ))}
-      </div>
+      {[...byTone].map(([tone, notices]) => (
+        <Notice key={tone} tone={tone}>
+          {notices.map((notice) => (
+            <div key={notice.text}>
+              <NoticeLine notice={notice} status={status} />
+            </div>
+          ))}
+        </Notice>
+      ))}
     </>
   );
 }

@@ -74,7 +74,7 @@ def test_from_a_file_to_a_dataset_and_back_to_none_without_a_terminal(page, airf
     link(pages, "Open the log").click()
     expect(page.get_by_text("Artikel.csv").first).to_be_visible()
     page.go_back()
-    link(card(pages, "Uploads"), "How it is read").click()
+    link(pages.get_by_role("row", name="Artikel.csv"), "How it is read").click()
     expect(card(pages, "Records")).to_contain_text("is not utf-8 text")
     field(pages, "Encoding").select_option("windows-1252")
     field(pages, "Decimal mark").select_option(",")

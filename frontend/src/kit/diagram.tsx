@@ -21,13 +21,24 @@ const LONGEST = 32;
 const CHARACTER_WIDTH = 7;
 const LINE_HEIGHT = 15;
 
-// The end of an IRI says more than its start.
-const clipped = (text: string) => (text.length > LONGEST ? `…${text.slice(1 - LONGEST)}` : text);
+/** A name keeps its start, and an IRI its end. */
+function clipped(text: string): string {
+  if (text.length <= LONGEST) return text;
+  return text.includes(" ") ? `${text.slice(0, LONGEST - 1)}…` : `…${text.slice(1 - LONGEST)}`;
+}
+
 const widthOf = (text: string) => CHARACTER_WIDTH * clipped(text).length;
 
 function laidOut(boxes: Box[], arrows: Arrow[]) {
   const graph = new Graph({ multigraph: true });
-  graph.setGraph({ rankdir: "LR", nodesep: 10, edgesep: 6, ranksep: 40, marginx: 8, marginy: 8 });
+  graph.setGraph({
+    rankdir: "LR",
+    nodesep: 10,
+    edgesep: 6,
+    ranksep: arrows.some((arrow) => arrow.label) ? 50 : 140,
+    marginx: 8,
+    marginy: 8,
+  });
   // Numbers, because the library keeps its nodes as the keys of plain objects.
   const keys = new Map(boxes.map((box, place) => [box.id, String(place)]));
   for (const [place, { title, notes = [] }] of boxes.entries()) {
@@ -36,7 +47,8 @@ function laidOut(boxes: Box[], arrows: Arrow[]) {
   }
   for (const [place, { from, to, label = "" }] of arrows.entries()) {
     const [start, end] = [keys.get(from), keys.get(to)];
-    if (start && end) graph.setEdge(start, end, { label, width: 6 * label.length, height: label ? 14 : 0 }, `${place}`);
+    if (start && end)
+      graph.setEdge(start, end, { label, width: 6 * label.length, height: label ? 14 : 0, labelpos: "c" }, `${place}`);
   }
   layout(graph);
   return {

@@ -27,7 +27,9 @@ interface Operator {
 
 const DELAY_MS = 100; // Pairs that are only passed on the way to another are not asked about.
 
-export const score = (value: number | null) => (value === null ? "no value" : value.toFixed(3));
+/** Rounded down, or a pair just short of a threshold would seem to reach it. */
+export const score = (value: number | null) =>
+  value === null ? "no value" : (Math.floor(value * 1000 + 1e-6) / 1000).toFixed(3);
 
 interface Props {
   name: string;

@@ -31,7 +31,7 @@ const rounded = (score: number) => String(Number(score.toFixed(3)));
 export function Histogram({ tally: { doubtful, sure, below }, threshold }: { tally: Tally; threshold: number }) {
   const top = Math.max(1, ...[...doubtful, ...sure].map(sizeOf));
   return (
-    <figure aria-label="Pairs by score">
+    <figure class="scroll" aria-label="Pairs by score">
       <div class="histogram">
         <div class="range uncounted">
           <small>

@@ -12,6 +12,7 @@ interface Reject {
 }
 
 export interface Trial {
+  has_files: boolean;
   files: string[];
   records: number;
   is_whole: boolean;
@@ -63,7 +64,7 @@ export function Preview({ trial }: { trial: Trial }) {
       )}
       {!quads.length && !problems.length && (
         <Empty>
-          {files.length ? "They give no triples." : "No file is at hand to try it on. Only a run fetches records."}
+          {trial.has_files ? "It gives no triples." : "No file is at hand to try it on. Only a run fetches records."}
         </Empty>
       )}
       <details>

@@ -134,7 +134,7 @@ export function Reading({ name, spec, source, upload, onSaved }: Props) {
       <div class="columns">
         <div>
           <Card title="Reading">
-            <div class="fields wide">{READ_OPTIONS.map((control) => input(control, saved, spec.defaults))}</div>
+            <div class="fields">{READ_OPTIONS.map((control) => input(control, saved, spec.defaults))}</div>
             {upload && stated.place !== `(uploads)/${upload}` && (
               <label class="row tick">
                 <input
@@ -147,7 +147,7 @@ export function Reading({ name, spec, source, upload, onSaved }: Props) {
             )}
           </Card>
           <Card title="For the whole spec">
-            <div class="fields wide">{POLICIES.map((control) => input(control, spec.defaults, {}))}</div>
+            <div class="fields">{POLICIES.map((control) => input(control, spec.defaults, {}))}</div>
           </Card>
         </div>
         <Card title="Records">

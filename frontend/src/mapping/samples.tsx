@@ -6,7 +6,7 @@ export type Sample = Record<string, string> | string;
 export function Samples({ samples, fields }: { samples: Sample[]; fields: string[] }) {
   const [first] = samples;
   if (first === undefined) return <Empty>There is no record to show.</Empty>;
-  if (typeof first === "string") return <pre>{samples.slice(0, 3).join("\n")}</pre>;
+  if (typeof first === "string") return <pre class="shorter">{samples.slice(0, 3).join("\n")}</pre>;
   // JavaScript puts keys that are numbers first, so the fields give the order.
   const placeOf = (column: string) =>
     fields.findIndex((field) => [column, `[${JSON.stringify(column)}]`].includes(field));

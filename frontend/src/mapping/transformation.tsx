@@ -36,9 +36,14 @@ function edited<Row extends { id: number }>(rows: Row[], id: number, changed?: P
     : rows.filter((row) => row.id !== id);
 }
 
+/** The fields of a list's items all start alike, and a dropdown shows only the start. */
+const titleOf = (field: string, { each }: TransformationForm) =>
+  each && field.startsWith(each) ? `…${field.slice(each.length)}` : field;
+
 export function Transformation(props: Props) {
   const { form, fields, onChange, onRemove } = props;
   const { properties, conditions } = form;
+  const choices = fields.map((name) => [name, titleOf(name, form)] as const);
   const noun = form.isEdge ? "edge" : "node";
   const lists = fields.flatMap((field) => [...field.matchAll(/\[\]/g)].map((end) => field.slice(0, end.index + 2)));
   const field = fields.find((name) => name.startsWith(form.each)) ?? "";
@@ -64,7 +69,7 @@ export function Transformation(props: Props) {
       {properties.map((row) => (
         <Property
           key={row.id}
-          {...{ row, fields }}
+          {...{ row, choices }}
           onChange={(changed) => onChange({ properties: edited(properties, row.id, changed) })}
         />
       ))}
@@ -72,7 +77,7 @@ export function Transformation(props: Props) {
       {conditions.map((row) => (
         <Condition
           key={row.id}
-          {...{ row, fields }}
+          {...{ row, choices }}
           onChange={(changed) => onChange({ conditions: edited(conditions, row.id, changed) })}
         />
       ))}
@@ -109,7 +114,9 @@ function NodeFields({ form, all, fields, distinct, onChange }: Props) {
   const identifier = [...templates].find(([, template]) => template === form.iri)?.[0] ?? "";
   const choices: Choices = [
     ...(identifier ? [] : [["", "as in the IRI"] as const]),
-    ...fields.map((field) => [field, distinct.includes(field) ? `${field} (never repeats)` : field] as const),
+    ...fields.map(
+      (field) => [field, titleOf(field, form) + (distinct.includes(field) ? " (never repeats)" : "")] as const,
+    ),
     [BY_PLACE, form.each ? "its place in the list" : "its row in the file"],
   ];
   return (
@@ -188,18 +195,18 @@ function EdgeEnd({ label, end, all, onChange }: EndProps) {
 
 interface RowProps<Row> {
   row: Row;
-  fields: string[];
+  choices: Choices;
   /** Without changes, it removes the row. */
   onChange(changed?: Partial<Row>): void;
 }
 
-function Property({ row, fields, onChange }: RowProps<PropertyRow>) {
+function Property({ row, choices, onChange }: RowProps<PropertyRow>) {
   const isPlain = row.written === undefined;
   const extra = { link: "Start of the IRI, such as ex:site/", language: "Language, such as en" }[row.kind];
   return (
     <div class="line">
       {row.written === undefined ? (
-        <Select label="Field" value={row.field} choices={asChoices(fields)} onChange={(field) => onChange({ field })} />
+        <Select label="Field" value={row.field} choices={choices} onChange={(field) => onChange({ field })} />
       ) : (
         <AsWritten value={row.written} />
       )}
@@ -224,17 +231,12 @@ function Property({ row, fields, onChange }: RowProps<PropertyRow>) {
   );
 }
 
-function Condition({ row, fields, onChange }: RowProps<ConditionRow>) {
+function Condition({ row, choices, onChange }: RowProps<ConditionRow>) {
   return (
     <div class="line">
       {row.written === undefined ? (
         <>
-          <Select
-            label="Tested field"
-            value={row.field}
-            choices={asChoices(fields)}
-            onChange={(field) => onChange({ field })}
-          />
+          <Select label="Tested field" value={row.field} choices={choices} onChange={(field) => onChange({ field })} />
           <Select label="Test" value={row.test} choices={TESTS} onChange={(test) => onChange({ test })} />
           {!takesNoValue(row.test) && (
             <TextInput

@@ -182,7 +182,8 @@ def test_items_of_one_record_that_share_a_key_are_told_apart_by_their_place(proj
         ("id,code", ",y", "{code}"),
         ("id,code", "n/a,y", "{code}"),
         ("id,name", "7,y", "{name}"),
-        ("total,customer_id", "x,y", "{$file}/{$row}"),
+        ("icao,height", "X,y", "{icao}"),
+        ("total,customer_id", "7,y", "{$file}/{$row}"),
         ("id,name", "7,7", "{$file}/{$row}"),
     ],
 )

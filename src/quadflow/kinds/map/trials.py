@@ -62,7 +62,8 @@ class FirstRecords:
 class Trial:
     """What a mapping makes of some files."""
 
-    files: list[str] = field(default_factory=list)
+    has_files: bool = False  # Whether any was at hand.
+    files: list[str] = field(default_factory=list)  # Those of which it makes something.
     records: int = 0
     is_whole: bool = True  # Whether these are all records that a run would give it.
     quads: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=QUAD_SCHEMA))  # Of the first nodes.
@@ -205,6 +206,10 @@ class _TrialSink:
     def next_file(self) -> None:
         self._settled = len(self._first)
 
+    @property
+    def has_new(self) -> bool:
+        return any(quads.height for quads in self._first[self._settled :])
+
     def first_quads(self) -> pl.DataFrame:
         quads = pl.concat(self._first).unique(maintain_order=True).with_row_index()
         return quads.sort(pl.col("index").min().over("s"), "index").drop("index").head(_MOST_QUADS)
@@ -218,10 +223,13 @@ def _try(job: MappingJob, name: str, indexes: Indexes, sink: _TrialSink, trial: 
     mappings = [mapping if mapping.name == name else replace(mapping, rules=()) for mapping in job.mappings]
     most = max(PREVIEWED_RECORDS - trial.records, 1)
     sink.next_file()
+    trial.has_files = True
     report = map_import(replace(job, mappings=[*mappings, _ALL_OTHERS], most_records=most, stops=False), sink, indexes)
+    trial.is_whole &= report.records < most
+    if not (sink.has_new or report.rejects.height or report.unknown or report.presence):
+        return  # Its records are all for other mappings.
     trial.files.append(job.file.name)
     trial.records += min(report.records, most)
-    trial.is_whole &= report.records < most
     failing = report.rejects.filter(action="fail")
     trial.failing += failing.height
     trial.skipped += report.rejects.height - failing.height

@@ -10,15 +10,16 @@ import polars as pl
 from lxml import etree
 
 from quadflow.mapping.ontology import Ontology, Role, name_key
-from quadflow.mapping.shapes.identifiers import best_identifier, last_key, list_of
-from quadflow.mapping.shapes.unknown import UnknownShape
+from quadflow.mapping.shapes.identifiers import best_identifier, is_named_like_identifier, last_key, list_of
+from quadflow.mapping.shapes.unknown import MOST_SAMPLES, UnknownShape
 from quadflow.mapping.templates import escape_template
 from quadflow.rdf.datatypes import is_valid
 from quadflow.rdf.literals import moments, numbers
 from quadflow.rdf.vocabulary import XSD, shorten
 from quadflow.records.paths import FILE, INDEX, KEY, ROW, field_path, values_at
 
-_CODES = re.compile(r"(?:^|[\W_])(?:id|zip|postcode|code|phone|sku|isbn|no|nr)$", re.IGNORECASE)
+_CODE = re.compile(r"(?=.*[A-Z0-9])(?![0-9]{4}-[0-9]{2}-|[A-Z][a-z]+\Z)[\w-]{1,40}")  # Not a word or a date.
+_NAMES_OF_CODES = re.compile(r"(?:^|[\W_])(?:id|zip|postcode|code|phone|sku|isbn|no|nr)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Drafter:
             path: [value for record in unknown.records for value in _values(record, path, unknown)] for path in paths
         }
         if parent:  # Two orders may each have a line for the same article, in this file or in the next.
-            identifier = best_identifier(noun, unknown.distinct.keys() & paths, None) or f"{each}.{INDEX}"
+            identifier = best_identifier(noun, unknown.distinct.keys() & paths) or f"{each}.{INDEX}"
             node = f"{parent}/{_slug(noun)}/{{{escape_template(identifier)}}}"
         else:
             start = escape_template(shorten(self.namespace, self.prefixes)) + _slug(noun)
@@ -128,12 +129,9 @@ def _xpath_step(name: str) -> str:
 
 
 def _identifying(unknown: UnknownShape, noun: str, each: str, paths: list[str]) -> list[str]:
-    """A key that is named like an identifier, or else the record's key in its object, its name, or its place."""
+    """An identifier of the record's own, or else its key in its object, its name, or its place."""
     distinct = [path for path in paths if unknown.distinct.get(path) == "file"]
-    keys = (key for record in unknown.records[:1] if isinstance(record, dict) for key in record)
-    first = next(keys, None)
-    starts_with = next((path for path in distinct if field_path(path).column == first), None)
-    if identifier := best_identifier(noun, distinct, starts_with):
+    if identifier := best_identifier(noun, distinct) or _leading_code(unknown, distinct):
         return [identifier]
     if unknown.key and not each:
         return [KEY]
@@ -141,12 +139,22 @@ def _identifying(unknown: UnknownShape, noun: str, each: str, paths: list[str]) 
     return names[:1] or [FILE, ROW, *([f"{each}.{INDEX}"] if each else [])]
 
 
+def _leading_code(unknown: UnknownShape, distinct: list[str]) -> str | None:
+    """The key that records start with is their own, whatever it is named after. A few may differ in it by chance."""
+    first = next((key for record in unknown.records[:1] if isinstance(record, dict) for key in record), None)
+    path = next((path for path in distinct if field_path(path).column == first), None)
+    if path is None or is_named_like_identifier(path):
+        return path
+    values = [value for record in unknown.records for value in _values(record, path, unknown)]
+    return path if unknown.count >= MOST_SAMPLES and all(map(_CODE.fullmatch, values)) else None
+
+
 def _datatype(path: str, types: tuple[str, ...], samples: list[str]) -> str | None:
     """The local name of the datatype that all samples fit. Codes such as postcodes stay text."""
     if types == ("boolean",):
         return "boolean"
     values = pl.Series(samples, dtype=pl.String)
-    if not samples or (types != ("number",) and _CODES.search(" ".join(_words(path)))):
+    if not samples or (types != ("number",) and _NAMES_OF_CODES.search(" ".join(_words(path)))):
         return None
     if all(sample.lower() in ("true", "false") for sample in samples):
         return "boolean"

@@ -35,15 +35,12 @@ def is_named_like_identifier(path: str) -> bool:
     return name_key(last_key(path)).endswith(tuple(_ENDINGS))
 
 
-def best_identifier(noun: str, distinct: Collection[str], first: str | None) -> str | None:
-    """Of the keys whose values are distinct, the one that names the thing itself: `customer_id` names no order.
-
-    `first` is the key that a record starts with, which is its own whatever thing it is named after.
-    """
+def best_identifier(noun: str, distinct: Collection[str]) -> str | None:
+    """Of the keys whose values are distinct, the one that names the thing itself: `customer_id` names no order."""
     for name in [*(name_key(noun) + ending for ending in _ENDINGS), *_ENDINGS]:
         if named := [path for path in distinct if name_key(last_key(path)) == name]:
             return min(named, key=len)
-    return first if first and first in distinct and is_named_like_identifier(first) else None
+    return None
 
 
 class IdentifierSurvey:
@@ -92,9 +89,11 @@ class IdentifierSurvey:
         return found
 
 
-def _worth_watching(paths: list[str], batch: Batch) -> list[str]:
-    """A record's `name` is the last resort of a draft. Of the others, those that come first in the file are taken."""
-    named = [path for path in paths if is_named_like_identifier(path) and not path.endswith("[]")]
+def _worth_watching(paths: list[str], batch: Batch) -> set[str]:
+    """Some of those that are named like identifiers, a table's first column, and a record's `name`."""
     places = {name: place for place, name in enumerate(batch.field_names())} if batch.has_header else {}
-    named.sort(key=lambda path: (name_key(last_key(path)) not in _ENDINGS, places.get(field_path(path).column, 0)))
-    return [*named[:_MOST_WATCHED], *(path for path in paths if name_key(path) == "name")]
+    in_order = sorted(paths, key=lambda path: places.get(field_path(path).column, 0))
+    named = [path for path in in_order if is_named_like_identifier(path) and not path.endswith("[]")]
+    named.sort(key=lambda path: name_key(last_key(path)) not in _ENDINGS)
+    first = in_order[:1] if batch.has_header else []
+    return {*named[:_MOST_WATCHED], *first, *(path for path in paths if name_key(path) == "name")}
