@@ -63,6 +63,35 @@ def test_the_example_runs_as_documented(project, example):
     assert '<https://vocab.plazi.org/taxomplete/speciesPrefix4> "flum"' in project.export("names")
 
 
+AUTHORSHIPS = [
+    ('authorityName="Roe &amp; Doe and Poe" authorityYear="1900"', "Roe_1900", "Roe, Doe & Poe, 1900"),
+    ('authorityName="Roe, 1909:" authorityYear="1723"', "Roe_1909", "Roe, 1909"),
+    ('authorityName="J. K. Roe in Doe" authorityYear="1900"', "Roe_1900", "Roe, 1900"),
+    ('authorityName="ROE et DOE" authorityYear="1900"', "ROE_1900", "ROE & DOE, 1900"),
+    ('authorityName="ROE &amp; DOE" authorityYear="1900"', "Roe_1900", "Roe & Doe, 1900"),
+    ('authorityName="L." authorityYear="1758"', "Linnaeus_1758", "Linnaeus, 1758"),
+    ('authorityName="Roe et al." authorityYear="1900"', "al_1900", "Roe et al., 1900"),
+    ('authorityName="Roe-Doe (part)"', "Roe_", "Roe-Doe"),
+    ('authority="Roe, 1900 a: 17"', "Roe_1900", "Roe, 1900"),
+    ('baseAuthorityName="Roe" baseAuthorityYear="1900" authorityName="Doe"', "(Roe_1900", "(Roe, 1900)"),
+    ('baseAuthorityName="Diaz Roe" baseAuthorityYear="1900"', "Roe_1900", "(Diaz Roe, 1900)"),
+    ('status="sp. nov."', "Roe_2001", "Roe, Doe & Poe, 2001"),
+    ('status="sp. nov." authorityName="Doe"', "Doe_2001", "Doe, 2001"),
+]
+
+
+def test_concepts_get_plazis_iris_and_authorships(project, example):
+    template = """<document docId="T{0}" docAuthor="Roe, A., Doe, B. C. &amp; Poe, D." docDate="2001"><treatment>
+        <subSubSection type="nomenclature"><taxonomicName kingdom="Animalia" genus="Exempla" species="nova"
+        rank="species" {1}/></subSubSection></treatment></document>"""
+    example.commit({f"data/T{n}.xml": template.format(n, case[0]) for n, case in enumerate(AUTHORSHIPS)})
+    project.run("treatments")
+    converted = graphs_of(project)
+    for number, (_, ending, authorship) in enumerate(AUTHORSHIPS):
+        found = list(converted[f"T{number}"].subject_objects(DWC.scientificNameAuthorship))
+        assert found == [(CONCEPT[f"Animalia/Exempla_nova_{ending}"], Literal(authorship))]
+
+
 def test_all_real_treatments_convert_and_name_their_taxon(project, example):
     files = list(corpus("plazi").rglob("*.xml"))
     example.commit({f"data/{path.name}": path.read_bytes() for path in files})

@@ -29,6 +29,8 @@ WITHIN_GENUS = ["subGenus", "section", "subSection", "series"]
 EPITHETS = ["species", "undef-species", "subSpecies", "variety", "form"]
 RANKS = [*ABOVE_GENUS, "genus", *WITHIN_GENUS, *EPITHETS]
 NOT_FOR_CONCEPTS = re.compile(r"box|page.*|lastPage.*|id|status|lsidName|higherTaxonomySource|ID-CoL|.*[^\w-].*|_.*")
+NO_VALUE = re.compile(r"(?i)|\W*(?:var|subsp|f)\W*")  # The abbreviation of a rank, tagged in place of its epithet.
+STATUSES = {"": "augmentsTaxonConcept", "incertae sedis": "augmentsTaxonConcept", "nomen dubium": "deprecates"}
 MATERIAL = {
     "specimenCode": "dwc:catalogNumber",
     "collectionCode": "dwc:collectionCode",
@@ -75,7 +77,7 @@ def treatment(document: Element) -> Iterator[Triple]:
         yield from material(citation, document.get("docId"), node)
     for citation in document.iter("figureCitation"):
         if figure := figure_iri(citation):
-            image = citation.get("httpUri") and iri(citation.get("httpUri"))
+            image = image_iri(citation.get("httpUri", ""))
             yield from state(figure, ("rdf:type", term("fabio:Figure")), ("fabio:hasRepresentation", image))
             yield from state(figure, ("dc:description", citation.get("captionText")))
             yield from state(node, ("cito:cites", figure))
@@ -122,9 +124,17 @@ class Taxon:
     authority: str
 
     @classmethod
-    def of(cls, name: Element, default_authority: str = "") -> "Taxon":
-        attributes = {key: " ".join(value.split()) for key, value in name.attrib.items() if value.strip()}
-        return cls(attributes, authorship(attributes) or default_authority)
+    def of(cls, name: Element, defined_in: Element | None = None) -> "Taxon":
+        """A name that a document defines has that document's authors and year, unless it states others."""
+        stated = {key: " ".join(value.split()) for key, value in name.attrib.items()}
+        attributes = {key: value for key, value in stated.items() if not NO_VALUE.fullmatch(value)}
+        defaults = {} if defined_in is None else defined_in.attrib
+        authors, year = surnames(defaults.get("docAuthor", "")), defaults.get("docDate", "")
+        authority = authorship(attributes, year)
+        if authors and not authority:
+            authority = tidied(f"{authors}, {year}")
+            attributes |= {"authority": authority, "authorityName": authors, "authorityYear": year}
+        return cls(attributes, authority)
 
     @property
     def ranks(self) -> list[str]:
@@ -135,7 +145,7 @@ class Taxon:
     @property
     def is_usable(self) -> bool:
         epithet = self.attributes.get(self.attributes.get("rank", ""), "") if self.ranks else ""
-        return bool(re.fullmatch(r"[A-Za-z.'-]+|sp\. ?\d+", epithet))
+        return bool(re.fullmatch(r"[A-Za-z.'’-]+|sp\. ?\d+", epithet))
 
     @property
     def group(self) -> int:
@@ -158,12 +168,13 @@ class Taxon:
 
     @property
     def concept(self) -> NamedNode:
-        first = re.split(r",|&|\)| et | and |\d", self.authority)[0].split() or ["INVALID"]
-        author = ("(" if self.authority.startswith("(") else "") + first[-1].lstrip("(").replace(".", "")
-        year = re.findall(r"\d{4}", self.authority)[:1]
-        return plazi("taxon-concept", "_".join([self.path(self.ranks), author, *year]))
+        """As Plazi has it: the first letters of the last word of the first author, with a bracket that touches them."""
+        word = re.split(r"[,)]| &", self.authority)[0].rpartition(" ")[2]
+        letters, year = re.search(r"\(?[^\W\d_]+", word), re.search(r"\d+|$", self.authority)[0]
+        return plazi("taxon-concept", f"{self.path(self.ranks)}_{letters[0] if letters else word}_{year}")
 
-    def triples(self) -> Iterator[Triple]:
+    def triples(self, authorships: dict[NamedNode, str]) -> Iterator[Triple]:
+        """`authorships` has that of each concept so far in the document. The first one stands."""
         ranks = self.ranks
         for depth in range(len(ranks), 0, -1):
             node, above = plazi("taxon-name", self.path(ranks[:depth])), ranks[: depth - 1]
@@ -180,53 +191,84 @@ class Taxon:
                 self.concept,
                 ("rdf:type", term("dwcFP:TaxonConcept")),
                 ("trt:hasTaxonName", self.name),
-                ("dwc:scientificNameAuthorship", self.authority),
+                ("dwc:scientificNameAuthorship", authorships.setdefault(self.concept, self.authority)),
                 ("rdfs:seeAlso", listed and iri(f"https://www.catalogueoflife.org/data/taxon/{listed}")),
                 *described,
             )
 
 
-def authorship(attributes: dict[str, str]) -> str:
-    base, other = (
-        cited(attributes.get(f"{key}Name", ""), attributes.get(f"{key}Year", ""))
-        for key in ("baseAuthority", "authority")
-    )
-    if base:
-        return f"({base})" if attributes.get("kingdom") == "Animalia" else f"({base}) {other}".strip()
-    return other or without_initials(attributes.get("authority", ""))
+def authorship(attributes: dict[str, str], default_year: str) -> str:
+    """Such as `(Roe & Doe, 1900)`. A base authority is in brackets, and for animals it stands alone."""
+
+    def dated(names: str) -> str:
+        year = attributes.get("authorityYear") or ("" if re.search(r"\d", names) else default_year)
+        return tidied(f"{names}, {year}") if names else ""
+
+    other = dated(without_aside(spelled_out(attributes.get("authorityName", ""))))
+    if names := without_aside(spelled_out(attributes.get("baseAuthorityName", ""))):
+        base = tidied(f"({', '.join(filter(None, [names, attributes.get('baseAuthorityYear')]))})")
+        rest = "" if attributes.get("kingdom") == "Animalia" else other.replace(base, "").lstrip(",:; ")
+        return f"{base} {rest}".strip()
+    return other or dated(spelled_out(attributes.get("authority", "")))
 
 
-def cited(names: str, year: str) -> str:
-    return ", ".join(filter(None, [without_initials(names), year])) if names else ""
+def spelled_out(names: str) -> str:
+    """The authors of the name itself: of `Roe in Doe`, only the first."""
+    names = re.sub(r"\bin\b\D*", "", names).strip()
+    if names == "L.":
+        return "Linnaeus"
+    return without_capitals(names) if names.isupper() else names
 
 
-def without_initials(names: str) -> str:
-    return re.sub(r"\b(?:[^\W\d_a-z]\.[ -]?)+(?=[^\W\d_]{2})", "", names)
+def without_capitals(names: str) -> str:
+    """Plazi lowers only the letters from A to Z, and its IRIs show it."""
+    return re.sub(r"(?a)\B[A-Z]+\b(?!\.)", lambda letters: letters[0].lower(), names)
+
+
+def without_aside(names: str) -> str:
+    aside = re.search(r"\(.*\)|\(.*", names) or re.search(r".*\)", names)
+    is_aside = aside and aside[0] != names and re.search("[A-Za-z]", aside[0])
+    return names.replace(aside[0], "").strip() if is_aside else names
+
+
+def tidied(citation: str) -> str:
+    """Surnames with one `&`, and the first year. What follows that year, such as a page, is dropped."""
+    if year := re.search(r"\(?\d{4}", citation):
+        closing = ")" if ")" in citation[year.end() :] else ""
+        citation = f"{citation[: year.start()].rstrip(', ')}, {year[0]}{closing}"
+    citation = re.sub(r"[\"']", "", " ".join(citation.split()))
+    citation = re.sub(r"\b(?:[^\W\d_a-z]\. ?)+(?=\w)", "", citation)  # Initials.
+    *others, last = re.split(r"(?i) ?& ?| and | et (?!al)", citation.strip(",:; "))
+    citation = f"{', '.join(others)} & {last}" if others else last
+    citation = re.sub(r"^\(\(", "(", citation).replace("))", ")")
+    return f"{citation})" if citation.rfind("(") > citation.rfind(")") else citation
+
+
+def surnames(authors: str) -> str:
+    """From `Roe, Jane, Doe, J. & Poe, Edgar`."""
+    return " & ".join(", ".join(group.strip().split(", ")[::2]) for group in without_capitals(authors).split("&"))
 
 
 def taxa(document: Element, node: NamedNode) -> Iterator[Triple]:
-    treated = None
+    treated, authorships = None, {}
     for name in document.xpath("(.//subSubSection[@type='nomenclature']//taxonomicName)[1]"):
-        label = name.xpath("normalize-space(following-sibling::*[1][self::taxonomicNameLabel])")
-        status = name.get("status") or label
-        link = {"nomen dubium": "deprecates", "": "augmentsTaxonConcept", "incertae sedis": "augmentsTaxonConcept"}.get(
-            status.lower(), "definesTaxonConcept"
-        )
-        # `docAuthor` reads "Surname, Given name & Surname, Given name".
-        surnames = " & ".join(author.partition(",")[0].strip() for author in document.get("docAuthor", "").split("&"))
-        authority_here = cited(surnames, document.get("docDate", "")) if link == "definesTaxonConcept" else ""
-        if (taxon := Taxon.of(name, authority_here)).is_usable:
+        status = name.get("status") or name.xpath("normalize-space(following-sibling::taxonomicNameLabel)")
+        link = STATUSES.get(status.lower().strip("()"), "definesTaxonConcept")
+        if (taxon := Taxon.of(name, document if link == "definesTaxonConcept" else None)).is_usable:
             treated = taxon
-            yield from taxon.triples()
+            yield from taxon.triples(authorships)
             yield from state(
                 node, (f"trt:{link}", taxon.concept) if taxon.authority else ("trt:treatsTaxonName", taxon.name)
             )
             for common in filter(text_of, document.iter("vernacularName")):
                 language = LANGUAGES.get(common.get("language", "").lower())
                 yield from state(taxon.name, ("dwc:vernacularName", Literal(text_of(common), language=language)))
+    named = {treated.name} if treated else set()
     for taxon in referenced(document):
-        if taxon.is_usable and (link := citation_link(taxon, treated)):
-            yield from taxon.triples()
+        # A bare name says nothing new once the treatment has it with an authority.
+        if taxon.is_usable and (taxon.authority or taxon.name not in named) and (link := citation_link(taxon, treated)):
+            named.add(taxon.name)
+            yield from taxon.triples(authorships)
             yield from state(node, (link, taxon.concept if taxon.authority else taxon.name))
 
 
@@ -275,6 +317,12 @@ def figure_iri(citation: Element) -> NamedNode | None:
         return iri(f"http://dx.doi.org/10.5281/zenodo.{record[1]}")
     if doi:
         return iri(doi if doi.startswith("http") else f"http://dx.doi.org/{doi}")
+    return iri(address) if address else None
+
+
+def image_iri(address: str) -> NamedNode | None:
+    if record := re.search(r"10\.5281/zenodo\.(\d+)", address):
+        return iri(f"https://zenodo.org/record/{record[1]}/files/figure.png")
     return iri(address) if address else None
 
 
