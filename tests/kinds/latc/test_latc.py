@@ -171,6 +171,16 @@ def test_a_console_that_is_down_fails_the_run(project):
     assert "refused" in project.cli("run", "runtime", status=1).stderr
 
 
+def test_a_run_may_rename_the_files_but_not_send_the_key_elsewhere(project, platform, oxigraph):
+    platform.add("Towns", towns_spec(oxigraph))
+    project.cli("run", "runtime", "--set", 'options={"--links-file": "x.nt"}')
+    assert [path.name for path in (day_folder(project) / "Towns").glob("*.nt")] == ["x.nt"]
+    with Stub() as other:
+        with pytest.raises(SpecError, match="--latc-console-host: only the spec or its configuration file"):
+            project.run("runtime", options={"--latc-console-host": other.url})
+        assert not other.requests
+
+
 def test_both_spellings_of_the_configuration(project):
     wiki = f"LATC_CONSOLE_HOST = {RESULTS}/c\nAPI_KEY = {MDS_KEY} # both\n"
     wiki += "HDFS_USER = h\n--links-file link.nt\nVOID_FILE = a.ttl"

@@ -1,6 +1,7 @@
 """The runtime's settings, from its configuration file and the spec."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +21,8 @@ _HOSTS = ("LATC_CONSOLE_HOST", "RESULTS_HOST", "MDS_HOST")
 _FILES = {"LINKS_FILE_STORE": "links.nt", "SPEC_FILE": "spec.xml", "VOID_FILE": "void.ttl"}
 _HADOOP = ("HADOOP_PATH", "HADOOP_USER")
 _KEYS = (*_HOSTS, *_FILES, *_HADOOP, "API_KEY", "API_KEY_CONSOLE", "API_KEY_MDS", "RESULT_LOCAL_DIR")
+# Whoever may start a run must not decide where the keys are sent, or which folder is written to.
+_SET_BY_RUNS = ("RESULTS_HOST", *_FILES, *_HADOOP)
 _SYNONYMS = {"LINKS_FILE": "LINKS_FILE_STORE", "HDFS_USER": "HADOOP_USER"}
 LOG_FILE = "report.log"
 
@@ -54,7 +57,9 @@ def check(spec: LatcSpec, document: Document, root: Path) -> list[Problem]:
     return []
 
 
-def load_config(spec: LatcSpec, document: Document, root: Path) -> LatcConfig:
+def load_config(
+    spec: LatcSpec, document: Document, root: Path, of_run: Mapping[str, object] | None = None
+) -> LatcConfig:
     """Raises `SpecError` with every problem."""
     reader = _ConfigReader(document, root)
     folder = Path(spec.config or "").parent
@@ -62,6 +67,12 @@ def load_config(spec: LatcSpec, document: Document, root: Path) -> LatcConfig:
         reader.take_file(spec.config)
     for key, value in spec.options.items():
         reader.take(key, value, root, document.problem(("options", key), ""))
+    for key, given in (of_run or {}).items():
+        place = Problem("the run's options", None, key, "only the spec or its configuration file can set that.")
+        if _key_of(key) in _KEYS and _key_of(key) not in _SET_BY_RUNS:
+            reader.problems.append(place)
+        else:
+            reader.take(key, str(given), root, place)
     values = reader.values
     console_key, mds_key = (values.get(key, values.get("API_KEY", "")) for key in ("API_KEY_CONSOLE", "API_KEY_MDS"))
     remember(console_key, mds_key)
@@ -116,6 +127,11 @@ def load_config(spec: LatcSpec, document: Document, root: Path) -> LatcConfig:
     )
 
 
+def _key_of(spelled: str) -> str:
+    key = spelled.lstrip("-").replace("-", "_").upper()
+    return _SYNONYMS.get(key, key)
+
+
 @dataclass
 class _ConfigReader:
     document: Document
@@ -146,8 +162,7 @@ class _ConfigReader:
                 self.problems.append(Problem(file, number, "", "expected KEY = value."))
 
     def take(self, spelled: str, value: str, folder: Path, place: Problem) -> None:
-        key = spelled.lstrip("-").replace("-", "_").upper()
-        key, value = _SYNONYMS.get(key, key), value.strip()
+        key, value = _key_of(spelled), value.strip()
         if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
             value = value[1:-1]
         if not value and key in _KEYS:

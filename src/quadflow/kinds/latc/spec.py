@@ -1,6 +1,6 @@
 """The spec of `kind: latc`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,9 @@ from quadflow.specs.values import DatasetName
 
 FRONT_PAGE_ERRORS = (400, 500)  # What the console's front page answers in some set-ups that work.
 WAIT_SECONDS = "wait_seconds"
+OPTIONS: Parameter[dict[str, Any]] = Parameter(
+    "options", {}, 'Other names for the result files, or another results host, as in {"--links-file": "x.nt"}.'
+)
 _MODULE = "quadflow.kinds.latc.steps"
 _STEPS = (
     Step("wait", f"{_MODULE}:wait", "Waits for the console.", operator="quadflow.kinds.latc.operators:ConsoleSensor"),
@@ -58,5 +61,5 @@ class LatcSpec(SpecModel):
             steps=_STEPS,
             reads=tuple(dict.fromkeys([*self.links, *redirected])),
             writes_remote=True,
-            parameters=(Parameter(WAIT_SECONDS, self.wait_seconds, "How long to wait for the console."),),
+            parameters=(Parameter(WAIT_SECONDS, self.wait_seconds, "How long to wait for the console."), OPTIONS),
         )

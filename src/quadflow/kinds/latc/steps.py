@@ -18,7 +18,7 @@ from quadflow.kinds.latc.config import LOG_FILE, LatcConfig, load_config, slug_o
 from quadflow.kinds.latc.jobs import FAILED, ONGOING, SUCCESS, JobResult, JobRun, LatcJob, public_url
 from quadflow.kinds.latc.results import take_turn, turn_named
 from quadflow.kinds.latc.services import ConsoleTask, LatcConsole, Mds
-from quadflow.kinds.latc.spec import LatcSpec
+from quadflow.kinds.latc.spec import OPTIONS, LatcSpec
 from quadflow.records.reports import report_csv
 from quadflow.runtime.context import Context, NotKnownError, StepResult
 from quadflow.specs.plan import Outcome, Status
@@ -45,7 +45,8 @@ class _DayRun:
 
     @cached_property
     def config(self) -> LatcConfig:
-        return load_config(self.context.spec.model, self.context.spec.document, self.context.settings.project)
+        spec, root = self.context.spec, self.context.settings.project
+        return load_config(spec.model, spec.document, root, self.context.parameter(OPTIONS))
 
     @cached_property
     def console(self) -> LatcConsole | None:
