@@ -104,7 +104,7 @@ class MappingJob:
 
     def coverage(self) -> Coverage:
         nulls = self.options.null_values
-        return Coverage(self.enabled, self.shape_options, self.file.name, nulls, is_xml=self.format == "xml")
+        return Coverage(self.mappings, self.shape_options, self.file.name, nulls, is_xml=self.format == "xml")
 
     def assignments(self, covered: Iterable[Covered]) -> list[Assignment]:
         return [

@@ -29,6 +29,30 @@ def enable_drafts(project, sources, **keys):
     return drafts
 
 
+def test_keys_that_exclude_each_other_make_shapes_of_their_own(project):
+    common = {"name": "x", "age": 3, "shed": "a"}
+    animals = [{"id": 1, "Cow": True}, {"id": 2, "Hen": True}, {"id": 3, "Pig": True}, {"id": 4, "Cow": True, "tag": 7}]
+    project.write("a.json", [animal | common for animal in animals])
+    project.spec("data", kind="map", sources=["a.json"])
+    assert sorted((report.shape.fields[0], report.shape.count) for report in shapes(project)) == [
+        ("Cow", 2),
+        ("Hen", 1),
+        ("Pig", 1),
+    ]
+    # One record with neither shows that the keys are just optional.
+    project.write("a.json", [common | more for more in ({"id": 1, "fax": 1}, {"id": 2, "mail": 2}, {"id": 3})])
+    assert [report.shape.count for report in shapes(project)] == [3]
+
+
+def test_records_of_different_mappings_are_listed_apart(project):
+    project.write("a.json", [{"id": "1", "rpm": 900}, {"id": "2", "rpm": 900, "bore": 3}])
+    project.spec(
+        "data", kind="map", sources=["a.json"], mappings=[PUMP, VALVE | {"shape": PUMP["shape"] | VALVE["shape"]}]
+    )
+    listed = survey_shapes(project.context(), known_too=True)
+    assert sorted(report.mappings for report in listed) == [["pump"], ["valve"]]
+
+
 def test_ten_nullable_or_absent_fields_need_one_mapping(project):
     patterns = enumerate(itertools.product([False, True], repeat=10))
     records = [

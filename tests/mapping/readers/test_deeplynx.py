@@ -69,6 +69,21 @@ def load(project, pumps, *transformations, **mapping):
     return {quad for quad in project.build() if "terms/identifier" not in quad}
 
 
+def test_a_container_may_name_its_keys_by_id_or_have_no_mappings(project):
+    by_name = load(project, [{"tag": "P1", "rpm": "900"}], PUMP | {"keys": [key("pumps.[].rpm", "rpm", "number")]})
+    pump = PUMP | {"keys": [{"key": "pumps.[].rpm", "metatype_key_id": "42"}]}
+    keys = [key("", name, "number")["metatype_key"] | {"old_id": id} for name, id in [("age", 41), ("rpm", 42)]]
+    container = {"metatypes": [], "type_mappings": [{"sample_payload": SAMPLE, "transformations": [pump]}]}
+    project.write("export.json", container | {"metatype_keys": keys})
+    assert len(by_name) == 2 and by_name < project.build()
+    project.write("export.json", container)
+    with pytest.raises(SpecError, match="only by a database id. Export the whole container"):
+        project.compile()
+    project.write("export.json", {"metatypes": [], "metatype_keys": keys})
+    with pytest.raises(SpecError, match="this container has no type mappings"):
+        project.compile()
+
+
 def test_keys_conversions_and_old_style_edges(project):
     project.write(
         "include/ontologies/o.ttl",

@@ -25,14 +25,15 @@ class Coverage:
 
     def __init__(
         self,
-        enabled: Sequence[Mapping],
+        mappings: Sequence[Mapping],
         options: ShapeOptions,
         file: str,
         null_values: Collection[str],
         *,
         is_xml: bool,
     ) -> None:
-        self._enabled = enabled
+        self._enabled = [mapping for mapping in mappings if mapping.enabled]
+        self._disabled = [mapping for mapping in mappings if not mapping.enabled]
         self._options = options
         self._file = file
         self._is_xml = is_xml
@@ -92,6 +93,7 @@ class Coverage:
                     format=self._format(batch),
                     imports=[self._file],
                     key=None if batch.keys is None else batch.keys[first],
+                    awaits=[mapping.name for mapping in covering(leaves, self._disabled, batch.has_header)],
                     variants=frozenset([self._numbers[leaves]]),
                 )
             self._unknown[leaves].count += size

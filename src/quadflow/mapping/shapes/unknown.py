@@ -1,8 +1,12 @@
 """Gathering the records that no mapping covers into as few record shapes as can each have one mapping."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, reduce
+from itertools import product
+from operator import or_
 from typing import Any
 
 from quadflow.mapping.model import RecordShape, ShapeKey
@@ -28,6 +32,7 @@ class UnknownShape:
     imports: list[str]
     key: str | None = None  # The first record's key, if the records are the members of an object.
     distinct: dict[str, Distinct] = field(default_factory=dict)  # The keys that could identify its records or items.
+    awaits: list[str] = field(default_factory=list)  # The disabled mappings that would cover it.
     variants: frozenset[int] = frozenset()  # While one file is read: the numbers of the shapes that were merged in it.
 
     @property
@@ -73,6 +78,7 @@ class UnknownShape:
             "imports": self.imports,
             "key": self.key,
             "distinct": self.distinct,
+            "awaits": self.awaits,
         }
 
     @classmethod
@@ -86,14 +92,17 @@ class UnknownShape:
             stored["imports"],
             stored.get("key"),
             stored.get("distinct", {}),
+            stored.get("awaits", []),
         )
 
 
 def merge(shapes: Iterable[UnknownShape]) -> list[UnknownShape]:
-    """Record shapes that differ only in nulls, empty lists and absent keys become one, the fullest first."""
+    """Record shapes that differ only in nulls, empty lists and optional keys become one, the fullest first."""
+    shapes = sorted(shapes, key=_fullest_first)
     merged: list[UnknownShape] = []
-    for shape in sorted(shapes, key=_fullest_first):
-        home = _home(shape, merged)
+    markers = _Markers(shapes)
+    for shape in shapes:
+        home = _home(shape, merged, markers)
         if home:
             home.leaves |= shape.leaves
             home.count += shape.count
@@ -114,19 +123,44 @@ def _fullest_first(shape: UnknownShape) -> tuple[int, str]:
     return -len([leaf for leaf in shape.leaves if leaf.type != "null"]), shape.name
 
 
-def _home(shape: UnknownShape, merged: Sequence[UnknownShape]) -> UnknownShape | None:
+class _Markers:
+    """Tells keys that say what a record is, as `Cow` and `Hen` do, from keys that records have or lack by chance."""
+
+    def __init__(self, shapes: Sequence[UnknownShape]) -> None:
+        self._all = (1 << len(shapes)) - 1
+        self._holders: dict[str, int] = defaultdict(int)  # For each key, a bit for each shape that has it.
+        for number, shape in enumerate(shapes):
+            for leaf in shape.leaves:
+                self._holders[key_of(leaf.path, shape.has_header)] |= 1 << number
+        self.are_alternatives = cache(self._are_alternatives)
+
+    def _are_alternatives(self, one: str, other: str) -> bool:
+        """Whether no record has both, and each that has neither has a third key that never stands beside them."""
+        ours, theirs = self._holders[one], self._holders[other]
+        if ours & theirs:
+            return False
+        thirds = (holders for holders in self._holders.values() if not holders & (ours | theirs))
+        return reduce(or_, thirds, ours | theirs) == self._all
+
+
+def _home(shape: UnknownShape, merged: Sequence[UnknownShape], markers: _Markers) -> UnknownShape | None:
     """The one merged shape that is closest. A tie has none, since its mappings would tie as well."""
     ranked = []
     for other in merged:
-        if other.format != shape.format:
+        if other.format != shape.format or (other.awaits and shape.awaits and other.awaits != shape.awaits):
             continue
         known = other.shape
         difference = compare(shape.leaves, known, shape.has_header)
         clashes = any(types != ("null",) for _, types in difference.changed) or difference.missing
         shared = len(known.types) - len(difference.absent)
         # A table's header is no accident, but records often leave keys out.
+        own_keys = product((leaf.path for leaf in difference.new), difference.absent)
         is_alike = not difference.new or (
-            not shape.has_header and shared > len(difference.new) + len(difference.absent)
+            not shape.has_header
+            and shared > len(difference.new) + len(difference.absent)
+            and not any(
+                markers.are_alternatives(key_of(ours, False), key_of(theirs, False)) for ours, theirs in own_keys
+            )
         )
         if is_alike and not clashes and (shared or not shape.leaves):
             ranked.append(((len(difference.new), difference.distance), other))

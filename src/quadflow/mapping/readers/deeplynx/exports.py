@@ -50,7 +50,7 @@ def read_export(file: InputFile, options: ExportOptions) -> Export:
 
 def _read(file: str, export: Any, options: ExportOptions) -> Export:
     if isinstance(export, dict):  # A container.
-        entries = export["type_mappings"]
+        entries = _container_mappings(export)
         sources = [str(entry.get("data_source_id") or "") for entry in entries]
         records = [entry["DataSourceRecord"] for entry in export.get("data_sources") or ()]
     else:
@@ -89,6 +89,23 @@ def _read(file: str, export: Any, options: ExportOptions) -> Export:
     if problems:
         raise SpecError(problems)
     return Export(mappings, shape_options)
+
+
+def _container_mappings(container: Json) -> list[Json]:
+    """Some releases name a key by its database id alone. It is then found in the container's own ontology."""
+    if not container.get("type_mappings") and container.keys() & {"metatypes", "data_sources", "type_mappings"}:
+        raise ValueError("this container has no type mappings. Export it again with them, or remove `deeplynx`.")
+    targets = {
+        field: {str(key.get("old_id") or key.get("id")): key for key in container.get(listed) or ()}
+        for field, listed in [("metatype_key", "metatype_keys"), ("metatype_relationship_key", "relationship_keys")]
+    }
+    entries: list[Json] = container["type_mappings"]
+    transformations = [each for entry in entries for each in entry.get("transformations") or ()]
+    for key in (key for transformation in transformations for key in transformation.get("keys") or ()):
+        for field, by_id in targets.items():
+            if not key.get(field) and key.get(f"{field}_id"):
+                key[field] = by_id.get(str(key[f"{field}_id"]))
+    return entries
 
 
 def _source_names(sources: list[str], records: list[Json], chosen: str | None) -> dict[str, str]:

@@ -138,7 +138,10 @@ class Translator:
             elif target:
                 iri = self._term("property", *filter(None, [target.get("property_name"), target["name"]]))
             else:
-                raise ValueError(f"the key {entry.get('key')!r} names its property only by a database id")
+                raise ValueError(
+                    f"the key {entry.get('key')!r} names its property only by a database id. "
+                    "Export the whole container, with its ontology"
+                )
             is_vital = _action(transformation, "key_extraction") == "fail" or (
                 bool(target.get("required")) and _action(transformation, "key_extraction") != "ignore"
             )
