@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test test-cluster lint docs pages vendor bench requirements
+.PHONY: install bytecode demo test test-cluster lint docs pages vendor bench requirements
 
 install: $(INSTALLED) include/data/demo/airports.csv
 
@@ -19,11 +19,15 @@ include/data/demo/airports.csv: $(INSTALLED) demo/data.py
 demo: install
 	$(BIN)/python -m demo $(if $(PORT),--port $(PORT))
 
-test: install
+# An editable install has no bytecode. Where Python may not write any, each process would compile the sources anew.
+bytecode: install
+	$(BIN)/python -m compileall -q src
+
+test: bytecode
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster
 
 # Starts a cluster on loopback, and installs the package elsewhere. It needs PostgreSQL, Redis and Compose.
-test-cluster: install
+test-cluster: bytecode
 	$(BIN)/pytest tests/cluster
 
 # The secrets of docker-compose.yaml.
@@ -56,7 +60,7 @@ vendor: $(NODE_MODULES)
 
 # WORKLOADS is the folder with the generator of the inputs. BENCH picks benchmarks, as in BENCH=records.
 WORKLOADS ?= ../shared/workloads
-bench: install
+bench: bytecode
 	$(BIN)/python -m benchmarks --workloads $(WORKLOADS) $(BENCH)
 
 requirements:

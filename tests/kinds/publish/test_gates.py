@@ -325,6 +325,22 @@ def test_after_a_change_only_the_nodes_that_it_reaches_are_checked_and_the_repor
     assert from_the_change.height == 19 and from_the_change.equals(pl.read_parquet(results))
 
 
+def test_only_an_edit_of_the_class_hierarchy_has_all_data_checked_again(project, caplog):
+    caplog.set_level("INFO")
+    ontology = f"{PREFIXES} :Pilot <http://www.w3.org/2000/01/rdf-schema#subClassOf> :Person ."
+    project.write("include/ontologies/people.ttl", ontology)
+    gate(project, PEOPLE, ':p a :Person ; :name "P" . :c a :Cook .')
+    project.run("out")
+    project.spec("implied", kind="derive", datasets=["ontologies"], infer="rdfs")
+    project.write("include/ontologies/people.ttl", f'{ontology} :Pilot :note "flies" .')
+    project.run("implied")  # Which commits the ontologies.
+    project.run("out")
+    assert "Checked 0 focus nodes" in caplog.text and "Validating all data again" not in caplog.text
+    project.write("include/ontologies/people.ttl", ontology.replace("Pilot", "Cook"))
+    with pytest.raises(DataError, match="1 violation"):
+        project.run("out")
+
+
 def test_a_triple_that_only_moves_to_another_graph_is_a_change_for_a_query_on_graphs(project):
     query = f"SELECT $this {{ GRAPH <{EX}drafts> {{ $this ?p ?o }} }}"
     gate(project, f':S sh:targetSubjectsOf :p ; sh:sparql [ sh:select "{query}" ] .', ":final { :a :p 1 }")

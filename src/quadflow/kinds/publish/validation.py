@@ -2,7 +2,6 @@
 
 from quadflow.core.hashing import fingerprint
 from quadflow.core.storage import Storage
-from quadflow.datasets.changes import content_id
 from quadflow.datasets.version import Quads
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.reports import KeptReport
@@ -27,7 +26,8 @@ def check_shapes(
     model, root, ledger = context.spec.model, context.settings.project, Ledger(context.storage, context.spec)
     shapes = read_shapes(root, model.shapes, model.all_prefixes)
     files = [(file, (root / file).read_bytes()) for file in model.shapes]
-    hierarchy = content_id([ontologies], [SUBCLASS_OF])
+    # By its statements, which are the same before and after the ontologies' files are committed.
+    hierarchy = sorted(ontologies.scan([SUBCLASS_OF]).select("s", "o").unique().collect().rows())
     basis = fingerprint(files, sorted(model.all_prefixes.items()), hierarchy, context.kind.engine)
     report, last = None, earlier.validated if earlier else None
     if earlier and last:
