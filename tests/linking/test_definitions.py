@@ -38,6 +38,33 @@ DISTANCES = [
     ("softjaccard", {}, ["A1", "B1", "CC"], ["A2", "B2", "DD"], 0.5),
     ("tfidf", {}, "KX-TG 10, Zoë", "kxtg 10 zoe", 0),
     ("tfidf", {}, "abc", "xyz", 1),
+    ("startsWith", {}, "Hamburg", "Ham", 0),
+    ("startsWith", {}, "Ham", "Hamburg", 1),
+    ("startsWith", {"reverse": "true"}, "Ham", "Hamburg", 0),
+    ("startsWith", {}, "Hamburg", "H", 1),
+    ("startsWith", {"maxLength": 3}, "Hamburg", "Hamm", 0),
+    ("isSubstring", {}, "a.b", "xa.by", 0),
+    ("isSubstring", {}, "a.b", "xacby", 1),
+    ("isSubstring", {"reverse": "true"}, "xa.by", "a.b", 0),
+    ("substring", {}, "Order_Line", "orderline", 0),
+    ("substring", {}, "abc", "xyz", 1),
+    ("substring", {}, "abcdef", "xxxdef", 1 - (0.5 - 0.25 / 0.9)),
+    ("substring", {"granularity": 4}, "abcdef", "xxxdef", 1),
+    ("cosine", {}, "red 0.6;wine 0.8", "wine 0.5;list 0.8", 0.6),
+    ("cosine", {}, "red", "red", 1),
+    ("tokenwiseDistance", {}, "Red Wine", "wine, red", 0),
+    ("tokenwiseDistance", {}, "red wine", "red", 0.5),
+    ("tokenwiseDistance", {"stopwords": "the"}, "the wine", "wine", 1 / 101),
+    ("tokenwiseDistance", {}, "wine", "wane", 1 - 0.75 / 1.25),
+    ("tokenwiseDistance", {"matchThreshold": 0.8}, "wine", "wane", 1),
+    ("tokenwiseDistance", {"orderingImpact": 0.5}, "red wine", "wine red", 0.5),
+    ("constantDistance", {"value": 3}, "a", "b", 3),
+    ("constant", {}, "a", "a", 1),
+    ("insideNumericInterval", {}, "1950", "1900 – 2000", 0),
+    ("insideNumericInterval", {}, "1900-2000", "1950-2000", 0),
+    ("insideNumericInterval", {}, "1900-2000", "1950-2001", 1),
+    ("insideNumericInterval", {}, "2.5", "3-30", 1),
+    ("insideNumericInterval", {}, "unknown", "3-30", 1),
     ("num", {}, "0.3", "0.7", 0.4),
     ("num", {}, "12abc", "12", math.inf),
     ("num", {}, "NaN", "NaN", math.inf),
@@ -52,6 +79,9 @@ DISTANCES = [
     ("dateTime", {}, "2003-02-01T00:00:00Z", "2003-03-01T00:00:01+05:00", 30 * 86400 + 1),
     ("lowerThan", {}, "9", "10", 0),
     ("lowerThan", {}, "9x", "10", 1),
+    ("lowerThan", {"reverse": "true"}, "9", "10", 1),
+    ("lowerThan", {"order": "Alphabetical"}, "9", "10", 1),
+    ("lowerThan", {"order": "Numerical"}, "a", "b", 1),
     ("greaterThan", {}, "2", "2.0", 1),
     ("greaterThan", {"orEqual": "true"}, "2", "2.0", 0),
     ("wgs84", {}, "POINT(-0.1167 51.5000)", "POINT(13.4000 52.5167)", 930.60),
@@ -172,17 +202,47 @@ TRANSFORMED = [
     ("C", "stem", {}, [["caresses", "relational"]], ["caress", "relat"]),
     ("C", "soundex", {"refined": "false"}, [["Ashcraft", "Pfister", "Tymczak"]], ["A261", "P236", "T522"]),
     ("C", "soundex", {}, ["testing"], ["T6036084"]),
+    ("C", "metaphone", {}, [["Knight", "School", "Thumb"]], ["nht", "skhl", "0m"]),
+    ("C", "NYSIIS", {"refined": "false"}, [["Knuth", "Macintosh", "Phillipson"]], ["nnat", "mcant", "ffalapsan"]),
+    ("C", "constantUri", {"value": "urn:k"}, [], ["urn:k"]),
+    ("C", "camelCase", {}, ["order line_no"], ["OrderLineNo"]),
+    ("C", "camelCase", {"isDromedary": "true"}, ["Order line"], ["orderLine"]),
+    ("C", "camelcasetokenizer", {}, ["orderLineID"], ["order", "Line", "ID"]),
+    ("C", "urlEncode", {}, ["a b/é*~"], ["a+b%2F%C3%A9*%7E"]),
+    ("C", "map", {"map": "a:1,b%2C:2", "default": "?"}, [["a", "b,", "c"]], ["1", "2", "?"]),
+    ("C", "parseDate", {"format": "dd.MM.yyyy"}, [["03.04.2015", "31.02.2015"]], ["2015-04-03"]),
+    ("C", "getValueByIndex", {"index": 1}, [["a", "b"], "c"], ["b"]),
+    ("C", "getValueByIndex", {"index": -1}, [["a", "b"], "c"], ["b", "c"]),
+    ("C", "sort", {}, ["b", "a"], ["a", "b"]),
+    ("C", "count", {}, [["a", "b"], "c"], ["3"]),
+    ("C", "count", {}, [[]], ["0"]),
+    ("C", "aggregateNumbers", {"operator": "*"}, [["2", "3", "x"], "4"], ["24.0"]),
+    ("C", "aggregateNumbers", {"operator": "average"}, [["2", "3"]], ["2.5"]),
+    ("C", "aggregateNumbers", {"operator": "+"}, ["x"], []),
+    ("C", "numOperation", {"operator": "/"}, [["1", "2"], "4"], ["0.75"]),
+    ("C", "numOperation", {"operator": "/"}, ["1", "0"], []),
+    ("C", "numOperation", {"operator": "+"}, ["1", "x"], []),
+    ("C", "concatPairwise", {"glue": "-"}, [["a", "b", "c"], ["1", "2"]], ["a-1", "b-2"]),
+    ("C", "coalesce", {}, [[], "b"], ["b"]),
+    ("C", "coalesce", {}, ["a", "b"], ["a"]),
+    ("C", "ifExists", {}, ["a", "b", "c"], ["b"]),
+    ("C", "ifExists", {}, [[], "b"], []),
+    ("C", "ifContains", {"search": "."}, ["ab", "b", "c"], ["c"]),
+    ("C", "ifMatchesRegex", {"regex": "(x)?b"}, ["ab", "b", "c"], ["b"]),
+    ("C", "ifMatchesRegex", {"regex": "b", "negate": "true"}, ["ab", "b", "c"], ["c"]),
+    ("C", "containsAnyOf", {}, [["a", "b"], ["b", "c"]], ["true"]),
+    ("C", "containsAllOf", {}, [["a", "b"], ["b", "c"]], ["false"]),
 ]
 
 
 @pytest.mark.parametrize(("dialect", "function", "params", "inputs", "expected"), TRANSFORMED)
 def test_transforms(dialect, function, params, inputs, expected):
-    names = "vw"[: len(inputs)]
+    names = "vwx"[: len(inputs)]
     source = transform(function, *(path(f"?a/ex:{name}") for name in names), **params)
     rule = rule_of(compare("equality", source), dialect)
-    scorer, _, _ = one_pair(rule, dict(zip(names, map(listed, inputs), strict=True)), {}, "vw")
+    scorer, _, _ = one_pair(rule, dict(zip(names, map(listed, inputs), strict=True)), {}, "vwx")
     assert scorer.values(rule.root.inputs[0], 0)["v"].to_list() == expected
-    assert scorer.sides[1].values and one_pair(rule, {}, {}, "vw")[0].values(rule.root.inputs[0], 0).height <= 1
+    assert scorer.sides[1].values and one_pair(rule, {}, {}, "vwx")[0].values(rule.root.inputs[0], 0).height <= 1
 
 
 def test_every_name_has_a_case():

@@ -33,6 +33,9 @@ STRING_METRICS = {
     "dice": [0.2, 0.5],
     "softjaccard": [0.3, 0.6],
     "tfidf": [0, 0.2, 0.6],
+    "startsWith": [0],
+    "isSubstring": [0],
+    "substring": [0, 0.3, 0.8],
 }
 OTHER_METRICS = {
     "num": ("n", [0, 0.1, 1, 2.5]),
@@ -91,6 +94,11 @@ def random_operator(rng, dialect, depth):
         extras = [[path(f"?{variable}/ex:t")] * (wrapping == "concat") for variable in "ab"]
         inputs = [transform(wrapping, first, *extra, glue=" ") for first, extra in zip(inputs, extras, strict=True)]
     params = {"q": rng.choice([1, 2, 3, 4]), "precision": rng.choice([0, 0.1]), "unit": "km"}
+    params |= {
+        "reverse": rng.choice(["true", "false"]),
+        "minLength": rng.choice([1, 2]),
+        "granularity": rng.randint(2, 4),
+    }
     if dialect == "A" and metric in ("levenshteinDistance", "num", "date", "wgs84"):
         params |= dict.fromkeys(["maxDistance", "maxDays", "threshold"], reach * 4)
         params["curveStyle"] = rng.choice(["linear", "logistic", "discreet"])
@@ -141,6 +149,7 @@ def test_a_planned_search_whole_or_sharded_equals_scoring_all_pairs(monkeypatch)
         if expected.height and whole.candidates < len(i):
             selective += 1
             ways = ["equality join", "range join", "segment", "prefix", "grid", "inverted", "no value", " and ", " or "]
+            ways += ["substring join"]
             methods.update(way for way in ways if way in plan.summary)
     assert selective > len(SEEDS) / 3
-    assert len(methods) == 9, methods
+    assert len(methods) == 10, methods

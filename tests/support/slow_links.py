@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from datetime import date
-from itertools import product
+from itertools import product, takewhile
 
 from quadflow.linking.model import Dialect, ValueComparison, ValuePath
 from support.projects import EX
@@ -57,9 +57,41 @@ def trigrams(values):
     return {text[at : at + 3] for text in (f" {' '.join(p.split())} " for p in plain) for at in range(len(text) - 2)}
 
 
+def stoilos(one, other, shortest):
+    if one.lower() == other.lower():
+        return 1
+    a, b = (units("".join(c for c in text.lower() if c not in "._ -")) for text in (one, other))
+    sizes, common = (len(a), len(b)), 0
+    if 0 in sizes:
+        return 0
+    while pieces := [
+        (-size, i, j)
+        for size in range(shortest, min(len(a), len(b)) + 1)
+        for i, j in product(range(len(a) - size + 1), range(len(b) - size + 1))
+        if a[i : i + size] == b[j : j + size]
+    ]:
+        size, i, j = min(pieces)
+        del a[i : i - size], b[j : j - size]
+        common -= size
+    commonality, ours, theirs = 2 * common / sum(sizes), len(a) / sizes[0], len(b) / sizes[1]
+    prefix = len(
+        list(takewhile(lambda pair: pair[0] == pair[1], zip(units(one)[:-1], units(other)[:-1], strict=False)))
+    )
+    difference = ours * theirs / (0.6 + 0.4 * (ours + theirs - ours * theirs))
+    return max(commonality - difference + 0.1 * min(prefix, 4) * (1 - commonality), 0)
+
+
 def value_distance(metric, settings, dialect, one, other):
+    if settings.get("reverse"):
+        one, other = other, one
     a, b = units(one), units(other)
     match metric:
+        case "startsWith":
+            return float(len(b) < settings["minLength"] or a[: len(b)] != b)
+        case "isSubstring":
+            return float(not one or one not in other)
+        case "substring":
+            return 1 - stoilos(one, other, settings["granularity"])
         case "equality" | "inequality":
             return float((one == other) == (metric == "inequality"))
         case "relaxedEquality":

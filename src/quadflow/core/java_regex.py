@@ -111,6 +111,9 @@ class JavaPattern:
     def matches(self, value: str) -> bool:
         return self._run(self._compiled.fullmatch, value) is not None
 
+    def occurs_in(self, value: str) -> bool:
+        return self._run(self._compiled.search, value) is not None
+
     def groups(self, value: str) -> list[str] | None:
         """The text of each group, if the whole value matches."""
         match = self._run(self._compiled.fullmatch, value)

@@ -39,6 +39,7 @@ class FileError(DataError):
 
     def __init__(self, file: str, line: int | None, reason: str) -> None:
         super().__init__(f"{file}, line {line}: {reason}" if line else f"{file}: {reason}")
+        self.file = file
         self.line = line
         self.reason = reason
 

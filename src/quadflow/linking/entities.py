@@ -2,15 +2,17 @@
 
 import operator
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from quadflow.core.columns import per_distinct
 from quadflow.core.hashing import content_sum, fingerprint
 from quadflow.linking.model import HasValue, Quantity, Rule, ValuePath
 from quadflow.linking.numbers import NumberColumn
+from quadflow.rdf.terms import iri_fault
 from quadflow.records.batch import composed
 
 # The columns `e`, an entity's position, and `v`, one of its values. Sorted by `e`.
@@ -56,6 +58,19 @@ class Entities:
         values = {path: of_kept(rows) for path, rows in self.values.items()}
         quantities = {quantity: of_kept(rows) for quantity, rows in self.quantities.items()}
         return Entities(self.iris.gather(kept), values, quantities=quantities)
+
+    def renamed(self, names: Values) -> "Entities":
+        """Under the first of their names. Those that get the same one are merged, as the rows of a table are."""
+        names = names.unique("e", keep="first")
+        names = names.filter(per_distinct(names["v"], iri_fault).is_null()).rename({"v": "iri"})
+
+        def named(rows: Values) -> pl.DataFrame:
+            return rows.join(names, on="e").drop("e")
+
+        result = Entities.of(names["iri"], {path: named(rows) for path, rows in self.values.items()})
+        numbered = result.iris.to_frame().with_row_index("e")
+        quantities = {key: tidy(named(rows).join(numbered, on="iri")) for key, rows in self.quantities.items()}
+        return replace(result, unnamed=self.unnamed + len(self) - names.height, quantities=quantities)
 
     def digest(self) -> str:
         frames = [self.iris.to_frame(), *self.values.values(), *self.quantities.values()]

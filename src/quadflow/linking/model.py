@@ -226,7 +226,9 @@ def _comparisons(operator: Operator) -> Iterator[ValueComparison]:
 def _has_constants(input: Input) -> bool:
     if isinstance(input, ValuePath):
         return False
-    return input.function in ("constant", "defaultValue") or any(map(_has_constants, input.inputs))
+    # `count` gives 0 for nothing, so it too has a value for every entity.
+    is_constant = input.function in ("constant", "constantUri", "defaultValue", "count")
+    return is_constant or any(map(_has_constants, input.inputs))
 
 
 def paths_in(input: Input) -> Iterator[ValuePath]:
@@ -299,6 +301,7 @@ class LinkSide:
     variable: str = "entity"
     restriction: str = ""  # A piece of a WHERE clause that binds the variable.
     classes: tuple[str, ...] = ()  # Those that a YAML spec lists. The restriction includes them.
+    naming: Input | None = None  # What gives the entities their IRIs, if they are not those of the source.
 
     @property
     def counted_classes(self) -> tuple[str, ...]:
@@ -314,7 +317,8 @@ class LinkSide:
                 place = ["file", source.name, source.base, source.node]
             case EndpointSource():
                 place = ["endpoint", source.url, source.connection, source.entities, source.lookup]
-        return [*place, source.graph, source.options, self.variable, self.restriction]
+        naming = [self.naming] if self.naming else []
+        return [*place, source.graph, source.options, self.variable, self.restriction, *naming]
 
     @property
     def node(self) -> str | None:

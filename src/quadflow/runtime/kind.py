@@ -23,6 +23,8 @@ class Kind:
     upgrade: str | None = None
     # By the ending of its name, the spec that another system's file in `include/specs/` stands for.
     foreign: Mapping[str, Callable[[str], dict[str, Any]]] = field(default_factory=dict)
+    # A folder in `include/specs/` that has this file and this subfolder is one spec, for which the file stands.
+    foreign_folders: Mapping[str, str] = field(default_factory=dict)
     # Folders of storage in which `FOLDER/NAME` belongs to the spec NAME, and is renamed and dropped with it.
     folders: tuple[str, ...] = ()
     # A function of a spec's model, its `Document` and the project's folder: the `Problem`s that only other files show.

@@ -29,6 +29,7 @@ def dialects() -> Dialects:
     return Dialects(
         models={kind.name: kind.model for kind in kinds().values()},
         foreign={ending: spec for kind in kinds().values() for ending, spec in kind.foreign.items()},
+        foreign_folders={file: sub for kind in kinds().values() for file, sub in kind.foreign_folders.items()},
         checks={kind.name: kind.check for kind in kinds().values() if kind.check},
         checks_together={kind.name: kind.check_together for kind in kinds().values() if kind.check_together},
     )

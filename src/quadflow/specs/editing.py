@@ -85,7 +85,7 @@ class _Dumper(yaml.SafeDumper):
 class _Composer(yaml.BaseLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         """An alias is a node in its own place, and not the one that it refers to."""
-        if not self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if not self.check_event(yaml.AliasEvent):
             return super().compose_node(parent, index)
         alias = self.get_event()  # type: ignore[no-untyped-call]
         return yaml.ScalarNode("", "", alias.start_mark, alias.end_mark)

@@ -33,6 +33,7 @@ class Dialects:
     models: Mapping[str, str]  # By kind.
     # By the ending of its name, the spec that a foreign file stands for.
     foreign: Mapping[str, Callable[[str], dict[str, Any]]]
+    foreign_folders: Mapping[str, str]  # The file that stands for a folder, and a subfolder that must be beside it.
     # By kind, the functions that check a spec beside the project's other files, and all specs of the kind together.
     checks: Mapping[str, str]
     checks_together: Mapping[str, str]
@@ -85,6 +86,11 @@ class SpecFolder:
         for folder, subfolders, names in os.walk(self.root / SPECS_FOLDER, onerror=_refuse_unreadable):
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             relative = Path(folder).relative_to(self.root).as_posix()
+            whole = [file for file in names if self.dialects.foreign_folders.get(file) in subfolders]
+            if whole and relative != SPECS_FOLDER:
+                found[Path(folder).name].append(f"{relative}/{whole[0]}")
+                subfolders.clear()
+                continue
             for file in names:
                 if not file.startswith((".", "#")) and not file.endswith(("~", ".md")):
                     found[file[: len(file) - len(self.dialects.ending(file))]].append(f"{relative}/{file}")
@@ -167,7 +173,9 @@ class SpecFolder:
         return list(TopologicalSorter(graph).static_order())
 
     def text(self, name: str) -> str:
-        return read_text(self.root, self.files[name][0])
+        """An archive has none."""
+        file = self.files[name][0]
+        return "" if self.dialects.ending(file) == ".zip" else read_text(self.root, file)
 
     def from_text(self, name: str, text: str, file: str | None = None) -> Spec[SpecModel]:
         """The spec as it is with this text in its file, or in a new `file`. It is valid by itself."""

@@ -10,10 +10,8 @@ KIND = Kind(
     state_version=2,
     upgrade="quadflow.linking.findings:upgrade_format_1",
     check="quadflow.kinds.link.compile:check",
-    foreign={
-        ".silk.xml": lambda file: {"kind": "link", "silk": file},
-        ".xml": lambda file: {"kind": "link", "silk": file},
-    },
+    foreign=dict.fromkeys([".silk.xml", ".xml", ".zip"], lambda file: {"kind": "link", "silk": file}),
+    foreign_folders={"config.xml": "linking"},
     folders=("verdicts", "outputs"),
     notices="quadflow.kinds.link.review:notices",
     commands=(

@@ -15,6 +15,8 @@ from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking.model import Linkage, LinkOutput, Rule, Selection
 from quadflow.linking.readers.learned_rules import read_model
 from quadflow.linking.readers.silk import data_sources, read_silk
+from quadflow.linking.readers.silk_projects import read_project
+from quadflow.linking.readers.silk_rules import Element
 from quadflow.linking.readers.silk_sources import endpoint_address
 from quadflow.linking.readers.yaml_rules import YamlRuleReader
 from quadflow.linking.readers.yaml_sources import is_table, read_redirects, read_side
@@ -46,15 +48,12 @@ def linkages(spec: LinkSpec, document: Document, root: Path) -> list[Linkage]:
 
 
 def _silk(spec: LinkSpec, file: str, document: Document, root: Path) -> list[Linkage]:
-    path = root / file
-    if reason := missing_file(root, file):
+    if not (root / file).is_dir() and (reason := missing_file(root, file)):
         raise SpecError([document.problem(("silk",), reason)])
-    if path.stat().st_size > MOST_SPEC_BYTES:
-        raise SpecError([Problem(file, None, "", f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")])
     try:
-        xml = parse_xml(InputFile(file, path))
+        xml, folder = read_project(root, file) or (_silk_document(root, file), (root / file).parent)
     except FileError as error:
-        raise SpecError([Problem(file, error.line, "", error.reason)]) from None
+        raise SpecError([Problem(error.file, error.line, "", error.reason)]) from None
     except EncodingError as error:
         advice = "Save it as UTF-8, or declare its encoding in its first line."
         raise SpecError([Problem(file, None, "", f"{error.finding} {advice}")]) from None
@@ -68,7 +67,13 @@ def _silk(spec: LinkSpec, file: str, document: Document, root: Path) -> list[Lin
             document.problem(("sources", key), f"{file} has no such data source.{suggest(key, [*declared])}")
             for key in unknown
         )
-    return read_silk(xml, file, path.parent, read_redirects(spec.sources, document, root, spec.all_prefixes))
+    return read_silk(xml, file, folder, read_redirects(spec.sources, document, root, spec.all_prefixes))
+
+
+def _silk_document(root: Path, file: str) -> Element:
+    if (root / file).stat().st_size > MOST_SPEC_BYTES:
+        raise DataError(f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")
+    return parse_xml(InputFile(file, root / file))
 
 
 def _native(spec: LinkSpec, document: Document, root: Path) -> Linkage:

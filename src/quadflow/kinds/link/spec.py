@@ -51,12 +51,23 @@ def _rule(value: Any) -> Any:
     return None if value == "auto" else value
 
 
+def _silk_files(silk: str) -> tuple[str, ...]:
+    """Those that say what is linked. A plan opens no file, so a Workbench project is known by its name alone."""
+    folder = re.sub(r"(?:\A|/)(?:config\.xml|linking/[^/]+/linkSpec\.xml)\Z", "", silk)
+    if folder == silk and silk.lower().endswith((".xml", ".zip")):
+        return (silk,)
+    tasks = ["config.xml", "dataset/*.xml", "source/*.xml", "transform/*/rules.xml", "linking/*/linkSpec.xml"]
+    if folder == silk:  # It may also be a file with another ending. As a pattern, its name matches no folder.
+        return (*(f"{folder}/**/{task}" for task in tasks), f"{silk[:-1]}[{silk[-1]}]")
+    return (silk, *(f"{folder or '.'}/{task}" for task in tasks))
+
+
 class LinkSpec(SpecModel):
     """Finds links between two sets of entities, or within one. The links that are accepted make up its dataset."""
 
     kind: Literal["link"]
     silk: str | None = None
-    """A Silk-LSL file in any dialect, which states the sides, the rule and the outputs."""
+    """A Silk-LSL file in any dialect, or a Silk Workbench project as a zip archive or a folder."""
     sources: dict[str, Redirect] = Field(default_factory=dict)
     """What to read in place of the Silk file's data sources, by their id or their endpoint's address."""
     source: SideOrDataset | None = None
@@ -110,7 +121,7 @@ class LinkSpec(SpecModel):
             summary=f"Links by the Silk spec {self.silk}" if self.silk else f"Links {sides}",
             steps=_STEPS,
             reads=tuple(dict.fromkeys(place.dataset for place in places if place.dataset)),
-            files=(self.silk,) if self.silk else (),
+            files=_silk_files(self.silk) if self.silk else (),
             writes_dataset=True,
             sources=(self.silk,) if self.silk else tuple(str(place) for place in places if not place.dataset),
             after_commit="quadflow.kinds.link.outputs:write_outputs",

@@ -72,7 +72,7 @@ class LinkExplainer(Explainer[LinkSpec]):
             reason.sources.append(Source(source.name))
             verb = "has" if state.digests else "may have"
             origin.warnings.append(f"{source.name} {verb} changed since, so the entity's place in it cannot be told.")
-        elif source.node:
+        elif source.node and not side.naming:
             unit, numbers = TableReader(source, source.node).rows_of(entity)
             reason.sources.append(Source(source.name, unit, tuple(numbers[: self.most]), len(numbers[self.most :])))
         else:

@@ -1,12 +1,14 @@
 """A comparison made ready for two sides' values. It gives distances in bulk, and keys that near pairs share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from quadflow.linking.arrays import Array, runs, spans, starts_of
+from quadflow.linking.engine.transforms import code_units
 from quadflow.linking.entities import Values
 from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect, ValueComparison, settings_of
 
@@ -31,6 +33,11 @@ class DistanceMeasure(ABC):
         self.owners = [side["e"].to_numpy() for side in values]
         self.texts = [side["v"] for side in values]
         self.counts = [np.bincount(self.owners[side], minlength=sizes[side]) for side in SIDES]
+
+    @property
+    def operands(self) -> tuple[int, int]:
+        """The sides whose values are the metric's first and second operand."""
+        return (TARGET, SOURCE) if self.compare.flipped != self.settings.get("reverse", False) else (SOURCE, TARGET)
 
     @abstractmethod
     def between(self, a: Array, b: Array) -> Array:
@@ -115,6 +122,26 @@ class DistanceMeasure(ABC):
     @cached_property
     def _is_single(self) -> bool:
         return all((counts == 1).all() for counts in self.counts)
+
+
+class PairwiseMeasure(DistanceMeasure):
+    """For a rare metric that has no form for whole columns. It is computed once for each distinct pair of texts."""
+
+    cost = 1000.0
+
+    @abstractmethod
+    def distance(self, first: str, second: str) -> float: ...
+
+    def between(self, a: Array, b: Array) -> Array:
+        first, second = (code_units(self.texts[side].gather((a, b)[side])) for side in self.operands)
+        return np.fromiter(map(cache(self.distance), first, second), np.float64, len(a))
+
+
+class Constant(DistanceMeasure):
+    worst = math.inf
+
+    def between(self, a: Array, b: Array) -> Array:
+        return np.full(len(a), float(self.settings["value"]))
 
 
 def mixed(*parts: Array | int) -> Array:

@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from quadflow.core import java_regex as java
+from quadflow.core.columns import where
 from quadflow.linking.arrays import Array
 from quadflow.linking.engine.measures import DistanceMeasure, RowKeys, mixed
 from quadflow.linking.model import SIDES, SOURCE, TARGET, Dialect
@@ -192,7 +194,7 @@ class Places(PointDistance):
 
 
 class Ordering(DistanceMeasure):
-    """`lowerThan` and `greaterThan`: by number if both values are numbers, and otherwise by text."""
+    """`lowerThan` and `greaterThan`: unless `order` says which, by number if both are numbers, else by text."""
 
     @cached_property
     def _columns(self) -> list[NumberColumn]:
@@ -204,7 +206,27 @@ class Ordering(DistanceMeasure):
 
     def between(self, a: Array, b: Array) -> Array:
         numeric = self._columns[SOURCE].minus(self._columns[TARGET], a, b)
-        lead = np.where(np.isnan(numeric), self._ranks[SOURCE][a] - self._ranks[TARGET][b], numeric)
-        if (self.compare.metric == "lowerThan") != self.compare.flipped:
+        alphabetical = self._ranks[SOURCE][a] - self._ranks[TARGET][b]
+        by_order = {"Numerical": numeric, "Alphabetical": alphabetical}
+        lead = by_order.get(self.settings.get("order", ""), np.where(np.isnan(numeric), alphabetical, numeric))
+        if (self.compare.metric == "lowerThan") == (self.operands[0] == SOURCE):
             lead = -lead
         return np.where(lead >= 0 if self.settings["orEqual"] else lead > 0, 0.0, 1.0)
+
+
+class Intervals(DistanceMeasure):
+    """`insideNumericInterval`: 0 if one of two numbers or ranges, such as `1900 - 2000`, lies within the other."""
+
+    @cached_property
+    def _ends(self) -> list[list[Array]]:
+        split = java.compiled(self.settings["separator"]).split
+        ends = []
+        for texts in self.texts:
+            parts = pl.Series([split(f"{text} ") for text in texts], dtype=pl.List(pl.String))
+            low, high = (where(parts.list.len() <= 2, end) for end in (parts.list.first(), parts.list.last()))
+            ends.append([finite_floats(end.str.replace_all("[^0-9.]", "").str.strip_chars(".")) for end in (low, high)])
+        return ends
+
+    def between(self, a: Array, b: Array) -> Array:
+        (low, high), (other_low, other_high) = self._ends
+        return np.where((low[a] - other_low[b]) * (high[a] - other_high[b]) <= 0, 0.0, 1.0)

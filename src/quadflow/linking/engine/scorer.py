@@ -9,10 +9,12 @@ import polars as pl
 from quadflow.linking.arrays import Array
 from quadflow.linking.engine import formulas
 from quadflow.linking.engine.conditions import AllOf, Condition, Lacking, Near
-from quadflow.linking.engine.measures import DistanceMeasure
-from quadflow.linking.engine.quantities import Moments, NumberDistance, NumericEquality, Ordering, Places
+from quadflow.linking.engine.measures import Constant, DistanceMeasure
+from quadflow.linking.engine.quantities import Intervals, Moments, NumberDistance, NumericEquality, Ordering, Places
 from quadflow.linking.engine.strings import Edits, Equality, Jaro, SoftJaccard
+from quadflow.linking.engine.substrings import CommonSubstrings, Containment
 from quadflow.linking.engine.transforms import evaluate
+from quadflow.linking.engine.weighted import Cosine, Tokenwise
 from quadflow.linking.entities import Entities, Values
 from quadflow.linking.model import SIDES, Dialect, Input, LinkRule, Operator, ValueComparison
 from quadflow.linking.signatures import SET_METRICS
@@ -23,6 +25,12 @@ _MEASURES: dict[str, type[DistanceMeasure]] = {
     **dict.fromkeys(["jaro", "jaroWinkler"], Jaro),
     **dict.fromkeys(["lowerThan", "greaterThan"], Ordering),
     **dict.fromkeys(["date", "dateTime"], Moments),
+    **dict.fromkeys(["startsWith", "isSubstring"], Containment),
+    **dict.fromkeys(["constantDistance", "constant"], Constant),
+    "substring": CommonSubstrings,
+    "cosine": Cosine,
+    "tokenwiseDistance": Tokenwise,
+    "insideNumericInterval": Intervals,
     "softjaccard": SoftJaccard,
     "num": NumberDistance,
     "numericEquality": NumericEquality,

@@ -198,7 +198,7 @@ class SoftJaccard(Edits):
     worst = 1.0
 
     def nearest(self, i: Array, j: Array) -> Array:
-        first, second = (TARGET, SOURCE) if self.compare.flipped else (SOURCE, TARGET)
+        first, second = self.operands
         result = np.full(len(i), np.nan)
         for pairs, starts, *rows in self.row_pairs(i, j):
             close = np.flatnonzero(self.between(*rows) <= self.settings["maxDistance"])

@@ -1,25 +1,26 @@
 """The values that an input gives for every entity. Python runs once for each distinct value, and only where it must."""
 
 import re
-import string
-from collections.abc import Callable, Iterable, Mapping
-from itertools import groupby
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import partial
 from typing import Any
-from urllib.parse import unquote_plus
+from urllib.parse import quote_plus, unquote_plus
 
 import numpy as np
 import polars as pl
 
 from quadflow.core import java_regex as java
 from quadflow.core.columns import per_distinct, where
-from quadflow.errors import DataError
+from quadflow.linking.engine.combining import combined, pooled
+from quadflow.linking.engine.phonetics import metaphone, nysiis, refined_nysiis, refined_soundex, soundex
 from quadflow.linking.entities import Entities, Values
 from quadflow.linking.model import Dialect, Input, ValuePath, settings_of
+from quadflow.linking.signatures import string_map
+from quadflow.mapping.date_patterns import strptime_format
 from quadflow.rdf.terms import iri_fault
 from quadflow.records.batch import composed
 
-MOST_COMBINATIONS = 100_000_000
-_V = pl.col("v")
 _ASTRAL = r"[\x{10000}-\x{10FFFF}]"
 _LETTERS = {"ß": "ss", "æ": "ae", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th"}
 _LETTERS |= {letter.upper(): plain.upper() for letter, plain in _LETTERS.items() if letter != "ß"} | {"©": "c"}
@@ -32,8 +33,6 @@ _OPTIONAL_SIGNS = (
     r"[[\p{Lm}\p{Sk}]&&[\x00-\x{385}\x{640}\x{1D00}-\x{209F}]]"  # Spacing accents, and Arabic's stretching stroke.
     r"|[\p{Diacritic}&&\p{Mn}&&[\x{591}-\x{74F}]]"  # The vowel points of Hebrew, Arabic and Syriac.
 )
-_SOUNDEX = dict(zip(string.ascii_uppercase, "01230120022455012623010202", strict=True))
-_REFINED_SOUNDEX = dict(zip(string.ascii_uppercase, "01360240043788015936020505", strict=True))
 
 
 def evaluate(input: Input, entities: Entities, dialect: Dialect, known: Mapping[Input, Values] | None = None) -> Values:
@@ -44,14 +43,14 @@ def evaluate(input: Input, entities: Entities, dialect: Dialect, known: Mapping[
         return entities.values[input]
     inputs = [evaluate(inner, entities, dialect, known) for inner in input.inputs]
     everyone = pl.select(e=pl.int_range(len(entities), dtype=pl.UInt32))
-    values = _combined(input.function, settings_of(input), inputs, everyone)
+    values = combined(input.function, settings_of(input), inputs, everyone)
     if values is None:
         if dialect == Dialect.SIMILARITY and input.function != "merge":
             values = inputs[0]
             for other in inputs[1:]:
                 values = values.join(other, on="e", how="semi", maintain_order="left")
         else:
-            values = _pooled(inputs)
+            values = pooled(inputs)
         values = values.with_columns(v=_each(input.function, settings_of(input), values["v"], dialect))
         if values["v"].dtype == pl.List:
             values = values.explode("v")
@@ -84,36 +83,6 @@ def plain_letters(texts: pl.Series) -> pl.Series:
     bare = texts.gather(marked).str.normalize("NFD").str.replace_all(_OPTIONAL_SIGNS, "")
     bare = bare.str.replace_all(_ACCENTED_LETTER, "${1}${2}${3}").str.replace_many(_LETTERS)
     return texts.clone().scatter(marked, composed(bare))
-
-
-def _pooled(inputs: list[Values]) -> Values:
-    return inputs[0] if len(inputs) == 1 else pl.concat(inputs).sort("e", maintain_order=True)
-
-
-def _combined(function: str, settings: dict[str, Any], inputs: list[Values], everyone: pl.DataFrame) -> Values | None:
-    """The result of a transform that looks at more than one value at a time."""
-
-    def filled(values: list[Values], filler: str) -> Values:
-        lacking = everyone.join(pl.concat(values), on="e", how="anti") if values else everyone
-        return _pooled([*values, lacking.with_columns(v=pl.lit(filler))])
-
-    match function:
-        case "constant":
-            return everyone.with_columns(v=pl.lit(settings["value"]))
-        case "defaultValue":
-            return filled(inputs, settings["value"])
-        case "concatMultiValues":
-            return _pooled([v.group_by("e", maintain_order=True).agg(_V.str.join(settings["glue"])) for v in inputs])
-        case "concat":
-            joined, *others = [filled([v], "") for v in inputs] if settings["missingValuesAsEmptyStrings"] else inputs
-            for other in others:
-                sizes = joined.group_by("e").len().join(other.group_by("e").len(), on="e")
-                if (sizes["len"].cast(pl.Int64) * sizes["len_right"]).sum() > MOST_COMBINATIONS:
-                    raise DataError(f"concat would make more than {MOST_COMBINATIONS:,} combinations of values.")
-                pairs = joined.join(other, on="e", maintain_order="left_right")
-                joined = pairs.select("e", v=pl.concat_str("v", "v_right", separator=settings["glue"]))
-            return joined
-    return None
 
 
 def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: Dialect) -> pl.Series:
@@ -151,7 +120,15 @@ def _each(function: str, settings: dict[str, Any], values: pl.Series, dialect: D
         case "normalizeChars":
             return plain_letters(values)
         case "soundex":
-            return per_distinct(plain_letters(values), _refined_soundex if settings["refined"] else _soundex)
+            return per_distinct(plain_letters(values), refined_soundex if settings["refined"] else soundex)
+        case "NYSIIS":
+            return per_distinct(plain_letters(values), refined_nysiis if settings["refined"] else nysiis)
+        case "metaphone":
+            return per_distinct(plain_letters(values), metaphone)
+        case "camelcasetokenizer":
+            return text.replace_all(r"(\p{Ll})(\p{Lu})", "${1}\0${2}").str.split("\0")
+        case "map":
+            return values.replace_strict(string_map(settings["map"]), default=settings["default"])
         case "removeEmptyValues":
             return values.replace("", None)
         case "removeValues":
@@ -191,6 +168,12 @@ def _python(function: str, settings: dict[str, Any], dialect: Dialect) -> Callab
             return lambda v: _substring(
                 v, settings["beginIndex"], settings["endIndex"], settings["stringMustBeInRange"]
             )
+        case "camelCase":
+            return lambda value: _camel_case(value, settings["isDromedary"])
+        case "urlEncode":  # As Java's URLEncoder does.
+            return lambda value: quote_plus(value, "*", settings["encoding"], "replace").replace("~", "%7E")
+        case "parseDate":
+            return partial(_parsed_date, form=strptime_format(settings["format"]))
         case "stem":
             import snowballstemmer
 
@@ -213,16 +196,14 @@ def _substring(value: str, begin: int, end: int, must_fit: bool) -> str | None:
     return None if must_fit and not 0 <= start <= stop <= len(value) else value[max(start, 0) : max(stop, 0)]
 
 
-def _runs(codes: Iterable[str]) -> str:
-    return "".join(code for code, _ in groupby(codes))
+def _camel_case(value: str, starts_small: bool) -> str:
+    words = re.findall(r"[^\W_]+", value)
+    joined = "".join(word[0].upper() + word[1:] for word in words)
+    return joined[:1].lower() + joined[1:] if starts_small else joined
 
 
-def _refined_soundex(value: str) -> str:
-    letters = re.sub("[^A-Z]", "", value.upper())
-    return letters[:1] + _runs(_REFINED_SOUNDEX[letter] for letter in letters)
-
-
-def _soundex(value: str) -> str:
-    letters = re.sub("[^A-Z]", "", value.upper())
-    codes = _runs(_SOUNDEX[letter] for letter in letters[:1] + re.sub("[HW]", "", letters[1:]))
-    return (letters[0] + codes[1:].replace("0", "") + "000")[:4] if letters else ""
+def _parsed_date(value: str, form: str) -> str | None:
+    try:
+        return datetime.strptime(value.strip(), form).date().isoformat()
+    except ValueError:
+        return None

@@ -1,9 +1,12 @@
 """Silk-LSL documents: their sources, interlinks and outputs."""
 
 import posixpath
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote_plus
 
 from lxml import etree
 
@@ -23,21 +26,21 @@ from quadflow.linking.model import (
 )
 from quadflow.linking.readers import paths
 from quadflow.linking.readers.restrictions import check_restriction
-from quadflow.linking.readers.silk_rules import Element, SilkProblems, SilkRuleReader, parameters
-from quadflow.linking.readers.silk_sources import endpoint_address, read_source
+from quadflow.linking.readers.silk_rules import URI_RULE, Element, SilkProblems, SilkRuleReader, parameters
+from quadflow.linking.readers.silk_sources import Archive, endpoint_address, read_source
 from quadflow.linking.signatures import flag, number, whole_number
-from quadflow.rdf.vocabulary import PREFIXES
+from quadflow.rdf.vocabulary import PREFIXES, RDF
 
 Redirects = Mapping[str, Source | SourceChanges]
 
 
-def read_silk(root: Element, file: str, folder: Path | None, redirects: Redirects) -> list[Linkage]:
+def read_silk(root: Element, file: str, folder: Path | Archive | None, redirects: Redirects) -> list[Linkage]:
     """Without a `folder`, the document may name no file. `redirects` are by a source's id or an endpoint's address."""
     problems = SilkProblems(file)
-    if root.tag != "Silk":
+    if root.tag not in ("Silk", "Interlink"):
         raise SpecError([Problem(file, None, "", f"not a Silk spec: its root is <{root.tag}>, not <Silk>.")])
     document = _SilkDocument(root, folder, redirects, problems)
-    interlinks = root.findall("Interlinks/Interlink")
+    interlinks = [root] if root.tag == "Interlink" else root.findall("Interlinks/Interlink")
     if not interlinks:
         problems.add(root, "there is no Interlinks/Interlink.")
     linkages: dict[str, Linkage] = {}
@@ -58,7 +61,9 @@ def data_sources(root: Element) -> dict[str, Element]:
 
 
 class _SilkDocument:
-    def __init__(self, root: Element, folder: Path | None, redirects: Redirects, problems: SilkProblems) -> None:
+    def __init__(
+        self, root: Element, folder: Path | Archive | None, redirects: Redirects, problems: SilkProblems
+    ) -> None:
         self.root = root
         self.folder = folder
         self.redirects = redirects
@@ -66,6 +71,7 @@ class _SilkDocument:
         declared = {e.get("id", ""): e.get("namespace", "").strip() for e in root.iterfind("Prefixes/Prefix")}
         self.prefixes = PREFIXES | declared
         self.sources = data_sources(root)
+        self.transforms = {task.get("id", ""): task for task in root.iterfind("Transforms/TransformSpec")}
 
     def linkage(self, name: str, interlink: Element) -> Linkage | None:
         elements = [interlink.find(tag) for tag in ("SourceDataset", "TargetDataset")]
@@ -74,12 +80,20 @@ class _SilkDocument:
             self.problems.add(interlink, "needs a SourceDataset, a TargetDataset, and a LinkageRule or LinkCondition.")
             return None
         variables = elements[0].get("var") or "a", elements[1].get("var") or "b"
-        source, target = self._side(elements[0], variables[0]), self._side(elements[1], variables[1])
         filter = next(interlink.iter("Filter"), etree.Element("Filter"))
         stated = self.problems.attribute(filter, "threshold", lambda key, text: number(key, text, 0, 1))
         dialect = _dialect(interlink, rule_element, stated)
-        tables = [bool(side and side.node) for side in (source, target)]
-        rule = SilkRuleReader(dialect, stated, variables, tables, self.prefixes, self.problems).rule(rule_element)
+        inputs, made = zip(*map(self._input_of, (elements[0], elements[1])), strict=True)
+        sides = [self._side(element, default, dialect) for element, default in zip(inputs, "ab", strict=True)]
+        tables = [bool(side and side.node) for side in sides]
+        reader = SilkRuleReader(dialect, stated, variables, tables, self.prefixes, self.problems, made)
+        rule = reader.rule(rule_element)
+        source, target = (
+            replace(side, naming=reader.made_by(rules[URI_RULE], role))
+            if side and rules and URI_RULE in rules
+            else side
+            for role, (side, rules) in enumerate(zip(sides, made, strict=True))
+        )
         # Silk 2.5 moves the bounds of a spec that still has a threshold onto its own scale.
         shift = stated if dialect != Dialect.SIMILARITY and stated and stated < 1 else 0
         outputs, notes = self._outputs(interlink, dialect, shift)
@@ -105,9 +119,30 @@ class _SilkDocument:
             return paths.iri(f"<{text}>" if "://" in text and text[0] != "<" else text, self.prefixes)
         return SAME_AS
 
-    def _side(self, element: Element, variable: str) -> LinkSide | None:
+    def _input_of(self, element: Element) -> tuple[Element, dict[str, list[Element]] | None]:
+        """What a side reads. If that is a transform task: what the task reads, and its rules by their properties."""
         name = element.get("dataSource", "")
+        if name not in self.transforms or name in self.redirects:
+            return element, None
+        task, made = self.transforms[name], defaultdict(list)
+        for rule in task.iterfind("RootMappingRule/MappingRules/TransformRule"):
+            target = next(rule.iterchildren("MappingTarget"), etree.Element("MappingTarget"))
+            if target.get("isBackwardProperty") != "true":
+                made[unquote_plus(target.get("uri", rule.get("targetProperty", URI_RULE)))].append(rule)
+        classes = [parameters(input).get("value") for rule in made.get(f"{RDF}type", ()) for input in rule]
+        if element.findtext("RestrictTo", "").strip() or element.get("typeUri") not in (None, "", *classes):
+            self.problems.add(element, f"only all of the root entities of the transform task {name!r} can be linked.")
+        return next(task.iterchildren("SourceDataset"), element), dict(made)
+
+    def _side(self, element: Element, default_variable: str, dialect: Dialect) -> LinkSide | None:
+        name, variable = element.get("dataSource", ""), element.get("var") or default_variable
         restriction = element.findtext("RestrictTo", "").strip()
+        if (
+            not dialect.is_old
+            and re.search(r"\?a\b", restriction)
+            and f"?{variable}" not in re.findall(r"\?\w+", restriction)
+        ):
+            variable = "a"  # Silk 3 calls the entity that on both sides, whatever `var` says.
         source = self._source(element, name)
         if source is None:
             return None

@@ -1,16 +1,19 @@
 """The rule of a Silk `Interlink`, in any of the three dialects."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
+from urllib.parse import unquote
 
 from lxml import etree
 
+from quadflow.core.messages import suggest
 from quadflow.errors import Problem
 from quadflow.linking.model import (
     Aggregation,
     Dialect,
+    Hop,
     Input,
     LinkRule,
     Operator,
@@ -19,12 +22,13 @@ from quadflow.linking.model import (
     ValuePath,
 )
 from quadflow.linking.readers.paths import parse_path, split_variable
-from quadflow.linking.signatures import UNARY, UNBOUNDED, flag, number, settings_for, whole_number
+from quadflow.linking.signatures import UNARY, UNBOUNDED, check_inputs, flag, number, settings_for, whole_number
 
 Element = etree._Element
 T = TypeVar("T")
 
 MOST_DEPTH = 100
+URI_RULE = ""  # The property of the rule of a transform task that names its entities.
 _OPERATORS = ("Aggregate", "Compare")
 _INPUTS = ("Input", "TransformInput")
 _IGNORED = ("Param", "Filter", "Outputs", "RuleLayout", "UiAnnotations", "MetaData")
@@ -37,7 +41,8 @@ class SilkProblems:
     found: list[Problem] = field(default_factory=list)
 
     def add(self, element: Element, message: str) -> None:
-        self.found.append(Problem(self.file, element.sourceline, str(element.tag), message))  # type: ignore[arg-type]
+        file = unquote(element.base) if element.base else self.file  # A project's tasks each have their own.
+        self.found.append(Problem(file, element.sourceline, str(element.tag), message))  # type: ignore[arg-type]
 
     @contextmanager
     def at(self, element: Element) -> Iterator[None]:
@@ -57,6 +62,10 @@ def parameters(element: Element) -> dict[str, str]:
     return {param.get("name", ""): param.get("value", param.text or "") for param in element.iterfind("Param")}
 
 
+def _is_in_transform(element: Element) -> bool:
+    return next(element.iterancestors("TransformRule"), None) is not None
+
+
 @dataclass
 class SilkRuleReader:
     dialect: Dialect
@@ -65,6 +74,8 @@ class SilkRuleReader:
     are_tables: Sequence[bool]
     prefixes: dict[str, str]
     problems: SilkProblems
+    # For a side whose input is a transform task: its `TransformRule`s, by the property that each makes.
+    transforms: Sequence[Mapping[str, list[Element]] | None] = (None, None)
 
     def rule(self, element: Element) -> LinkRule | None:
         if any(sum(1 for _ in leaf.iterancestors()) > MOST_DEPTH for leaf in element.iter(*_INPUTS, *_OPERATORS)):
@@ -145,10 +156,28 @@ class SilkRuleReader:
             return True
         raise ValueError(f"one input must use only ?{source}, and the other only ?{target}.")
 
+    def made_by(self, rules: list[Element], side: int) -> Input:
+        """The values that some rules of a transform task make of its input."""
+        inputs = tuple(self._input(child, side) for rule in rules for child in rule.iterchildren(*_INPUTS))
+        return inputs[0] if len(inputs) == 1 else TransformInput("merge", inputs)
+
+    def _made(self, path: str, made: Mapping[str, list[Element]], side: int) -> Input:
+        """A path into what a transform task makes stands for the rules that make it."""
+        steps = parse_path(path, self.prefixes, of_table=True).steps
+        if not steps:
+            return self.made_by(made[URI_RULE], side) if URI_RULE in made else ValuePath()
+        if len(steps) > 1 or not isinstance(steps[0], Hop) or steps[0].backward:
+            raise ValueError("its input is a transform task, in which a path is just one of the task's properties.")
+        if (name := steps[0].predicate) not in made:
+            raise ValueError(f"its transform task makes no {name!r}.{suggest(name, filter(None, made))}")
+        return self.made_by(made[name], side)
+
     def _input(self, element: Element, side: int) -> Input:
         with self.problems.at(element):
             if element.tag == "Input":
                 text = split_variable(element.get("path", ""))[1]
+                if (made := self.transforms[side]) is not None and not _is_in_transform(element):
+                    return self._made(text, made, side)
                 return parse_path(text, self.prefixes, of_table=self.are_tables[side])
             function, given = element.get("function", ""), parameters(element)
             inputs = tuple(self._input(child, side) for child in self._children(element, _INPUTS))
@@ -156,7 +185,6 @@ class SilkRuleReader:
                 pieces = given["glue"].split("\\\\")
                 given["glue"] = "\\".join(piece.replace(r"\n", "\n").replace(r"\t", "\t") for piece in pieces)
             settings = settings_for("transform", function, given)
-            if not inputs and function not in ("constant", "defaultValue"):
-                raise ValueError(f"{function} has no input.")
+            check_inputs(function, len(inputs))
             return TransformInput(function, inputs, settings)
         return ValuePath()

@@ -1,7 +1,9 @@
 """The `DataSource` elements of Silk-LSL."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import ValidationError
@@ -35,11 +37,30 @@ _UNREAD = {"regexFilter": "", "arraySeparator": "", "linesToSkip": "0", "quote":
 _TYPES = ("sparqlEndpoint", "file", "csv")
 
 
+class Archive(NamedTuple):
+    """A folder in a zip archive."""
+
+    name: str
+    path: Path
+    folder: str
+
+
 def endpoint_address(element: Element) -> str:
     return parameters(element).get("endpointURI", "").strip()
 
 
-def read_source(element: Element, folder: Path | None) -> Source:
+def read_source(element: Element, folder: Path | Archive | None) -> Source:
+    if not isinstance(folder, Archive):
+        return _source(element, folder)
+    source = _source(element, Path(folder.folder))
+    if not isinstance(source, LocalFileSource):
+        return source
+    options = source.options.model_copy(update={"member": source.file.as_posix()})
+    return replace(source, name=folder.name, file=folder.path, options=options)
+
+
+def _source(element: Element, folder: Path | None) -> Source:
+    source_id, element = element.get("id", ""), next(element.iterchildren("DatasetPlugin"), element)
     kind = element.get("type", "")
     given = {key: value for key, value in parameters(element).items() if value.strip(" \n")}
     graph = iri(f"<{given['graph'].strip()}>", {}) if "graph" in given else None
@@ -53,7 +74,7 @@ def read_source(element: Element, folder: Path | None) -> Source:
         raise ValueError("the Param 'file' is missing.")
     file = _file(name, folder)
     if kind == "csv":
-        return _table(element.get("id", ""), name, file, given)
+        return _table(source_id, name, file, given)
     stated = given.get("format", "")
     syntax = _SYNTAXES.get(re.sub(r"\W", "", stated.lower())) if stated else suffix_of(name)
     if syntax not in RDF_FORMATS:

@@ -21,7 +21,7 @@ from quadflow.linking.model import (
     ValuePath,
 )
 from quadflow.linking.readers.paths import parse_path
-from quadflow.linking.signatures import TRANSFORMS, UNBOUNDED, settings_for
+from quadflow.linking.signatures import TRANSFORMS, UNBOUNDED, check_inputs, settings_for
 from quadflow.specs.document import Location
 
 _AGGREGATORS = {
@@ -41,7 +41,9 @@ def _function(step: dict[str, Any]) -> tuple[str, Settings]:
     ((name, given),) = step.items()
     if isinstance(given, str):
         given = {next(iter(TRANSFORMS.get(name) or ["value"])): given}
-    return name, settings_for("transform", name, given or {}, strict=True)
+    settings = settings_for("transform", name, given or {}, strict=True)
+    check_inputs(name, 1)
+    return name, settings
 
 
 def _checked(step: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Reading both sides of a linkage."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,8 @@ from quadflow.linking.model import (
     LinkRule,
     LinkSide,
     LocalFileSource,
+    ValuePath,
+    paths_in,
 )
 from quadflow.linking.sources.conventions import refuse_rounded_ids, with_quantities
 from quadflow.linking.sources.graphs import GraphReader, dataset_quads, file_quads
@@ -94,6 +96,14 @@ class SideReader:
         """All the entities of one side, which has both roles if links are found within it."""
         side = linkage.sides[roles[0]]
         paths = list(dict.fromkeys(path for role in roles for path in rule.paths(role)))
+        if side.naming is None:
+            return self._read(linkage, rule, roles, paths)
+        entities = self._read(linkage, rule, roles, list(dict.fromkeys([*paths, *paths_in(side.naming)])))
+        names = evaluate(side.naming, entities, rule.dialect)
+        return replace(entities, values={path: entities.values[path] for path in paths}).renamed(names)
+
+    def _read(self, linkage: Linkage, rule: LinkRule, roles: Sequence[int], paths: list[ValuePath]) -> Entities:
+        side = linkage.sides[roles[0]]
         reader = self.reader(side, linkage.prefixes)
         try:
             if not isinstance(reader, TableReader):
@@ -112,7 +122,7 @@ class SideReader:
     def _by_keys(self, linkage: Linkage, rule: LinkRule, role: int) -> tuple[Entities, Entities] | None:
         """Both sides, if the one in this role is an endpoint that is best asked only for the other's keys."""
         side, other = linkage.sides[role], linkage.sides[1 - role]
-        if not isinstance(side.source, EndpointSource) or side.source.lookup is False:
+        if not isinstance(side.source, EndpointSource) or side.source.lookup is False or side.naming:
             return None
         from quadflow.linking.sources.endpoints import can_look_up
 

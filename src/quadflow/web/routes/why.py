@@ -31,7 +31,13 @@ def why(visitor: VisitorDep, s: str, p: str, o: str, dataset: Annotated[list[str
         terms: dict[str, Any] = {
             key: shown(term, prefixes) for key, term in zip("spo", origin.statement.terms, strict=True)
         }
-        node = terms | {"dataset": origin.dataset, "version": origin.version, "warnings": [], "reasons": [], "more": 0}
+        node: dict[str, Any] = terms | {
+            "dataset": origin.dataset,
+            "version": origin.version,
+            "warnings": [],
+            "reasons": [],
+            "more": 0,
+        }
         if not _may_follow(visitor, origin.dataset):
             return node | {"warnings": ["It comes from DAGs that you may not read."]}
         if (explained := unshown.pop(origin.key, None)) is None:

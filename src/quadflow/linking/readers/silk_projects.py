@@ -1,0 +1,74 @@
+"""Projects of Silk Workbench, as it exports them: a zip archive or a folder with a file for each task and dataset."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from lxml import etree
+
+from quadflow.core.messages import listing
+from quadflow.core.patterns import local_files
+from quadflow.core.text import InputFile
+from quadflow.core.xml import parse_xml
+from quadflow.errors import DataError
+from quadflow.linking.readers.silk_rules import Element
+from quadflow.linking.readers.silk_sources import Archive
+
+_CONFIG = "config.xml"
+# By the element of a Silk-LSL document that they would stand in. Older releases keep their datasets in `source/`.
+_TASKS = {
+    "DataSources": r"(?:dataset|source)/(?!.*_cache\.xml)[^/]+\.xml",
+    "Transforms": r"transform/[^/]+/rules\.xml",
+    "Interlinks": r"linking/[^/]+/linkSpec\.xml",
+}
+
+
+def read_project(root: Path, name: str) -> tuple[Element, Path | Archive] | None:
+    """The project as one Silk-LSL document, and where its data files are. None if the name is not that of a project.
+
+    It may name the archive, the folder or its `config.xml`; or one task's `linkSpec.xml`, for that task alone.
+    """
+    path, only = PurePosixPath(name), None
+    if path.name == "linkSpec.xml" and len(path.parents) > 2 and (root / path.parents[2] / _CONFIG).is_file():
+        path, only = path.parents[2], name
+    elif path.name == _CONFIG and (root / path.parent / "linking").is_dir():
+        path = path.parent
+    is_archive = path.suffix.lower() == ".zip"
+    if is_archive:
+        files = InputFile(name, root / name).members()
+    elif (root / path).is_dir():
+        files = [InputFile(file, root / file) for file in local_files(root, str(path / "**/*.xml"))]
+    else:
+        return None
+    config = _config_among(files)
+    folder, document = config.name.removesuffix(_CONFIG), etree.Element("Silk")
+    document.extend(_parsed(config).iterfind("Prefixes"))
+    for section, pattern in _TASKS.items():
+        tasks = [file for file in files if re.fullmatch(re.escape(folder) + pattern, file.name)]
+        chosen = [file for file in tasks if section != "Interlinks" or only in (None, file.name)]
+        etree.SubElement(document, section).extend(map(_parsed, chosen))
+    if not len(document[-1]):
+        raise DataError(f"it has no linking task: no linking/NAME/linkSpec.xml lies beside its {_CONFIG}.")
+    if is_archive:
+        return document, Archive(name, root / name, folder.removeprefix(f"{name}/") + "resources")
+    return document, root / folder / "resources"
+
+
+def _config_among(files: list[InputFile]) -> InputFile:
+    configs = [file for file in files if re.search(rf"(?<![^/]){re.escape(_CONFIG)}\Z", file.name)]
+    top = min((file.name.count("/") for file in configs), default=0)
+    configs = [file for file in configs if file.name.count("/") == top]  # One further down is a project's data.
+    if not configs:
+        raise DataError(f"not a project of Silk Workbench: it has no {_CONFIG}.")
+    if len(configs) > 1:
+        projects = listing(PurePosixPath(file.name).parent.name for file in configs)
+        raise DataError(f"it holds several projects: {projects}. Unpack it, and give each folder a spec.")
+    return configs[0]
+
+
+def _parsed(file: InputFile) -> Element:
+    element = parse_xml(file)
+    element.base = file.name  # For its problems to name.
+    if not element.get("id"):  # Older releases give it by the file's place alone.
+        place = PurePosixPath(file.name)
+        element.set("id", place.parent.name if place.name in ("linkSpec.xml", "rules.xml") else place.stem)
+    return element
