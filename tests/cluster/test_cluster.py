@@ -1,6 +1,7 @@
 """The CeleryExecutor with PostgreSQL, Redis, S3 and two workers that share no files."""
 
 import hashlib
+import json
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import requests
 from quadflow.runtime.registry import open_specs
 from support.cluster import MACHINES, WORKERS, Cluster
 from support.needs import REPOSITORY
-from support.projects import Project
+from support.projects import EX, Project
 from support.scheduler import Scheduler
 from support.servers import wait_for
 
@@ -63,6 +64,11 @@ def cluster(tmp_path_factory):
     project.spec("links_by_hand", f"{linking}\nschedule: manual\n")
     project.write("include/inbox/pumps.json", [{"id": "p1", "rpm": 900}])
     project.spec("inbox", kind="map", sources=["include/inbox/*.json"], missing="keep")
+    project.write("include/people.csv", "id,name\na,Ann Quill\nb,Ann Quill\nc,Bob Zetter\n")
+    person = {"sources": ["include/people.csv~csv"], "s": f"{EX}$(id)", "po": [["rdfs:label", "$(name)"]]}
+    project.write("include/specs/people.yarrrml.yml", json.dumps({"mappings": {"person": person}}))
+    project.spec("doubles", kind="link", source="people", rule="auto")
+    project.spec("golden", kind="merge", datasets="people", links="doubles")
     with Cluster(project, tmp_path_factory.mktemp("machines")) as cluster:
         build_demo(cluster)
         assert cluster.trigger("things")["state"] == "success"
@@ -103,6 +109,14 @@ def test_link_shards_spread_over_the_workers_and_end_in_one_commit(cluster):
     assert assert_spread(cluster, run, "score") > 2
     assert_one_commit(cluster, "links_by_hand", run["dag_run_id"])
     assert cluster.project.quads("links_by_hand") == cluster.project.quads("airport_cities")
+
+
+def test_a_yarrrml_mapping_wakes_linking_without_a_rule_and_a_merge(cluster):
+    for name in ("doubles", "golden"):
+        cluster.dag(name)
+    assert cluster.trigger("people")["state"] == "success"
+    wait_for(lambda: cluster.events("golden"), "the merge", 300, pause=1)
+    assert {line.split()[0] for line in cluster.project.quads("golden")} == {"<a>", "<c>"}
 
 
 def test_new_checkouts_of_the_same_files_change_nothing(cluster):

@@ -4,10 +4,11 @@ import random
 import pytest
 
 from support.relay import Relay
-from support.scenarios import SCENARIOS
+from support.runs import IS_FULL
+from support.scenarios import ENGINES, SCENARIOS
 
 
-@pytest.fixture(params=SCENARIOS)
+@pytest.fixture(params=SCENARIOS | ENGINES if IS_FULL else SCENARIOS)
 def kind(request):
     return request.param
 
@@ -20,7 +21,7 @@ def relays(http, oxigraph):
 
 @pytest.fixture
 def scenario(kind, project, http, oxigraph, relays):
-    return SCENARIOS[kind](project, http, oxigraph, relays)
+    return (SCENARIOS | ENGINES)[kind](project, http, oxigraph, relays)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Each fault, for every kind. FAULTS=all makes 200 kills, and meets the other faults at every moment of a run."""
+"""Each fault, for every kind. FAULTS=all makes 1,000 kills, and meets the other faults at every moment of a run."""
 
 import re
 import signal
@@ -15,13 +15,14 @@ from quadflow.runtime.registry import dialects
 from quadflow.runtime.steps import run_step
 from support.relay import Relay
 from support.runs import IS_FULL, Run, can_mount
-from support.scenarios import NAME, SCENARIOS, SECRET
+from support.scenarios import ENGINES, NAME, SCENARIOS, SECRET
 from support.servers import Bucket
 from support.stores import last_failure
 
 pytestmark = pytest.mark.slow
 
-KILLS = 200 if IS_FULL else 24
+ALL = SCENARIOS | ENGINES
+KILLS = 1000 if IS_FULL else 24
 
 
 def run(scenario, **fault):
@@ -83,8 +84,9 @@ def test_every_kind_has_a_scenario():
     assert SCENARIOS.keys() == dialects().models.keys()
 
 
+@pytest.mark.parametrize("kind", ALL)
 def test_a_killed_run(scenario, chance):
-    total, left = run(scenario).succeed().moments, -(-KILLS // len(SCENARIOS))
+    total, left = run(scenario).succeed().moments, -(-KILLS // len(ALL))
     with reader(scenario):
         while left:
             scenario.advance()
@@ -123,7 +125,7 @@ def test_storage_goes_away(kind, project, http, oxigraph, relays, s3, chance):
     with Relay(s3.connection["extra"]["endpoint_url"]) as relay:
         extra = s3.connection["extra"] | {"endpoint_url": relay.url}
         project.store_on(Bucket(s3.uri, s3.connection | {"password": SECRET, "extra": extra}))
-        scenario = SCENARIOS[kind](project, http, oxigraph, relays)
+        scenario = ALL[kind](project, http, oxigraph, relays)
         for moment in moments(scenario, chance, 1):
             _outage(scenario, [relay], moment)
 

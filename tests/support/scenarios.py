@@ -151,11 +151,11 @@ class Merge(Scenario):
 class Publish(Scenario):
     commits = False
 
-    def set_up(self):
+    def set_up(self, **keys):
         login = {"login": "me", "password": SECRET, "extra": {"product": "oxigraph"}}
         self.project.connect("store", conn_type="triple_store", host=self.store_url, **login)
         targets = [{"file": "out/all.nt"}, {"store": "store", "graph": self.graph}]
-        self.project.spec(NAME, kind="publish", datasets=["upstream"], to=targets, schedule="manual")
+        self.project.spec(NAME, kind="publish", datasets=["upstream"], to=targets, schedule="manual", **keys)
 
     def supply(self, edition):
         self._upstream(self._text(edition))
@@ -259,7 +259,45 @@ class Federation(Scenario):
         return lines(facts(edition, ["t1", "t2"]))
 
 
+class Inference(Derive):
+    """A subproperty and a recursive query, which go on from what the last run kept."""
+
+    def set_up(self):
+        below = "<http://www.w3.org/2000/01/rdf-schema#subPropertyOf>"
+        self.project.write("include/ontologies/o.nt", "".join(f"<{EX}{name}> {below} <{EX}a> .\n" for name in "nb"))
+        keys = {"infer": "owl-rl", "recursive": True, "query": "CONSTRUCT { ?s ex:b ?o } { ?s ex:a ?o }"}
+        self.project.spec(NAME, kind="derive", datasets="upstream", schedule="manual", **keys)
+
+
+class Gate(Publish):
+    """A SHACL gate with warnings, which are kept from run to run."""
+
+    def set_up(self):
+        shape = "sh:targetSubjectsOf ex:n ; sh:property [ sh:path ex:m ; sh:minCount 1 ; sh:severity sh:Warning ]"
+        self.project.write("shapes.ttl", f"PREFIX sh: <http://www.w3.org/ns/shacl#> PREFIX ex: <{EX}> ex:S {shape} .")
+        super().set_up(shapes="shapes.ttl")
+
+
+class Auto(Scenario):
+    """Duplicates that are found without a rule."""
+
+    calls_a_service = False
+
+    def set_up(self):
+        self.project.spec(NAME, kind="link", source={"file": "people.csv", "node": "ex:{id}"}, rule="auto")
+
+    def supply(self, edition):
+        names = dict(zip(ids(edition), ["Ann Quill", "Bob Zetter", "Cy Mumford"], strict=True))
+        rows = [f"e{edition}{key}{copy},{name}\n" for key, name in names.items() for copy in "ab"]
+        self.project.write("people.csv", "id,name\n" + "".join(rows))
+
+    def expected(self, edition):
+        return {f"<e{edition}{key}a> {SAME} <e{edition}{key}b>" for key in ids(edition)}
+
+
 SCENARIOS = {
     scenario.__name__.lower(): scenario
     for scenario in (Map, Sync, Derive, Publish, Link, Merge, Latc, Cache, Federation)
 }
+# Those that a kind's own scenario does not reach.
+ENGINES = {scenario.__name__.lower(): scenario for scenario in (Inference, Gate, Auto)}

@@ -260,7 +260,7 @@ def test_what_needs_attention(project):
     project.run("links")
     assert notices(project) == ["To verify: 1 pair. See `quadflow links links --band verify`."]
     judge(project, "ax", "accept")
-    assert notices(project)[1] == "1 verdict will take effect at the next run."
+    assert notices(project) == ["1 verdict will take effect at the next run."]
 
 
 def test_values_that_become_empty_are_no_values(project):
