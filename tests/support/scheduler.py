@@ -18,6 +18,8 @@ def log_in(url, user, password):
 
 
 class Scheduler(LocalAirflow):
+    stop_seconds = 0  # Nothing of it is used again, and an orderly end can take as long as a start.
+
     def __init__(self, project):
         super().__init__(project.settings, free_port())
         self.project = project

@@ -41,7 +41,6 @@ _TUNING = {
     "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "180",
 }
 _START_SECONDS = 300
-_STOP_SECONDS = 15
 _PRINT_CONNECTION = """
 import sys
 from airflow.secrets.metastore import MetastoreBackend
@@ -60,6 +59,7 @@ class LocalAirflow:
     """Runs inside a `with` block. Its files are in `.quadflow/airflow/` of the project."""
 
     services: tuple[str, ...] = ("api-server", "execution-api", "scheduler", "dag-processor", "triggerer")
+    stop_seconds = 15
 
     def __init__(self, settings: Settings, port: int = 8080) -> None:
         self.home = settings.project / LOCAL_FOLDER / "airflow"
@@ -248,7 +248,7 @@ class LocalAirflow:
                 if process.poll() is None:
                     family += [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
                     process.send_signal(signal.SIGTERM)
-        deadline = time.monotonic() + _STOP_SECONDS
+        deadline = time.monotonic() + self.stop_seconds
         with suppress(KeyboardInterrupt, subprocess.TimeoutExpired):
             for process in self.processes.values():
                 process.wait(max(deadline - time.monotonic(), 0))
