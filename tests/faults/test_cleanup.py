@@ -44,6 +44,7 @@ def of_dead_runs(project):
 
 
 def kill_when_it_has_left_files(scenario):
+    scenario.project.catalog.commit_ontologies()  # Or the moments would shift once a run has done so.
     before = of_dead_runs(scenario.project)
     for moment in range(3, 200, 3):
         victim = Run(scenario.project, "run", NAME, hold=moment)

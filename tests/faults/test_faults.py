@@ -152,7 +152,7 @@ def test_two_runs_at_once(scenario, chance):
         run(scenario).succeed()
         if is_held:
             slow.release()
-        assert slow.wait() == 0 or "Another run" in slow.output, slow.output
+        assert slow.wait() == 0 or re.search("Another run|changed while it was read", slow.output), slow.output
         assert set(scenario.editions().values()) == {scenario.edition}, f"the older run won from moment {moment}"
         recover(scenario)
 

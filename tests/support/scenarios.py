@@ -85,7 +85,7 @@ class Scenario:
     def _upstream(self, text):
         self.project.write("upstream.nt", text)
         self.project.spec("upstream", kind="map", sources=["upstream.nt"])
-        self.project.run("upstream")
+        self.project.run("upstream", allow_shrink=True)  # Several scenarios may share a project.
 
 
 class Map(Scenario):
