@@ -7,7 +7,7 @@ import pytest
 from quadflow.core.storage import Storage
 from quadflow.datasets import changes as changes_module
 from quadflow.datasets import retention, writer
-from quadflow.datasets.changes import as_triples, changed_predicates, changes, content_id, rows_to_compare
+from quadflow.datasets.changes import changed_predicates, changes, content_id, rows_to_compare
 from quadflow.datasets.commit import commit
 from quadflow.datasets.dataset import Dataset
 from quadflow.datasets.version import Version
@@ -16,6 +16,10 @@ from quadflow.generators.tables import Frames
 from quadflow.rdf.spelling import QUAD_SCHEMA
 
 PREDICATES = ["<p:a>", "<p:b>", "<p:c>"]
+
+
+def as_triples(quads):
+    return quads.with_columns(g=pl.lit(None, pl.String))
 
 
 @pytest.fixture

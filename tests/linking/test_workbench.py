@@ -100,6 +100,12 @@ def test_a_spec_names_a_project_or_one_task_and_follows_its_files(project, silk,
     assert links(project, "links") == [*expected, f"<{EX}row/2> {SAME} <{EX}brix> ."]
 
 
+def test_a_folder_s_name_is_no_pattern(project):
+    unpack(project, "in/shop [old]")
+    project.spec("links", kind="link", silk="in/shop [old]")
+    assert links(project, "links") == BY_CODE + BY_NAME
+
+
 def test_a_fault_is_reported_in_its_task_s_file(project):
     codes = files()["linking/codes/linkSpec.xml"].replace('"key"', '"kee"')
     pack(project, "include/specs/shop.zip", "shop/", changes={"linking/codes/linkSpec.xml": codes})

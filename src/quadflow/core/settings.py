@@ -44,7 +44,7 @@ class Settings:
 
     @property
     def cache_folder(self) -> Path:
-        """This machine's place for what can be made again: clones, and the endpoint's indexes."""
+        """This machine's place for what can be made again: clones, and the endpoint's answers."""
         return Path(self.cache).absolute() if self.cache else self.project / LOCAL_FOLDER / "cache"
 
 

@@ -65,11 +65,6 @@ class _Comparison(NamedTuple):
         return sum(piece.rows for piece in (*self.old, *self.new))
 
 
-def as_triples(quads: pl.DataFrame) -> pl.DataFrame:
-    """The `Place` that merges all graphs."""
-    return quads.with_columns(g=pl.lit(None, pl.String))
-
-
 def content_id(sources: Iterable[Quads], predicates: Collection[str] | None = None) -> str:
     """A fingerprint of the rows with these predicates, or of all rows, whichever parts and files hold them."""
     pieces = _pieces(sources, predicates)

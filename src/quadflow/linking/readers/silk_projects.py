@@ -36,7 +36,7 @@ def read_project(root: Path, name: str) -> tuple[Element, Path | Archive] | None
     if is_archive:
         files = InputFile(name, root / name).members()
     elif (root / path).is_dir():
-        files = [InputFile(file, root / file) for file in local_files(root, str(path / "**/*.xml"))]
+        files = [InputFile(file, root / file) for file in local_files(root, str(path))]
     else:
         return None
     config = _config_among(files)
