@@ -63,8 +63,8 @@ def uploaded(web, server):
     return [file["name"] for file in get(web, server, "mappings/people")["uploads"]]
 
 
-def judge(web, server, number, verdict, previous=None, user="curator"):
-    body = {"source": f"{EX}a{number}", "target": f"{EX}b{number}", "verdict": verdict, "previous": previous}
+def judge(web, server, number, verdict, seen=None, user="curator"):
+    body = {"source": f"{EX}a{number}", "target": f"{EX}b{number}", "verdict": verdict, "seen": seen}
     return ask(web, server, "links/same/verdicts", "POST", user, json=body).status_code
 
 
@@ -168,7 +168,7 @@ def test_of_uploads_with_one_name_to_both_servers_at_once_one_is_kept(web):
 
 def test_verdicts_given_to_both_servers_at_once_all_count(web):
     assert at_once(lambda n: judge(web, n % 2, n, "reject"), range(1, 7)) == [204] * 6
-    assert [get(web, server, "links/same")["pending"] for server in (0, 1)] == [6, 6]
-    assert judge(web, 1, 2, None, previous="reject") == 204
+    assert [get(web, server, "links/same")[0]["tally"]["judged"] for server in (0, 1)] == [6, 6]
+    assert judge(web, 1, 2, None, seen="reject") == 204
     assert linked(web) == [0, 2, 7]
     assert not (web.project.root / ".quadflow/verdicts").exists()
