@@ -58,6 +58,12 @@ class Visitor:
         if not (is_allowed and name == ONTOLOGIES):  # The ontologies have no spec to look for.
             self._require(is_allowed, name, "read")
 
+    def require_quotes(self, name: str) -> None:
+        """For what a spec shows of the datasets that it reads, such as labels or the nodes in a report."""
+        self.require_read(name)
+        for source in self.workspace.specs.outline(name).plan.reads:
+            self.require_data(source)
+
     def datasets(self, wanted: list[str] | None = None) -> list[str]:
         """The wanted datasets, of which the visitor must be allowed to read each. By default all that are allowed."""
         for name in wanted or ():

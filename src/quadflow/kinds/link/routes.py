@@ -74,8 +74,5 @@ def _json(value: object) -> Response:
 def _review(visitor: Visitor, name: str) -> "Review":
     from quadflow.kinds.link.review import Review
 
-    visitor.require_read(name)
-    # Labels and explanations quote the datasets that were linked.
-    for source in visitor.workspace.specs.outline(name).plan.reads:
-        visitor.require_data(source)
+    visitor.require_quotes(name)
     return Review(visitor.workspace.catalog, name)

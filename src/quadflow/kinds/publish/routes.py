@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from quadflow.rdf.terms import SCHEME
 from quadflow.rdf.vocabulary import lengthen
-from quadflow.web.access import Visitor, VisitorDep
+from quadflow.web.access import VisitorDep
 from quadflow.web.paging import PAGE, Offset
 from quadflow.web.querying import in_worker, runs_aside
 from quadflow.web.terms import shown
@@ -20,7 +20,7 @@ def report(visitor: VisitorDep, name: str) -> dict[str, Any] | None:
     """None if the gate has checked nothing yet."""
     from quadflow.kinds.publish.reports import outline
 
-    _require_data(visitor, name)
+    visitor.require_quotes(name)
     if found := in_worker(visitor, outline, name, PAGE):
         prefixes = visitor.prefixes()
         found["nodes"] = [row | {"term": _shown(row["focus"], prefixes)} for row in found["nodes"]]
@@ -34,18 +34,12 @@ def results(
 ) -> dict[str, Any]:
     from quadflow.kinds.publish.reports import results_page
 
-    _require_data(visitor, name)
+    visitor.require_quotes(name)
     prefixes = visitor.prefixes()
     focus = node and lengthen(node.strip().removeprefix("<").removesuffix(">"), prefixes)
     total, rows = in_worker(visitor, results_page, name, shape, focus, offset, PAGE)
     listed = [row | {f"{key}_term": _shown(row[key], prefixes) for key in ("focus", "path")} for row in rows]
     return {"total": total, "rows": listed}
-
-
-def _require_data(visitor: Visitor, name: str) -> None:
-    visitor.require_read(name)
-    for source in visitor.workspace.specs.outline(name).plan.reads:  # Results quote them.
-        visitor.require_data(source)
 
 
 def _shown(text: str | None, prefixes: dict[str, str]) -> dict[str, Any] | None:

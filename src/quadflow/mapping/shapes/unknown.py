@@ -153,8 +153,8 @@ def _home(shape: UnknownShape, merged: Sequence[UnknownShape], markers: _Markers
         difference = compare(shape.leaves, known, shape.has_header)
         clashes = any(types != ("null",) for _, types in difference.changed) or difference.missing
         shared = len(known.types) - len(difference.absent)
-        # A table's header is no accident, but records often leave keys out.
         own_keys = product((leaf.path for leaf in difference.new), difference.absent)
+        # A table's header is no accident, but records often leave keys out.
         is_alike = not difference.new or (
             not shape.has_header
             and shared > len(difference.new) + len(difference.absent)

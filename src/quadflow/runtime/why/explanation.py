@@ -26,6 +26,10 @@ class Explanation:
     def found(self) -> bool:
         return bool(self.origins)
 
+    def explained(self) -> dict[tuple[object, ...], Origin]:
+        """By its key, the origin that holds a statement's reasons."""
+        return {origin.key: origin for origin in self.walk() if not (origin.is_repeated or origin.is_cut_off)}
+
     def walk(self) -> Iterator[Origin]:
         """Every origin, at any depth."""
         return (below for origin in self.origins for below in origin.walk())
@@ -46,9 +50,7 @@ class _Text:
     def __init__(self, explanation: Explanation) -> None:
         self._explanation = explanation
         self._show = Notation(explanation.prefixes)
-        self._unshown = {
-            origin.key: origin for origin in explanation.walk() if not (origin.is_repeated or origin.is_cut_off)
-        }
+        self._unshown = explanation.explained()
         self._shown: set[tuple[object, ...]] = set()
         self._warned: set[str] = set()
         self._is_cut_off = False

@@ -24,7 +24,7 @@ def why(visitor: VisitorDep, s: str, p: str, o: str, dataset: Annotated[list[str
     from quadflow.runtime.why import tracer
 
     explanation = in_worker(visitor, tracer.why, [s, p, o], visitor.datasets(dataset), _MOST_STATEMENTS)
-    unshown = {origin.key: origin for origin in explanation.walk() if not (origin.is_repeated or origin.is_cut_off)}
+    unshown = explanation.explained()
     prefixes = visitor.prefixes()
 
     def tree(origin: "Origin") -> dict[str, Any]:
