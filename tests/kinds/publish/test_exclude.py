@@ -48,6 +48,14 @@ def in_file(project, name="all.nq"):
             ':a :figure 7 . :b :figure 5 . :x :name "X" .',
             id="properties",
         ),
+        pytest.param(
+            PAY,
+            ":pay rdfs:subPropertyOf :knows, :helps . :knows a owl:SymmetricProperty . :helps owl:inverseOf :helpedBy ."
+            ":helpedBy rdfs:subPropertyOf :owes .",
+            ":a :pay :b ; :knows :b ; :helps :b . :b :knows :a ; :helpedBy :a ; :owes :a .",
+            ":b :helps :a . :a :helpedBy :b ; :knows :c .",
+            id="broader properties that run the other way",
+        ),
     ],
 )
 def test_what_goes_with_a_class_or_property(project, exclude, ontology, goes, stays):

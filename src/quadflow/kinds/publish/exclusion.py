@@ -14,13 +14,14 @@ from quadflow.sparql.engine.sources import read
 
 _SUBCLASS, _SAME_CLASS = f"<{RDFS}subClassOf>", f"<{OWL}equivalentClass>"
 _SUBPROPERTY, _SAME_PROPERTY, _INVERSE = f"<{RDFS}subPropertyOf>", f"<{OWL}equivalentProperty>", f"<{OWL}inverseOf>"
-_SAME_AS = f"<{OWL}sameAs>"
+_SAME_AS, _SYMMETRIC = f"<{OWL}sameAs>", f"<{OWL}SymmetricProperty>"
 # By these, a node repeats the terms of a statement.
 _QUOTED_NODE = [f"<{RDF}subject>", f"<{RDF}object>", f"<{OWL}annotatedSource>", f"<{OWL}annotatedTarget>"]
 _QUOTED_PROPERTY = [f"<{RDF}predicate>", f"<{OWL}annotatedProperty>"]
 _IS_BLANK = pl.col("o").str.starts_with("_:")
 _NO_EDGES = pl.DataFrame(schema={"s": pl.String, "o": pl.String})
-_PAIR = pl.concat_str("s", "o", separator=" ")
+_TRIPLE = pl.concat_str("s", "p", "o", separator=" ")
+_BACKWARD = "^"  # Before a property, as in a path: from its object to its subject.
 
 
 class LeftOut:
@@ -55,8 +56,8 @@ class LeftOut:
             # Unlike `is_in`, an enumeration builds its set once, and not for each file.
             goes |= pl.any_horizontal(pl.col(QUAD_COLUMNS).cast(pl.Enum(self._nodes), strict=False).is_not_null())
         if len(self._restated):
-            is_restated = _PAIR.cast(pl.Enum(self._restated), strict=False).is_not_null()
-            goes |= pl.col("p").is_in(self._broader_properties.implode()) & is_restated
+            is_restated = _TRIPLE.cast(pl.Enum(self._restated["triple"]), strict=False).is_not_null()
+            goes |= pl.col("p").is_in(self._restated["p"].unique().implode()) & is_restated
         return ~goes
 
     def kept_predicates(self, source: Quads) -> dict[str, int]:
@@ -69,7 +70,7 @@ class LeftOut:
     @cached_property
     def id(self) -> str:
         """The same whenever `keeps` is."""
-        sets = (self._properties, self._nodes, self._broader_properties, self._restated)
+        sets = (self._properties, self._nodes, self._restated["triple"])
         return fingerprint([content_sum(terms.to_frame()) for terms in sets])
 
     @cached_property
@@ -86,18 +87,31 @@ class LeftOut:
         return _reached(self._listed_properties, self._narrower_properties)
 
     @cached_property
-    def _broader_properties(self) -> pl.Series:
-        """Those under which inference says the values of the left-out properties again."""
-        edges = pl.concat([self._edges([_SUBPROPERTY, _SAME_PROPERTY]), _reversed(self._edges([_SAME_PROPERTY]))])
-        reached = _reached(self._properties, edges)
-        return reached.filter(~reached.is_in(self._properties.implode()))
+    def _broader_properties(self) -> pl.DataFrame:
+        """Edges from each property to those under which inference says its statements again, either way round."""
+        broader = pl.concat([self._edges([_SUBPROPERTY, _SAME_PROPERTY]), _reversed(self._edges([_SAME_PROPERTY]))])
+        if len(_reached(self._properties, broader)) == len(self._properties):
+            return _NO_EDGES  # There are none, so the types need not be read.
+        inverse = self._edges([_INVERSE])
+        symmetric = self._edges([RDF_TYPE], pl.col("o") == _SYMMETRIC).with_columns(o="s")
+        turning = pl.concat([inverse, _reversed(inverse), symmetric])
+        s, o = (pl.concat_str(pl.lit(_BACKWARD), end).alias(end) for end in "so")
+        return pl.concat([broader, broader.with_columns(s, o), turning.with_columns(s), turning.with_columns(o)])
 
     @cached_property
-    def _restated(self) -> pl.Series:
-        """Each subject and value of a left-out property, if the data has a broader one."""
-        if not any(name in source.predicates for source in self._sources for name in self._broader_properties):
-            return pl.Series(dtype=pl.String)
-        return self._edges(self._properties.to_list()).select(_PAIR).to_series().unique()
+    def _restated(self) -> pl.DataFrame:
+        """The `p` and whole `triple` of each statement that says a left-out one again, under a property of the data."""
+        found = [pl.DataFrame(schema={"p": pl.String, "triple": pl.String})]
+        if self._broader_properties.is_empty():
+            return found[0]
+        used = {name for source in self._sources for name in source.predicates}.difference(self._properties)
+        for name in self._properties:
+            ways = [way for way in _reached([name], self._broader_properties) if way.removeprefix(_BACKWARD) in used]
+            stated = self._edges([name] if ways else [])
+            for way in ways:
+                ends = _reversed(stated) if way.startswith(_BACKWARD) else stated
+                found.append(ends.with_columns(p=pl.lit(way.removeprefix(_BACKWARD))).select("p", triple=_TRIPLE))
+        return pl.concat(found).unique("triple")
 
     @cached_property
     def _nodes(self) -> pl.Series:
