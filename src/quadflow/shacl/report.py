@@ -30,6 +30,8 @@ NO_RESULTS = pl.DataFrame(schema={**_RESULTS, **_KEY})
 _GROUPS_SHOWN, _EXAMPLES_SHOWN, _LONGEST_TERM, _LONGEST_MESSAGE = 20, 3, 200, 300
 _SLICE_ROWS = 100_000
 _REPORT = "_:report"
+# Readers of a table go by these names, so they do not depend on the prefixes.
+_SEVERITIES = {sh(name): name for name in ("Violation", "Warning", "Info")}
 
 
 class Finding:
@@ -178,7 +180,7 @@ class ValidationReport:
             )
             path = text_of(shape.path) if isinstance(shape.path, str) else shape.path and self._notation(shape.path)
             yield rows.with_columns(
-                severity=pl.lit(self._name(shape.severity).removeprefix("sh:")),
+                severity=pl.lit(_SEVERITIES.get(shape.severity) or self._name(shape.severity)),
                 path=pl.col("path").fill_null(pl.lit(path, pl.String)),
                 constraint=pl.lit(self._constraint_name(finding)),
                 shape=pl.lit(shape.name),

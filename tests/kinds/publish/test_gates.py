@@ -7,6 +7,7 @@ import pytest
 
 from quadflow.datasets import retention
 from quadflow.errors import ConflictError, DataError, QuadflowError, SpecError
+from quadflow.kinds.publish.reports import KeptReport
 from quadflow.runtime.ownership import drop
 from quadflow.runtime.steps import run_step
 from support.projects import EX
@@ -348,3 +349,25 @@ def test_a_triple_that_only_moves_to_another_graph_is_a_change_for_a_query_on_gr
     hold(project, ":drafts { :a :p 1 }")
     with pytest.raises(DataError, match="1 violation"):
         project.run("out")
+
+
+def test_the_gate_runs_again_when_a_prefix_of_its_queries_changes(project):
+    gate(
+        project,
+        ':S sh:targetNode :a ; sh:sparql [ sh:select "SELECT $this { $this my:secret ?o }" ] .',
+        ":a :secret 1 .",
+    )
+    publish_to(project, FILE, shapes="shapes.ttl", prefixes={"my": "urn:misspelt:"})
+    project.run("out")
+    publish_to(project, FILE, shapes="shapes.ttl", prefixes={"my": EX})
+    with pytest.raises(DataError, match="1 violation"):
+        project.run("out")
+
+
+@pytest.mark.parametrize("prefixes", [{"shacl": "http://www.w3.org/ns/shacl#"}, {"sh": "urn:shop:"}])
+def test_a_kept_warning_is_one_under_any_prefixes(project, prefixes):
+    gate(project, PEOPLE, ':q a :Person ; :name "Q" .')
+    publish_to(project, FILE, shapes="shapes.ttl", prefixes=prefixes)
+    project.run("out")
+    report = KeptReport(project.catalog.storage, "out")
+    assert (report.results()["severity"].to_list(), report.has_violations) == (["Warning"], False)

@@ -20,7 +20,9 @@ def pass_gates(context: Context[PublishSpec], snapshot: Snapshot, earlier: Passe
     model = context.spec.model
     ontologies = _ontologies(context, snapshot) if model.shapes else None
     files = [(context.settings.project / file).read_bytes() for file in model.shapes]
-    shapes = fingerprint(files, ontologies.data_id, context.kind.engine) if ontologies else fingerprint(files)
+    shapes = fingerprint(files)
+    if ontologies:
+        shapes = fingerprint(files, sorted(model.prefixes.items()), ontologies.data_id, context.kind.engine)
     same = earlier if earlier and data_fingerprint(earlier) == snapshot.fingerprint else None
     triples = same.triples if same else snapshot.count_triples(earlier, earlier.triples if earlier else 0)
     errors: list[DataError] = []

@@ -20,7 +20,7 @@ class Passed(Content, frozen=True):
     """Data that went through all gates, and was approved where that is asked for."""
 
     triples: int
-    shapes: str  # The fingerprint of the SHACL shapes that it passed, and of the ontologies that those saw.
+    shapes: str  # The fingerprint of the SHACL shapes that it passed, with the prefixes and ontologies that those saw.
     targets: dict[str, bool]  # By the key of each target that it may go to, whether that target keeps graphs.
     sizes: dict[str, int] = msgspec.field(default_factory=dict)  # The quads of each dataset.
     validated: Validated | None = None
