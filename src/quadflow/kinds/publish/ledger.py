@@ -17,6 +17,10 @@ from quadflow.specs.spec import Spec
 _PINNED = StoredState("publish", list[str])  # The datasets in which it has pins.
 
 
+def publication_folder(storage: Storage, name: str) -> Storage:
+    return storage / "publications" / name
+
+
 class Ledger:
     """No record holds the spec's name, so all stay true when the spec is renamed.
 
@@ -25,7 +29,7 @@ class Ledger:
 
     def __init__(self, storage: Storage, spec: Spec[PublishSpec]) -> None:
         self._spec = spec
-        self._folder = storage / "publications" / spec.name
+        self._folder = publication_folder(storage, spec.name)
         self.warnings = self._folder / "warnings"  # Of data that passed the SHACL gate.
         self._passed = TurnRecord(self._folder / "passed", Passed)
         self._format1 = Format1(self._folder, spec.model.to)

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from quadflow.core.storage import Storage
+from quadflow.kinds.publish.ledger import publication_folder
 from quadflow.runtime.workspace import Workspace
 
 _RESULTS, _SUMMARY = "results.parquet", "summary.txt"
@@ -14,7 +15,7 @@ _IS_VIOLATION = ~pl.col("severity").is_in(["Warning", "Info"])
 
 class KeptReport:
     def __init__(self, storage: Storage, name: str) -> None:
-        self.folder = storage / "publications" / name / "validation"
+        self.folder = publication_folder(storage, name) / "validation"
 
     def replace(self, summary: str, results: pl.DataFrame) -> str:
         """Returns the address of the results."""
