@@ -220,5 +220,20 @@ def test_the_command_selects_and_writes_junit(people):
     assert "not true" in suite.find("testcase[@name='sub/bad']/failure").text
 
 
+def test_selecting_by_spec_passes_over_no_broken_test_that_may_be_its(people):
+    for name, text in [("typo", "spec: data\nexpcet: {}"), ("syntax", "spec: [data"), ("other", "spec: x\nexpcet: {}")]:
+        people.write(f"include/tests/{name}.yaml", text)
+    results = quadflow.Project(people.root).test("data")
+    assert {result.name: result.verdict for result in results} == {"syntax": "broken", "typo": "broken"}
+
+
+def test_a_result_that_cannot_be_examined_holds_up_no_other_test(people):
+    people.write("shapes.ttl", SHAPES + 'ex:S sh:sparql [ sh:select "SELECT $this (true AS ?failure) {}" ] .')
+    for name, expect in [("a", {"shapes": "shapes.ttl"}), ("b", {"triples": ANN})]:
+        test = {"spec": "data", "given": {"sources": {"people.csv": ROWS}}, "expect": expect}
+        people.write(f"include/tests/{name}.yaml", test)
+    assert [result.verdict for result in quadflow.Project(people.root).test()] == ["broken", "passed"]
+
+
 def test_the_demos_tests_pass():
     assert {result.verdict for result in quadflow.Project(REPOSITORY).test()} == {"passed"}

@@ -95,6 +95,15 @@ def case_files(root: Path) -> dict[str, str]:
     return files
 
 
+def tested_spec(root: Path, file: str) -> str | None:
+    """The spec that a test names, whatever else is wrong with it."""
+    try:
+        keys = parse_yaml(read_text(root, file), file).value
+    except SpecError:
+        return None
+    return str(keys["spec"]) if isinstance(keys, dict) and "spec" in keys else None
+
+
 def read_case(specs: SpecFolder, file: str) -> CaseFile:
     """Raises `SpecError` with every problem."""
     text = read_text(specs.root, file)

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
@@ -33,7 +32,7 @@ from quadflow.runtime.workspace import Workspace
 from quadflow.specs.folder import SpecFolder
 from quadflow.specs.spec import Spec, SpecModel
 from quadflow.testing.expectations import Examiner
-from quadflow.testing.files import TESTS_FOLDER, CaseFile, Content, Expect, case_files, read_case
+from quadflow.testing.files import TESTS_FOLDER, CaseFile, Content, Expect, case_files, read_case, tested_spec
 from quadflow.testing.graphs import read_graph, united
 from quadflow.testing.recording import record
 
@@ -65,7 +64,7 @@ def run_tests(root: Path, names: Sequence[str] = (), *, update: bool = False) ->
         try:
             with scratch_folder() as folder:
                 verdict, message = _CaseRun(read_case(specs, file), specs, folder.resolve()).verdict(update=update)
-        except UsageError as error:
+        except QuadflowError as error:
             verdict, message = Verdict.BROKEN, str(error)
         yield CaseResult(name, file, verdict, message, time.monotonic() - started)
 
@@ -74,17 +73,18 @@ def _selected(specs: SpecFolder, names: Sequence[str]) -> dict[str, str]:
     files = case_files(specs.root)
     if not files:
         raise UsageError(f"There are no tests in {specs.root / TESTS_FOLDER}.")
-    tested, chosen = {}, set()
-    for test, file in files.items() if names else ():
-        with suppress(SpecError):
-            tested[test] = read_case(specs, file).case.spec
+    if not names:
+        return files
+    tested, chosen = {test: tested_spec(specs.root, file) for test, file in files.items()}, set()
     for name in names:
-        of_specs = specs.select([name]) if name.strip("+") in specs.files else []
-        found = {test for test, file in files.items() if name in (test, file) or tested.get(test) in of_specs}
+        found = {test for test, file in files.items() if name in (test, file)}
+        if name.strip("+") in specs.files:
+            wanted = [*specs.select([name]), None]  # A test too broken to name its spec may be one of theirs.
+            found.update(test for test, spec in tested.items() if spec in wanted)
         if not found:
             raise UsageError(f"No test has the name or the spec {name!r}.{suggest(name, files)}")
         chosen |= found
-    return {test: file for test, file in files.items() if test in chosen or not names}
+    return {test: file for test, file in files.items() if test in chosen}
 
 
 def _no_connection(conn_id: str) -> NoReturn:
