@@ -18,6 +18,7 @@ from quadflow.datasets.version import ROW_SCHEMA, Version, placed_frames, placem
 from quadflow.datasets.writer import PartWriter, Staged
 from quadflow.errors import DataError
 from quadflow.mapping import model
+from quadflow.rdf.terms import SCHEME
 
 _SLOT = ["g", "s", "p"]  # One property of one node.
 _PLACEMENT = ["part", "file"]
@@ -50,7 +51,10 @@ def conflict_rules(rules: Sequence[model.Rule]) -> list[ConflictRule]:
 
 
 def _subject_start(subject: model.Term) -> str:
-    return f"<{subject.text[0]}" if isinstance(subject, model.Iri) and isinstance(subject.text[0], str) else ""
+    if not isinstance(subject, model.Iri) or not isinstance(start := subject.text[0], str):
+        return ""
+    may_get_base = subject.base and not SCHEME.match(start)
+    return "" if may_get_base else f"<{start}"
 
 
 def contradictions(rules: Sequence[ConflictRule]) -> Iterator[str]:

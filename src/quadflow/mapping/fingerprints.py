@@ -3,7 +3,7 @@
 from quadflow.core.hashing import fingerprint
 
 # Raise it when the same file and mapping start to give other quads, so that every kind rebuilds its stored parts.
-ENGINE = 2
+ENGINE = 3
 
 
 def mapping_fingerprint(dialect: str, *written: object) -> str:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from quadflow.mapping.engine.statements import RecordTrace
-from quadflow.mapping.model import Rule, Statement, constant_of
+from quadflow.mapping.model import Collection as RdfList
+from quadflow.mapping.model import Rule, Statement, constant_of, find
 from quadflow.mapping.run import IndexSink
 from quadflow.rdf.vocabulary import RDF
 
@@ -54,7 +55,7 @@ class OriginSink(IndexSink):
 def may_state(statements: Iterable[Statement], predicate: str) -> bool:
     """Whether some of a rule's statements can have this term as their predicate, whatever the records hold."""
     for statement in statements:
-        if statement.annotations and predicate.startswith(f"<{RDF}"):
+        if predicate.startswith(f"<{RDF}") and (statement.annotations or any(find(RdfList, statement))):
             return True
         if any(
             constant_of(each.predicate.text) in (None, predicate[1:-1]) for each in (statement, *statement.annotations)

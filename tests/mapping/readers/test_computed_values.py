@@ -5,6 +5,9 @@ import hashlib
 import pytest
 
 from quadflow.errors import DataError, SpecError, UsageError
+from quadflow.mapping import model
+from quadflow.mapping.origins import may_state
+from quadflow.rdf.vocabulary import RDF
 
 RECORD = {
     **{"id": "a", "price": "19.99", "qty": 3, "blank": " ", "none": None, "name": "Große Straße & Crème 東京"},
@@ -179,6 +182,9 @@ def test_python_on_columns_must_answer_for_each_value(project):
         ({"field": "v", "apply": {"multiply": "1,5"}}, "Write a number with a point"),
         ({"field": "v", "apply": {"multiply": {"feild": "u"}}}, "Did you mean 'field'"),
         ({"field": "v", "apply": "sha265"}, "Did you mean 'sha256'"),
+        ({"field": "v", "apply": {"regex": ["(a)", "$2"]}}, r"has no group \$2"),
+        ({"field": "v", "apply": {"regex": ["a", "$US"]}}, r"has no group \$US. Write \$\$"),
+        ({"field": "v", "when": {"apply": "lower", "any": {"field": "u", "equals": "g"}}}, "works on a `field`"),
         ({"field": "v", "else": "u"}, "an `else` needs a `when`"),
         ({"first": [{"iri": "ex:a"}]}, "takes no `iri`"),
         ({"iri": "ex:{key}", "with": {"kye": "v"}}, "no template here uses. Did you mean 'key'"),
@@ -188,3 +194,8 @@ def test_mistakes_in_the_spec(project, value, message):
     project.write("f.py", CODE)
     with pytest.raises(SpecError, match=message):
         objects(project, value, ROWS)
+
+
+def test_a_rule_with_a_list_may_state_its_cells():
+    statement = model.Statement(model.constant_iri("urn:p"), model.Collection((model.Literal(("a",)),)))
+    assert may_state([statement], f"<{RDF}first>") and not may_state([statement], "<urn:other>")

@@ -19,6 +19,8 @@ def value_of(project, cell, value, **keys):
         ("A; b ;;C", [{"split": ";"}, "lower"], ["a", "b", "c"]),
         ("a.b", [{"replace": [".", "$0"]}], ["a$0b"]),
         ("ab 21", [{"regex": [r"[a-z]+( )([0-9]+)", "$1$2st"]}, "trim"], ["21st"]),
+        ("a5", [{"regex": ["a(?<n>[0-9])", "$$${n} $0 $1 $"]}], ["$5 a5 5 $"]),
+        ("a", [{"regex": ["a", "<$0>"]}], ["<a>"]),
         ("31.1.24", [{"date": "%d.%m.%y"}], ["2024-01-31"]),
         ("m", [{"table": {"m": "metre"}}], ["metre"]),
         ("x", [{"table": {"m": "metre", "*": "other"}}], ["other"]),
@@ -82,6 +84,18 @@ def test_a_json_number_is_never_read_with_a_decimal_comma(project):
     project.write("a.json", '[{"id":"a","v":1.234},{"id":"b","v":"1.234"},{"id":"c","v":["1,5","1,5"]}]')
     project.mapping(["a.json"], {"node": "ex:{id}", "properties": {"ex:v": {"field": "v", "type": "xsd:decimal"}}})
     assert project.build() == {f'<{s}> <v> "{v}"^^<decimal>' for s, v in [("a", "1.234"), ("b", "1234"), ("c", "1.5")]}
+
+
+def test_nor_is_a_number_that_a_function_hands_on_or_takes_from_the_spec(project):
+    project.write("a.json", '[{"id":"a","v":1.234},{"id":"b","v":"1.125"},{"id":"c","v":null}]')
+    functions = {"default": {"default": "1.125"}, "trim": "trim", "table": {"table": {"1.234": "2.125", "*": "2,5"}}}
+    properties = {f"ex:{name}": {"field": "v", "apply": one, "type": "xsd:decimal"} for name, one in functions.items()}
+    project.mapping(["a.json"], {"node": "ex:{id}", "properties": properties}, decimal=",")
+    assert {quad.removesuffix("^^<decimal>") for quad in project.build()} == {
+        *('<a> <default> "1.234"', '<a> <trim> "1.234"', '<a> <table> "2.125"'),
+        *('<b> <default> "1125"', '<b> <trim> "1125"', '<b> <table> "2.5"'),
+        '<c> <default> "1.125"',
+    }
 
 
 @pytest.mark.parametrize(
@@ -154,6 +168,27 @@ def test_an_edge_carries_its_properties_on_a_statement(project):
     }
     project.mapping(["a.csv"], edge)
     assert len({quad.split()[0] for quad in project.build() if "<km>" in quad}) == 2
+
+
+def test_each_property_of_an_edge_has_blank_nodes_of_its_own(project):
+    project.write("a.csv", "a,b\nx,y\n")
+    properties = {"ex:a": {"list": "a"}, "ex:b": {"list": "b"}, "ex:c": {"iri": "_:"}, "ex:d": {"iri": "_:"}}
+    project.mapping(["a.csv"], {"edge": "ex:road", "from": "ex:{a}", "to": "ex:{b}", "properties": properties})
+    assert len({term for quad in project.build() for term in quad.split() if term.startswith("_:")}) == 5
+
+
+def test_required_and_optional_apply_to_the_field_of_a_lookup(project):
+    def build(record, **keys):
+        project.write("a.json", [{"id": "a", **record}])
+        boss = {"lookup": {"property": "ex:name", "field": "boss"}, **keys}
+        project.mapping(["a.json"], {"node": "ex:{id}", "properties": {"ex:name": "id", "ex:boss": boss}})
+        return project.build()
+
+    assert build({}, optional=True) == {'<a> <name> "a"'}
+    assert "<a> <boss> <a>" in build({"boss": "a"}, required=True)
+    for blank in (None, " "):
+        with pytest.raises(DataError, match="field 'boss': it has no value, but is required"):
+            build({"boss": blank}, required=True)
 
 
 def test_values_of_one_list_are_not_mixed_between_its_nodes(project):

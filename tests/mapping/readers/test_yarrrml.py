@@ -41,6 +41,7 @@ def test_a_file_is_a_spec_as_it_stands(project):
         ("[ex:p, ex:$(name)~iri]", ["<p> <Ada%20L>"]),
         ("[ex:p, http://example.org/x]", ['<p> "x"']),
         ("[ex:p, '$(Weight (kg))', xsd:integer]", ['<p> "60"^^<integer>']),
+        ("[ex:p, $(id), $(name)]", []),
         ("[ex:p, $(name), $(lang)~lang]", ['<p> "Ada L"@en']),
         ("[[ex:p, ex:q], [$(id), [$(name), nl~lang]]]", [f"<{p}> {o}" for p in "pq" for o in ('"1"', '"Ada L"@nl')]),
         (r"[ex:p, 'time: {$(id)} \$(id) costs $5']", ['<p> "time: {1} $(id) costs $5"']),
@@ -119,6 +120,26 @@ def test_joins_give_what_nested_loops_give(project):
     write(project, text)
     pairs = ((child, parent) for child in records for parent in records if set(child["a"]) & set(parent["b"]))
     assert project.build() == {f"<{child['id']}> <p> <n{parent['n']}>" for child, parent in pairs}
+
+
+def test_a_record_without_a_subject_is_counted_whatever_other_records_give(project):
+    text = """
+    boss: {sources: [a.csv~csv], s: ex:$(boss), po: [[a, ex:Boss]]}
+    dutch:
+      sources: [a.csv~csv]
+      s: ex:$(id)
+      condition: {function: equal, parameters: [[str1, $(lang)], [str2, nl]]}
+      po: [[a, ex:Dutch]]"""
+    write(project, text)
+    assert "1 bad value skipped" in project.run()["summary"]
+
+
+def test_conflicts_are_settled_for_subjects_that_are_relative_to_the_base(project):
+    keys = {"base": "http://example.org/", "on_conflict": "replace", "redirect": {"a.csv": "in/*.csv"}}
+    write(project, person("[ex:p, $(v)]").replace("ex:$(id)", "p/$(id)"), **keys)
+    project.write("in/1.csv", "id,v\na,old\n")
+    project.write("in/2.csv", "id,v\na,new\n")
+    assert project.build() == {'<p/a> <p> "new"'}
 
 
 def test_cells_keep_their_spaces_unless_the_spec_trims_them(project):

@@ -187,7 +187,7 @@ class Emitter:
         scope = self.scope
         keys = pair(scope, subjects, terms.lookup_keys(join, scope))
         firsts = keys["item"].filter(keys.select(pl.struct(pl.exclude("item")).is_first_distinct()).to_series())
-        chosen = pl.zeros(len(scope.chosen), pl.Boolean, eager=True).scatter(firsts.unique(), True)
+        chosen = scope.among(firsts)
         with scope.choosing(chosen):
             objects = self._new_term(join, label).rename({"term": "o"})
             return pair(scope, subjects.filter(chosen.gather(subjects["item"])), objects)
@@ -251,8 +251,10 @@ class Emitter:
         }
         for name, value in about.items():
             yield from self._in_graphs(rows.select("item", s="node", p=pl.lit(f"<{RDF}{name}>"), o=value), statement)
-        for annotation in filter(self._is_wanted, statement.annotations):
-            values = self._objects(annotation, label)
+        for number, annotation in enumerate(statement.annotations):
+            if not self._is_wanted(annotation):
+                continue
+            values = self._objects(annotation, f"{label}a{number}")
             nodes = rows.select("item", s="node", p=pl.lit(f"<{constant_of(annotation.predicate.text)}>"))
             yield from self._in_graphs(nodes.join(values, on="item", maintain_order="left_right"), statement)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from quadflow.core.columns import repeated
 from quadflow.mapping.engine.conditions import meeting
-from quadflow.mapping.engine.scope import RuleScope
+from quadflow.mapping.engine.scope import IN_MACHINE_SPELLING, RuleScope
 from quadflow.mapping.functions.function import Function, Kind, without_blanks
 from quadflow.mapping.functions.registry import function_of
 from quadflow.mapping.model import (
@@ -198,7 +198,12 @@ class _Evaluator:
                 shown = shown.list.join(", ")
             self._scope.reject(rows["item"], field_names(call), shown, reasons)
         rows = rows.with_columns(results.alias(name), *([] if types is None else [types.alias(_type_of(name))]))
-        return rows.explode(name, empty_as_null=True) if results.dtype == pl.List else rows
+        if results.dtype == pl.List:
+            rows = rows.explode(name, empty_as_null=True)
+        if types is None:
+            inputs = [each.name for each in arguments if isinstance(each, pl.Series) and each.dtype == pl.String]
+            rows = _with_kept_numbers(rows, inputs, name)
+        return rows
 
     def _arguments(
         self, rows: pl.DataFrame, call: Call, function: Function
@@ -285,6 +290,21 @@ class _Evaluator:
             return rows.select(row).with_columns(repeated(None, 0).alias(name))
         rows = self.add(self.with_fields(rows, [expression]), expression, name)
         return rows.select(column for column in (row, name, _type_of(name)) if column in rows.columns).drop_nulls(name)
+
+
+def _with_kept_numbers(rows: pl.DataFrame, inputs: list[str], name: str) -> pl.DataFrame:
+    """Marks the numbers that a function such as `default` hands on, or `decimal: ","` would make 1234 of 1.234."""
+    is_number = {
+        column: pl.col(_type_of(column)).is_in(IN_MACHINE_SPELLING).fill_null(False)
+        for column in inputs
+        if _type_of(column) in rows.columns
+    }
+    if not is_number:
+        return rows
+    is_kept = pl.coalesce(
+        pl.when(pl.col(column) == pl.col(name)).then(is_number.get(column, False)) for column in inputs
+    )
+    return rows.with_columns(pl.when(is_kept).then(pl.lit("constant", TYPE)).alias(_type_of(name)))
 
 
 def _merged(rows: pl.DataFrame, pieces: list[pl.DataFrame], row: str, name: str) -> pl.DataFrame:

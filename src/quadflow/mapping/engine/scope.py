@@ -16,7 +16,7 @@ from quadflow.records.batch import Batch
 from quadflow.records.paths import FACTS, FILE, KEY, FieldPath
 
 UNPAIRED = "has several values that belong in pairs. Name their list under `each`, so that they stay so"
-_IN_MACHINE_SPELLING = ["number", "constant", "integer", "decimal", "double"]
+IN_MACHINE_SPELLING = ["number", "constant", "integer", "decimal", "double"]
 _REJECTED = pl.Schema(
     {"item": pl.UInt32, "field": pl.String, "value": pl.String, "reason": pl.String, "is_ambiguous": pl.Boolean}
 )
@@ -81,7 +81,7 @@ class RuleScope:
 
     def typed_column(self, rows: pl.DataFrame, column: str, name: str, datatype: str) -> TypedColumn:
         """A column of values, with all that is known of how its numbers and dates are written."""
-        is_number = rows["type"].is_in(_IN_MACHINE_SPELLING).fill_null(False) if "type" in rows.columns else None
+        is_number = rows["type"].is_in(IN_MACHINE_SPELLING).fill_null(False) if "type" in rows.columns else None
         return TypedColumn(name, rows[column], datatype, is_number, self.batch.separator)
 
     def typed(self, items: pl.Series, column: TypedColumn, *, rejects_invalid: bool = True) -> pl.Series:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import polars as pl
 
@@ -83,7 +82,7 @@ def map_batch(
             emitters.append(Emitter(rule, assignment.label, scope, indexes))
             made += [(scope, quads) for quads in emitters[-1].quads()]
         noted += [_as_rejects(rejected, scope, rule) for rejected in scope.rejected]
-    if emitters and all(len(emitter.without_subject) for emitter in emitters):
+    if any(len(emitter.without_subject) for emitter in emitters):
         noted.append(_passed_over(batch, emitters))
     rejects = pl.concat(noted)
     if rejects.height > 1:
@@ -128,8 +127,10 @@ def _as_rejects(rejected: pl.DataFrame, scope: RuleScope, rule: Rule) -> pl.Data
 
 def _passed_over(batch: Batch, emitters: Sequence[Emitter]) -> pl.DataFrame:
     """RML passes over a record without a subject. It is counted all the same, unless another rule has a use for it."""
-    lacking = (emitter.without_subject for emitter in emitters)
-    records = reduce(lambda one, other: one.filter(one.is_in(other.implode())), lacking)
+    records = pl.concat([emitter.without_subject for emitter in emitters]).unique()
+    for emitter in emitters:
+        is_chosen = records.is_in(emitter.scope.records.filter(emitter.scope.chosen).implode())
+        records = records.filter(~is_chosen | records.is_in(emitter.without_subject.implode()))
     return pl.DataFrame({"record": records, "number": batch.numbers.gather(records)}).with_columns(
         field=pl.lit(""),
         value=pl.lit(None, pl.String),

@@ -12,7 +12,7 @@ from quadflow.mapping.engine.expressions import values
 from quadflow.mapping.engine.indexes import Indexes, first_of_each_key
 from quadflow.mapping.engine.scope import RuleScope, pair
 from quadflow.mapping.functions.function import without_blanks
-from quadflow.mapping.model import Blank, Expression, Iri, Literal, Lookup, Text, constant_of, field_names
+from quadflow.mapping.model import Blank, Expression, Iri, Literal, Lookup, Required, Text, constant_of, field_names
 from quadflow.rdf.literals.conventions import reason_where
 from quadflow.rdf.spelling import escape, percent_encode
 from quadflow.rdf.terms import PLAIN_IRI, SCHEME, iri_fault, language_fault
@@ -133,7 +133,10 @@ def _literals(term: Literal, scope: RuleScope) -> pl.DataFrame:
     if datatype:
         return _typed(rows, datatype, name, scope, has_blanks=not is_typed_field)
     if term.datatype:
+        known = len(scope.rejected)
         rows = pair(scope, rows, _iris(term.datatype, scope).rename({"text": "datatype"}))
+        is_bad = rows["datatype"].is_null() & scope.is_rejected(rows["item"], since=known)
+        rows = rows.with_columns(text=where(~is_bad, rows["text"]))
     elif term.natural and "type" in rows.columns:
         rows = rows.with_columns(datatype=_natural_datatype())
     else:
@@ -207,7 +210,8 @@ def _looked_up(term: Lookup, scope: RuleScope, table: pl.DataFrame) -> pl.DataFr
 def lookup_keys(term: Lookup, scope: RuleScope) -> pl.DataFrame:
     """The columns `item`, the keys as an index has them, and `shown`, which is null unless all keys have a value."""
     fields = _computed_pieces(term.keys)
-    rows = values(scope, fields, identify=True)
+    is_required = any(isinstance(field, Required) for field in fields)
+    rows = values(scope, fields, keeps_blanks=not is_required, identify=True)
     rows = rows.with_columns(
         scope.identifying(rows["item"], field_names(field), rows[str(number)]) for number, field in enumerate(fields)
     )

@@ -17,10 +17,13 @@ from quadflow.core import java_regex as java
 from quadflow.core.columns import per_distinct, where
 from quadflow.core.messages import suggest
 from quadflow.mapping.functions.function import TEXTS, Computed, checked, on_distinct, whole_number, without_blanks
+from quadflow.rdf.literals.numbers import parse_number
+from quadflow.records.batch import TYPE
 
 OTHERWISE = "*"
 # Latin letters that are no plain letter with an accent.
 _PLAIN_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "þ": "th", "ł": "l", "ı": "i"}
+_IN_REPLACEMENT = re.compile(r"\$(?:\$|([0-9]+|[A-Za-z_][A-Za-z0-9_]*)|\{([^}]*)\})")
 _HTML_NAMES = {code: f"&{name};" for code, name in html.entities.codepoint2name.items()}
 _XML_QUOTES = {'"': "&quot;", "'": "&apos;"}
 _RDF_MEDIA_TYPES = {
@@ -72,8 +75,19 @@ def java_split(values: pl.Series, separator: str) -> pl.Series | Computed:
 def regex_replace(values: pl.Series, pattern: str, new: str) -> pl.Series:
     if problem := regex_problem(pattern):
         raise ValueError(f"{pattern!r} is not a regular expression that can be used: {problem}")
-    # Rust would read `$1st` as a group named "1st", and put nothing there.
-    return values.str.replace_all(pattern, re.sub(r"\$\$|\$([0-9]+)", lambda g: f"${{{g[1]}}}" if g[1] else g[0], new))
+    # The empty group counts for `$0`, the whole match.
+    groups = pl.Series([""]).str.extract_groups(f"()|{pattern}").struct.fields
+    known = {*map(str, range(len(groups))), *(name for name in groups if not name.isdecimal())}
+
+    def braced(reference: re.Match[str]) -> str:
+        """Rust puts nothing for a group that does not exist, and would read `$1st` as one."""
+        if reference[0] == "$$":
+            return reference[0]
+        if (group := reference[1] or reference[2]) not in known:
+            raise ValueError(f"{pattern!r} has no group {reference[0]}. Write $$ for a dollar sign")
+        return f"${{{group}}}"
+
+    return values.str.replace_all(pattern, _IN_REPLACEMENT.sub(braced, new))
 
 
 def regex_problem(pattern: str) -> str | None:
@@ -129,11 +143,14 @@ def title(values: pl.Series) -> pl.Series:
 
 
 def table(values: pl.Series, *entries: str) -> Computed:
-    """`entries` are keys and results in turn. An empty result is no value."""
+    """`entries` are keys and results in turn. An empty result is no value, and a number is one that the spec states."""
     by_key = dict(zip(entries[::2], entries[1::2], strict=True))
     results = values.replace_strict(by_key, default=by_key.get(OTHERWISE), return_dtype=pl.String)
     results, reasons, _ = checked(values, results, f"is not in the `table`. Add it, or a key {OTHERWISE!r}")
-    return Computed(results.replace("", None), reasons)
+    types = None
+    if numbers := [result for result in by_key.values() if parse_number(result) is not None]:
+        types = pl.select(pl.when(results.is_in(numbers)).then(pl.lit("constant", TYPE))).to_series()
+    return Computed(results.replace("", None), reasons, types)
 
 
 def slug(values: pl.Series) -> Computed:

@@ -39,7 +39,6 @@ class Coverage:
         self._is_xml = is_xml
         self._covering: dict[frozenset[Leaf], list[Mapping]] = {}
         self._unknown: dict[frozenset[Leaf], UnknownShape] = {}
-        self._numbers: dict[frozenset[Leaf], int] = {}
         self._identifiers = IdentifierSurvey(null_values)
 
     @property
@@ -83,7 +82,6 @@ class Coverage:
         for number, size, positions in groups.iter_rows():
             leaves, first = distinct[number], positions[0]
             if leaves not in self._unknown:
-                self._numbers[leaves] = len(self._numbers)
                 sampled = positions if len(self._unknown) < _MOST_SAMPLED_SHAPES else [first]
                 self._unknown[leaves] = UnknownShape(
                     leaves,
@@ -94,10 +92,10 @@ class Coverage:
                     imports=[self._file],
                     key=None if batch.keys is None else batch.keys[first],
                     awaits=[mapping.name for mapping in covering(leaves, self._disabled, batch.has_header)],
-                    variants=frozenset([self._numbers[leaves]]),
+                    variants=frozenset([len(self._unknown)]),
                 )
             self._unknown[leaves].count += size
-        in_file = {number: self._numbers[distinct[number]] for number in unknown}
+        in_file = {number: min(self._unknown[distinct[number]].variants) for number in unknown}
         shapes = numbered.replace_strict(in_file, default=None, return_dtype=pl.UInt32)
         self._identifiers.add(batch, shapes, frozenset[Leaf]().union(*(distinct[number] for number in unknown)))
 

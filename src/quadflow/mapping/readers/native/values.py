@@ -241,6 +241,8 @@ class ConditionSpec(Applying):
         self.require_one("field", *_JUNCTIONS)
         if bool(self.field) != bool(self.given(*_TESTS)):
             raise ValueError(f"a `field` and a test go together. Tests: {', '.join(map(self.spelling, _TESTS))}.")
+        if self.apply and not self.field:
+            raise ValueError("`apply` works on a `field`. Put it on the conditions in the group.")
         if self.field:
             for test in model.find(model.Comparison, self.compile()):
                 check_operands(test)
@@ -292,8 +294,14 @@ class LookupSpec(Templating):
         self.check_names(self.template)
         return self
 
-    def compile(self) -> model.Lookup:
-        key = parse_template(self.template, self.piece) if self.template else (self.piece(self.field or ""),)
+    def compile(self, *, may_lack_fields: bool = False, required: bool = False) -> model.Lookup:
+        """The two are the `optional` and `required` of the value that this lookup gives."""
+
+        def piece(name: str) -> model.Expression:
+            value = self.piece(name, optional=may_lack_fields)
+            return model.Required(value) if required else value
+
+        key = parse_template(self.template, piece) if self.template else (piece(self.field or ""),)
         return model.Lookup(model.Index(self.cls, (self.property,), self.dataset), (key,), self.many, self.optional)
 
 
@@ -390,7 +398,7 @@ class ValueSpec(NodeSpec):
 
     def _term(self, typed: "ValueSpec") -> model.Term:
         if self.lookup:
-            return self.lookup.compile()
+            return self.lookup.compile(may_lack_fields=self.optional, required=self.required)
         if self.members is not None:
             return model.Collection(tuple(member.compile() for member in self.members))
         if self.iri:
