@@ -128,6 +128,16 @@ def test_a_table_that_is_cut_at_the_limit_is_not_taken_for_whole(project):
     assert "more than 2 combinations" in failed.stderr
 
 
+@pytest.mark.parametrize("node", ["_:", "_:{a} {b}", "ex:sum/{$row}"])
+def test_two_calls_to_one_generator_make_each_member_once(project, node):
+    member = SUM["ingest"]["transformations"][0] | {"node": node}
+    classes = {"ex:Sum": SUM | {"ingest": {"transformations": [member]}}}
+    sums(project).spec("live", kind="federation", datasets="data", classes=classes)
+    branch = "{{ VALUES ?a {{ {0} }} VALUES ?b {{ {0} }} [ ex:left ?a ; ex:right ?b ; ex:total ?x ] }}".format
+    found = ask(project, f"SELECT ?x {{ {branch('ex:k1 ex:k2')} UNION {branch('ex:k2 ex:k5')} }}")
+    assert (numbers(found), len(found.report.calls)) == ([2, 3, 3, 4, 4, 7, 7, 10], 2)
+
+
 def test_a_generator_gets_literals_as_they_are_spelled(project):
     sums(project).write("include/data/n.ttl", HEADER + 'ex:k1 ex:n "007"^^xsd:integer .')
     project.write("include/sums.py", FUNCTIONS.replace('rows["n"].astype(int) * 2', 'rows["n"] + "0"'))

@@ -26,7 +26,7 @@ from quadflow.federation.planner.text import term_text
 from quadflow.federation.report import Inquiry, SourceCall
 from quadflow.federation.spec import LiveSourcesSpec
 from quadflow.generators.client import open_generator
-from quadflow.generators.ingestion import CAUSE, Ingestion
+from quadflow.generators.ingestion import CAUSE, NUMBER, Ingestion
 from quadflow.generators.tables import plain_table
 from quadflow.rdf.vocabulary import RDF_TYPE, shorten
 from quadflow.semtk.nodegroups.reading import NodegroupStore
@@ -51,6 +51,7 @@ class Classes:
         self._generations: list[Generation] = []
         self._ungenerated: list[str] = []
         self._asked: dict[LiveClass, list[dict[int, pl.DataFrame]]] = {}
+        self._answers: dict[LiveClass, pl.DataFrame] = {}
 
     def prepare(
         self, analysis: Analysis, graph: QueryGraph, stated: Mapping[str, str], offered: Collection[str] = ()
@@ -139,20 +140,24 @@ class Classes:
         ingestions = [Ingestion.of(ingest, nodegroup, self._schema) for ingest in cls.ingest]
         if unread := {name for ingest in cls.ingest for name in ingest.datasets} - self._sources.keys():
             raise QuadflowError(f"it looks things up in {listing(unread)}, which this query does not read.")
-        table = generator(tables, [column for ingestion in ingestions for column in ingestion.columns])
+        answer = generator(tables, [column for ingestion in ingestions for column in ingestion.columns])
+        # New blank nodes are numbered by row, so all of a query's answers for a class are ingested as one table.
+        earlier = self._answers.get(cls, pl.DataFrame())
+        table = _extended(earlier, answer)
         made: list[pl.DataFrame] = []
         rejects = self._inquiry.report.rejects
         for number, ingestion in enumerate(ingestions):
             ingested = ingestion.apply(table, "its answer", f"{cls.iri} {number}", self._sources, made)
             made.append(ingested.quads)
-            if ingested.skipped.height:
-                rows = count(ingested.skipped.height, "row")
-                rejects.append(
-                    f"{self._short(cls.iri)}: bad values were skipped in {rows}. {ingested.skipped[CAUSE][0]}"
-                )
-        quads = _of_class(pl.concat(made), self._schema.subclasses(cls.iri), tables.values())
+            skipped = ingested.skipped.filter(pl.col(NUMBER) > earlier.height)
+            if skipped.height:
+                rows = count(skipped.height, "row")
+                rejects.append(f"{self._short(cls.iri)}: bad values were skipped in {rows}. {skipped[CAUSE][0]}")
+        given = [rows for asked in self._asked[cls] for rows in asked.values()]
+        quads = _of_class(pl.concat(made), self._schema.subclasses(cls.iri), given)
         if table.height and quads.is_empty():
             raise DataError("its ingestion makes no member of the class from its answer.")
+        self._answers[cls] = table
         return quads
 
     def _in_time(self, work: Callable[[], pl.DataFrame]) -> pl.DataFrame | QuadflowError:
@@ -207,6 +212,17 @@ def _rows(table: InputQuery, graph: QueryGraph, most: int) -> pl.DataFrame:
         if not column.properties and terms[variable.name].str.starts_with("_:").any():
             raise DataError(f"The column {column.name!r} of a generator's table needs IRIs, but a node has none.")
     return plain_table(pl.DataFrame({column.name: terms[variable.name] for column, variable in columns}))
+
+
+def _extended(earlier: pl.DataFrame, answer: pl.DataFrame) -> pl.DataFrame:
+    """The earlier rows in their places, and then those of the answer that are not among them."""
+    if earlier.is_empty():
+        return answer
+    if answer.is_empty():
+        return earlier
+    both = pl.concat([earlier, answer], how="diagonal")
+    old, new = both.head(earlier.height), both.tail(answer.height)
+    return pl.concat([old, new.join(old, on=both.columns, how="anti", nulls_equal=True, maintain_order="left")])
 
 
 def _of_class(quads: pl.DataFrame, classes: Sequence[str], tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
