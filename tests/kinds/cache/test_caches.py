@@ -1,11 +1,13 @@
 """Caches outlast a new name for their spec, and are guarded against losses."""
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import quadflow
+from quadflow.datasets import retention
 from quadflow.errors import ShrinkError
 from quadflow.kinds.cache.jobs import Jobs
 from quadflow.semtk import envelopes
@@ -86,7 +88,7 @@ def test_a_cut_off_bootstrap_stops_the_run_even_beside_a_larger_cache(project, c
     assert "The bootstrap has shrunk from 30 rows to 9" in project.cli("run", "data", status=1).stderr
 
 
-def test_skipped_values_show_in_the_status_for_as_long_as_their_cache_lacks_them(project, service):
+def test_skipped_values_show_in_the_status_for_as_long_as_their_cache_lacks_them(project, service, monkeypatch):
     step = {"generator": f"{service.url}/size", "ingest": {"transformations": [SIZE | {"on_error": "skip-value"}]}}
     project.spec("data", kind="cache", bootstrap={"values": {"id": ["a", "b"]}}, steps=[step], max_age="1d")
     service.fault = answering(["a", "1"], ["b", "many"])
@@ -100,6 +102,9 @@ def test_skipped_values_show_in_the_status_for_as_long_as_their_cache_lacks_them
     assert "b,many,column 'size': 'many' is not a valid" in rejects.read_text()
     project.run(max_age=0)
     assert "skipped" not in project.cli("status").stdout
+    monkeypatch.setattr(retention, "KEPT_DATA_VERSIONS", 1)
+    retention.sweep(project.dataset(), datetime.now(UTC) + timedelta(days=1))
+    assert not rejects.exists()
 
 
 @pytest.mark.parametrize(

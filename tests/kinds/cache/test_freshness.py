@@ -6,6 +6,8 @@ import random
 import pytest
 
 import quadflow
+from quadflow.runtime.kind import State
+from quadflow.runtime.status import status_of
 from quadflow.semtk import envelopes
 from support.caches import OWN, SIZE
 from support.projects import EX
@@ -73,6 +75,20 @@ def test_a_subclass_in_a_dataset_makes_a_nodegroups_cache_stale(project, reader)
     before = project.quads()
     zoo(project, animals + ":Liger rdfs:subClassOf :Lion .")
     assert is_loaded(project) and project.quads() != before
+
+
+def test_the_status_knows_what_the_bootstrap_reads_beside_what_the_steps_read(project):
+    def state_after(statements):
+        zoo(project, statements)
+        return [notice.state for notice in status_of(project.workspace(), "data").notices]
+
+    reading(project, READERS["a query"])
+    bootstrap = {"query": "SELECT ?name { [] <http://example.org/zoo#colour> ?name }"}
+    project.spec("data", kind="cache", datasets="zoo", bootstrap=bootstrap, steps=READERS["a query"], max_age="1d")
+    zoo(project, ':leo :name "leo" ; :colour "red" .')
+    project.run()
+    assert state_after(':leo :name "leo" ; :colour "red" ; :legs 4 .') == []
+    assert state_after(':leo :name "leo" ; :colour "blue" .') == [State.BEHIND]
 
 
 def test_after_random_edits_a_cache_equals_one_that_is_loaded_anew(project):

@@ -2,9 +2,9 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
+from functools import partial, wraps
 from typing import Literal, TypeVar
 
 import msgspec
@@ -13,6 +13,7 @@ import polars as pl
 from quadflow.core.hashing import fingerprint
 from quadflow.core.messages import count, listing, suggest
 from quadflow.core.redaction import masked
+from quadflow.core.settings import ONTOLOGIES
 from quadflow.datasets.writer import FILE_ROWS, Part, PartWriter
 from quadflow.errors import DataError, QuadflowError, ShrinkError, UsageError
 from quadflow.generators.ingestion import CAUSE, PrecheckError
@@ -61,6 +62,7 @@ class RunDecision(StepResult):
     graph: str = ""
     pending: PendingCache | None = None
     target_store: str | None = None
+    own_bootstrap: LoadFootprint | None = None  # What the spec's own bootstrap has read, if this run made it.
 
 
 class QueryResult(StepResult):
@@ -131,12 +133,13 @@ def _decide_load(context: Context[CacheSpec], spec_id: str, request: JobRequest)
     if request.target_store:
         stores.copy_of(context, request.target_store, graph).refuse_if_foreign()
     pending = PendingCache(load.plan, load.fingerprint(digest, sorted(request.store_graphs)), details)
+    own_bootstrap = None if is_given else load.footprint
+    decided = partial(RunDecision, graph=graph, target_store=request.target_store, own_bootstrap=own_bootstrap)
     if old := caches.get(graph):
         age = started - old.details.loaded
         is_same = old.fingerprint == pending.fingerprint and not context.start.is_repair
         if is_same and 0 <= age < max_age and load.is_unchanged(old.details.reads):
-            message = f"previously cached {count(int(age), 'second')} ago in <{graph}>"
-            return RunDecision(graph=graph, message=message, target_store=request.target_store)
+            return decided(message=f"previously cached {count(int(age), 'second')} ago in <{graph}>")
         before, is_stated_alike = old.details.steps[0].given, old.details.stated in (None, details.stated)
         context.guard.check(
             "The bootstrap", before, table.height, "rows", is_same_source=is_stated_alike, made_from=datasets
@@ -144,8 +147,7 @@ def _decide_load(context: Context[CacheSpec], spec_id: str, request: JobRequest)
     if not context.calls_generators:
         raise NotKnownError(f"would load <{graph}> from {count(table.height, 'row')}; {HOW_TO_CALL}")
     context.staging.put_frame("input-0.parquet", table)
-    message = f"Successfully cached data in <{graph}>"
-    return RunDecision(action="load", graph=graph, message=message, pending=pending, target_store=request.target_store)
+    return decided(action="load", message=f"Successfully cached data in <{graph}>", pending=pending)
 
 
 def _first_table(load: CacheLoad, request: JobRequest) -> pl.DataFrame:
@@ -334,11 +336,21 @@ def commit(context: Context[CacheSpec]) -> Outcome:
         moved = [graph for graph, cache in caches.items() if graph != cache.part and graph not in gone]
         parts += [_write_moved(context, graph, caches[graph], writer) for graph in moved]
         removed = {caches[graph].part for graph in [*gone, *moved]} - {part.name for part in parts}
-        for details in [*(cache.details for cache in caches.values()), *(part.details for part in parts)]:
-            assert isinstance(details, CacheRecord)
-            for name in details.reads.keys() & set(context.spec.plan.reads):
-                context.depend_on(name, details.reads[name].predicates)
+        if decision.own_bootstrap:  # Without knowing what that reads, any change to a dataset may count.
+            records = [*(cache.details for cache in caches.values()), *(part.details for part in parts)]
+            _depend_on_reads(context, decision.own_bootstrap, records)
         return build.finish(writer.finish(parts), removed, meant_to_go=meant_to_go)
+
+
+def _depend_on_reads(context: Context[CacheSpec], bootstrap_reads: LoadFootprint, records: Iterable[object]) -> None:
+    """Tell `status` which predicates the bootstrap and the caches' steps read. All of the ontologies count."""
+    reads = list(bootstrap_reads.predicates.items())
+    for details in records:
+        assert isinstance(details, CacheRecord)
+        reads += [(name, read.predicates) for name, read in details.reads.items()]
+    for name, predicates in reads:
+        if name in context.spec.plan.reads and name != ONTOLOGIES:
+            context.depend_on(name, predicates)
 
 
 def _gives_way(graph: str, old: CacheRecord, decision: RunDecision) -> bool:
@@ -379,7 +391,7 @@ def _write_loaded(context: Context[CacheSpec], graph: str, pending: PendingCache
 
 def _keep_rejects(context: Context[CacheSpec], number: int) -> str:
     """Put a step's list of skipped values beside the quads, where it lasts as long as their version."""
-    name = f"_rejects/{uuid.uuid4().hex}.csv"
+    name = f"_files/{uuid.uuid4().hex}.csv"
     with still_staged():
         context.build.dataset.storage.put(name, context.staging.get(f"rejects-{number}.csv"))
     return name
