@@ -5,6 +5,7 @@ import pytest
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError
 from quadflow.rdf.parser import RdfFile
+from quadflow.rdf.vocabulary import RDF
 from support.files import built
 from support.projects import EX
 
@@ -129,3 +130,27 @@ def test_an_ontology_that_is_not_rdf_is_named(project, content, syntax):
 def test_xml_under_the_name_of_turtle(project):
     with pytest.raises(DataError, match="If it is RDF/XML"):
         load(project, "a.ttl", with_link("rdf", "a:b"))
+
+
+def objects(name, text):
+    return [str(quad.object) for quad in RdfFile(InputFile.in_memory(name, text.encode())).statements()]
+
+
+def test_json_ld_spells_language_tags_as_the_other_syntaxes_do():
+    values = [{"@value": "x", "@language": tag} for tag in ("en-GB", "DE", "")]
+    values.append({"@value": "x", "@language": "ar-EG", "@direction": "rtl"})
+    found = objects("a.jsonld", json.dumps({"@id": "a:a", "a:p": values}))
+    assert found == ['"x"@en-gb', '"x"@de', '"x"', '"x"@ar-eg--rtl']
+
+
+def test_an_empty_language_in_rdf_xml_means_none():
+    body = '<m xml:lang="" rdf:datatype="a:t">x</m><m xml:lang="">x</m><m>x</m>'
+    text = RDF_XML.format(f'<rdf:Description rdf:about="a:a" xml:lang="en">{body}</rdf:Description>')
+    assert objects("a.rdf", text) == ['"x"^^<a:t>', '"x"', '"x"@en']
+
+
+@pytest.mark.parametrize("parse_type", ["Literal", "other"])
+@pytest.mark.parametrize("markup", ["", '"a" &amp; <b xmlns="urn:x" c="d">e<i><u></u></i></b> &lt; f'])
+def test_an_xml_literal_is_its_markup(parse_type, markup):
+    body = f'<rdf:Description rdf:about="a:a"><m rdf:parseType="{parse_type}">{markup}</m></rdf:Description>'
+    assert objects("a.rdf", RDF_XML.format(body)) == [f"{json.dumps(markup)}^^<{RDF}XMLLiteral>"]

@@ -1,5 +1,6 @@
 """The one way from a user's RDF file to its statements. It imports no Polars, so DAG parsing can use it."""
 
+import html
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -10,6 +11,7 @@ from itertools import islice
 from typing import IO, Any, TypeVar
 
 import pyoxigraph
+from lxml import etree
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple
 
 from quadflow.core.messages import excerpt
@@ -19,13 +21,11 @@ from quadflow.core.xml import parse_xml, xml_bytes
 from quadflow.errors import DataError
 from quadflow.rdf.contexts import Contexts, with_local_contexts
 from quadflow.rdf.formats import RDF_FORMATS
-from quadflow.rdf.terms import SCHEME, iri_fault
+from quadflow.rdf.terms import NOT_IN_IRI, SCHEME, iri_fault
 from quadflow.rdf.vocabulary import OWL, RDF
 
 T = TypeVar("T")
 
-# What the grammars of Turtle and N-Triples keep out of an IRI. RFC 3987 is stricter, and refuses many a DOI.
-_NOT_IN_IRI = re.compile(r'[\x00-\x20<>"{}|^`\\]')
 _IRI = r'<[A-Za-z][A-Za-z0-9+.-]*+:[^\x00-\x20<>"{}|^`\\]*+>'
 # Most statements are plainly valid. One with < or > in a literal is not among them, lest a bad IRI pass for one.
 _PLAINLY_VALID = re.compile(rf'(?:{_IRI}|_:\w++) {_IRI} (?:{_IRI}|_:\w++|"[^"<>]*+"(?:@[a-z]{{2}}|\^\^{_IRI})?)')
@@ -38,7 +38,8 @@ _OTHER_OWL_SYNTAXES = {
 }
 _STARTS_AS_XML = re.compile(r"\s*<(?:\?xml|!DOCTYPE|rdf:RDF|html)", re.IGNORECASE)
 _HEAD_BYTES = 64 << 10
-LARGE_BYTES = _HEAD_BYTES // 2  # Of those, the ASCII ones.
+LARGE_BYTES = _HEAD_BYTES // 2  # A file is large if its head has this many ASCII characters.
+_XML_LITERALS = "//*[@rdf:parseType[. != 'Resource' and . != 'Collection' and . != 'Triple']]"
 
 
 class RdfError(FileError):
@@ -96,7 +97,8 @@ class RdfFile:
                     self.final_base = parser.base_iri
                     return
                 except SyntaxError as error:
-                    objection = error
+                    # In XML, an empty `xml:lang` is the valid way to have no language.
+                    objection = None if "language tag ''" in error.msg else error
                 stream.seek(0)
             if syntax != RdfFormat.RDF_XML and _STARTS_AS_XML.match(self._head()):
                 fix = "If it is RDF/XML, end its name in .rdf"
@@ -142,6 +144,7 @@ class RdfFile:
             root = parse_xml(self.file)
             if root.tag == f"{{{OWL}}}Ontology" and root.get(f"{{{RDF}}}about") is None:
                 raise self._not_rdf("OWL/XML")
+            _write_out_xml_literals(root)
             yield io.BytesIO(xml_bytes(root))
         elif syntax == RdfFormat.JSON_LD:
             yield io.BytesIO(with_local_contexts(self.file.name, self.file.text(), self.contexts).encode())
@@ -153,8 +156,7 @@ class RdfFile:
 
     def _checked(self, stream: IO[bytes], syntax: RdfFormat, objection: SyntaxError | None) -> Iterator[Quad]:
         """The statements whose terms are valid. The strict parser's objection stands until a term explains it."""
-        # In JSON-LD any text can label a blank node.
-        renames = syntax == RdfFormat.JSON_LD
+        renames = syntax in (RdfFormat.JSON_LD, RdfFormat.RDF_XML)  # In these, any text may label a blank node.
         parser = pyoxigraph.parse(stream, syntax, base_iri=self.base, lenient=True, rename_blank_nodes=renames)
         try:
             for number, quad in enumerate(parser, 1):
@@ -170,7 +172,7 @@ class RdfFile:
                 if invalid:
                     self.rejects.append(invalid)
                 else:
-                    yield quad
+                    yield _with_canonical_language(quad)
         except SyntaxError as error:
             objection = objection or error
         if objection:
@@ -180,6 +182,34 @@ class RdfFile:
 
     def _not_rdf(self, syntax: str) -> RdfError:
         return RdfError(self.file.name, None, f"it is in {syntax}, which is not RDF. Save it as RDF/XML or Turtle.")
+
+
+def _write_out_xml_literals(root: etree._Element) -> None:
+    """Turn markup that is a value into a typed text, in the canonical form that RDF/XML prescribes.
+
+    Oxigraph would add the document's namespaces to it, some of them twice, and drop one of an unknown `parseType`.
+    """
+    elements: Any = root.xpath(_XML_LITERALS, namespaces={"rdf": RDF})
+    for element in elements:
+        pieces = [html.escape(element.text or "", quote=False)]
+        for child in element:
+            pieces.append(etree.canonicalize(etree.tostring(child, encoding="unicode", with_tail=False)))
+            pieces.append(html.escape(child.tail or "", quote=False))
+        del element[:], element.attrib[f"{{{RDF}}}parseType"]
+        element.set(f"{{{RDF}}}datatype", f"{RDF}XMLLiteral")
+        element.text = "".join(pieces)
+
+
+def _with_canonical_language(quad: Quad) -> Quad:
+    """A lenient parser may leave a tag in upper case, or empty."""
+    value = quad.object
+    if not isinstance(value, Literal) or value.language is None or value.language.islower():
+        return quad
+    if value.language:
+        value = Literal(value.value, language=value.language, direction=value.direction)
+    else:
+        value = Literal(value.value)
+    return Quad(quad.subject, quad.predicate, value, quad.graph_name)
 
 
 def _iris(quad: Quad) -> list[str]:
@@ -195,7 +225,7 @@ def _invalid_term(quad: Quad, number: int, syntax: RdfFormat) -> InvalidTerm | N
     for iri in _iris(quad):
         if not SCHEME.match(iri):
             return InvalidTerm(number, iri, "is a relative IRI. Give relative IRIs a `base` in the spec")
-        if character := _NOT_IN_IRI.search(iri):
+        if character := NOT_IN_IRI.search(iri):
             code = f"%{ord(character[0]):02X}"
             return InvalidTerm(number, iri, f"is not an IRI, since it holds {character[0]!r}. Write that as {code}")
     value = quad.object

@@ -12,6 +12,8 @@ PLAIN_IRI = (
     rf"(?:#{_PATH_CHARACTER}*)?"
 )
 SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:")
+# What the grammars of Turtle and SPARQL keep out of an IRI. RFC 3987 is stricter, and refuses many a DOI.
+NOT_IN_IRI = re.compile(r'[\x00-\x20<>"{}|^`\\]')
 
 
 def iri_fault(text: str) -> str | None:

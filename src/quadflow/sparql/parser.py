@@ -12,7 +12,7 @@ import pyoxigraph
 
 from quadflow.core import messages
 from quadflow.errors import UsageError
-from quadflow.rdf.terms import SCHEME
+from quadflow.rdf.terms import NOT_IN_IRI, SCHEME
 from quadflow.rdf.vocabulary import RDF, RDF_TYPE, XSD, shorten
 from quadflow.sparql.algebra import (
     Aggregate,
@@ -57,7 +57,6 @@ from quadflow.sparql.tokens import Cursor, Token, TokenType, UnknownFunctionErro
 
 T = TypeVar("T")
 
-NOT_IN_IRI = r'[<>"{}|^`\\\x00-\x20]'
 _MOST_ROWS = 2**30  # No answer has more, so a larger LIMIT or OFFSET means the same.
 
 _BUILT_IN = tuple(name for name in ARGUMENTS if not name.startswith("<"))
@@ -91,7 +90,7 @@ def resolve(reference: str, base: str | None) -> Term:
 
     It asks no more than the grammar does, as datasets hold IRIs that RFC 3987 would refuse.
     """
-    if found := re.search(NOT_IN_IRI, reference):
+    if found := NOT_IN_IRI.search(reference):
         raise ValueError(f"it has the character {found[0]!r}")
     if SCHEME.match(reference):
         return f"<{reference}>"
