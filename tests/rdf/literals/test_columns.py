@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from quadflow.rdf.literals import columns
-from quadflow.rdf.literals.moments import parse_moment
+from quadflow.rdf.literals.moments import from_format, parse_moment
 from quadflow.rdf.literals.numbers import parse_number
 
 
@@ -59,3 +59,8 @@ def test_numbers_share_a_canonical_spelling_only_if_they_are_equal():
 )
 def test_numbers_that_a_spreadsheet_rounded(texts, expected):
     assert set(columns.is_rounded(pl.Series(texts))) == {expected}
+
+
+def test_a_format_keeps_a_zone_that_is_named():
+    assert from_format("2024-01-31 10:00 GMT", "%Y-%m-%d %H:%M %Z") == "2024-01-31T10:00:00+00:00"
+    assert from_format("2024-01-31 10:00 GMT+0100", "%Y-%m-%d %H:%M %Z%z") == "2024-01-31T10:00:00+01:00"

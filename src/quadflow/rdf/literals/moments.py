@@ -79,6 +79,10 @@ def from_format(text: str, pattern: str) -> str | None:
         moment = datetime.strptime(text.strip(), pattern)
     except ValueError:
         return None
+    if "%Z" in pattern and moment.tzinfo is None:  # `strptime` drops a zone's name, and also takes this machine's own.
+        if not re.search("UTC|GMT", text, re.IGNORECASE):
+            return None
+        moment = moment.replace(tzinfo=UTC)
     return moment.isoformat() if re.search("%[HIMSXc]", pattern) else moment.date().isoformat()
 
 
