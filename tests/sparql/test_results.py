@@ -3,6 +3,7 @@ import io
 
 import pyoxigraph as ox
 import pytest
+import rdflib
 
 from quadflow.sparql import results
 from quadflow.sparql.engine.answers import answer
@@ -56,3 +57,8 @@ def test_triples_read_back_as_they_are(format, syntax):
 def test_xml_refuses_control_characters(query):
     with pytest.raises(NotAcceptableError):
         written(query, "xml", r':a :p "\u001B]0;title" .')
+
+
+def test_rdf_xml_keeps_a_carriage_return():
+    _, document = written("CONSTRUCT WHERE { ?s ?p ?o }", "xml", r':a :p "a\r\nb" .')
+    assert list(map(str, rdflib.Graph().parse(data=document, format="xml").objects())) == ["a\r\nb"]

@@ -9,7 +9,7 @@ import polars as pl
 import pyoxigraph
 
 from quadflow.core.columns import matches, repeated, where
-from quadflow.rdf.spelling import line_bytes, lines
+from quadflow.rdf.spelling import statement_bytes
 from quadflow.sparql.engine.answers import Answer, Rows, Triples
 from quadflow.sparql.formats import NotAcceptableError
 from quadflow.sparql.functions.column import Column, first_of
@@ -53,7 +53,7 @@ def plain_texts(terms: pl.Series) -> pl.Series:
 
 
 def _triples(triples: pl.DataFrame, format: str) -> Iterator[bytes]:
-    pieces = (line_bytes(lines(piece, graphs=False)) for piece in triples.iter_slices(_PIECE_ROWS))
+    pieces = map(statement_bytes, triples.iter_slices(_PIECE_ROWS))
     if format == "ntriples":
         yield from pieces
         return
@@ -61,8 +61,9 @@ def _triples(triples: pl.DataFrame, format: str) -> Iterator[bytes]:
         triple for piece in pieces for triple in pyoxigraph.parse(piece, pyoxigraph.RdfFormat.N_TRIPLES, lenient=True)
     )
     document = pyoxigraph.serialize(statements, format=_RDF_SYNTAXES[format]) or b""
-    if format == "xml":  # The serialiser writes even what XML cannot express.
-        try:
+    if format == "xml":
+        document = document.replace(b"\r", b"&#13;")  # A reader would take a bare one for a line feed.
+        try:  # The serialiser writes even what XML cannot express.
             expat.ParserCreate(namespace_separator=" ").Parse(document, True)
         except expat.ExpatError:
             raise NotAcceptableError(_XML_PROBLEM) from None
