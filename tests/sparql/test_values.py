@@ -70,6 +70,8 @@ BOX = f'"POLYGON((8 53,10 53,10 55,8 55,8 53))"{WKT}'
         (f'geof:sfDisjoint("POINT(54 9)"{WKT}, {BOX})', "true"),
         (f"""geof:sfContains({BOX}, '{{"type": "Point", "coordinates": [9, 54]}}'^^geo:geoJSONLiteral)""", "true"),
         (f'geof:sfWithin("POINT(9"{WKT}, {BOX})', None),
+        (f'geof:distance("POINT(nan nan)"{WKT}, {BOX}, uom:metre)', None),
+        (f'geof:sfTouches("LINESTRING(9 54, inf 54)"{WKT}, {BOX})', None),
     ],
 )
 def test_value(expression, expected):
@@ -82,6 +84,7 @@ def test_value(expression, expected):
         ("POINT(9 54)", 1111.95),
         ("<http://www.opengis.net/def/crs/EPSG/0/4326> POINT(54 9)", 1111.95),
         ("LINESTRING(8.993 54, 9.01 54)", 1111.95),
+        ("LINESTRING(9 54, 9 54)", 1111.95),
         ("MULTIPOLYGON(((8 53,10 53,10 54,8 54,8 53)))", 1111.95),
         ("POLYGON((8 53,10 53,10 55,8 55,8 53))", 0),
     ],
@@ -96,9 +99,11 @@ def test_distance(geometry, metres):
     [
         (f'geof:sfWithin("<http://www.opengis.net/def/crs/EPSG/0/3857> POINT(1 2)"{WKT}, {BOX})', "3857"),
         (f"geof:distance({BOX}, {BOX}, uom:furlong)", "furlong"),
+        (f'geof:distance("POINT(500000 6000000)"{WKT}, {BOX}, uom:metre)', "500000 6000000 is no longitude"),
+        (f'geof:sfWithin("CIRCULARSTRING(0 0, 1 1, 2 0)"{WKT}, {BOX})', "curve"),
         (f"{10**3000} * {10**3000}", "4,000 digits"),
     ],
-    ids=range(3),
+    ids=range(5),
 )
 def test_what_cannot_be_computed_stops_the_query(expression, message):
     with pytest.raises(QuadflowError, match=message):

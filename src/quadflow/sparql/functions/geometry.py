@@ -29,6 +29,7 @@ _LONGITUDE_FIRST = "http://www.opengis.net/def/crs/OGC/1.3/CRS84"
 _LATITUDE_FIRST = "http://www.opengis.net/def/crs/EPSG/0/4326"
 # An edge is straight in degrees, not on the globe. Pieces of this length are within a metre or so of being both.
 _PIECE_DEGREES = 0.05
+_MOST_DEGREES = (360, 90.001)  # Some count longitudes from 0 to 360, and rounding may overshoot a pole.
 
 
 def relation(name: str, left: Column, right: Column) -> Column:
@@ -43,6 +44,8 @@ def distance(left: Column, right: Column, unit: Column) -> Column:
     if unknown := set(units.drop_nulls().unique()) - _UNITS_PER_RADIAN.keys():
         raise UsageError(f"geof:distance cannot measure in <{min(unknown)}>. Use <{_UOM}metre>.")
     first, second = _geometries(left), _geometries(right)
+    _check_degrees(first)
+    _check_degrees(second)
     is_known = (shapely.get_num_coordinates(first) > 0) & (shapely.get_num_coordinates(second) > 0)
     are_points = is_known & (shapely.get_type_id(first) == 0) & (shapely.get_type_id(second) == 0)
     angles = np.full(len(first), np.nan)
@@ -64,12 +67,25 @@ def _geometries(column: Column) -> Geometries:
     systems = wkt.str.extract(r"\A\s*<([^>]*)>").str.replace("^https:", "http:")
     if unknown := set(systems.drop_nulls()) - {_LONGITUDE_FIRST, _LATITUDE_FIRST}:
         raise DataError(f"A geometry uses the reference system <{min(unknown)}>. Convert it to CRS84 or EPSG:4326.")
-    geometries: Geometries = shapely.from_wkt(wkt.str.replace(r"\A\s*<[^>]*>", "").to_numpy(), on_invalid="ignore")
+    try:
+        geometries: Geometries = shapely.from_wkt(wkt.str.replace(r"\A\s*<[^>]*>", "").to_numpy(), on_invalid="ignore")
+    except NotImplementedError:
+        raise DataError("A geometry has a curve, such as a CIRCULARSTRING. Convert it to straight lines.") from None
     is_json = geojson.is_not_null().to_numpy()
     geometries[is_json] = shapely.from_geojson(geojson.drop_nulls().to_numpy(), on_invalid="ignore")
     is_swapped = (systems == _LATITUDE_FIRST).fill_null(False).to_numpy()
     geometries[is_swapped] = shapely.transform(geometries[is_swapped], np.fliplr)
+    coordinates, owners = shapely.get_coordinates(geometries, return_index=True)
+    geometries[owners[~np.isfinite(coordinates).all(axis=1)]] = None
     return geometries.take(numbering.numbers.to_numpy())
+
+
+def _check_degrees(geometries: Geometries) -> None:
+    """Metres of a projection, or a latitude in the place of a longitude, would give a distance that means nothing."""
+    corners = shapely.bounds(geometries).reshape(-1, 2)
+    if len(outside := corners[(np.abs(corners) > _MOST_DEGREES).any(axis=1)]):
+        x, y = outside[0]
+        raise DataError(f"A geometry's corner {x:.10g} {y:.10g} is no longitude and latitude. Convert it to CRS84.")
 
 
 def _vectors(geometries: Geometries | list[shapely.Geometry] | shapely.Geometry) -> Vectors:
@@ -90,7 +106,12 @@ def _outlines(geometry: shapely.Geometry) -> list[shapely.Geometry]:
     if isinstance(geometry, shapely.geometry.base.BaseMultipartGeometry):
         return [outline for part in geometry.geoms for outline in _outlines(part)]
     outlines = shapely.get_rings(geometry) if isinstance(geometry, shapely.Polygon) else [geometry]
-    return [shapely.segmentize(outline, _PIECE_DEGREES) for outline in outlines if not shapely.is_empty(outline)]
+    # GEOS cannot divide a line whose vertices all coincide.
+    return [
+        shapely.segmentize(outline, _PIECE_DEGREES) if shapely.length(outline) else outline
+        for outline in outlines
+        if not shapely.is_empty(outline)
+    ]
 
 
 def _nearest(source: shapely.Geometry, target: shapely.Geometry) -> float:
