@@ -37,9 +37,9 @@ class Workers:
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
 
-    def call(self, function: Callable[..., T], *arguments: Any, limits: Limits | None = None) -> T:
+    def call(self, function: Callable[..., T], *arguments: Any, limits: Limits) -> T:
         """The function and its arguments are pickled. What it raises is raised here."""
-        if not self._places.acquire(timeout=2 * limits.seconds if limits else None):
+        if not self._places.acquire(timeout=2 * limits.seconds):
             raise TransientError("Too many queries are running. Try again shortly.")
         try:
             with self._lock:
@@ -72,14 +72,14 @@ class _Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], limits: Limits | None) -> Any:
+    def call(self, function: Callable[..., Any], arguments: tuple[Any, ...], limits: Limits) -> Any:
         started = time.monotonic()
         try:
             self._pipe.send((function, arguments, limits))
             while not self._pipe.poll(_WATCH_SECONDS):
-                if limits and time.monotonic() - started > limits.seconds:
+                if time.monotonic() - started > limits.seconds:
                     raise LimitError(f"The query was stopped after {limits.seconds} seconds, the limit here.")
-                if limits and self.memory() > limits.megabytes << 20:
+                if self.memory() > limits.megabytes << 20:
                     raise LimitError(f"The query was stopped at {limits.megabytes:,} MB of memory, the limit here.")
             result = self._pipe.recv()
         except (EOFError, OSError):
@@ -110,7 +110,7 @@ def serve(descriptor: int) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             function, arguments, limits = pipe.recv()
-            signal.alarm(limits.seconds + 5 if limits else 0)  # In case the caller is no longer there to stop it.
+            signal.alarm(limits.seconds + 5)  # In case the caller is no longer there to stop it.
             try:
                 result = function(*arguments)
             except Exception as error:
