@@ -28,7 +28,7 @@ def test_a_record_that_links_to_a_skipped_one_is_skipped_and_listed(project):
     project.write("a.csv", "id,name,boss\nann,Ann,Nobody\nbob,Bob,Ann\ncy,Cy,\ndi,Di,Cy\n")
     staff(project)
     assert people(project) == {"cy", "di"}
-    rejects = list(csv.reader(io.StringIO(project.cli("rejects", "data").stdout)))[1:]
+    rejects = list(csv.reader(io.StringIO(project.invoke("rejects", "data").stdout)))[1:]
     assert [(row[1], row[3]) for row in rejects] == [("row 2", "Nobody"), ("row 3", "Ann")]
     assert rejects[1][4].endswith("but one whose record is skipped")
 

@@ -94,7 +94,7 @@ def test_a_byte_order_mark_changes_neither_column_nor_shape(project):
     project.spec("data", kind="map", sources=["*.csv"])
     project.write("a.csv", "id,n\na,1\n")
     project.write("b.csv", "\ufeffid,n\nb,1\n")
-    assert "2 records in a.csv, b.csv" in project.cli("shapes", "data").stdout
+    assert "2 records in a.csv, b.csv" in project.invoke("shapes", "data").stdout
     assert mapped(project, "b.csv", "\ufeffid,n\nb,1\n", {"ex:n": "n"}) == {'<b> <n> "1"'}
 
 

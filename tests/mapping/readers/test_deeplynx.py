@@ -33,7 +33,7 @@ def test_the_magnet_container(project):
     assert classes == ["<CartridgeHeater>"] * 6 + ["<HeatPipe>", "<Structure>"] + ["<Thermocouple>"] * 10
     edges = sorted(predicate for _, predicate, value in quads if predicate != "a" and value.startswith("<"))
     assert edges == ["<includes>"] * 16 + ["<locatedAt>"]
-    assert "2cxFXJbg2Vr/jzlrFZ3EexVBFKpF7rV3BkvyjmUXmh4=" in project.cli("shapes", "data", "--all").stdout
+    assert "2cxFXJbg2Vr/jzlrFZ3EexVBFKpF7rV3BkvyjmUXmh4=" in project.invoke("shapes", "data", "--all").stdout
 
     project.spec(
         "data",
@@ -43,7 +43,7 @@ def test_the_magnet_container(project):
         base=EX,
     )
     assert project.run(allow_shrink=True)["status"] == "held"
-    assert "ijbBObyZMP2HbgEs9ferE6Ct6Qpr3/qeMGjtu4doyo8=" in project.cli("shapes", "data").stdout
+    assert "ijbBObyZMP2HbgEs9ferE6Ct6Qpr3/qeMGjtu4doyo8=" in project.invoke("shapes", "data").stdout
 
 
 def key(path, name, data_type="string", required=False, **more):
@@ -104,7 +104,7 @@ def test_keys_conversions_and_old_style_edges(project):
         "<Pump/P1> <at> <Site/N>",
         "<Site/N> a <o:P1>",
     }
-    assert "'12abc'" not in project.export() and "12abc" in project.cli("rejects", "data").stdout
+    assert "'12abc'" not in project.export() and "12abc" in project.invoke("rejects", "data").stdout
 
 
 def test_conditions_are_alternatives_and_subexpressions_fold_from_the_left(project):
@@ -130,7 +130,7 @@ def test_digits_in_a_path_are_a_key_or_an_index_as_the_sample_shows(project):
 
 def test_an_inactive_mapping_holds_its_imports(project):
     assert load(project, [{"tag": "P1"}], PUMP, active=False) == set()
-    assert "is not enabled" in project.cli("shapes", "data").stdout
+    assert "is not enabled" in project.invoke("shapes", "data").stdout
 
 
 def test_a_filter_that_cannot_be_expressed_is_named(project):

@@ -138,7 +138,7 @@ def test_skipped_values_are_listed_and_stay_text_in_a_spreadsheet(project, actio
     node = {"node": "ex:{id}", "class": "ex:T", "properties": {"ex:n": {"field": "n", "type": "xsd:integer"}}}
     project.mapping(["a.csv"], node, {"edge": "ex:by", "from": "ex:{id}", "to": "ex:{by}"}, on_error=action)
     assert project.build() == kept
-    (row,) = csv.DictReader(io.StringIO(project.cli("rejects", "data").stdout))
+    (row,) = csv.DictReader(io.StringIO(project.invoke("rejects", "data").stdout))
     assert list(row.values()) == ["a.csv", "row 2", "n", "'=1+1", "is not a valid xsd:integer", action]
 
 
@@ -297,7 +297,7 @@ def test_terms_are_checked_against_an_ontology_that_defines_their_namespace(proj
     found = [(problem.key.rpartition("].")[2], problem.message[-22:].strip()) for problem in caught.value.problems]
     assert [key for key, _ in found] == ["class", "properties.ex:sped", "properties.ex:Pump"]
     assert "Did you mean 'speed'?" in str(caught.value) and "as a class, not as a property" in str(caught.value)
-    assert "<http://example.org/Pump>" in project.cli("export", "ontologies").stdout
+    assert "<http://example.org/Pump>" in project.invoke("export", "ontologies").stdout
 
 
 @pytest.mark.parametrize(

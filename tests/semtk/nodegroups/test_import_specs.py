@@ -210,10 +210,10 @@ def test_nodegroups_serve_kind_map_and_query(project):
     project.write("weights.json", [{"n": "leo", "w": 190.5}, {"n": "emu", "w": 40}])
     project.spec("animals", kind="map", sources="animals.csv", nodegroup="create")
     project.spec("weights", kind="map", sources="weights.json", nodegroup="find.json", lookup_in="animals")
-    project.cli("run")
+    assert project.invoke("run").exit_code == 0
     assert project.run("weights")["status"] == "unchanged"
     heavy = '[{"SparqlID": "?weight", "Operator": "GREATERTHAN", "Operands": [100]}]'
-    answer = project.cli("query", "--nodegroup", "ask.json", "--constraints", heavy, "--format", "csv")
+    answer = project.invoke("query", "--nodegroup", "ask.json", "--constraints", heavy, "--format", "csv")
     assert answer.stdout.split() == ["name,weight", "leo,190.5"]
 
     project.write("weights.json", [{"n": "yak", "w": 1}])
