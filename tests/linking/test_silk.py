@@ -7,11 +7,24 @@ from lxml import etree
 
 from quadflow.core.text import InputFile
 from quadflow.errors import DataError, SpecError
+from quadflow.kinds.link.compile import linkages
 from quadflow.kinds.link.review import Review
 from quadflow.linking.link_files import read_judged
 from quadflow.linking.model import Dialect
 from quadflow.linking.readers.silk import read_silk
-from support.links import aggregate, compare, element, interlink, linked, path, rdf_file, silk, transform, triples
+from support.links import (
+    aggregate,
+    compare,
+    element,
+    endpoint,
+    interlink,
+    linked,
+    path,
+    rdf_file,
+    silk,
+    transform,
+    triples,
+)
 from support.needs import corpus
 from support.projects import EX
 
@@ -193,3 +206,32 @@ def test_a_csv_param_that_would_change_the_rows_is_refused(towns):
 def test_a_restriction_may_use_a_function_that_only_its_endpoint_knows(towns):
     towns.write("in/spec.xml", silk(interlink(NAMES, "A", restrict=("?a ex:service ?n FILTER (ex:near(?n))", ""))))
     assert towns.compile("links").plan.writes_dataset
+
+
+def test_a_file_with_another_ending_is_part_of_its_spec(towns):
+    towns.write("in/spec [2].lsl", silk(interlink(NAMES, "A"), sources=FILES))
+    towns.spec("links", kind="link", silk="in/spec [2].lsl")
+    assert towns.compile("links").files(towns.root) == ["in/spec [2].lsl"]
+
+
+def test_every_key_without_a_place_changes_the_declared_source(towns):
+    table = element("DataSource", id="left", type="csv", params={"file": "a.csv", "separator": " "})
+    towns.write("in/a.csv", "id name\n7 Ulm\n")
+    towns.write("in/right.nt", f'<x> <{EX}name> "Ulm" .')
+    rule = compare("equality", path("name"), path("ex:name"))
+    towns.write("in/spec.xml", silk(interlink(rule), sources=[table, FILES[1]]))
+    towns.spec("links", kind="link", silk="in/spec.xml", sources={"left": {"node": "ex:{id}"}, "right": {"base": EX}})
+    assert towns.build("links") == {"<7> <http://www.w3.org/2002/07/owl#sameAs> <x>"}
+    towns.spec("links", kind="link", silk="in/spec.xml", sources={"right": {"node": "ex:{id}"}})
+    with pytest.raises(SpecError, match="`node` names the rows of a table"):
+        towns.compile("links")
+
+    towns.write(
+        "in/spec.xml",
+        silk(
+            interlink(NAMES), sources=[endpoint(name, "http://127.0.0.1:9/", pageSize=9) for name in ("left", "right")]
+        ),
+    )
+    towns.spec("links", kind="link", silk="in/spec.xml", sources={"left": {"page_size": 5}, "right": {"lookup": False}})
+    spec = towns.compile("links")
+    assert [side.source.page_size for side in linkages(spec.model, spec.document, towns.root)[0].sides] == [5, 9]

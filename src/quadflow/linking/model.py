@@ -292,6 +292,9 @@ class SourceChanges:
     options: ReadOptions  # Only the keys that were set count.
     graph: str | None = None
     lookup: bool | None = None
+    page_size: int | None = None
+    base: str | None = None
+    node: str | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
@@ -29,6 +30,7 @@ from quadflow.linking.findings import LinkageState
 from quadflow.linking.link_files import as_quads, ntriples, read_judged
 from quadflow.linking.model import EndpointSource, Linkage, LinkRule
 from quadflow.linking.readers.silk import read_silk
+from quadflow.linking.readers.silk_projects import read_project
 from quadflow.linking.reports import LinkReport, coverage
 from quadflow.linking.sources.endpoints import open_endpoint
 from quadflow.linking.sources.sides import SideReader
@@ -151,9 +153,8 @@ class JobRun:
         spec = self.context.specs.outline(name)
         version = self.context.read(name)
         assert isinstance(version, Version)
-        if spec.plan.files:  # The only file in a link spec's plan is its Silk file.
-            silk = spec.plan.files[0]
-            self._save(without_credentials(parse_xml(InputFile(silk, root / silk))))
+        if silk := spec.document.value.get("silk"):
+            self._save(without_credentials(_silk_to_publish(root, silk)))
         else:
             self._save(redacted(spec.text).encode())
         states = details_in(as_seen_by(kinds()[spec.model.kind], version).parts, LinkageState)
@@ -262,6 +263,17 @@ class JobRun:
     def _note(self, message: str) -> None:
         self._log.append(f"{_now()} {masked(message)}\n")
         self.context.progress.note(f"{self.job.slug}: {message}")
+
+
+def _silk_to_publish(root: Path, name: str) -> etree._Element:
+    """A Workbench project also has datasets that no task reads. Any of their parameters could be a secret."""
+    if not (project := read_project(root, name)):
+        return parse_xml(InputFile(name, root / name))
+    document, _ = project
+    used = {side.get("dataSource") for side in document.iter("SourceDataset", "TargetDataset")}
+    for sources in document.iterfind("DataSources"):
+        sources[:] = [source for source in sources if source.get("id") in used]
+    return document
 
 
 def _endpoints(linkages: list[Linkage]) -> list[EndpointSource]:

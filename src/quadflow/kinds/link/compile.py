@@ -8,19 +8,17 @@ import msgspec
 
 from quadflow.core.files import missing_file
 from quadflow.core.messages import suggest
-from quadflow.core.text import EncodingError, FileError, InputFile
-from quadflow.core.xml import parse_xml
+from quadflow.core.text import EncodingError, FileError
 from quadflow.errors import DataError, Problem, SpecError
 from quadflow.kinds.link.spec import LinkSpec
 from quadflow.linking.model import Linkage, LinkOutput, Rule, Selection
 from quadflow.linking.readers.learned_rules import read_model
 from quadflow.linking.readers.silk import data_sources, read_silk
-from quadflow.linking.readers.silk_projects import read_project
-from quadflow.linking.readers.silk_rules import Element
+from quadflow.linking.readers.silk_projects import read_document
 from quadflow.linking.readers.silk_sources import endpoint_address
 from quadflow.linking.readers.yaml_rules import YamlRuleReader
 from quadflow.linking.readers.yaml_sources import is_table, read_redirects, read_side
-from quadflow.specs.document import MOST_SPEC_BYTES, Document
+from quadflow.specs.document import Document
 
 _LIKELIER_THAN_NOT = 0.5
 
@@ -51,7 +49,7 @@ def _silk(spec: LinkSpec, file: str, document: Document, root: Path) -> list[Lin
     if not (root / file).is_dir() and (reason := missing_file(root, file)):
         raise SpecError([document.problem(("silk",), reason)])
     try:
-        xml, folder = read_project(root, file) or (_silk_document(root, file), (root / file).parent)
+        xml, folder = read_document(root, file)
     except FileError as error:
         raise SpecError([Problem(error.file, error.line, "", error.reason)]) from None
     except EncodingError as error:
@@ -68,12 +66,6 @@ def _silk(spec: LinkSpec, file: str, document: Document, root: Path) -> list[Lin
             for key in unknown
         )
     return read_silk(xml, file, folder, read_redirects(spec.sources, document, root, spec.all_prefixes))
-
-
-def _silk_document(root: Path, file: str) -> Element:
-    if (root / file).stat().st_size > MOST_SPEC_BYTES:
-        raise DataError(f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")
-    return parse_xml(InputFile(file, root / file))
 
 
 def _native(spec: LinkSpec, document: Document, root: Path) -> Linkage:

@@ -52,14 +52,9 @@ def _rule(value: Any) -> Any:
 
 
 def _silk_files(silk: str) -> tuple[str, ...]:
-    """Those that say what is linked. A plan opens no file, so a Workbench project is known by its name alone."""
-    folder = re.sub(r"(?:\A|/)(?:config\.xml|linking/[^/]+/linkSpec\.xml)\Z", "", silk)
-    if folder == silk and silk.lower().endswith((".xml", ".zip")):
-        return (silk,)
-    tasks = ["config.xml", "dataset/*.xml", "source/*.xml", "transform/*/rules.xml", "linking/*/linkSpec.xml"]
-    if folder == silk:  # It may also be a file with another ending. As a pattern, its name matches no folder.
-        return (*(f"{folder}/**/{task}" for task in tasks), f"{silk[:-1]}[{silk[-1]}]")
-    return (silk, *(f"{folder or '.'}/{task}" for task in tasks))
+    from quadflow.linking.readers.silk_projects import defining_files  # Other specs need no XML parser.
+
+    return defining_files(silk)
 
 
 class LinkSpec(SpecModel):

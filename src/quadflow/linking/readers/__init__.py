@@ -1,1 +1,1 @@
-"""The model of a link rule, and its readers: Silk-LSL and YAML."""
+"""Reading link specs into the model: Silk-LSL, Silk Workbench projects and YAML."""

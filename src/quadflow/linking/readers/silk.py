@@ -202,7 +202,12 @@ class _SilkDocument:
 def _changed(source: Source, changes: SourceChanges) -> Source:
     options = source.options.model_copy(update=changes.options.model_dump(exclude_unset=True))
     source = replace(source, options=options, graph=changes.graph or source.graph)
-    return replace(source, lookup=changes.lookup) if isinstance(source, EndpointSource) else source
+    if changes.node and not (isinstance(source, LocalFileSource) and source.node):
+        raise ValueError("`node` names the rows of a table, but this source is RDF. Remove that key from `sources`.")
+    if isinstance(source, EndpointSource):
+        return replace(source, lookup=changes.lookup, page_size=changes.page_size or source.page_size)
+    assert isinstance(source, LocalFileSource)
+    return replace(source, base=changes.base, node=changes.node or source.node)
 
 
 def _below_folder(file: str) -> str:

@@ -1,35 +1,63 @@
-"""Projects of Silk Workbench, as it exports them: a zip archive or a folder with a file for each task and dataset."""
+"""What a spec names under `silk`: a Silk-LSL file, or a project of Silk Workbench.
 
+Workbench exports a project as a zip archive or a folder, with a file for each task and dataset.
+"""
+
+import glob
+import posixpath
 import re
 from pathlib import Path, PurePosixPath
 
 from lxml import etree
 
 from quadflow.core.messages import listing
-from quadflow.core.patterns import local_files
+from quadflow.core.patterns import local_files, translated
 from quadflow.core.text import InputFile
 from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError
 from quadflow.linking.readers.silk_rules import Element
 from quadflow.linking.readers.silk_sources import Archive
+from quadflow.specs.document import MOST_SPEC_BYTES
 
 _CONFIG = "config.xml"
 # By the element of a Silk-LSL document that they would stand in. Older releases keep their datasets in `source/`.
 _TASKS = {
-    "DataSources": r"(?:dataset|source)/(?!.*_cache\.xml)[^/]+\.xml",
-    "Transforms": r"transform/[^/]+/rules\.xml",
-    "Interlinks": r"linking/[^/]+/linkSpec\.xml",
+    "DataSources": "{dataset,source}/*.xml",
+    "Transforms": "transform/*/rules.xml",
+    "Interlinks": "linking/*/linkSpec.xml",
 }
 
 
+def read_document(root: Path, name: str) -> tuple[Element, Path | Archive]:
+    """The file or project as one Silk-LSL document, and where its data files are."""
+    if project := read_project(root, name):
+        return project
+    if (root / name).stat().st_size > MOST_SPEC_BYTES:
+        raise DataError(f"larger than {MOST_SPEC_BYTES >> 20} MB, the limit for a spec.")
+    return parse_xml(InputFile(name, root / name)), (root / name).parent
+
+
+def defining_files(name: str) -> tuple[str, ...]:
+    """Patterns for the files that say what is linked. A plan opens no file, so this goes by the name alone."""
+    path, tasks = PurePosixPath(posixpath.normpath(name)), [_CONFIG, *_TASKS.values()]
+    if path.name == _CONFIG or path.match(_TASKS["Interlinks"]):
+        folder = path.parent if path.name == _CONFIG else path.parents[2]
+        return name, *(f"{_escaped(str(folder))}/{task}" for task in tasks)
+    if path.suffix.lower() in (".xml", ".zip"):
+        return (name,)
+    # It is a folder, or a file with another ending. The last pattern matches that file, but not a folder's data.
+    plain = str(path)
+    return *(f"{_escaped(plain)}/**/{task}" for task in tasks), f"{_escaped(plain[:-1])}[{plain[-1]}]"
+
+
 def read_project(root: Path, name: str) -> tuple[Element, Path | Archive] | None:
-    """The project as one Silk-LSL document, and where its data files are. None if the name is not that of a project.
+    """As `read_document`, or None if the name is not that of a project.
 
     It may name the archive, the folder or its `config.xml`; or one task's `linkSpec.xml`, for that task alone.
     """
-    path, only = PurePosixPath(name), None
-    if path.name == "linkSpec.xml" and len(path.parents) > 2 and (root / path.parents[2] / _CONFIG).is_file():
-        path, only = path.parents[2], name
+    path, only = PurePosixPath(posixpath.normpath(name)), None
+    if path.match(_TASKS["Interlinks"]) and (root / path.parents[2] / _CONFIG).is_file():
+        path, only = path.parents[2], str(path)
     elif path.name == _CONFIG and (root / path.parent / "linking").is_dir():
         path = path.parent
     is_archive = path.suffix.lower() == ".zip"
@@ -43,7 +71,8 @@ def read_project(root: Path, name: str) -> tuple[Element, Path | Archive] | None
     folder, document = config.name.removesuffix(_CONFIG), etree.Element("Silk")
     document.extend(_parsed(config).iterfind("Prefixes"))
     for section, pattern in _TASKS.items():
-        tasks = [file for file in files if re.fullmatch(re.escape(folder) + pattern, file.name)]
+        expression = re.escape(folder) + translated(pattern, any_case=False)
+        tasks = [file for file in files if re.fullmatch(expression, file.name) and not file.name.endswith("_cache.xml")]
         chosen = [file for file in tasks if section != "Interlinks" or only in (None, file.name)]
         etree.SubElement(document, section).extend(map(_parsed, chosen))
     if not len(document[-1]):
@@ -51,6 +80,10 @@ def read_project(root: Path, name: str) -> tuple[Element, Path | Archive] | None
     if is_archive:
         return document, Archive(name, root / name, folder.removeprefix(f"{name}/") + "resources")
     return document, root / folder / "resources"
+
+
+def _escaped(path: str) -> str:
+    return glob.escape(path).replace("{", "[{]")
 
 
 def _config_among(files: list[InputFile]) -> InputFile:

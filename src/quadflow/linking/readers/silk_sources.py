@@ -62,7 +62,8 @@ def read_source(element: Element, folder: Path | Archive | None) -> Source:
 def _source(element: Element, folder: Path | None) -> Source:
     source_id, element = element.get("id", ""), next(element.iterchildren("DatasetPlugin"), element)
     kind = element.get("type", "")
-    given = {key: value for key, value in parameters(element).items() if value.strip(" \n")}
+    # Workbench writes the parameters that are not set as blank ones. But a space can be a separator.
+    given = {key: v for key, v in parameters(element).items() if v.strip(" \n") or (key, v) == ("separator", " ")}
     graph = iri(f"<{given['graph'].strip()}>", {}) if "graph" in given else None
     if kind not in _TYPES:
         raise ValueError(f"{kind!r} is not a type of data source.{suggest(kind, _TYPES)}")

@@ -22,8 +22,7 @@ def read_redirects(
     problems = []
     for key, place in places.items():
         try:
-            changes = SourceChanges(_options(place), place.graph, place.lookup)
-            found[key] = _source(place, root, prefixes) if place.has_place else changes
+            found[key] = _source(place, root, prefixes) if place.has_place else _changes(place, prefixes)
         except ValueError as error:
             problems.append(document.problem(("sources", key), str(error)))
     if problems:
@@ -60,11 +59,21 @@ def _source(spec: LinkSourceSpec, root: Path, prefixes: dict[str, str]) -> Sourc
         )
     if not is_table(spec):
         return LocalFileSource(spec.file, root / spec.file, options, spec.graph, spec.base)
+    return LocalFileSource(spec.file, root / spec.file, options, node=_node(spec, prefixes))
+
+
+def _changes(spec: LinkSourceSpec, prefixes: dict[str, str]) -> SourceChanges:
+    page_size = spec.page_size if "page_size" in spec.model_fields_set else None
+    node = _node(spec, prefixes) if spec.node else None
+    return SourceChanges(_options(spec), spec.graph, spec.lookup, page_size, spec.base, node)
+
+
+def _node(spec: LinkSourceSpec, prefixes: dict[str, str]) -> str:
     if not spec.node or "{" not in spec.node:
         raise ValueError('say which IRI each row has, as in `node: "ex:product/{id}"`.')
     node = expand(spec.node, prefixes)
     NodeTemplate.parse(node)
-    return LocalFileSource(spec.file, root / spec.file, options, node=node)
+    return node
 
 
 def _options(spec: LinkSourceSpec) -> ReadOptions:
