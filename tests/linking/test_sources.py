@@ -9,6 +9,7 @@ import requests
 from requests.auth import HTTPDigestAuth
 
 from quadflow.core.progress import Progress
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.kinds.link.review import Review
 from quadflow.linking.model import EndpointSource, LinkSide, LocalFileSource
@@ -235,3 +236,16 @@ def test_an_endpoint_whose_entities_change_between_queries_is_an_error(project, 
     project.spec("links", kind="link", source={"endpoint": f"{http.url}/"}, rule={"metric": "equality", "path": "ex:v"})
     with pytest.raises(TransientError, match="changed while it was read"):
         project.run("links")
+
+
+def test_a_lookup_by_keys_keeps_an_accepted_link_whose_keys_differ(project, oxigraph):
+    put_graph(oxigraph, f"{EX}judged", triples({n: {"code": code(n)} for n in range(3)}, "r"))
+    codes(project, [0, 7])
+    target = {"endpoint": f"{oxigraph}/query", "graph": "ex:judged", "lookup": True}
+    rule = {"metric": "equality", "path": "ex:code"}
+    project.spec("links", kind="link", source={"file": "left.nt"}, target=target, rule=rule)
+    project.run("links")
+    accepted = InputFile.in_memory("accepted.csv", f"source,target\n{EX}l/7,{EX}r/2\n".encode())
+    Review(project.catalog, "links").import_verdicts(accepted)
+    project.run("links")
+    assert linked(project) == {("0", "0"), ("7", "2")}

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from quadflow.errors import SpecError
-from support.links import compare, element, path, transform
+from support.links import compare, element, path, transform, triples
 from support.needs import corpus
 from support.projects import EX
 
@@ -100,10 +100,44 @@ def test_a_spec_names_a_project_or_one_task_and_follows_its_files(project, silk,
     assert links(project, "links") == [*expected, f"<{EX}row/2> {SAME} <{EX}brix> ."]
 
 
-def test_a_folder_s_name_is_no_pattern(project):
-    unpack(project, "in/shop [old]")
-    project.spec("links", kind="link", silk="in/shop [old]")
-    assert links(project, "links") == BY_CODE + BY_NAME
+@pytest.mark.parametrize("ending", ["", "/", "/config.xml", "/linking/names/linkSpec.xml"])
+@pytest.mark.parametrize("folder", ["in/shop [old]", "./in/{a,b}*"])
+def test_a_folder_s_name_is_no_pattern_and_its_tasks_are_part_of_the_spec(project, folder, ending):
+    unpack(project, folder)
+    project.spec("links", kind="link", silk=folder + ending)
+    spec = project.compile("links")
+    before = spec.definition(project.root)
+    project.write(f"{folder}/resources/stock.csv", "id,code,title\n")
+    assert spec.definition(project.root) == before
+    project.write(f"{folder}/dataset/stock.xml", files()["dataset/makers.xml"])
+    assert spec.definition(project.root) != before
+
+
+def test_a_change_to_what_only_names_the_entities_is_followed(project):
+    rules = (
+        files()["transform/clean/rules.xml"].replace('path="code"', 'path="ex:id"', 1).replace('"code"', '"ex:code"')
+    )
+    rules = rules.replace('var="a"', 'var="a" typeUri="ex:Thing"')
+    unpack(project, "shop", {"transform/clean/rules.xml": rules})
+    project.spec("stock", kind="map", sources="stock.nt")
+    project.spec("links", kind="link", silk="shop/linking/codes/linkSpec.xml", sources={"stock": "stock"})
+    for name in ("old", "new"):
+        project.write("stock.nt", triples({1: {"id": name, "code": "ac 10"}}, "stock"))
+        project.run("stock")
+        assert links(project, "links") == [f"<{EX}item/{name}> {SAME} <{EX}acme> ."]
+
+
+@pytest.mark.parametrize("silk", ["shop.zip", "shop", "shop/config.xml"])
+def test_the_latc_runtime_publishes_a_project_as_one_silk_file(project, silk):
+    unused = {"dataset/other.xml": element("Dataset", type="Jdbc", params={"user": "planted"})}
+    pack(project, "shop.zip", "", changes=unused)
+    unpack(project, "shop", unused)
+    project.spec("links", kind="link", silk=silk)
+    project.run("links")
+    project.spec("runtime", kind="latc", links=["links"], options={"RESULTS_HOST": "http://127.0.0.1:9"})
+    assert project.run("runtime")["summary"].startswith("1 succeeded")
+    (saved,) = (file.read_text() for file in project.root.glob("results/*/links/spec.xml"))
+    assert "isSubstring" in saved and "makers.ttl" in saved and "planted" not in saved
 
 
 def test_a_fault_is_reported_in_its_task_s_file(project):

@@ -18,7 +18,17 @@ from quadflow.linking.engine.twins import Twins
 from quadflow.linking.engine.updates import EarlierSearch, SearchUpdate
 from quadflow.linking.entities import Entities
 from quadflow.linking.findings import CANDIDATES_FILE, ENTITY_FILES, PAIRS_FILE, TWINS_FILE, LinkageState, LinkFindings
-from quadflow.linking.model import SIDES, SOURCE, TARGET, DatasetSource, EndpointSource, LearnedRule, Linkage, LinkRule
+from quadflow.linking.model import (
+    SIDES,
+    SOURCE,
+    TARGET,
+    DatasetSource,
+    EndpointSource,
+    LearnedRule,
+    Linkage,
+    LinkRule,
+    paths_in,
+)
 from quadflow.linking.readers.learned_rules import spell_model
 from quadflow.linking.readers.paths import spell_field
 from quadflow.linking.reports import LinkReport
@@ -79,7 +89,7 @@ class LinkageSearch:
         if self._is_known(fingerprint(self._settings, digests)):
             return 0
         if isinstance(rule, LinkRule):
-            sides = reader.read(linkage, rule)
+            sides = reader.read(linkage, rule, self._verdicts)
         else:
             from quadflow.linking.auto.reading import read_sides
 
@@ -106,7 +116,8 @@ class LinkageSearch:
         side, rule = self.linkage.sides[role], self.linkage.rule
         if not isinstance(side.source, DatasetSource):
             return reader.digest(side)
-        predicates = predicates_read(side, self.linkage.prefixes, rule.paths(role)) if rule else None
+        naming = paths_in(side.naming) if side.naming else ()
+        predicates = predicates_read(side, self.linkage.prefixes, [*rule.paths(role), *naming]) if rule else None
         return [self.context.depend_on(side.source.name, predicates)]
 
     def _is_known(self, search: str) -> bool:

@@ -20,6 +20,7 @@ from quadflow.linking.engine.conditions import equal_keys
 from quadflow.linking.engine.transforms import evaluate
 from quadflow.linking.entities import Entities
 from quadflow.linking.model import (
+    SIDE_NAMES,
     SIDES,
     SOURCE,
     DatasetSource,
@@ -56,12 +57,13 @@ class SideReader:
     deadline: float = math.inf  # For endpoints, by `time.monotonic`.
     hosts: "AllowedHosts | None" = None  # If given, the only ones that an address in a spec may lead to.
 
-    def read(self, linkage: Linkage, rule: LinkRule) -> tuple[Entities, Entities]:
+    def read(self, linkage: Linkage, rule: LinkRule, judged: pl.DataFrame | None = None) -> tuple[Entities, Entities]:
+        """`judged` has the `source` and `target` of pairs with a verdict, whose entities count whatever their keys."""
         if linkage.selection.within:
             both = self._whole(linkage, rule, *SIDES)
             return both, both
         for role in reversed(SIDES):
-            if found := self._by_keys(linkage, rule, role):
+            if found := self._by_keys(linkage, rule, role, judged):
                 return found
         source, target = ordered_map(partial(self._whole, linkage, rule), SIDES)
         return source, target
@@ -119,7 +121,9 @@ class SideReader:
         refuse_rounded_ids(table, side, rule, roles)
         return with_quantities(table.entities, side, rule, roles, table)
 
-    def _by_keys(self, linkage: Linkage, rule: LinkRule, role: int) -> tuple[Entities, Entities] | None:
+    def _by_keys(
+        self, linkage: Linkage, rule: LinkRule, role: int, judged: pl.DataFrame | None
+    ) -> tuple[Entities, Entities] | None:
         """Both sides, if the one in this role is an endpoint that is best asked only for the other's keys."""
         side, other = linkage.sides[role], linkage.sides[1 - role]
         if not isinstance(side.source, EndpointSource) or side.source.lookup is False or side.naming:
@@ -140,6 +144,8 @@ class SideReader:
         known = self._whole(linkage, rule, 1 - role)
         keys = [(c.inputs[role], evaluate(c.inputs[1 - role], known, rule.dialect)["v"]) for c in comparisons]
         self.progress.note(f"Looking up {sum(values.n_unique() for _, values in keys):,} keys in {side.name}")
+        if judged is not None:
+            keys.append((ValuePath(), judged[SIDE_NAMES[role]]))
         found = with_quantities(without_null_values(reader.look_up(keys, rule.paths(role)), side), side, rule, [role])
         return (found, known) if role == SOURCE else (known, found)
 
