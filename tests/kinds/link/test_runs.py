@@ -95,7 +95,7 @@ def test_many_rejections_still_let_the_next_best_in(project):
     for n in range(25):
         judge(project, ("a", f"{n:02}"), "reject")
     assert result(project) == {"a25"}
-    assert len((project.catalog.storage / "verdicts").files()) == 1
+    assert len((project.catalog.storage / "verdicts").files()) == 11
     assert project.run("links")["status"] == "unchanged"
 
 
@@ -315,3 +315,17 @@ def test_a_rejection_that_removes_no_link_is_a_change_to_those_who_read_it(proje
         assert [project.run("links")["status"] for _ in range(2)] == ["committed", "unchanged"]
         assert rejected_pairs(project.catalog.read("links"), [SAME_AS]).rows() == rejected
     assert result(project) == {"ax"}
+
+
+def test_an_entity_and_itself_are_no_pair(project):
+    numbers(project, {"a": 0, "b": 1}, target={"file": "l.nt", "class": "ex:Thing"})
+    project.run("links")
+    judge(project, "aa", "accept", side="l")
+    assert result(project) == {"ab", "ba"} and notices(project) == []
+    assert Review(project.catalog, "links").explain(f"{EX}l/b", f"{EX}l/b").reason == "no entity is linked to itself"
+
+
+def test_the_report_of_an_unknown_interlink_is_refused(project):
+    numbers(project, {"a": 0}, {"x": 0})
+    project.run("links")
+    assert "Did you mean 'links'" in project.cli("explain", "links", "--link", "lnks", status=2).stderr

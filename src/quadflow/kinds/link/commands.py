@@ -47,8 +47,9 @@ def explain(name: Name, source: Source = None, target: Target = None, link: Link
     """Show how a link spec scores two entities. Without them: the report of its last run."""
     review = _review(name)
     if source is None:
+        wanted = review.names if link is None else [review.findings(link).state.report.link]
         for report in review.reports():
-            if link in (None, report.link):
+            if report.link in wanted:
                 _show_report(report)
         if pending := review.pending():
             tell(f"{count(pending, 'verdict')} will take effect at the next run.")

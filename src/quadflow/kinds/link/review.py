@@ -13,7 +13,7 @@ from quadflow.core.messages import count, suggest
 from quadflow.core.text import InputFile
 from quadflow.datasets.catalog import Catalog
 from quadflow.datasets.version import details_in
-from quadflow.errors import ConflictError, DataError, NotBuiltError, UsageError
+from quadflow.errors import DataError, NotBuiltError, UsageError
 from quadflow.kinds.link import KIND
 from quadflow.linking.auto.shares import ShareExplainer
 from quadflow.linking.clusters import components
@@ -134,14 +134,16 @@ class Review:
         """Those of a band whose two entities have all the words between them."""
         return self._page(self.in_band(band, link), ListedPair, offset, limit, link, words)
 
+    def records(self, link: str | None = None) -> pl.DataFrame:
+        """The verdicts that hold, the latest first, and each pair once."""
+        state = self.findings(link).state
+        records = self.verdicts.records_of(state.selection.predicate, undirected=state.is_undirected)
+        return records.filter(pl.col("source") <= pl.col("target")) if state.is_undirected else records
+
     def judged(self, offset: int = 0, limit: int = 50, link: str | None = None, words: str = "") -> PairPage:
         """The pairs that have a verdict, the latest first. It lists those on entities that are gone, too."""
-        findings = self.findings(link)
-        state = findings.state
-        pairs = self.verdicts.records_of(state.selection.predicate, undirected=state.is_undirected)
-        if state.is_undirected:
-            pairs = pairs.filter(pl.col("source") <= pl.col("target"))
-        for end, position, side in zip(SIDE_NAMES, "ij", findings.sides, strict=True):
+        pairs = self.records(link)
+        for end, position, side in zip(SIDE_NAMES, "ij", self.findings(link).sides, strict=True):
             positions = side.iris.to_frame(end).with_row_index(position)
             pairs = pairs.join(positions, on=end, how="left", maintain_order="left")
         scores = self.committed(link).select(*SIDE_NAMES, "score")
@@ -191,7 +193,9 @@ class Review:
             explainer = PairExplainer(*Scorer.of_pairs(rule, findings.sides, i, j), state.prefixes)
             score, tree = explainer.score(), explainer.tree(rule.root)
         reason = None
-        if not band and score < rule.threshold:
+        if source == target and state.selection.no_self_links:
+            reason = "no entity is linked to itself"
+        elif not band and score < rule.threshold:
             reason = f"it scores under the threshold of {rule.threshold:g}"
         elif not band and state.learned:
             reason = "its entities are nearer to others, or in clusters that stay apart"
@@ -201,23 +205,14 @@ class Review:
 
     def record(self, source: str, target: str, verdict: str | None, by: str = "", link: str | None = None) -> None:
         """Record a verdict, or withdraw one with None. The dataset follows at the spec's next run."""
-        findings = self.findings(link)
-        if verdict is not None:
-            if verdict not in VERDICTS:
-                raise UsageError(f"{verdict!r} is not a verdict.{suggest(verdict, VERDICTS)}")
-            _position(findings, SOURCE, source)
-            _position(findings, TARGET, target)
-        row = {"source": source, "predicate": findings.state.selection.predicate, "target": target, "verdict": verdict}
-        self.verdicts.record(pl.DataFrame([row]), by)
+        self.verdicts.record(self._verdict_row(source, target, verdict, link), by)
 
-    def require_verdict(self, source: str, target: str, seen: str | None, link: str | None = None) -> None:
-        """Refuse to go on if the pair's verdict is no longer the one that a person saw."""
-        state = self.findings(link).state
-        records = self.verdicts.records_of(state.selection.predicate, undirected=state.is_undirected)
-        verdict, by = next(records.filter(source=source, target=target).select("verdict", "by").iter_rows(), (None, ""))
-        if verdict != seen:
-            change = f"{by or 'Someone'} has {verdict}ed this pair" if verdict else "Its verdict has been withdrawn"
-            raise ConflictError(f"{change} meanwhile, so nothing was recorded.")
+    def revise(
+        self, source: str, target: str, verdict: str | None, seen: str | None, by: str = "", link: str | None = None
+    ) -> None:
+        """As `record`, but refuse if the pair's verdict is no longer the one that a person has `seen`."""
+        row = self._verdict_row(source, target, verdict, link)
+        self.verdicts.revise(row, seen, by, undirected=self.findings(link).state.is_undirected)
 
     def import_verdicts(
         self, file: InputFile, options: ReadOptions | None = None, by: str = "", link: str | None = None
@@ -249,12 +244,24 @@ class Review:
             now = findings.verdicts(self.verdicts)
             if now.height:  # Otherwise the entities need not be loaded.
                 now = located(now, findings.sides)
+                if findings.state.selection.no_self_links:
+                    now = now.filter(pl.col("source") != pl.col("target"))
                 if findings.state.is_undirected:
                     now = now.filter(pl.col("i") < pl.col("j"))
             then = self._storage.get_frame(findings.state.links).drop_nulls("verdict")
             both = then.join(now, on=SIDE_NAMES, how="full")
             total += both.filter(pl.col("verdict").ne_missing(pl.col("verdict_right"))).height
         return total
+
+    def _verdict_row(self, source: str, target: str, verdict: str | None, link: str | None) -> pl.DataFrame:
+        findings = self.findings(link)
+        if verdict is not None:
+            if verdict not in VERDICTS:
+                raise UsageError(f"{verdict!r} is not a verdict.{suggest(verdict, VERDICTS)}")
+            _position(findings, SOURCE, source)
+            _position(findings, TARGET, target)
+        predicate = findings.state.selection.predicate
+        return pl.DataFrame([{"source": source, "predicate": predicate, "target": target, "verdict": verdict}])
 
     def _page(
         self, pairs: pl.DataFrame, row: type[ListedPair], offset: int, limit: int, link: str | None, text: str

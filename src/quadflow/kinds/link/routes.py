@@ -62,8 +62,7 @@ def judge(visitor: VisitorDep, name: str, given: GivenVerdict) -> None:
     visitor.require_edit(name)
     assert visitor.user
     review = _review(visitor, name)
-    review.require_verdict(given.source, given.target, given.seen, given.link)
-    review.record(given.source, given.target, given.verdict, visitor.user.get_name(), given.link)
+    review.revise(given.source, given.target, given.verdict, given.seen, visitor.user.get_name(), given.link)
     review.verdicts.compact()  # Each is a file, and every request reads them all.
 
 

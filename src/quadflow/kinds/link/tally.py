@@ -32,7 +32,7 @@ def tally(review: Review, link: str) -> Tally:
     score = pl.col("score")
     return Tally(
         pairs={band: pairs.filter(band=band).height for band in BANDS},
-        judged=review.judged(limit=0, link=link).total,
+        judged=review.records(link).height,
         doubtful=_bins(pairs.filter(score >= threshold, score < accept), threshold, accept)
         if accept > threshold
         else [],
