@@ -204,6 +204,7 @@ TRANSFORMED = [
     ("C", "soundex", {}, ["testing"], ["T6036084"]),
     ("C", "metaphone", {}, [["Knight", "School", "Thumb"]], ["nht", "skhl", "0m"]),
     ("C", "NYSIIS", {"refined": "false"}, [["Knuth", "Macintosh", "Phillipson"]], ["nnat", "mcant", "ffalapsan"]),
+    ("C", "NYSIIS", {}, [["Edwards", "Essex", "Heywood", "Seawright"]], ["edwad", "esac", "had", "saragt"]),
     ("C", "constantUri", {"value": "urn:k"}, [], ["urn:k"]),
     ("C", "camelCase", {}, ["order line_no"], ["OrderLineNo"]),
     ("C", "camelCase", {"isDromedary": "true"}, ["Order line"], ["orderLine"]),
