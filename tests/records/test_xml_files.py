@@ -175,3 +175,25 @@ def test_a_prefix_can_stand_for_the_default_namespace(project):
 def test_a_document_s_prefixes_count_before_those_of_xpath(project):
     document = '<r xmlns:map="urn:m"><a id="1"><map:n>x</map:n></a></r>'
     assert xml_values(project, document, "upper-case(map:n)") == {'"X"'}
+
+
+def test_a_prefix_that_only_attributes_use(project):
+    link = '<a id="{0}"><link xmlns:q="urn:v{0}" q:href="h"/></a>'
+    assert xml_values(project, f"<r>{link.format(1)}</r>", "link/@q:href") == {'"h"'}
+    with pytest.raises(DataError, match="uses the prefix 'q' for several namespaces"):
+        xml_values(project, f"<r>{link.format(1)}{link.format(2)}</r>", "link/@q:href")
+
+
+@pytest.mark.parametrize("form", ["{}", "({}) ! ."], ids=["version 1", "version 3"])
+@pytest.mark.parametrize(
+    "xpath",
+    ["d:n", "e:n", "d:m", "d:n[2]", "d:*", "e:*", "e:only", "d:only", "*/@e:n", "*/attribute::e:n", "*[self::e:n]"],
+)
+def test_a_prefix_finds_its_namespace_however_the_document_spells_that(xpath, form):
+    text = """<r xmlns:p="urn:d" xmlns:q="urn:e"><a><n xmlns="urn:d">1</n><p:n>2</p:n><n xmlns="urn:e" q:n="3">4</n>
+    <n n="5">6</n><m xmlns="urn:d">7</m><only xmlns="urn:e">8</only></a></r>"""
+    prefixes = {"d": "urn:d", "e": "urn:e"}
+    [batch] = xml_files.read_xml(InputFile.in_memory("a.xml", text.encode()), "a", prefixes)
+    cells = batch.cells(None, [path := field_path(form.format(xpath))])
+    expected = etree.fromstring(text)[0].xpath(xpath, namespaces=prefixes)
+    assert cells.text[path].drop_nulls().to_list() == list(map(xml_files._text, expected))

@@ -28,21 +28,7 @@ def read_xml(
     As RML's iterator, `records` may find nothing, and may start with the root element's name.
     """
     root = parse_xml(file)
-    declared: dict[str, str] = {}
-    rebound: set[str] = set()
-    defaults: set[str | None] = set()
-    for element in root.iter(etree.Element):
-        if element.prefix:
-            namespace = element.nsmap[element.prefix]
-            if declared.setdefault(element.prefix, namespace) != namespace:
-                rebound.add(element.prefix)
-        else:  # XPath 1.0 has no default namespace, so plain names must be made to match.
-            name = etree.QName(element)
-            defaults.add(name.namespace)
-            element.tag = name.localname
-    namespaces = {key: value for key, value in [*prefixes.items(), *root.nsmap.items(), *declared.items()] if key}
-    plain = defaults.difference(declared.values())
-    finder = XPathFinder(file.name, namespaces, rebound, {key for key, value in namespaces.items() if value in plain})
+    finder = XPathFinder(file.name, root, prefixes)
     if records and is_iterator:
         elements = finder.elements(root, records) or finder.elements(root, from_document(records))
     elif records:

@@ -33,6 +33,9 @@ _IS_HEADING = re.compile(_HEADING)
 _MOST_IN_VARIABLE = 64  # lxml copies a variable's elements for each record, in time that grows with their square.
 _CALL = re.compile(r"([^\W\d][\w.-]*+(?::[\w.-]++)?+)\s*\(")
 _PREFIX = re.compile(r"([^\W\d][\w.-]*+):(?=[\w*])")
+_PREFIXED_NAME = re.compile(
+    rf"{_QUOTED}|(?P<attribute>@\s*|attribute\s*::\s*)?(?P<prefix>[^\W\d][\w.-]*+):(?P<name>\*|[^\W\d][\w.-]*+)"
+)
 # What may stand before a bracket in XPath 1.0: its functions, node tests and operators.
 _CALLS_OF_VERSION_1 = {
     *["last", "position", "count", "id", "local-name", "namespace-uri", "name", "string", "concat", "starts-with"],
@@ -70,13 +73,29 @@ def _prefixes(xpath: str) -> set[str]:
 
 
 class XPathFinder:
-    """Evaluates expressions on the elements of one document, and remembers what their shared paths find."""
+    """Evaluates expressions on the elements of one document, and remembers what their shared paths find.
 
-    def __init__(self, file: str, namespaces: dict[str, str], rebound: set[str], implied: set[str]) -> None:
+    XPath 1.0 has no default namespace. So that plain names match, it takes the document's elements out of theirs.
+    """
+
+    def __init__(self, file: str, root: Any, prefixes: dict[str, str]) -> None:
         self._file = file
-        self._namespaces = namespaces
-        self._rebound = rebound  # Prefixes that stand for several namespaces in this document.
-        self._implied = implied  # Prefixes of default namespaces, whose elements have been given plain names.
+        used: set[tuple[str, str]] = set()  # Each prefix in the document's names, with what it stands for there.
+        self._plain: set[tuple[str | None, str]] = set()  # The namespace and name of the elements without a prefix.
+        for element in root.iter(etree.Element):
+            if element.prefix:
+                used.add((element.prefix, element.nsmap[element.prefix]))
+            else:
+                name = etree.QName(element)
+                self._plain.add((name.namespace, name.localname))
+                element.tag = name.localname
+            for attribute in element.keys():  # noqa: SIM118
+                if attribute[0] == "{":
+                    namespace = etree.QName(attribute).namespace
+                    used.update(pair for pair in element.nsmap.items() if pair[0] and pair[1] == namespace)
+        self._namespaces = {key: value for key, value in [*prefixes.items(), *root.nsmap.items(), *used] if key}
+        self._rebound = {prefix for prefix, namespace in used if namespace != self._namespaces[prefix]}
+        self._prefixed = {namespace for _, namespace in used}
         self._compiled: dict[str, etree.XPath] = {}
         self._later_versions: Evaluator | None = None
         self._nearest: dict[tuple[Any, str], Any] = {}
@@ -118,9 +137,19 @@ class XPathFinder:
                 f"{self._file} uses the prefix {min(unclear)!r} for several namespaces, so a path with it would "
                 "miss some elements. Give the namespace that you mean another prefix under `prefixes`."
             )
-        return re.sub(
-            f"{_QUOTED}|{_PREFIX.pattern}", lambda token: "" if token[1] in self._implied else token[0], xpath
-        )
+        return _PREFIXED_NAME.sub(self._name_test, xpath)
+
+    def _name_test(self, token: re.Match[str]) -> str:
+        """What finds the elements of a prefixed name, also those that were in a default namespace."""
+        namespace, name = self._namespaces.get(token["prefix"]), token["name"]
+        homes = {home for home, plain in self._plain if name in (plain, "*")}
+        if token["attribute"] or namespace is None or namespace not in homes:
+            return token[0]
+        if homes == {namespace} and namespace not in self._prefixed and name != "*":
+            return name
+        # An element that lost its default namespace still has it in scope.
+        was_in_it = f'namespace-uri() = "" and namespace::*[name() = ""] = "{namespace}"'
+        return f"*[self::{token[0]} or self::{name}[{was_in_it}]]"
 
     def _find_once(self, element: Any, xpath: str, climb: str) -> list[Any]:
         key = (xpath, *self._starts(element, climb))
