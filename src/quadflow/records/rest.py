@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, urljoin, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 
 import msgspec
 import requests
@@ -20,12 +20,13 @@ from msgspec import Raw
 from quadflow.core.connections import Connection
 from quadflow.core.messages import excerpt, listing
 from quadflow.core.redaction import is_secret_name, remember
+from quadflow.core.text import InputFile
 from quadflow.errors import DataError, TransientError
 from quadflow.records.json_files import find_records, parse
 from quadflow.records.paths import field_path, spell_key
 from quadflow.records.replica import Fetched, compact
 from quadflow.records.rest_pages import PagesSpec
-from quadflow.records.rest_requests import Place, RequestSpec
+from quadflow.records.rest_requests import Place, RequestSpec, form_with
 from quadflow.records.rest_signs import Envelope, stated_errors
 from quadflow.records.watermarks import Key
 from quadflow.remote.hosts import AllowedHosts
@@ -34,6 +35,7 @@ from quadflow.remote.http import HttpClient, base_url, failure, redact
 MOST_PAGES = 1_000_000
 _BATCH_RECORDS = 10_000
 _PAST_THE_END = (404, 416)
+_BEFORE_JSON = codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n"
 _NAMED_VALUE = re.compile(r"""([\w-]+)(?:"\s*:\s*"|=|:\s*")([^"&]{8,})""")  # In JSON, a form or GraphQL.
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _MEDIA_TYPES = {
@@ -53,8 +55,6 @@ _MEDIA_TYPES = {
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }
 
-Query = list[tuple[str, str]]
-
 
 @dataclass(frozen=True)
 class Since:
@@ -68,7 +68,7 @@ class Since:
 @dataclass(frozen=True)
 class _Request:
     url: str
-    query: Query
+    query: str  # Encoded.
     in_body: dict[str, Any] = field(default_factory=dict)  # Parameters that are added to the source's body.
 
 
@@ -101,7 +101,9 @@ class RestSource:
         self._spec = request
         for text in filter(None, [request.body, request.graphql]):
             remember(*(value for name, value in _NAMED_VALUE.findall(text) if is_secret_name(name)))
-        self._query = [*parse_qsl(address.query, keep_blank_values=True), *query.items()]
+        # One stray percent sign would make requests encode all the others a second time.
+        written = re.sub("%(?![0-9A-Fa-f]{2})", "%25", address.query)
+        self._query = "&".join(filter(None, [written, urlencode(query)]))
         self._url = address._replace(query="").geturl()
         if connection:
             base = urlsplit(base_url(connection))
@@ -164,7 +166,7 @@ class RestSource:
     def _with_parameter(self, request: _Request, name: str, value: Any, place: Place | None) -> _Request:
         if self._spec.is_in_body(place):
             return replace(request, in_body=request.in_body | {name: value})
-        return replace(request, query=[*request.query, (name, str(value))])
+        return replace(request, query=form_with(request.query, {name: value}))
 
     def _all_pages(self, first: _Request, trusts_totals: bool) -> Iterator[_Page]:
         request: _Request | None = self._numbered_request(first, 0, 0) or first
@@ -270,7 +272,7 @@ class RestSource:
         with suppress(ValueError):
             url = urljoin(page.url, reference)
             if origin_of(url) == origin_of(self._url):
-                return _Request(url, [], first.in_body)
+                return _Request(url, "", first.in_body)
         raise DataError(f"{self._name} says that its next page is elsewhere, at {reference.partition('?')[0]}.")
 
     def _refuse_early_end(self, last: _Page, received: int, trusts_totals: bool) -> None:
@@ -293,12 +295,13 @@ class RestSource:
 
     def _refuse_partial_download(self, response: requests.Response, file: Path) -> None:
         whole, records = None, None
-        with file.open("rb") as content, suppress(msgspec.DecodeError, RecursionError):
-            start = content.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()[:1]
-            # A long list takes a while to count, and only headers can say that it is not the whole.
-            if start == b"{" or (start == b"[" and Envelope(response.headers, None, None).shortfall(0, 1)):
-                mapped = memoryview(mmap.mmap(content.fileno(), 0, access=mmap.ACCESS_READ))
-                whole = msgspec.json.decode(mapped[3:] if bytes(mapped[:3]) == codecs.BOM_UTF8 else mapped, type=Raw)
+        with file.open("rb") as content:
+            start = content.read(1024).lstrip(_BEFORE_JSON)[:1]
+        # A long list takes a while to count, and only headers can say that it is not the whole.
+        if start == b"{" or (start == b"[" and Envelope(response.headers, None, None).shortfall(0, 1)):
+            answer = InputFile(self._name.removesuffix(".gz"), file, self._encoding.name)  # It came unpacked.
+            with answer.as_utf8() as copy, suppress(msgspec.DecodeError, RecursionError):
+                whole = msgspec.json.decode(mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ), type=Raw)
                 self._refuse_errors(self._name, whole)
         if self._pages:
             return

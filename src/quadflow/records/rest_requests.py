@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlencode
+from urllib.parse import unquote_plus, urlencode
 
 import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -14,6 +14,12 @@ Place = Literal["query", "body"]
 _FORM = re.compile(r"[^\s=&]+=[^\s&]*(?:&[^\s=&]+=[^\s&]*)*")
 # Numbers with a fraction are sent as they were written.
 _JSON = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(text.encode()))
+
+
+def form_with(form: str, parameters: dict[str, Any]) -> str:
+    """A form or an address's query, with some parameters in place of those of their names. The rest stays as it is."""
+    kept = [pair for pair in form.split("&") if pair and unquote_plus(pair.partition("=")[0]) not in parameters]
+    return "&".join([*kept, urlencode(parameters)])
 
 
 def _as_text(body: Any) -> Any:
@@ -104,8 +110,7 @@ class RequestSpec(Model):
         if not (self.graphql or parameters):
             return self.body.encode() if self.body else None
         if self._is_form:
-            kept = [pair for pair in (self.body or "").strip().split("&") if pair.partition("=")[0] not in parameters]
-            return "&".join([*kept, urlencode(parameters)]).encode()
+            return form_with((self.body or "").strip(), parameters).encode()
         document = _JSON.decode(self.body or "{}")
         if self.graphql:
             document["query"] = self.graphql

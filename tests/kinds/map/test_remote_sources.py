@@ -301,3 +301,32 @@ def test_a_next_link_may_leave_out_the_default_port(project, http):
     project.mapping([{"url": "/v1/things", "connection": "api", "pages": "link"}], THING)
     assert project.build() == ALL
     assert rest.origin_of("https://api.invalid:443/a") == rest.origin_of("https://api.invalid/b")
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16"])
+def test_a_download_in_another_encoding_is_searched_for_signs_of_pages_too(project, http, encoding):
+    def serve(**envelope):
+        text = json.dumps({"title": "é", "items": RECORDS, **envelope}, ensure_ascii=False)
+        http.routes["/a.json"] = lambda _: (200, {}, text.encode(encoding))
+
+    project.mapping([{"url": f"{http.url}/a.json", "records": "items", "encoding": encoding}], THING)
+    serve()
+    assert project.build() == ALL
+    serve(has_more=True)
+    with pytest.raises(DataError, match="has more pages"):
+        project.run()
+
+
+def test_an_address_keeps_its_query_as_written_but_for_the_page(project, http):
+    http.routes["/v1/things"] = api
+    url = f"{http.url}/v1/things?q=caf%E9%20x&all&page=1&a=1;b=2&like=%of"
+    project.mapping([{"url": url, "query": {"r": "é &"}, "records": "items", "pages": "page"}], THING)
+    assert project.build() == ALL
+    assert http.requests[1].query_text == "q=caf%E9%20x&all&a=1;b=2&like=%25of&r=%C3%A9+%26&page=2"
+
+
+def test_the_keys_of_records_that_are_fetched_one_by_one_are_not_read_as_empty(project, http):
+    node = {"node": "ex:{id}", "properties": {"ex:key": "$key"}}
+    project.mapping([{"url": f"{http.url}/a", "records": "by_id.*", "pages": "link"}], node)
+    with pytest.raises(SpecError, match=r"records: .*without their keys.*`\$key`"):
+        project.compile()

@@ -19,11 +19,11 @@ from quadflow.mapping.checks import mapping_problems, undefined_terms
 from quadflow.mapping.conflicts import conflict_rules, contradictions
 from quadflow.mapping.functions.python import in_project, python_problems
 from quadflow.mapping.missing_fields import is_misspelled
-from quadflow.mapping.model import Index, Mapping, Rule, find
+from quadflow.mapping.model import Field, Index, Mapping, Rule, find
 from quadflow.mapping.ontology import Ontology
 from quadflow.mapping.record_ids import is_plain_key
 from quadflow.records.batch import ShapeOptions
-from quadflow.records.paths import field_path
+from quadflow.records.paths import KEY, field_path
 from quadflow.specs.document import Document
 
 
@@ -151,7 +151,17 @@ def check(spec: MapSpec, document: Document, root: Path) -> list[Problem]:
         if source.incremental and not all(is_plain_key(field_path(name)) for name in source.incremental.id):
             place = ("sources", number, "incremental", "id")
             problems.append(document.problem(place, "an `id` is made of a record's own fields."))
+        if _loses_keys(compiled.sources[number]):
+            message = "with `pages` or `incremental`, records are saved without their keys, so there is no `$key`."
+            problems.append(document.problem(("sources", number, "records"), message))
     return problems
+
+
+def _loses_keys(source: CompiledSource) -> bool:
+    """Whether a mapping wants the keys of an object's members, which an API's records are saved without."""
+    if not (source.spec.url and source.spec.gives_records and (source.spec.records or "").endswith(".*")):
+        return False
+    return any(field.path.text == KEY for field in find(Field, source.mappings_for(source.name)))
 
 
 def _with_way_to_keys(problem: Problem, spec: MapSpec) -> Problem:

@@ -75,7 +75,9 @@ def _errors_named(source: CompiledSource) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise DataError(f"{source.name}: {str(error).removeprefix(f'{source.name}: ')}") from error
+        if str(error).startswith(source.name):
+            raise
+        raise DataError(f"{source.name}: {error}") from error
 
 
 def _query(source: CompiledSource, context: Context[MapSpec]) -> AbstractContextManager["SqlQuery"]:
