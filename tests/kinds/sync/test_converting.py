@@ -75,6 +75,9 @@ def test_a_lookup_follows_the_dataset_that_it_looks_in(project, repository, foll
         project.write("codes.ttl", f'<{EX}{node}> <{EX}code> "X" .')
         project.run("codes")
         assert project.build() == {f"<a> <has> <{node}> <g/a.csv>"}
+    project.write("codes.ttl", f'<{EX}two> <{EX}code> "X" ; <{EX}note> "not searched" .')
+    project.run("codes")
+    assert status(project).state == "ok"
     del lookup["dataset"]
     follow(files="*", mappings=[mapping({"edge": "ex:has", "from": "ex:{id}", "to": {"lookup": lookup}})])
     with pytest.raises(SpecError, match="needs another `dataset`"):
@@ -139,10 +142,12 @@ def test_a_function_that_fails_midway_holds_the_file_and_mending_it_releases(pro
 def test_rdf_files_are_converted_if_there_are_no_others_and_counted_if_not(project, repository, follow):
     project.write("mine.py", "def convert(content, path): return content.replace(b'secret', b'')")
     repository.commit({"a.ttl": '<urn:s> <urn:p> "secret" .'})
-    follow(files="*.ttl", python="mine.py:convert")
-    assert project.build() == {'<urn:s> <urn:p> "" <g/a.ttl>'}
-    follow(files="*", python="mine.py:convert")
-    assert project.run()["summary"].endswith("1 file read as RDF, not converted")
+    for files in ("*.ttl", "*.{ttl,nt}{,.gz}"):
+        follow(files=files, python="mine.py:convert")
+        assert project.build() == {'<urn:s> <urn:p> "" <g/a.ttl>'}
+    for files in ("*", "*.{ttl,xml}"):
+        follow(files=files, python="mine.py:convert")
+        assert project.run(full=True)["summary"].endswith("1 file read as RDF, not converted")
 
 
 @pytest.mark.parametrize(

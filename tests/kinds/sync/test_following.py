@@ -37,7 +37,9 @@ def loaded(monkeypatch):
 
 
 def test_only_what_changed_is_read(project, repository, loaded):
-    repository.commit({"a.ttl": saying("a"), "sub/b.NT": saying("b"), "c.ttl": saying("c"), "README.md": "words"})
+    repository.commit(
+        {"a.ttl": saying("a"), "sub/b.NT": saying("b"), "c.ttl": saying("c"), "org.x.rdf/pom.xml": "<a/>"}
+    )
     assert project.run()["status"] == "committed"
     assert texts(project) == {"a.ttl": "a", "sub/b.NT": "b", "c.ttl": "c"}
     loaded.clear()

@@ -16,8 +16,8 @@ from quadflow.errors import DataError
 from quadflow.kinds.sync.converters import converter_for
 from quadflow.kinds.sync.spec import DEFAULT_GRAPH, SyncSpec
 from quadflow.kinds.sync.state import FileDetails
-from quadflow.mapping.engine.indexes import build_index
 from quadflow.mapping.functions.python import in_project
+from quadflow.mapping.lookups import build_indexes
 from quadflow.mapping.model import Index, find
 from quadflow.mapping.run import MappingJob, MemorySink, Sink, map_import
 from quadflow.rdf.contexts import Contexts
@@ -71,9 +71,11 @@ class Loader:
         self._spec = spec = context.spec.model
         self._converter = converter_for(spec, context.settings.project)
         # With only RDF among `files`, a converter can be meant for nothing else.
-        self._converts_rdf = bool(self._converter) and all(suffix_of(pattern) in RDF_FORMATS for pattern in spec.files)
+        suffixes = {suffix_of(choice) for pattern in spec.files for choice in _choices(pattern)}
+        self._converts_rdf = bool(self._converter) and suffixes.issubset(RDF_FORMATS)
         mappings = (mapping.compile(spec.on_error or "fail", "add") for mapping in spec.mappings or ())
         self._mappings = [in_project(mapping, context.settings.project) for mapping in mappings]
+        self._rules = [rule for mapping in self._mappings if mapping.enabled for rule in mapping.rules]
         self._contexts = Contexts(context.settings.project, spec.contexts)
         self._graph = spec.graph or f"urn:quadflow:{context.spec.name}:{{path}}"
 
@@ -88,7 +90,11 @@ class Loader:
             [self._converter.code, self._converts_rdf] if self._converter else None,
             [mapping.fingerprint for mapping in self._mappings],
             sorted(spec.prefixes.items()) if self._mappings else None,
-            [context.read(name).data_id for name in context.spec.plan.reads],
+            [
+                context.depend_on(name, [f"<{iri}>" for iri in index.predicates])
+                for index in find(Index, self._rules)
+                for name in index.datasets
+            ],
         )
 
     def load(self, clone: Clone, files: pl.DataFrame) -> Staged:
@@ -189,11 +195,19 @@ class Loader:
 
     @cached_property
     def _indexes(self) -> dict[Index, pl.DataFrame]:
-        wanted = dict.fromkeys(find(Index, [mapping for mapping in self._mappings if mapping.enabled]))
-        return {index: build_index(index, self._frames_of(index.datasets)) for index in wanted if index.dataset}
+        return build_indexes(self._rules, [], self._stored_quads)
 
-    def _frames_of(self, datasets: tuple[str, ...]) -> Iterator[pl.DataFrame]:
-        return (quads for name in datasets for quads in self._context.read(name).frames())
+    def _stored_quads(self, index: Index) -> Iterator[pl.DataFrame]:
+        predicates = [f"<{iri}>" for iri in index.predicates]
+        return (self._context.read(name).scan(predicates).collect() for name in index.datasets)
+
+
+def _choices(pattern: str) -> list[str]:
+    """The patterns without braces that one such as `*.{ttl,nt}` stands for."""
+    if not (braces := re.search(r"\{([^{}]*,[^{}]*)\}", pattern)):
+        return [pattern]
+    endings = _choices(pattern[braces.end() :])
+    return [pattern[: braces.start()] + choice + ending for choice in braces[1].split(",") for ending in endings]
 
 
 def _combined(members: list[FileDetails]) -> FileDetails:

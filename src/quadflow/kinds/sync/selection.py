@@ -15,7 +15,8 @@ from quadflow.rdf.formats import RDF_FORMATS
 from quadflow.remote.clone import GONE_MODE, SUBMODULE_MODE, Clone
 from quadflow.runtime.context import Context
 
-_RDF_FILES = ["**/*.{" + ",".join(RDF_FORMATS) + "}{,.gz}"]
+# No pattern, since that would also take all in a folder such as `org.example.rdf`.
+_IS_RDF = pl.col("path").str.contains(rf"(?i)\.(?:{'|'.join(RDF_FORMATS)})(?:\.gz)?\z")
 
 
 class Removals(msgspec.Struct, frozen=True):
@@ -46,7 +47,8 @@ def find_work(context: Context[SyncSpec], clone: Clone, tip: str, since: str | N
     files = entries.filter(~pl.col("mode").is_in([GONE_MODE, SUBMODULE_MODE]))
     # The first digits of a mode tell a file from a link, and leave out whether it can be executed.
     of_file = pl.concat_str("blob", pl.col("mode").str.head(2), pl.lit(fingerprint[:12]), separator=":")
-    wanted = files.filter(_matches(spec.files or _RDF_FILES), ~_matches(spec.exclude)).with_columns(fingerprint=of_file)
+    is_chosen = _matches(spec.files) if spec.files else _IS_RDF
+    wanted = files.filter(is_chosen, ~_matches(spec.exclude)).with_columns(fingerprint=of_file)
     if not since:
         _refuse_mistaken_excludes(spec.exclude, entries, wanted)
     stale = wanted if full else wanted.join(known, on=["path", "fingerprint"], how="anti")
