@@ -20,9 +20,8 @@ class Expectations:
 
     names: Collection[str] = ()  # The mapping's fields, by which a header is recognised.
     prefixes: dict[str, str] = field(default_factory=dict)
-    has_iterator: bool = (
-        False  # Whether `records` is RML's iterator, which may find nothing and enters no list unasked.
-    )
+    # Whether `records` is RML's iterator, which may find nothing and enters no list unasked.
+    has_iterator: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ import polars as pl
 from quadflow.core.columns import matches, per_distinct, where
 from quadflow.rdf.literals.columns import canonical_numbers
 from quadflow.records.batch import TYPE, XSD_TYPES
+from quadflow.records.trees import TYPE_BY_START
 
 # The type of a column whose every cell is a letter for its natural datatype, and then its value in JSON.
 MIXED = "mixed"
 LETTERS = dict(zip(["string", "json", *XSD_TYPES], "sjbindatmx", strict=True))
 
-_BY_START = {'"': "string", "t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
 _NON_FINITE = {"Infinity": "INF", "-Infinity": "-INF"}
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"
 _USUAL_MOMENT = rf"(?:[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} )?{_CLOCK}(?:[+-][0-9]{{2}}(?::[0-9]{{2}})?)?"
@@ -75,7 +75,7 @@ def _all(name: str, like: pl.Series) -> pl.Series:
 
 
 def _from_json(values: pl.Series) -> Typed:
-    types = values.str.head(1).replace_strict(_BY_START, default="number", return_dtype=TYPE)
+    types = values.str.head(1).replace_strict(TYPE_BY_START, default="number", return_dtype=TYPE)
     is_string = types == "string"
     texts = where(types != "null", values)
     if is_string.any():

@@ -15,7 +15,7 @@ from quadflow.records.batch import TYPE, Batch, Cells, Leaf, Presence, ShapeOpti
 from quadflow.records.paths import Children, FieldPath, Query, Spread, Step, field_path, spell_key
 
 MOST_DEPTH = 100
-_TYPE_BY_START = {'"': "string", "t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
+TYPE_BY_START = {'"': "string", "t": "boolean", "f": "boolean", "n": "null", "[": "array", "{": "object"}
 # `Raw` leaves each value as it was written, which keeps 4.50 and integers of any length.
 _OBJECTS = msgspec.json.Decoder(list[dict[str, msgspec.Raw]])
 _ARRAYS = msgspec.json.Decoder(list[list[msgspec.Raw]])
@@ -129,7 +129,7 @@ class Tree(Batch):
                 number = self.numbers[level["record"][0]]
                 raise DataError(f"{self._file}, record {number}: nested more than {MOST_DEPTH} levels deep.")
             level = level.with_row_index("id", sum(done.height for done in levels)).with_columns(
-                type=pl.col("raw").str.head(1).replace_strict(_TYPE_BY_START, default="number", return_dtype=TYPE),
+                type=pl.col("raw").str.head(1).replace_strict(TYPE_BY_START, default="number", return_dtype=TYPE),
                 depth=pl.lit(len(levels), pl.UInt8),
             )
             is_hollow = pl.col("raw").str.contains(r"\A\{\s*\}\z") & pl.col("parent").is_not_null()

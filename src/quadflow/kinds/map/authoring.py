@@ -1,7 +1,7 @@
 """Help with writing a mapping: record shapes and their drafts, previews, and what was skipped. Nothing is committed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -141,10 +141,6 @@ def _dry_inventory(compiled: CompiledSpec, context: Context[MapSpec]) -> Iterato
             raise DataError(f"{changed} Try again.") from None
 
 
-def rejected_values(version: Version) -> int:
-    return sum(details.rejected for details in details_in(version.parts, PartDetails).values())
-
-
 def rejects(version: Version) -> Iterator[pl.DataFrame]:
     for part, details in details_in(version.parts, PartDetails).items():
         if details.rejects:
@@ -153,21 +149,23 @@ def rejects(version: Version) -> Iterator[pl.DataFrame]:
             yield rows.select(pl.lit(part).alias("import"), place.alias("place"), "field", "value", "reason", "action")
 
 
-def sources_with_mappings(compiled: CompiledSpec, version: Version) -> list[dict[str, Any]]:
+def sources_with_mappings(
+    compiled: CompiledSpec, parts: dict[str, PartDetails], held: Iterable[str]
+) -> list[dict[str, Any]]:
     """For each source: its place, how many imports it gave and how many of them are held, and its mappings."""
 
     def source_number(item: Import) -> int:
-        if item.upload and any(source.file for source in compiled.spec.sources):
+        if item.upload and compiled.spec.takes_uploads:
             return source_of_upload(compiled, item.upload).number
         return (compiled.source_of(item) or compiled.sources[0]).number
 
-    numbers = {part: source_number(details.input) for part, details in details_in(version.parts, PartDetails).items()}
-    imports, held = Counter(numbers.values()), Counter(numbers[part] for part in version.held)
+    numbers = {part: source_number(details.input) for part, details in parts.items()}
+    imports, waiting = Counter(numbers.values()), Counter(numbers[part] for part in held)
     return [
         {
             "place": source.spec.place + source.fragment,
             "imports": imports[source.number],
-            "waiting": held[source.number],
+            "waiting": waiting[source.number],
             "mappings": [_summary(mapping, compiled.spec.all_prefixes) for mapping in source.mappings],
         }
         for source in compiled.sources

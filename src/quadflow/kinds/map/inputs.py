@@ -42,9 +42,9 @@ def file_import(source: CompiledSource, name: str, digest: str, size: int, forma
 
 def source_of_upload(compiled: CompiledSpec, name: str) -> CompiledSource:
     """Its own source, or else the first source of files whose pattern fits its name, or else the first of all."""
-    sources = [source for source in compiled.sources if source.spec.file]
-    if compiled.spec.is_rml or not sources:
+    if not compiled.spec.takes_uploads:
         raise UsageError(f"{name} cannot be an import: the spec's `sources` name no files.")
+    sources = [source for source in compiled.sources if source.spec.file]
     own = [source for source in sources if source.name == f"{UPLOADS}/{name}"]
     fitting = [source for source in sources if fits(name, source.name.rpartition("/")[2])]
     return next(iter([*own, *fitting, *sources]))

@@ -80,9 +80,9 @@ class _InventoryTaker:
         for upload in self._uploads.values():
             self._take(upload_import(self._compiled, upload.name, upload.digest, upload.size))
         self._account_for_absent()
-        takes_uploads = self._uploads or any(item.upload for item in self._known.values())
+        has_uploads = self._uploads or any(item.upload for item in self._known.values())
         for pattern in self._inventory.unmatched:
-            if self._missing == "fail" and not takes_uploads:
+            if self._missing == "fail" and not has_uploads:
                 raise DataError(f"No file matches {pattern}.{nearby(self._context.settings.project / pattern)}")
             self._context.progress.note(f"No file matches {pattern}.")
         if part := self._context.parameter(FORGET):

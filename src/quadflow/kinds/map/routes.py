@@ -77,23 +77,25 @@ def create(visitor: VisitorDep, name: str, new: NewSpec) -> dict[str, str]:
 
 @router.get("")
 def overview(visitor: VisitorDep, name: str) -> dict[str, Any]:
-    from quadflow.kinds.map.authoring import describe_shapes, held_shapes, rejected_values, sources_with_mappings
+    from quadflow.datasets.version import details_in
+    from quadflow.kinds.map.authoring import describe_shapes, held_shapes, sources_with_mappings
     from quadflow.kinds.map.compile import compile_spec
     from quadflow.kinds.map.inputs import source_of_upload
+    from quadflow.kinds.map.state import PartDetails
     from quadflow.mapping.ontology import Ontology
 
     workspace, spec = visitor.workspace, _spec(visitor, name)
     root, version, editor = workspace.settings.project, workspace.version(name), SpecEditor(spec)
-    compiled, takes_uploads = compile_spec(spec.model, root), any(source.file for source in spec.model.sources)
-    sources = sources_with_mappings(compiled, version)
+    compiled, parts = compile_spec(spec.model, root), details_in(version.parts, PartDetails)
+    sources = sources_with_mappings(compiled, parts, version.held)
     for source, stated in zip(sources, editor.sources, strict=False):
         source["options"] = {key: value for key, value in stated.items() if key in READ_OPTIONS}
-    uploads = Uploads(workspace.storage, name).all()
+    uploads, takes_uploads = Uploads(workspace.storage, name).all(), spec.model.takes_uploads
     return {
         "stamp": spec.digest(root),
         "file": spec.document.file,
         "is_writable": saving.is_writable(workspace.specs, spec),
-        "takes_uploads": takes_uploads,
+        "takes_uploads": takes_uploads or bool(uploads),  # Those left over stop each run until they are removed.
         "sources": sources,
         "defaults": {key: value for key, value in editor.keys.items() if key in (*READ_OPTIONS, *POLICIES)},
         "own_mappings": [mapping["name"] for mapping in editor.mappings],
@@ -101,7 +103,7 @@ def overview(visitor: VisitorDep, name: str) -> dict[str, Any]:
             vars(upload) | {"source": source_of_upload(compiled, upload.name).number if takes_uploads else None}
             for upload in uploads
         ],
-        "skipped": rejected_values(version),
+        "skipped": sum(details.rejected for details in parts.values()),
         "shapes": [
             {key: getattr(report.shape, key) for key in ("name", "count", "imports")}
             | {"fields": report.shape.fields, "remarks": report.remarks, "mappings": report.mappings}

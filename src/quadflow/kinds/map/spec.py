@@ -207,6 +207,11 @@ class MapSpec(ReadOptions, SpecModel):
         """Whether its mapping is in RML, or in a dialect of it, and so names its own sources."""
         return bool(self.rml or self.yarrrml)
 
+    @property
+    def takes_uploads(self) -> bool:
+        """An upload is read like one of the sources of files."""
+        return any(source.file for source in self.sources)
+
     def plan(self) -> Plan:
         reads = [
             name

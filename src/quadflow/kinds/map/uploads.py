@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO
 
+from quadflow.core.files import digest_of
 from quadflow.core.messages import excerpt
 from quadflow.core.storage import Storage
 from quadflow.errors import DamagedError, UsageError
@@ -55,9 +56,8 @@ class Uploads:
     def download(self, name: str, digest: str, target: Path) -> None:
         """Raises `FileNotFoundError` if it has been replaced or removed."""
         self._storage.download(_key(name, digest), target)
-        with target.open("rb") as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != digest:
-                raise DamagedError(f"The stored upload {name} is damaged. Upload it again, or remove it.")
+        if digest_of(target) != digest:
+            raise DamagedError(f"The stored upload {name} is damaged. Upload it again, or remove it.")
 
     def remove(self, name: str) -> None:
         self._storage.delete(self._keys(name))

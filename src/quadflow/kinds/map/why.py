@@ -105,9 +105,8 @@ class MapExplainer(Explainer[MapSpec]):
                         numbers[id(making.rule)].update(making.numbers)
                 for key, rows in numbers.items():
                     source = Source(name, unit, tuple(sorted(rows)[: self.most]), max(len(rows) - self.most, 0))
-                    if (
-                        item.replica
-                    ):  # A segment's numbers say nothing of the source, but the statement names the record.
+                    # A segment's numbers say nothing of the source, but the statement names the record.
+                    if item.replica:
                         source = Source(item.file)
                     origin.reasons.append(self._reason(statement, rules[key], source))
 
