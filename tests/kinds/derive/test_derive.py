@@ -4,8 +4,11 @@ import pytest
 
 from quadflow.errors import NotBuiltError, ShrinkError, SpecError
 from quadflow.kinds.derive import omissions, steps
+from quadflow.kinds.derive.suggestions import suggestion_queries
 from quadflow.runtime.kind import State
 from quadflow.runtime.workspace import Workspace
+from quadflow.sparql.engine.answers import answer
+from quadflow.sparql.parser import parse
 from support.stores import hold
 
 INVERSE = "CONSTRUCT { ?o ex:knownBy ?s } WHERE { ?s ex:knows ?o }"
@@ -82,6 +85,15 @@ def test_the_autocomplete_index(project):
     assert project.build() == values | prefixes
     project.spec("data", kind="derive", datasets="people", autocomplete={"properties": ["ex:genus", "ex:none"]})
     assert '<c> <urn:quadflow:prefix:genus4> "othe"' in project.build()
+
+
+def test_a_typed_capital_sigma_may_end_a_word_or_not(project):
+    hold(project, ':a :name "Κωστής" . :b :name "Κως" .', "people")
+    project.spec("data", kind="derive", datasets="people", autocomplete={"properties": "ex:name"})
+    project.run()
+    queries = suggestion_queries(project.compile().model.autocomplete, "ΚΩΣ", 10)
+    found = [answer(parse(query, {}), [project.dataset().current()]).frame["text"] for _, query in queries]
+    assert [text for texts in found for text in texts] == ['"Κως"', '"Κωστής"']
 
 
 def test_a_source_that_was_never_built_is_not_taken_for_an_empty_one(project):

@@ -1,6 +1,7 @@
 """The queries that turn what was typed into suggestions from an autocomplete index."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from pyoxigraph import Literal
 
@@ -14,9 +15,12 @@ def suggestion_queries(spec: Autocomplete, typed: str, limit: int) -> Iterator[t
     if len(words) >= len(properties) or len(typed) < PREFIX_LENGTHS[0]:
         return
     # A finished word fixes the place of the next. A first word may be the start of any part of the name.
-    for position in [len(words)] if words else range(len(properties)):
+    positions = [len(words)] if words else range(len(properties))
+    # A Greek capital sigma has one lower case at the end of a word, and another if the word goes on.
+    spellings = dict.fromkeys([last.lower(), f"{last}a".lower()[:-1]])
+    for position, spelling in product(positions, spellings):
         shown = range(position + 1) if spec.phrase else [position]
-        starts = {position: last.lower(), **{number: word.lower() for number, word in enumerate(words)}}
+        starts = {position: spelling, **{number: word.lower() for number, word in enumerate(words)}}
         patterns = [_prefix_pattern(spec, properties[number], start) for number, start in starts.items()]
         patterns += [f"?node <{properties[number]}> ?v{number} ." for number in shown]
         patterns += [f"FILTER(LCASE(STR(?v{number})) = {Literal(starts[number])})" for number in range(len(words))]
