@@ -22,9 +22,9 @@ public class JenaServer {
     static Dataset dataset;
 
     public static void main(String[] arguments) throws IOException {
-        dataset = TDB2Factory.connectDataset(arguments[0]);
+        dataset = TDB2Factory.createDataset(); // In memory: on disk, each write waits for its files to sync.
         System.setProperty("sun.net.httpserver.nodelay", "true");
-        var server = HttpServer.create(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[1])), 0);
+        var server = HttpServer.create(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[0])), 0);
         server.createContext("/data", exchange -> answer(exchange, JenaServer::graphStore));
         server.createContext("/query", exchange -> answer(exchange, JenaServer::query));
         server.createContext("/update", exchange -> answer(exchange, JenaServer::update));

@@ -1,4 +1,4 @@
-"""A real Jena with a scratch TDB2 database, on a loopback port."""
+"""A real Jena with a TDB2 database in memory, on a loopback port."""
 
 import shutil
 import zipfile
@@ -21,12 +21,12 @@ def serving_jena(folder):
     """Yields the server's address."""
     need(shutil.which("javac") and (_JARS / "jena-tdb2.jar").exists(), "Debian's libapache-jena-java and a JDK")
     port = free_port()
-    resources, database = Path(folder, "resources"), Path(folder, "database")
+    resources = Path(folder, "resources")
     _unpack_messages(resources)
     class_path = ":".join([str(resources), *(str(_JARS / f"{name}.jar") for name in _LIBRARIES.split())])
     source = Path(__file__).with_name("JenaServer.java")
     quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-    return serving(["java", *quick_start, "--class-path", class_path, source, database, str(port)], port)
+    return serving(["java", *quick_start, "--class-path", class_path, source, str(port)], port)
 
 
 def _unpack_messages(folder):
