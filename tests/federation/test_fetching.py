@@ -3,12 +3,13 @@ import signal
 import subprocess
 import sys
 import threading
+from urllib.parse import parse_qsl
 
 import pytest
 from pyoxigraph import RdfFormat, parse, serialize
 
 from quadflow.errors import QuadflowError, TransientError
-from support.servers import Stub, wait_for
+from support.servers import Stub, certificate, wait_for
 from support.things import HEADER, VALUES, ask, envelope, federate, serve, value
 
 BASIC = "Basic " + base64.b64encode(b"me:planted").decode()
@@ -88,6 +89,33 @@ def test_credentials_come_from_the_connection_for_the_address(project, http, sch
     assert "planted" not in repr(found.report)
 
 
+@pytest.mark.parametrize("extra", [{}, {"auth": "oauth2"}])
+def test_a_gateway_with_a_token_url_gets_a_token_and_never_the_clients_secret(project, http, other, extra):
+    extra = {"token_url": f"{other.url}/token", "audience": "things"} | extra
+    project.connect("gw", conn_type="http", host=http.url, login="me", password="planted", extra=extra)
+    federate(project, value("t1"), neighbourhoods={"ann": {"gateway": "gw"}})
+    form = {"grant_type": "client_credentials", "audience": "things", "client_id": "me", "client_secret": "planted"}
+    other.routes["/token"] = lambda request: (
+        {"access_token": "fresh"} if dict(parse_qsl(request.body.decode())) == form else (401, {}, "")
+    )
+    http.routes["/objects"] = lambda _: {"objects": [{"oid": "t1"}]}
+    serve(http, "t1", {"value": 1})
+    assert len(ask(project, VALUES).rows) == 1
+    assert [request.headers["Authorization"] for request in http.requests] == ["Bearer fresh"] * 2
+
+
+def test_the_login_to_another_quadflow_trusts_the_connections_authority(project, tmp_path):
+    pem = str(certificate(tmp_path))
+    with Stub(pem) as server:
+        address, extra = f"{server.url}/quadflow/federations/all", {"auth": "airflow", "verify": pem}
+        project.connect("theirs", conn_type="http", host=address, login="me", password="planted", extra=extra)
+        project.spec("live", kind="federation", discovery="theirs", neighbourhoods={"ann": "*"})
+        server.routes["/auth/token"] = lambda _: {"access_token": "fresh"}
+        server.routes["/quadflow/federations/all/discovery"] = lambda _: ""
+        assert ask(project, VALUES).rows == []
+    assert server.requests[-1].headers["Authorization"] == "Bearer fresh"
+
+
 def test_a_description_cannot_send_a_secret_to_another_host(project, http, other):
     project.connect("login", host=http.url, login="me", password="planted")
     scheme = f"OAuth2SecurityScheme> ; s:flow 'client' ; s:token '{other.url}/token'"
@@ -104,15 +132,16 @@ def test_a_missing_login_is_named(project, http):
 
 
 def test_a_slow_source_fails_the_query_by_name_unless_it_may_be_partial(project, http, stall):
-    federate(project, value("t1"), value("t2"), gateway=http.url, deadline=2.5)
     serve(http, "t1", {"value": 1})
     serve(http, "t2", stall)
-    late = "http://example.org/t2 (temp): no answer within the deadline of 2.5 s."
+    late = "http://example.org/t2 (temp): no answer within the deadline of {} s.".format
+    federate(project, value("t2"), gateway=http.url, deadline=0.1)
     with pytest.raises(TransientError) as caught:
         ask(project, VALUES)
-    assert str(caught.value) == f"1 source failed.\n{late}"
+    assert str(caught.value) == f"1 source failed.\n{late(0.1)}"
+    federate(project, value("t1"), value("t2"), gateway=http.url, deadline=2.5)  # t1 must be in time on a busy machine.
     found = ask(project, VALUES, partial=True)
-    assert (len(found.rows), found.report.missing) == (1, [late])
+    assert (len(found.rows), found.report.missing) == (1, [late(2.5)])
 
 
 def test_a_busy_source_is_asked_again_but_not_for_ever(project, http):

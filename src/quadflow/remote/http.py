@@ -41,6 +41,12 @@ def base_url(connection: Connection) -> str:
     return urlunsplit((parts.scheme, authority, path, parts.query, ""))
 
 
+def login_method(connection: Connection) -> str:
+    """The connection's `auth`, or else what its fields suggest."""
+    usual = "oauth2" if connection.extra.get("token_url") else "basic" if connection.login else "bearer"
+    return str(connection.extra.get("auth") or usual)
+
+
 def redact(url: str) -> str:
     """An address without its login and query, where secrets travel."""
     parts = urlsplit(url)
@@ -227,8 +233,7 @@ class HttpClient:
         raise status_error(f"{message} {quoted_page(page, secrets)}".strip(), response.status_code, response.headers)
 
     def _log_in(self, connection: Connection) -> None:
-        usual = "oauth2" if connection.extra.get("token_url") else "basic" if connection.login else "bearer"
-        method = connection.extra.get("auth") or usual
+        method = login_method(connection)
         login, password = connection.login or "", connection.password or ""
         if method == "oauth2":
             # The server that gives tokens gets the connection's settings, but none of the API's headers.

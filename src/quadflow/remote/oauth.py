@@ -3,7 +3,8 @@
 import base64
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 from urllib.parse import quote_plus
 
 import msgspec
@@ -17,13 +18,47 @@ _REFUSED = (400, 401)
 _SHARE_OF_LIFETIME = 0.9  # A token is renewed early, so that it does not run out on its way.
 
 
-class _Grant(msgspec.Struct):
+class Grant(msgspec.Struct):
     access_token: str
     expires_in: float | None = None
 
 
+class TokenRequest(NamedTuple):
+    form: dict[str, str]
+    headers: dict[str, str]
+
+
+def token_requests(connection: Connection, scopes: Sequence[str] = ()) -> tuple[TokenRequest, TokenRequest]:
+    """The two ways to ask. Every server should take the secret in a header, but some take it only in the form.
+
+    The connection's login and password are the client's id and secret. Its `scope` takes the place of `scopes`.
+    """
+    client, secret = connection.login or "", connection.password or ""
+    form = {"grant_type": "client_credentials"}
+    if scopes:
+        form["scope"] = " ".join(scopes)
+    for key in ("scope", "audience", "resource"):
+        if value := connection.extra.get(key):
+            form[key] = " ".join(value) if isinstance(value, list) else value
+    credentials = base64.b64encode(f"{quote_plus(client)}:{quote_plus(secret)}".encode()).decode()
+    remember(credentials)
+    return (
+        TokenRequest(form, {"Authorization": f"Basic {credentials}"}),
+        TokenRequest(form | {"client_id": client, "client_secret": secret}, {}),
+    )
+
+
+def read_grant(content: bytes, connection: Connection) -> Grant:
+    try:
+        grant = msgspec.json.decode(content, type=Grant, strict=False)
+    except msgspec.DecodeError:  # The answer is not shown, since it may hold a token under another name.
+        raise QuadflowError(f"The login of the connection {connection.conn_id!r} gave no `access_token`.") from None
+    remember(grant.access_token)
+    return grant
+
+
 class Tokens:
-    """The connection's login and password are the client's id and secret."""
+    """The tokens for one `HttpClient`."""
 
     def __init__(self, connection: Connection, post: Callable[..., requests.Response]) -> None:
         """`post` takes an address, and `allow` and the like as `HttpClient.request` does."""
@@ -45,30 +80,16 @@ class Tokens:
 
     def renew(self) -> None:
         asked = time.monotonic()
-        try:
-            grant = msgspec.json.decode(self._answer().content, type=_Grant, strict=False)
-        except msgspec.DecodeError:  # The answer is not shown, since it may hold a token under another name.
-            name = self._connection.conn_id
-            raise QuadflowError(f"The `token_url` of the connection {name!r} gave no `access_token`.") from None
-        remember(grant.access_token)
+        grant = read_grant(self._answer().content, self._connection)
         self._token = grant.access_token
         self._expires = asked + (math.inf if grant.expires_in is None else grant.expires_in * _SHARE_OF_LIFETIME)
 
     def _answer(self) -> requests.Response:
-        """Every server should take the secret in a header, but some take it only in the form."""
-        connection, extra = self._connection, self._connection.extra
-        client, secret = connection.login or "", connection.password or ""
-        form = {"grant_type": "client_credentials"}
-        for key in ("scope", "audience", "resource"):
-            if value := extra.get(key):
-                form[key] = " ".join(value) if isinstance(value, list) else value
+        url, (by_header, by_form) = self._connection.extra["token_url"], token_requests(self._connection)
         if self._sends_header:
-            credentials = base64.b64encode(f"{quote_plus(client)}:{quote_plus(secret)}".encode()).decode()
-            remember(credentials)
-            headers = {"Authorization": f"Basic {credentials}"}
-            response = self._post(extra["token_url"], data=form, headers=headers, allow=_REFUSED)
+            response = self._post(url, data=by_header.form, headers=by_header.headers, allow=_REFUSED)
             if response.status_code not in _REFUSED:
                 return response
-        response = self._post(extra["token_url"], data=form | {"client_id": client, "client_secret": secret})
+        response = self._post(url, data=by_form.form)
         self._sends_header = False
         return response

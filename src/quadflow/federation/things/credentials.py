@@ -10,8 +10,9 @@ from aiohttp import DigestAuthMiddleware
 from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError
 from quadflow.federation.things.readings import Scheme
+from quadflow.remote.http import login_method
 
-# Gets the token of a scheme that has a `token_url`.
+# Gets a token in exchange for a connection's login.
 Tokens = Callable[[Connection, Scheme], Awaitable[str]]
 
 
@@ -22,24 +23,26 @@ class Credentials:
     middlewares: tuple[Any, ...] = ()
 
 
-def basic(connection: Connection) -> str:
+def _basic(connection: Connection) -> str:
     return "Basic " + base64.b64encode(f"{connection.login or ''}:{connection.password or ''}".encode()).decode()
 
 
 async def credentials(connection: Connection, security: tuple[Scheme, ...], tokens: Tokens) -> Credentials:
     """Where the description names no scheme, the connection's `auth` does, as everywhere else."""
     found, secret = Credentials(), connection.password or ""
-    usual = connection.extra.get("auth") or ("basic" if connection.login else "bearer" if secret else None)
+    method = login_method(connection)
+    usual = None if method == "bearer" and not secret else method
+    has_token_url = method == "oauth2" and connection.extra.get("token_url")
     for scheme in security or [Scheme("auto")]:
         kind = usual if scheme.kind == "auto" else scheme.kind
         if kind == "digest":
             found.middlewares = (DigestAuthMiddleware(connection.login or "", secret),)
         elif kind == "basic":
-            _place(found, scheme.place or "header", scheme.name or "Authorization", basic(connection))
+            _place(found, scheme.place or "header", scheme.name or "Authorization", _basic(connection))
         elif kind == "apikey":
             _place(found, scheme.place or "query", scheme.name or "Authorization", secret)
         elif kind in ("bearer", "oauth2", "airflow"):
-            asks = kind == "airflow" or (scheme.token_url and connection.login)
+            asks = kind == "airflow" or (connection.login and (scheme.token_url or has_token_url))
             token = await tokens(connection, scheme) if asks else secret
             place, name = scheme.place or "header", scheme.name or "Authorization"
             _place(found, place, name, f"Bearer {token}" if name.lower() == "authorization" else token)

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,14 +14,15 @@ import aiohttp
 from yarl import URL
 
 from quadflow.core.connections import Connection
-from quadflow.core.redaction import masked, remember, remember_address
+from quadflow.core.redaction import masked, remember_address
 from quadflow.errors import DataError, QuadflowError, TransientError
 from quadflow.federation.report import Inquiry, SourceCall
 from quadflow.federation.things.addresses import Service, http_url, origin_of
-from quadflow.federation.things.credentials import Credentials, basic, credentials
+from quadflow.federation.things.credentials import Credentials, credentials
 from quadflow.federation.things.readings import Scheme
 from quadflow.remote.hosts import AllowedHosts
 from quadflow.remote.http import HttpOptions
+from quadflow.remote.oauth import TokenRequest, read_grant, token_requests
 from quadflow.remote.retries import RetryPolicy, status_error
 
 MOST_REPLY_BYTES = 16 << 20
@@ -37,7 +39,6 @@ class ThingRequest:
     headers: tuple[tuple[str, str], ...] = ()
     body: bytes | None = field(default=None, repr=False)
     most_bytes: int = MOST_REPLY_BYTES
-    logs_in: bool = True
 
 
 class Fetcher:
@@ -84,7 +85,7 @@ class Fetcher:
             async with places:
                 started = time.monotonic()
                 try:
-                    results[request] = await self._persist(request)
+                    results[request] = await self._persist(partial(self._follow, request))
                     call.status = "done"
                 except QuadflowError as error:
                     results[request] = error
@@ -113,15 +114,17 @@ class Fetcher:
                 raise error
         return results if errors else {request: results.get(request, self._inquiry.late()) for request in calls}
 
-    async def _persist(self, request: ThingRequest) -> bytes:
+    async def _persist(self, attempt: Callable[[], Awaitable[bytes]]) -> bytes:
         policy = RetryPolicy(_RETRIES, _FIRST_PAUSE_SECONDS, time.monotonic() + self._inquiry.seconds_left())
-        return await policy.call_async(lambda: self._follow(request))
+        return await policy.call_async(attempt)
 
     async def _follow(self, request: ThingRequest) -> bytes:
         """Each step of a redirect is checked, and gets only the credentials that belong to its own address."""
         self.check(request)
         for _ in range(_MOST_REDIRECTS + 1):
-            reply = await self._send(request)
+            connection = self._login(request.url)
+            login = await credentials(connection, request.security, self._token) if connection else Credentials()
+            reply = await self._send(request, connection, login)
             if isinstance(reply, bytes):
                 return reply
             if not self._hosts.allows(str(reply)):
@@ -129,15 +132,12 @@ class Fetcher:
             request = replace(request, url=reply)
         raise QuadflowError(f"it redirects more than {_MOST_REDIRECTS} times.")
 
-    async def _send(self, request: ThingRequest) -> bytes | URL:
+    async def _send(self, request: ThingRequest, connection: Connection | None, login: Credentials) -> bytes | URL:
         """The reply's body, or the address to which it redirects."""
         if request.url.raw_query_string:
             remember_address(str(request.url))
-        connection = self._login(request.url)
-        login = Credentials()
-        if connection and request.logs_in:
-            login = await credentials(connection, request.security, self._token)
-        extra_headers = connection.headers if connection else {}
+        is_at_home = connection and connection is self._login(request.url)  # Its tokens may come from elsewhere.
+        extra_headers = connection.headers if connection and is_at_home else {}
         try:
             async with self._session.request(
                 request.method,
@@ -182,31 +182,48 @@ class Fetcher:
 
     async def _new_token(self, connection: Connection, scheme: Scheme) -> str:
         home = next(service.url for service in self._logins if service.connection is connection)
-        if scheme.token_url:
-            url = http_url(connection.extra.get("token_url") or scheme.token_url)
-            # Or a description could have the secret sent to any other allowed host.
-            if url.origin() != home.origin() and "token_url" not in connection.extra:
-                raise QuadflowError(
-                    f"its tokens come from {url.origin()}. Confirm that as the connection's `token_url`."
-                )
-            scope = {"scope": " ".join(scheme.scopes)} if scheme.scopes else {}
-            body = urlencode({"grant_type": "client_credentials", **scope})
-            headers = {"Authorization": basic(connection), "Content-Type": "application/x-www-form-urlencoded"}
-        else:
-            url = home.with_path(f"{home.path.partition('/quadflow/')[0].rstrip('/')}/auth/token")
-            body = json.dumps({"username": connection.login, "password": connection.password})
-            headers = {"Content-Type": "application/json"}
+        confirmed = connection.extra.get("token_url")
+        url = http_url(confirmed or scheme.token_url) if confirmed or scheme.token_url else None
+        # Or a description could have the secret sent to another host.
+        if url and not confirmed and url.origin() != home.origin():
+            raise QuadflowError(f"its tokens come from {url.origin()}. Confirm that as the connection's `token_url`.")
         try:
-            reply = await self._persist(
-                ThingRequest(url, "POST", (), tuple(headers.items()), body.encode(), logs_in=False)
-            )
-            token = str(json.loads(reply)["access_token"])
-        except (ValueError, TypeError, KeyError):
-            raise DataError("the answer to its login has no `access_token`.") from None
+            if url:
+                reply = await self._ask_oauth(url, connection, scheme)
+            else:
+                reply = await self._ask_airflow(home, connection)
         except QuadflowError as error:
             raise type(error)(f"its login failed: {error}") from None
-        remember(token)
-        return token
+        return read_grant(reply, connection).access_token
+
+    async def _ask_oauth(self, url: URL, connection: Connection, scheme: Scheme) -> bytes:
+        async def ask(request: TokenRequest) -> bytes:
+            headers = request.headers | {"Content-Type": "application/x-www-form-urlencoded"}
+            return await self._post_login(url, connection, headers, urlencode(request.form))
+
+        by_header, by_form = token_requests(connection, scheme.scopes)
+        try:
+            return await ask(by_header)
+        except TransientError:
+            raise
+        except QuadflowError:
+            return await ask(by_form)
+
+    async def _ask_airflow(self, home: URL, connection: Connection) -> bytes:
+        url = home.with_path(f"{home.path.partition('/quadflow/')[0].rstrip('/')}/auth/token")
+        body = json.dumps({"username": connection.login, "password": connection.password})
+        return await self._post_login(url, connection, {"Content-Type": "application/json"}, body)
+
+    async def _post_login(self, url: URL, connection: Connection, headers: dict[str, str], body: str) -> bytes:
+        """The address is on the connection's own host or is its `token_url`, so it need not be an allowed one."""
+
+        async def attempt() -> bytes:
+            request = ThingRequest(url, "POST", (), tuple(headers.items()), body.encode())
+            reply = await self._send(request, connection, Credentials())
+            assert isinstance(reply, bytes)  # Only a GET is redirected.
+            return reply
+
+        return await self._persist(attempt)
 
 
 async def _content(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:

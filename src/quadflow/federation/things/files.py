@@ -11,7 +11,7 @@ from pyoxigraph import RdfFormat, parse, serialize
 
 from quadflow.core.files import nearby
 from quadflow.core.patterns import local_files
-from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.text import InputFile, suffix_of, unpacked_name
 from quadflow.errors import DataError
 from quadflow.federation.planner.graph import Statement
 from quadflow.federation.spec import LiveSourcesSpec
@@ -117,7 +117,7 @@ def _read_json(file: InputFile, base: str | None, contexts: Contexts, ids: dict[
         quads = parse(json.dumps({"@context": CONTEXT, "@graph": things}), RdfFormat.JSON_LD)
         triples = _statements(serialize((quad.triple for quad in quads), format=RdfFormat.N_TRIPLES) or b"")
         if things:  # Otherwise the file is read as it is, so that messages count its real lines.
-            file = InputFile.in_memory(file.name.removesuffix(".gz"), json.dumps(written).encode())
+            file = InputFile.in_memory(unpacked_name(file.name), json.dumps(written).encode())
     except json.JSONDecodeError as error:
         raise DataError(f"{file.name}, line {error.lineno}: not valid JSON: {error.msg}.") from None
     except RecursionError:
