@@ -124,8 +124,8 @@ def test_a_table_that_is_cut_at_the_limit_is_not_taken_for_whole(project):
     text = (
         "SELECT ?x { { ex:k1 ex:double/ex:n ?x } UNION { VALUES ?a { ex:k1 ex:k2 ex:k3 ex:k4 } ?a ex:double/ex:n ?x } }"
     )
-    failed = sums(project, most_inputs=2).cli("query", "--federation", "live", text, status=2)
-    assert "more than 2 combinations" in failed.stderr
+    with pytest.raises(UsageError, match="more than 2 combinations"):
+        ask(sums(project, most_inputs=2), text)
 
 
 @pytest.mark.parametrize("node", ["_:", "_:{a} {b}", "ex:sum/{$row}"])
@@ -142,7 +142,9 @@ def test_a_generator_gets_literals_as_they_are_spelled(project):
     sums(project).write("include/data/n.ttl", HEADER + 'ex:k1 ex:n "007"^^xsd:integer .')
     project.write("include/sums.py", FUNCTIONS.replace('rows["n"].astype(int) * 2', 'rows["n"] + "0"'))
     project.run()
-    printed = project.cli("query", "--federation", "live", "--format", "csv", "SELECT ?x { ex:k1 ex:double/ex:n ?x }")
+    printed = project.invoke(
+        "query", "--federation", "live", "--format", "csv", "SELECT ?x { ex:k1 ex:double/ex:n ?x }"
+    )
     assert printed.stdout.split() == ["x", "0070"]
 
 
@@ -151,10 +153,10 @@ def test_skipped_values_are_reported_and_show_in_the_status(project):
     node = node | {"on_error": "skip-value", "properties": {"ex:n": {"field": "n", "type": "xsd:boolean"}}}
     keys = {"query": "CONSTRUCT WHERE { ex:k1 ex:double ?d }", "as": "ann"}
     sums(project, DOUBLE | {"ingest": {"transformations": [node, edge]}}, **keys)
-    assert "ex:Double: bad values were skipped in 1 row" in project.cli("run", "live").stderr
-    assert "skipped values" in project.cli("status", "live").stdout
+    assert "ex:Double: bad values were skipped in 1 row" in project.invoke("run", "live").stderr
+    assert "skipped values" in project.invoke("status", "live").stdout
     project.write("include/ontologies/o.ttl", HEADER + "ex:Twice rdfs:subClassOf ex:Double .")
-    assert "behind include/ontologies/" in project.cli("status", "live").stdout
+    assert "behind include/ontologies/" in project.invoke("status", "live").stdout
 
 
 def test_a_missing_link_is_refused_unless_the_answer_may_be_partial(project):
@@ -166,7 +168,8 @@ def test_a_missing_link_is_refused_unless_the_answer_may_be_partial(project):
     ]
     with pytest.raises(QuadflowError, match="lacks the link"):
         project.run("live")
-    assert "lacks the link" in project.cli("query", "--federation", "live", text, status=2).stderr
+    with pytest.raises(UsageError, match="lacks the link"):
+        project.invoke("query", "--federation", "live", text)
 
 
 @pytest.mark.parametrize(
@@ -209,9 +212,9 @@ def test_too_many_combinations_are_refused(project):
         ask(sums(project, most_inputs=24), "SELECT * { ?s ex:left ?a ; ex:right ?b }")
 
 
-@pytest.mark.parametrize(("function", "cause"), [("slow", "within the deadline of 1 s"), ("broken", "no such luck")])
+@pytest.mark.parametrize(("function", "cause"), [("slow", "within the deadline of 0.2 s"), ("broken", "no such luck")])
 def test_a_generator_that_fails_is_named(project, function, cause):
-    sums(project, DOUBLE | {"generator": f"include/sums.py:{function}"}, deadline=1 if function == "slow" else 60)
+    sums(project, DOUBLE | {"generator": f"include/sums.py:{function}"}, deadline=0.2 if function == "slow" else 60)
     text = "SELECT ?x { ex:k1 ex:n ?x OPTIONAL { ex:k1 ex:double ?d } }"
     with pytest.raises(QuadflowError, match=f"ex:Double: .*{cause}"):
         ask(project, text)
@@ -222,7 +225,7 @@ def test_a_generator_that_fails_is_named(project, function, cause):
 
 def test_explaining_calls_no_generator(project, http):
     sums(project, DOUBLE | {"generator": f"{http.url}/double"})
-    printed = project.cli(
+    printed = project.invoke(
         "query", "--federation", "live", "--explain", "ASK { ?a rdfs:label 'k2' ; ex:double ?d }"
     ).stdout
     assert "Generate ex:Double for ?d." in printed and '"k2" .' in printed

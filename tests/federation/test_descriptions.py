@@ -130,7 +130,7 @@ def test_json_ld_gets_its_base_and_its_remote_context_from_the_spec(project, htt
     describe(
         project, http, stated, base="http://example.org/", contexts={f"{http.url}/context": "include/context.json"}
     )
-    printed = project.cli(
+    printed = project.invoke(
         "query", "--federation", "live", "--as", "ann", "--format", "csv", "SELECT * { ?t a td:Thing }"
     )
     assert printed.stdout.split() == ["t", "http://example.org/t1"]
@@ -173,8 +173,8 @@ def test_a_thing_description(project, http):
 def test_an_id_with_a_prefix_and_a_base_of_another_protocol(project, http):
     stated = thing({"p": {"forms": [{"href": "p"}]}}, id="ex:lamp", base="coap://lamp/")
     describe(project, http, stated, gateway=http.url, prefixes={}, neighbourhoods={"ann": "ex:lamp"})
-    failed = project.cli("query", "--federation", "live", "--as", "ann", VALUES, status=1)
-    assert "http://example.org/lamp (p): it is reached by coap, not by HTTP." in failed.stderr
+    with pytest.raises(QuadflowError, match=r"http://example.org/lamp \(p\): it is reached by coap, not by HTTP"):
+        ask(project, VALUES)
     assert ask(project, "SELECT ?title { [ a td:Thing ] td:title ?title }").rows == [('"Lamp"',)]
     assert not http.requests
 

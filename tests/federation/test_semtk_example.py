@@ -87,7 +87,7 @@ def test_the_queries_of_semtk(samples, case, form):
 def test_nodegroups_from_the_command_line(samples):
     def query(case, *options):
         nodegroup = f"include/fdc/fdc_sample_{case}.json"
-        return samples.cli("query", "--federation", "sadl", "--nodegroup", nodegroup, "--format", "csv", *options)
+        return samples.invoke("query", "--federation", "sadl", "--nodegroup", nodegroup, "--format", "csv", *options)
 
     assert "BDL" in query("distance_select").stdout.splitlines()[1]
     unlinked = query("distance_one_loc", "--partial")

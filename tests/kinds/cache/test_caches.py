@@ -46,7 +46,7 @@ def test_a_renamed_spec_may_keep_its_graph_or_drop_a_cache_by_its_old_one(projec
     (given,) = {line.rpartition(" ")[2][1:-1] for line in project.quads() if "<x>" in line}
     cache(graph="urn:quadflow:cache:data")
     rename(project)
-    project.cli("caches", "sizes", "--drop", given)
+    assert project.invoke("caches", "sizes", "--drop", given).exit_code == 0
     assert project.build("sizes") == expected(["a", "bb"])
 
 
@@ -54,7 +54,7 @@ def test_a_disabled_spec_shows_in_the_status_and_stays_disabled_after_a_rename(p
     project.run()
     Jobs(project.catalog.storage, project.compile()).disable("data")
     assert "is disabled" in rename(project).run("sizes").summary
-    assert "sizes is disabled" in project.cli("status").stdout
+    assert "sizes is disabled" in project.invoke("status").stdout
 
 
 def answering(*rows):
@@ -85,7 +85,8 @@ def test_a_cut_off_bootstrap_stops_the_run_even_beside_a_larger_cache(project, c
     project.run(bootstrap={"values": {"id": list(range(99))}})
     project.write("include/ids.csv", "".join(["id\n", *rows[:9]]))
     cache(bootstrap={"file": "include/ids.csv"}, second={"timeout": 5})
-    assert "The bootstrap has shrunk from 30 rows to 9" in project.cli("run", "data", status=1).stderr
+    with pytest.raises(ShrinkError, match="The bootstrap has shrunk from 30 rows to 9"):
+        quadflow.Project(project.root).run("data")
 
 
 def test_skipped_values_show_in_the_status_for_as_long_as_their_cache_lacks_them(project, service, monkeypatch):
@@ -96,12 +97,12 @@ def test_skipped_values_show_in_the_status_for_as_long_as_their_cache_lacks_them
     service.fault = lambda name, rows: None
     project.run(**GIVEN)
     assert "bad values skipped in 1 row" in project.run()["summary"]
-    status = project.cli("status").stdout
+    status = project.invoke("status").stdout
     assert "skipped values" in status
     rejects = Path(status.partition("listed in ")[2].splitlines()[0])
     assert "b,many,column 'size': 'many' is not a valid" in rejects.read_text()
     project.run(max_age=0)
-    assert "skipped" not in project.cli("status").stdout
+    assert "skipped" not in project.invoke("status").stdout
     monkeypatch.setattr(retention, "KEPT_DATA_VERSIONS", 1)
     retention.sweep(project.dataset(), datetime.now(UTC) + timedelta(days=1))
     assert not rejects.exists()

@@ -39,11 +39,12 @@ def test_precheck_prints_the_error_table(project):
     project.write("include/ontologies/zoo.sadl", ZOO_SADL)
     project.write("include/nodegroups/legs.json", document(node("?a", "Animal"), maps={"?a": {"legs": "legs"}}))
     project.write("legs.csv", table("name,legs", "a,4", "b,many").write_csv())
-    lines = project.cli("precheck", "legs", "legs.csv", status=1).stdout.splitlines()
-    assert lines[1:] == ["b,many,column 'legs': 'many' is not a valid int.,2"]
+    done = project.invoke("precheck", "legs", project.root / "legs.csv")
+    assert done.exit_code == 1
+    assert done.stdout.splitlines()[1:] == ["b,many,column 'legs': 'many' is not a valid int.,2"]
 
 
-def test_parsing_a_spec_and_serving_its_routes_import_no_engine():
+def test_the_spec_its_jobs_and_the_envelopes_import_no_engine():
     modules = "quadflow.kinds.cache.spec, quadflow.kinds.cache.jobs, quadflow.semtk.envelopes"
     script = f"import sys, {modules}; print({{'polars', 'deltalake', 'pandas', 'rdflib'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

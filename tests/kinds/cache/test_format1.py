@@ -69,4 +69,4 @@ def test_a_waiting_job_finds_the_cache_of_its_bootstrap(project):
 def test_a_disabled_spec_stays_disabled_and_its_cache_is_listed(project):
     project.write(f"storage/caches/sizes/disabled/{hashlib.sha256(b'sizes').hexdigest()[:32]}", '"sizes"')
     assert "is disabled" in quadflow.Project(project.root).run("sizes").summary
-    assert "2 rows: a, bb" in project.cli("caches", "sizes").stdout
+    assert "2 rows: a, bb" in project.invoke("caches", "sizes").stdout

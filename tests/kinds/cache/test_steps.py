@@ -82,8 +82,9 @@ def test_caches_of_other_bootstraps_live_side_by_side(project, cache):
     graphs = {found.details.sample: graph for graph, found in caches_in(project.dataset().current()).items()}
     seven, pair = graphs["1 row: 7"], graphs["2 rows: y, x"]
     assert project.quads() == expected(["a", "bb"]) | expected("7", seven) | expected("xy", pair)
-    assert len(project.cli("caches", "data").stdout.splitlines()) == 4
-    assert seven not in project.cli("caches", "data", "--drop", seven).stdout
+    assert len(project.invoke("caches", "data").stdout.splitlines()) == 4
+    left = project.invoke("caches", "data", "--drop", seven).stdout
+    assert pair in left and seven not in left
     assert project.quads() == expected(["a", "bb"]) | expected("xy", pair)
 
 
@@ -190,7 +191,7 @@ def test_lookups_and_queries_see_the_datasets_and_the_cache_so_far(project):
 
 def test_a_generator_gets_literals_as_they_are_spelled(project, cache, service):
     cache(bootstrap={"query": 'SELECT ?id { VALUES ?id { "007"^^xsd:integer 4.50 1e0 } }'})
-    project.cli("run", "data")
+    project.run()
     assert service.sent() == ["007", "1e0", "4.50"]
 
 
@@ -199,7 +200,8 @@ def test_an_ambiguous_number_stops_the_run_until_the_ingestion_settles_it(projec
     for keys, status in [({}, 1), ({"decimal": "."}, 0)]:
         step = {"generator": f"{service.url}/size", "ingest": {"transformations": [SIZE], **keys}}
         project.spec("data", kind="cache", bootstrap={"values": {"id": "a"}}, steps=[step])
-        assert ("decimal" in project.cli("run", "data", status=status).stderr) == bool(status)
+        done = project.invoke("run", "data")
+        assert (done.exit_code, "decimal" in done.stderr) == (status, bool(status))
     assert project.quads() == {f'<a> <size> "1200"^^<integer> <{OWN}>'}
 
 
@@ -207,5 +209,5 @@ def test_a_bootstrap_may_be_a_zipped_table_without_a_header(project, cache):
     with zipfile.ZipFile(project.write("include/ids.zip", b""), "w") as archive:
         archive.writestr("ids.csv", "x\ny\n")
     cache(bootstrap={"file": "include/ids.zip", "columns": ["id"]})
-    project.cli("run", "data")
+    project.run()
     assert project.quads() == expected("xy")

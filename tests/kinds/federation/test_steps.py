@@ -74,7 +74,7 @@ def test_rows_are_not_replaced_when_most_descriptions_vanish(project, http):
     many(project, http, 20, query=VALUES).run("live")
     with pytest.raises(ShrinkError, match="The neighbourhood of ann has shrunk from 20 things to 9"):
         many(project, http, 9, query=VALUES).run("live")
-    project.cli("run", "live", "--allow-shrink")
+    assert project.invoke("run", "live", "--allow-shrink").exit_code == 0
 
 
 @pytest.mark.parametrize("query", [VALUES, CONSTRUCT], ids=["rows", "triples"])
@@ -84,10 +84,10 @@ def test_a_partial_answer_shows_in_the_status_until_it_is_whole(project, http, q
     opened.run("live")
     (project.root / "include/specs/live.yaml").rename(project.root / "include/specs/now.yaml")
     opened.rename("live", "now")
-    assert "lacks 1 source, such as http://example.org/t1" in project.cli("status").stdout
+    assert "lacks 1 source, such as http://example.org/t1" in project.invoke("status").stdout
     serve(http, "t1", {"value": 1})
     opened.run("now")
-    assert "lacks" not in project.cli("status").stdout
+    assert "lacks" not in project.invoke("status").stdout
 
 
 def test_an_older_run_does_not_replace_the_rows_of_a_newer(project, http):
@@ -114,7 +114,8 @@ def test_the_command(project, http):
     things(project, http)
     command = ["query", "--federation", "live", "--format", "csv", VALUES, "--as", "bob"]
     assert (
-        f"planned: http://example.org/t2 (temp), at {http.url}/objects/t2" in project.cli(*command, "--explain").stdout
+        f"planned: http://example.org/t2 (temp), at {http.url}/objects/t2"
+        in project.invoke(*command, "--explain").stdout
     )
     assert not http.requests
     failed = project.cli(*command, status=1)
