@@ -110,8 +110,9 @@ def test_a_login_goes_only_to_its_own_host_and_stays_out_of_errors(http, generat
     http.routes["/base/g"] = lambda request: envelopes.failure(f"bad {request.headers['Authorization']}")
     with pytest.raises(FailedCall, match=r"bad Bearer \*\*\*"):
         generator(url="g", connection="geo")(ONE)
-    with pytest.raises(UsageError, match="another host"):
-        generator(url=http.url.replace("http:", "https:"), connection="geo")
+    for url in (http.url.replace("http:", "https:"), f"{http.url}o"):
+        with pytest.raises(UsageError, match="another host"):
+            generator(url=url, connection="geo")
 
 
 @pytest.mark.parametrize("refusal", [envelopes.failure("unknown"), (404, {}, {"error": "Not Found"})])

@@ -12,7 +12,7 @@ import pytest
 from quadflow.core.connections import Connection
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.remote.hosts import AllowedHosts, HostNotAllowedError
-from quadflow.remote.http import HttpClient, HttpOptions
+from quadflow.remote.http import HttpClient, HttpOptions, base_url
 from support.servers import Stub, certificate
 
 TRIPLE = "<urn:a> <urn:b> <urn:c> ."
@@ -82,6 +82,14 @@ def test_a_private_authority_and_a_client_certificate(project, tmp_path):
 def test_an_extra_that_cannot_be_honoured_is_named(project, http, extra, message):
     with pytest.raises(UsageError, match=message):
         load(project, http, extra=extra)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"host": "127.0.0.1:80o", "port": 1}, {"host": "http://127.0.0.1:99999"}, {"host": "[::1"}]
+)
+def test_a_connection_whose_host_is_no_address_is_named(fields):
+    with pytest.raises(UsageError, match="The host of the connection 'api' is not a valid address"):
+        base_url(Connection("api", **fields))
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def service_url(spec: GeneratorSpec, connections: Connections) -> str:
     connection = connections(spec.connection)
     if "://" not in url:
         return f"{http.base_url(connection).rstrip('/')}/{url.lstrip('/')}"
-    if connection.host and _origin(http.base_url(connection)) != _origin(url):
+    if connection.host and http.origin_of(http.base_url(connection)) != http.origin_of(url):
         raise UsageError(f"The connection {spec.connection!r} is for another host than {spec.label}.")
     return url
 
@@ -186,11 +186,6 @@ class _Service(Generator):
             raise TransientError(
                 f"{call} answered with something that is not JSON: {http.quoted_page(content)}"
             ) from None
-
-
-def _origin(url: str) -> tuple[str, str | None, int]:
-    parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
 def _content(response: requests.Response, call: str, deadline: float) -> bytes:

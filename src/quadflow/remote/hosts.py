@@ -8,7 +8,7 @@ from urllib3.util import parse_url
 
 from quadflow.errors import QuadflowError
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class HostNotAllowedError(QuadflowError):
@@ -55,7 +55,7 @@ def _parsed(text: str) -> _Entry:
         url = parse_url(text if "://" in text else f"//{text}")
     except LocationParseError:
         url = None
-    if not url or not url.host or url.scheme not in (None, *_DEFAULT_PORTS):
+    if not url or not url.host or url.scheme not in (None, *DEFAULT_PORTS):
         raise ValueError("Give a host such as example.org, example.org:8890 or *.example.org.")
-    host, port = url.host.lower().rstrip("."), url.port or _DEFAULT_PORTS.get(url.scheme or "")
-    return _Entry(host, frozenset([port] if port else _DEFAULT_PORTS.values()))
+    host, port = url.host.lower().rstrip("."), url.port or DEFAULT_PORTS.get(url.scheme or "")
+    return _Entry(host, frozenset([port] if port else DEFAULT_PORTS.values()))

@@ -16,7 +16,7 @@ from urllib3.exceptions import ConnectTimeoutError, ReadTimeoutError
 from quadflow.core.connections import Connection
 from quadflow.core.redaction import address_secrets, masked
 from quadflow.errors import QuadflowError, TransientError, UsageError
-from quadflow.remote.hosts import AllowedHosts
+from quadflow.remote.hosts import DEFAULT_PORTS, AllowedHosts
 from quadflow.remote.oauth import Tokens
 from quadflow.remote.pace import Pace
 from quadflow.remote.retries import RETRIES, RetryPolicy, UnsentError, status_error
@@ -35,10 +35,22 @@ def base_url(connection: Connection) -> str:
     # In `http://host/path` the path lands in the schema field, where Airflow's form expects a protocol.
     is_protocol = connection.schema in ("http", "https")
     scheme = connection.schema if is_protocol else "https" if connection.conn_type == "https" else "http"
-    parts = urlsplit(connection.host if "://" in connection.host else f"{scheme}://{connection.host}")
+    address = connection.host if "://" in connection.host else f"{scheme}://{connection.host}"
+    if not origin_of(address):
+        raise UsageError(f"The host of the connection {connection.conn_id!r} is not a valid address.")
+    parts = urlsplit(address)
     authority = f"{parts.netloc}:{connection.port}" if connection.port and not parts.port else parts.netloc
     path = parts.path if is_protocol or not connection.schema else f"{parts.path.rstrip('/')}/{connection.schema}"
     return urlunsplit((parts.scheme, authority, path, parts.query, ""))
+
+
+def origin_of(url: str) -> tuple[str, str | None, int | None] | None:
+    """Scheme, host and port, however they are spelled. None if the address cannot be taken apart."""
+    try:
+        parts = urlsplit(url)
+        return parts.scheme, parts.hostname, parts.port or DEFAULT_PORTS.get(parts.scheme)
+    except ValueError:
+        return None
 
 
 def login_method(connection: Connection) -> str:
