@@ -9,6 +9,7 @@ from support.things import HEADER, VALUES, ask, envelope, federate, serve, value
 
 LIVE = "SELECT ?p ?x { ex:t1-temp-v ?p ?x FILTER(?p NOT IN (rdf:type, core:isDescribedBy)) }"
 JSON = "rdf:JSON"
+NESTED = 'map:valuesTransformedBy [ map:hasAccessMapping [ map:hasMapping [ map:key "d" ; map:predicate ex:d ] ] ]'
 
 
 def thing(properties, **members):
@@ -85,8 +86,9 @@ def test_a_reply_becomes_typed_rdf(project, http, mapping, reply, expected):
         ("a map:Mapping", (206, {}, [{"c": 1}]), "only a part or a page"),
         ("a map:Mapping", (200, {"Link": '<?page=2>; rel="next last"'}, [{"c": 1}]), "only a part or a page"),
         ("a map:Mapping", (200, {"Content-Length": 99}, "12"), "broke off"),
+        (NESTED, {"c": 7}, "'7' is not the object that its description promises"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_bad_reply_fails_its_own_source(project, http, mapping, reply, message):
     bad = value("t1", mappings=f'[ {mapping} ; map:key "c" ; map:predicate core:literalValue ]')

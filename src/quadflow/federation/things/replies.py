@@ -177,7 +177,10 @@ class _Values:
                     else:
                         node = f"_:n{secrets.token_hex(12)}"
                         self._state(reading, subject, mapping, node)
-                        self._flatten(reading, node, mapping.nested, item)
+                        has_members = self._flatten(reading, node, mapping.nested, item)
+                        if mapping.nested and not has_members and not isinstance(item, dict | list):
+                            found = excerpt(_json_text(item))
+                            raise DataError(f"{found} is not the object that its description promises.")
         return has_any
 
     def _add_value(self, reading: Reading, subject: str, mapping: ValueMapping, value: Any) -> None:
