@@ -183,7 +183,8 @@ class Fetcher:
     async def _new_token(self, connection: Connection, scheme: Scheme) -> str:
         home = next(service.url for service in self._logins if service.connection is connection)
         confirmed = connection.extra.get("token_url")
-        url = http_url(confirmed or scheme.token_url) if confirmed or scheme.token_url else None
+        address = confirmed or scheme.token_url
+        url = http_url(address) if address else None
         # Or a description could have the secret sent to another host.
         if url and not confirmed and url.origin() != home.origin():
             raise QuadflowError(f"its tokens come from {url.origin()}. Confirm that as the connection's `token_url`.")

@@ -38,7 +38,7 @@ class Things:
 
     def __init__(
         self, spec: LiveSourcesSpec, project: Path, connections: Connections, user: str | None, inquiry: Inquiry
-    ):
+    ) -> None:
         self._spec = spec
         self._project = project
         self._connections = connections
