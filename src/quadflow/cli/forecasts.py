@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from quadflow.cli.terminal import show, table_lines, tell
 from quadflow.core.markdown import fenced, plain
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count, cut, listing
 from quadflow.core.redaction import masked, redacted
 from quadflow.datasets.difference import Difference
 from quadflow.runtime.dry_run import Forecast
@@ -125,7 +125,7 @@ def _samples(changed: Difference, notation: Notation) -> list[str]:
 
 def _cut(line: str) -> str:
     line = masked(line)  # Before the cut, which could leave half of a secret.
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+    return cut(line, _LONGEST_LINE)
 
 
 def _block(text: str, language: str) -> str:

@@ -22,7 +22,12 @@ def listing(items: Iterable[str], most: int = 5) -> str:
 
 def excerpt(value: object, most: int = 80) -> str:
     """A value quoted for a message, with control characters escaped."""
-    text = masked(repr(value))  # Before the cut, which could leave half of a secret.
+    return cut(repr(value), most)
+
+
+def cut(text: str, most: int) -> str:
+    """The text, or its start and three dots."""
+    text = masked(text)  # Before the cut, which could leave half of a secret.
     return text if len(text) <= most else text[:most] + "..."
 
 

@@ -5,6 +5,7 @@ crosses folders, and `{a,b}` offers choices. A source is a path, so there letter
 A key that filters names, such as `files` or `exclude`, takes them in any case.
 """
 
+import glob
 import os
 import re
 import stat
@@ -29,6 +30,11 @@ def translated(pattern: str, *, any_case: bool = True) -> str:
     plain = re.sub(r"(?:\*\*/)+", "**/", re.sub(r"\*{3,}", "**", pattern))
     expression = "".join(map(_piece, _PIECE.findall(plain)))
     return f"(?is:{expression})" if any_case else f"(?s:{expression})"
+
+
+def escaped(path: str) -> str:
+    """The pattern that matches only this path."""
+    return glob.escape(path).replace("{", "[{]")
 
 
 def fits(name: str, pattern: str) -> bool:

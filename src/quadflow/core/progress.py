@@ -37,5 +37,12 @@ class Progress:
         yield advance
 
 
+class Silent(Progress):
+    """Keeps its notes to itself."""
+
+    def note(self, message: str) -> None:
+        pass
+
+
 def unwatched(amount: float) -> None:
     """An `Advance` for work that nobody follows."""

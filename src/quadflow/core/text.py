@@ -24,7 +24,9 @@ from quadflow.errors import DataError
 
 CHUNK_BYTES = 4 << 20
 _NO_PATH = Path()
-_TAR = re.compile(r"(?i)\.(?:tgz|tar\.gz|tar\.xz)(?:\?[^/]*)?\Z")  # What is fetched may have a query in its name.
+# What is fetched may have a query in its name.
+_GZIP = re.compile(r"(?i)\.gz(?:\?[^/]*)?\Z")
+_TAR = re.compile(r"(?i)\.(?:tgz|tar\.gz|tar\.xz)(?:\?[^/]*)?\Z")
 # The first bytes of files that are often taken for text, and the advice for each.
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. End its name in .zip, .xlsx or .ods, or set `format` to one of them",
@@ -55,11 +57,20 @@ class EncodingError(DataError):
         self.finding = finding
 
 
+def is_gzipped(name: str) -> bool:
+    return bool(_GZIP.search(name))
+
+
+def unpacked_name(name: str) -> str:
+    """The name without its `.gz`."""
+    return _GZIP.sub("", name)
+
+
 def suffix_of(name: str) -> str:
     """The extension that tells a file's format, such as "csv" for `Assets.CSV.gz`. Any archive's is "zip"."""
     if _TAR.search(name):
         return "zip"
-    stem, _, suffix = name.lower().removesuffix(".gz").rstrip("/").rpartition("/")[2].rpartition(".")
+    stem, _, suffix = unpacked_name(name).lower().rstrip("/").rpartition("/")[2].rpartition(".")
     return suffix if stem else ""
 
 
@@ -157,7 +168,7 @@ class InputFile:
 
     @property
     def _is_gzipped(self) -> bool:
-        return self.name.lower().endswith(".gz")
+        return is_gzipped(self.name)
 
     @property
     def _is_tar(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from quadflow.core.messages import count
+from quadflow.core.messages import count, cut
 from quadflow.datasets.version import Quads
 from quadflow.errors import DataError
 from quadflow.inference.facts import STEP
@@ -193,4 +193,4 @@ def _has_inverse(node: Node) -> bool:
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}..."
+    return cut(text, _LONGEST_LINE)

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import polars as pl
 
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count, cut, listing
 from quadflow.core.progress import Progress
 from quadflow.errors import DataError
 from quadflow.inference.facts import MAKER, Facts
@@ -167,7 +167,7 @@ class Fixpoint:
     def _unsettled(self, rules: Iterable[Rule], after: str, example: Iterable[str], advice: str = "") -> UnsettledError:
         names = listing(rule.name for rule in rules)
         terms = [self._show(term) for term in example]
-        shown = " ".join(term if len(term) <= _LONGEST_EXAMPLE else f"{term[:_LONGEST_EXAMPLE]}..." for term in terms)
+        shown = " ".join(cut(term, _LONGEST_EXAMPLE) for term in terms)
         return UnsettledError(
             f"The rules do not settle. After {after}, new values still come from {names}, such as: {shown}. "
             f"A cycle in the data can do that. Bound the value with a FILTER{advice}."

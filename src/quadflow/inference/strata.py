@@ -1,13 +1,12 @@
 """The order of evaluation: rules that feed each other form a stratum, which comes after all that it reads."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
 
+from quadflow.core.cycles import strong_components
 from quadflow.errors import UsageError
 from quadflow.inference.rules import ANY, Reading, Relation, Rule
 
-T = TypeVar("T")
 _Writes = frozenset[Relation]
 
 
@@ -35,7 +34,7 @@ def strata(rules: Iterable[Rule]) -> list[list[Rule]]:
             for read in filter(written.overlaps, candidates):
                 yield from readers.get(read, [])
 
-    components = _components({writes: list(fed_by(writes)) for writes in groups})
+    components = strong_components({writes: list(fed_by(writes)) for writes in groups})
     found = [[rule for writes in component for rule in groups[writes]] for component in components]
     for stratum in found:
         _check(stratum)
@@ -66,33 +65,3 @@ def _check(stratum: Sequence[Rule]) -> None:
                 "reads its own results, so it cannot make blank nodes or use NOW(), RAND() or UUID(), which differ in "
                 "each round. Name a new node by its values, as in BIND (IRI(CONCAT(STR(?a), '/part')) AS ?part).",
             )
-
-
-def _components(edges: Mapping[T, Sequence[T]]) -> list[list[T]]:
-    """The strongly connected components, each before those that it leads to (Kosaraju's algorithm)."""
-    backward: dict[T, list[T]] = {node: [] for node in edges}
-    for node, targets in edges.items():
-        for target in targets:
-            backward[target].append(node)
-    seen: set[T] = set()
-    finished = [node for start in edges for node in _depth_first(start, edges, seen)]
-    seen.clear()
-    return [component for start in reversed(finished) if (component := _depth_first(start, backward, seen))]
-
-
-def _depth_first(start: T, edges: Mapping[T, Sequence[T]], seen: set[T]) -> list[T]:
-    """The nodes that are reached for the first time, each after all that it leads to."""
-    if start in seen:
-        return []
-    seen.add(start)
-    finished, trail = [], [(start, iter(edges[start]))]
-    while trail:
-        node, targets = trail[-1]
-        target = next((target for target in targets if target not in seen), None)
-        if target is None:
-            finished.append(node)
-            trail.pop()
-        else:
-            seen.add(target)
-            trail.append((target, iter(edges[target])))
-    return finished

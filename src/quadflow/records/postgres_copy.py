@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 _DRIVERS = ("psycopg", "psycopg2")
 _OLDEST_VERSION = (12,)  # Older servers round floats. Others that speak the protocol, such as Redshift, say they are 8.
-_FIRST_OWN_TYPE = 16_384  # Types from here on are an extension's or the user's.
+FIRST_OWN_TYPE = 16_384  # Types from here on are an extension's or the user's.
 _ROWS_AT_ONCE = 1000
 _TYPES = {
     **dict.fromkeys(["int2", "int4", "int8", "oid"], "integer"),
@@ -44,12 +44,12 @@ def plan_copy(database: sqlalchemy.Connection, sql: str) -> Copy | None:
         names = list(result.keys())
         oids: list[Any] = [column[1] for column in result.cursor.description]
     listed = ", ".join(map(str, [0, *oids]))
-    known = database.exec_driver_sql(f"SELECT oid, typname FROM pg_catalog.pg_type WHERE oid IN ({listed})")
-    type_names = {oid: name for oid, name in known}  # noqa: C416
+    catalog = f"SELECT oid, typname, typcategory FROM pg_catalog.pg_type WHERE oid IN ({listed})"
+    known = {oid: (name, category == "A") for oid, name, category in database.exec_driver_sql(catalog)}
     types, selected = [], ["''"]
     for position, oid in enumerate(oids):
-        name = type_names[oid]
-        is_text = oid >= _FIRST_OWN_TYPE and name != "hstore"
+        name, is_array = known[oid]
+        is_text = oid >= FIRST_OWN_TYPE and name != "hstore" and not is_array
         if not (is_text or name in _TYPES or name in _ARRAYS):
             return None
         types.append("string" if is_text else _TYPES.get(name, "json"))

@@ -20,7 +20,7 @@ from msgspec import Raw
 from quadflow.core.connections import Connection
 from quadflow.core.messages import excerpt, listing
 from quadflow.core.redaction import is_secret_name, remember
-from quadflow.core.text import InputFile
+from quadflow.core.text import InputFile, unpacked_name
 from quadflow.errors import DataError, TransientError
 from quadflow.records.json_files import find_records, parse
 from quadflow.records.paths import field_path, spell_key
@@ -30,19 +30,17 @@ from quadflow.records.rest_requests import Place, RequestSpec, form_with
 from quadflow.records.rest_signs import Envelope, stated_errors
 from quadflow.records.watermarks import Key
 from quadflow.remote.hosts import AllowedHosts
-from quadflow.remote.http import HttpClient, base_url, failure, redact
+from quadflow.remote.http import HttpClient, base_url, failure, origin_of, redact
 
 MOST_PAGES = 1_000_000
 _BATCH_RECORDS = 10_000
 _PAST_THE_END = (404, 416)
 _BEFORE_JSON = codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n"
 _NAMED_VALUE = re.compile(r"""([\w-]+)(?:"\s*:\s*"|=|:\s*")([^"&]{8,})""")  # In JSON, a form or GraphQL.
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 _MEDIA_TYPES = {
     "text/csv": "csv",
     "text/tab-separated-values": "csv",
     "application/json": "json",
-    "application/graphql-response+json": "json",
     "application/x-ndjson": "jsonl",
     "application/xml": "xml",
     "text/xml": "xml",
@@ -54,6 +52,7 @@ _MEDIA_TYPES = {
     "application/ld+json": "jsonld",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }
+_BY_SUFFIX = {"json": "json", "xml": "xml"}  # As in `application/hal+json`.
 
 
 @dataclass(frozen=True)
@@ -124,10 +123,10 @@ class RestSource:
             except requests.RequestException as error:
                 raise failure(f"{self._spec.verb} {self._name}", error) from None
         media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-        if media_type == "text/html":
+        if media_type in ("text/html", "application/xhtml+xml"):
             raise DataError(f"{self._name} answered with a web page, perhaps one that asks for a login.")
         self._refuse_partial_download(response, target)
-        return _MEDIA_TYPES.get(media_type)
+        return _MEDIA_TYPES.get(media_type) or _BY_SUFFIX.get(media_type.partition("+")[2])
 
     def fetch(self, start: Key | None = None) -> Iterator[Fetched]:
         first = _Request(self._url, self._query)
@@ -299,7 +298,7 @@ class RestSource:
             start = content.read(1024).lstrip(_BEFORE_JSON)[:1]
         # A long list takes a while to count, and only headers can say that it is not the whole.
         if start == b"{" or (start == b"[" and Envelope(response.headers, None, None).shortfall(0, 1)):
-            answer = InputFile(self._name.removesuffix(".gz"), file, self._encoding.name)  # It came unpacked.
+            answer = InputFile(unpacked_name(self._name), file, self._encoding.name)  # It came unpacked.
             with answer.as_utf8() as copy, suppress(msgspec.DecodeError, RecursionError):
                 whole = msgspec.json.decode(mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ), type=Raw)
                 self._refuse_errors(self._name, whole)
@@ -326,12 +325,6 @@ class RestSource:
         else:
             return
         raise DataError(f"{self._name} has more pages{advice} to the source, or `pages: none`.")
-
-
-def origin_of(url: str) -> tuple[str, str | None, int | None]:
-    """Scheme, host and port, however they are spelled."""
-    parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or _DEFAULT_PORTS.get(parts.scheme)
 
 
 def _is_address(cursor: str, path: str) -> bool:

@@ -24,7 +24,7 @@ from quadflow.core.connections import Connection
 from quadflow.core.messages import suggest
 from quadflow.core.redaction import masked
 from quadflow.errors import DataError, QuadflowError, TransientError
-from quadflow.records.postgres_copy import plan_copy, run_copy
+from quadflow.records.postgres_copy import FIRST_OWN_TYPE, plan_copy, run_copy
 from quadflow.records.replica import Checksum, Fetched, compact
 from quadflow.records.sql_rows import Header, row_lines
 from quadflow.records.sql_values import LETTERS, MIXED, duration
@@ -226,6 +226,23 @@ def _prepare(database: sqlalchemy.Connection) -> None:
         database.execute(_text("SET LOCAL DateStyle = ISO"))
         for postgres_type in _POSTGRES_TYPES:
             postgres_type.register(driver, database.dialect.driver)
+        _register_own_arrays(database, driver)
+
+
+def _register_own_arrays(database: sqlalchemy.Connection, driver: Any) -> None:
+    """The drivers give an array of an enum, or of another added type, as one text such as `{a,b}`."""
+    if (database.dialect.server_version_info or ()) < (9,):  # Such as Redshift, whose catalog lists no arrays.
+        return
+    own_types = (
+        "SELECT typname, oid, typarray FROM pg_catalog.pg_type "
+        f"WHERE oid >= {FIRST_OWN_TYPE} AND typarray <> 0 AND typtype <> 'c' AND typdelim = ',' AND typname <> 'hstore'"
+    )
+    for name, oid, array_oid in database.exec_driver_sql(own_types):
+        if database.dialect.driver == "psycopg":
+            import_module("psycopg.types").TypeInfo(name, oid, array_oid).register(driver)
+        elif database.dialect.driver == "psycopg2":
+            extensions = import_module("psycopg2.extensions")
+            extensions.register_type(extensions.new_array_type((array_oid,), "TEXTS", extensions.UNICODE), driver)
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,12 @@ def inputs_behind(context: Context[SpecModel]) -> list[str]:
     """The specs upstream of this one, at any distance, that are behind their own inputs or text."""
     specs, catalog, spec = context.specs, context.catalog, context.spec
     upstream = [specs.valid[name] for name in specs.upstream(spec.name) if name in specs.valid]
-    return [other.name for other in upstream if _why_behind(catalog, other, catalog.dataset(other.name).current())]
+    behind = []
+    for other in upstream:
+        current, last = catalog.dataset(other.name).current(), Runs(catalog.storage, other.name).last_success()
+        if _why_behind(catalog, other, current, last):
+            behind.append(other.name)
+    return behind
 
 
 def _add_stored_state(status: SpecStatus, workspace: Workspace, spec: Spec[SpecModel] | None, versions: int) -> None:
@@ -103,7 +108,7 @@ def _add_stored_state(status: SpecStatus, workspace: Workspace, spec: Spec[SpecM
         return
     if spec.plan.writes_dataset and not current.exists:
         status.notices.append(Notice("", State.NOT_BUILT))
-    elif reasons := _why_behind(catalog, spec, current):
+    elif reasons := _why_behind(catalog, spec, current, success):
         status.notices += [Notice(reason, State.BEHIND) for reason in reasons]
     elif not current.exists and spec.plan.keeps_result and not success:
         status.notices.append(Notice("", State.NOT_RUN))
@@ -126,11 +131,10 @@ def _dataset_notices(version: Version) -> Iterator[Notice]:
         yield Notice("The dataset has no quads.", State.EMPTY)
 
 
-def _why_behind(catalog: Catalog, spec: Spec[SpecModel], current: Version) -> list[str]:
+def _why_behind(catalog: Catalog, spec: Spec[SpecModel], current: Version, last: Success | None) -> list[str]:
     """Why a run would now give another result than the last one did, as far as that shows without running."""
     if current.restored is not None or not spec.plan.keeps_result:
         return []
-    last = Runs(catalog.storage, spec.name).last_success()
     if last is None:
         return ["It has not run to its end under this release of quadflow."] if current.exists else []
     reasons = []

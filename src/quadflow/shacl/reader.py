@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from quadflow.core.cycles import strong_components
 from quadflow.core.messages import listing, suggest
 from quadflow.rdf.vocabulary import OWL, PREFIXES, RDFS
 from quadflow.shacl.core_constraints import COMPANIONS, PARAMETERS, core_constraints
@@ -76,7 +77,7 @@ class _ShapesReader:
     def cycles(self, shapes: dict[Term, ShaclShape]) -> dict[Term, frozenset[Term]]:
         uses = {term: shape.uses for term, shape in shapes.items()}
         cycles, depths = dict[Term, frozenset[Term]](), dict[Term, int]()
-        for group in _strong_components(uses):
+        for group in map(frozenset, reversed(strong_components(uses))):
             used = [other for term in group for other in uses[term]]
             depth = 1 + max((depths[other] for other in used if other not in group), default=0)
             depths |= dict.fromkeys(group, depth)
@@ -126,32 +127,3 @@ class _ShapesReader:
             if len(self.problems) < _MOST_PROBLEMS:
                 place = self._graph.place(error)
                 self.problems.append(f"{place}: {which} {self._name(shape)} cannot be used: {error.reason}")
-
-
-def _strong_components(uses: dict[Term, list[Term]]) -> Iterator[frozenset[Term]]:
-    """The groups whose members all lead to each other, each after those that it uses (Kosaraju's method)."""
-    users: dict[Term, list[Term]] = {term: [] for term in uses}
-    for term, used in uses.items():
-        for other in used:
-            users[other].append(term)
-    seen: set[Term] = set()
-    finished = [term for start in uses for term in _depth_first(start, users, seen)]
-    seen.clear()
-    for start in reversed(finished):
-        if group := frozenset(_depth_first(start, uses, seen)):
-            yield group
-
-
-def _depth_first(start: Term, edges: dict[Term, list[Term]], seen: set[Term]) -> Iterator[Term]:
-    """The nodes not seen before that a start leads to, each after all that it leads to."""
-    if start in seen:
-        return
-    seen.add(start)
-    trail = {start: iter(edges[start])}
-    while trail:
-        following = next((other for other in trail[next(reversed(trail))] if other not in seen), None)
-        if following is None:
-            yield trail.popitem()[0]
-        else:
-            seen.add(following)
-            trail[following] = iter(edges[following])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count, cut, listing
 from quadflow.rdf.terms import text_of
 from quadflow.rdf.vocabulary import RDF_TYPE, XSD, worth_declaring
 from quadflow.rdf.writing import document
@@ -201,7 +201,7 @@ class ValidationReport:
 
     def _name(self, term: Term) -> str:
         text = "a blank node" if term.startswith("_:") else self._notation.term(term)
-        return text if len(text) <= _LONGEST_TERM else f"{text[:_LONGEST_TERM]}..."
+        return cut(text, _LONGEST_TERM)
 
 
 def _by_path(results: pl.DataFrame) -> Iterator[tuple[Term | None, pl.DataFrame]]:

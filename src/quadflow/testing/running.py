@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import polars as pl
 
 from quadflow.core.messages import suggest
-from quadflow.core.progress import Progress
+from quadflow.core.progress import Silent
 from quadflow.core.scratch import scratch_folder
 from quadflow.core.settings import ONTOLOGIES, Settings
 from quadflow.core.text import InputFile
@@ -91,11 +91,6 @@ def _no_connection(conn_id: str) -> NoReturn:
     raise StandInError(f"a test opens no connection, and the spec asks for {conn_id!r}.")
 
 
-class _Quiet(Progress):
-    def note(self, message: str) -> None:
-        pass
-
-
 class _ScratchWorkspace(Workspace):
     def __init__(self, specs: SpecFolder, stand_ins: StandIns) -> None:
         storage, cache = (str(stand_ins.folder / name) for name in ("storage", "cache"))
@@ -104,7 +99,7 @@ class _ScratchWorkspace(Workspace):
         self._stand_ins = stand_ins
 
     def context(self, spec: Spec[Any], parameters: dict[str, Any] | None = None) -> Context[Any]:
-        return replace(super().context(spec, parameters), progress=_Quiet(), stand_ins=self._stand_ins)
+        return replace(super().context(spec, parameters), progress=Silent(), stand_ins=self._stand_ins)
 
 
 class _CaseRun:

@@ -1,5 +1,6 @@
 """Files on S3, downloads, and APIs that answer in pages."""
 
+import gzip
 import json
 
 import pytest
@@ -23,6 +24,21 @@ def test_files_on_s3(project, s3):
     s3.storage.delete(["in/a.csv"])
     with pytest.raises(DataError, match="in/a.csv vanished"):
         project.run()
+
+
+@pytest.mark.parametrize(
+    ("path", "media_type", "body"),
+    [
+        ("/a.csv.GZ", "application/gzip", gzip.compress(b"id,n\n1,2\n")),
+        ("/export", "application/hal+json", '[{"id": 1, "n": 2}]'),
+        ("/export", "application/atom+xml", "<all><one><id>1</id><n>2</n></one></all>"),
+    ],
+    ids=["gzip", "json", "xml"],
+)
+def test_the_path_or_the_media_type_tells_how_to_read_a_download(project, http, path, media_type, body):
+    http.routes[path] = lambda _: (200, {"Content-Type": media_type}, body)
+    project.mapping([f"{http.url}{path}?edition=3"], THING)
+    assert project.build() == {'<1> <n> "2"'}
 
 
 def test_a_download_that_shrinks_by_half_needs_confirming(project, http):

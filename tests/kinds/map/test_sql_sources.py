@@ -50,7 +50,10 @@ def test_two_columns_of_one_name_are_refused(project, database, incremental):
 @pytest.mark.parametrize("incremental", [None, "id"])
 @pytest.mark.parametrize("database", ["postgres", "psycopg2"], indirect=True)
 def test_postgresqls_values_are_spelled_as_xml_schema_does(project, database, incremental):
+    database("DROP TYPE IF EXISTS mood", "CREATE TYPE mood AS ENUM ('glad', 'so, so')")
     expected = {
+        "'glad'::mood": "glad",
+        "ARRAY['so, so', 'glad', NULL]::mood[]": "glad | so, so",
         "'Infinity'::float8": "INF",
         "'-Infinity'::float4": "-INF",
         "'NaN'::float8": "NaN",
@@ -75,6 +78,12 @@ def test_postgresqls_values_are_spelled_as_xml_schema_does(project, database, in
         "'50%'": "50%",
     }
     assert values_of(project, expected, incremental=incremental) == expected
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_an_array_of_an_enum_is_a_list_where_all_other_columns_could_be_copied(project, database):
+    database("CREATE TYPE size AS ENUM ('S', 'M')")
+    assert list(values_of(project, ["ARRAY['S', 'M']::size[]"]).values()) == ["M | S"]
 
 
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)

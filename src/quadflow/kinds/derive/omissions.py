@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count, cut, listing
 from quadflow.datasets.version import details_in
 from quadflow.kinds.derive.spec import DeriveSpec
 from quadflow.runtime.kind import Notice, State
@@ -72,4 +72,4 @@ def _example(subject: str | None, variable: str | None, call: str, *, show: Nota
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_EXAMPLE else f"{text[:_LONGEST_EXAMPLE]}..."
+    return cut(text, _LONGEST_EXAMPLE)

@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from quadflow.core.messages import count
-from quadflow.core.progress import Progress
+from quadflow.core.progress import Silent
 from quadflow.inference import rules
 from quadflow.inference.compiler import is_anonymous
 from quadflow.inference.facts import IS_INFERRED, STEP
@@ -25,13 +25,6 @@ from quadflow.sparql.engine.support import Support, rows_of, unsteady_variables
 from quadflow.sparql.parser import parse
 
 _Bindings = dict[Term | Variable, Term]  # What a template's variables and blank nodes stand for.
-
-
-class _Unheard(Progress):
-    """An index of one value would remark on all the properties that it lacks."""
-
-    def note(self, message: str) -> None:
-        pass
 
 
 class DeriveExplainer(Explainer[DeriveSpec]):
@@ -152,7 +145,8 @@ class DeriveExplainer(Explainer[DeriveSpec]):
         for terms in read(pl.concat(scan.select("s", "p", "o") for scan in scans).unique().sort("p", "o")).iter_rows():
             stated = [Statement(*terms), *member]
             alone = FrameSource(pl.DataFrame([each.terms for each in stated], list("spo"), orient="row"))
-            if statement.terms in pl.concat(index_rows(index, [alone], _Unheard())).rows():
+            # An index of one value would remark on all the properties that it lacks.
+            if statement.terms in pl.concat(index_rows(index, [alone], Silent())).rows():
                 yield Reason("indexed for autocomplete", self.place("autocomplete"), premises=self._located(stated))
 
     def _located(self, statements: list[Statement]) -> list[Origin]:

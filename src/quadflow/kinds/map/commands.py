@@ -8,7 +8,7 @@ import typer
 
 from quadflow.cli.terminal import HELD, show, tell, write
 from quadflow.cli.workspace import TerminalWorkspace
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count, cut, listing
 from quadflow.errors import UsageError
 from quadflow.runtime.context import Context
 from quadflow.specs import saving
@@ -52,9 +52,7 @@ def _show_shape(report: "ShapeReport", *, with_draft: bool) -> None:
     lines = [f"Shape {shape.name}: {count(shape.count, 'record')} in {listing(shape.imports, 3)}"]
     for sample in shape.samples[:1]:
         text = " ".join(sample.split()) if isinstance(sample, str) else json.dumps(sample, ensure_ascii=False)
-        if len(text) > _LONGEST_SAMPLE:
-            text = text[:_LONGEST_SAMPLE] + "..."
-        lines.append(f"Sample ({shape.place}): {text}")
+        lines.append(f"Sample ({shape.place}): {cut(text, _LONGEST_SAMPLE)}")
     if report.deeplynx_hash:
         lines.append(f"DeepLynx hash of the sample: {report.deeplynx_hash}")
     show(textwrap.indent("\n".join([*lines, *report.remarks]), "# "))

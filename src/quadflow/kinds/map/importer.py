@@ -14,7 +14,7 @@ from quadflow.core.hashing import content_sum, fingerprint
 from quadflow.core.parallel import ordered_map
 from quadflow.core.progress import Advance, unwatched
 from quadflow.core.scratch import scratch_folder
-from quadflow.core.text import InputFile
+from quadflow.core.text import InputFile, is_gzipped
 from quadflow.datasets.version import details_in
 from quadflow.datasets.writer import PartWriter
 from quadflow.errors import DamagedError, DataError
@@ -317,5 +317,5 @@ def _handfuls(items: Iterable[Import]) -> Iterator[list[Import]]:
 
 
 def _is_small(item: Import) -> bool:
-    is_packed = item.format in ("xlsx", "parquet", "zip") or item.file.lower().endswith(".gz")
+    is_packed = item.format in ("xlsx", "parquet", "zip") or is_gzipped(item.file)
     return item.size <= size_limits()[1] and not is_packed

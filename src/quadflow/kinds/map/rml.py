@@ -3,7 +3,6 @@
 A mapping may come from anywhere. By itself it reaches only the project's visible files. More takes a key of the spec.
 """
 
-import glob
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 from quadflow.core.files import nearby
 from quadflow.core.messages import listing, suggest
-from quadflow.core.patterns import local_files
+from quadflow.core.patterns import escaped, local_files
 from quadflow.core.text import InputFile, suffix_of
 from quadflow.kinds.map.spec import BadKey, MapSpec, SourceSpec, source_at
 from quadflow.mapping.functions.python import in_project
@@ -91,7 +90,7 @@ class _Locator:
             self._check_address(source)
             return self._read_as(source, SourceSpec.model_construct(url=source.address))
         _check_path(source)
-        return self._read_as(source, SourceSpec.model_construct(file=_escaped(source.address)))
+        return self._read_as(source, SourceSpec.model_construct(file=escaped(source.address)))
 
     def redirect_for(self, source: LogicalSource) -> str | None:
         """The key of `redirect` that is the source's name, or else the longest folder that it lies in."""
@@ -114,7 +113,7 @@ class _Locator:
                 raise Invalid(source.place, f"the source {source.stated} leads out of {key}, or to a hidden file")
             place = "file" if target.file else "url"
             folder = (target.file or target.url or "").removesuffix("/")
-            target = target.model_copy(update={place: f"{folder}/{_escaped(rest) if target.file else rest}"})
+            target = target.model_copy(update={place: f"{folder}/{escaped(rest) if target.file else rest}"})
         return target if target.sql or source.format == "sql" else self._read_as(source, target)
 
     def _read_as(self, source: LogicalSource, target: SourceSpec) -> SourceSpec:
@@ -183,8 +182,3 @@ def _check_path(source: LogicalSource) -> None:
         raise Invalid(
             source.place, f"the source {source.stated!r} is hidden, or names no file. To read it, `redirect` it"
         )
-
-
-def _escaped(path: str) -> str:
-    """A mapping's path is no pattern."""
-    return glob.escape(path).replace("{", "[{]")

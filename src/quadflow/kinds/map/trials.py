@@ -14,7 +14,7 @@ import polars as pl
 from quadflow.core.files import digest_of
 from quadflow.core.patterns import local_files
 from quadflow.core.scratch import scratch_file
-from quadflow.core.text import InputFile
+from quadflow.core.text import InputFile, unpacked_name
 from quadflow.datasets.version import details_in
 from quadflow.errors import DataError
 from quadflow.kinds.map.authoring import held_shapes
@@ -159,7 +159,7 @@ class _Files:
         with scratch_file() as path:
             with path.open("w", encoding="utf-8", newline="") as file:
                 _write_samples(shape, file)
-            content = Content(InputFile(shape.imports[0].removesuffix(".gz"), path), _SAMPLE_FORMATS[shape.format])
+            content = Content(InputFile(unpacked_name(shape.imports[0]), path), _SAMPLE_FORMATS[shape.format])
             samples = file_import(source, shape.imports[0], "", 0, content.format)
             yield replace(self._importer.job(samples, content), options=options)
 

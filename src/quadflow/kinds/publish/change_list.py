@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from quadflow.core.messages import count
+from quadflow.core.messages import count, cut
 from quadflow.kinds.publish.ledger import Ledger
 from quadflow.kinds.publish.snapshot import MERGED, Snapshot, View, data_fingerprint
 from quadflow.kinds.publish.spec import PublishSpec, TargetSpec
@@ -58,4 +58,4 @@ def _firsts(so_far: pl.DataFrame, more: pl.DataFrame, most: int) -> pl.DataFrame
 
 
 def _cut(line: str) -> str:
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+    return cut(line, _LONGEST_LINE)

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from quadflow.core.messages import count, excerpt
-from quadflow.core.text import InputFile, suffix_of
+from quadflow.core.text import InputFile, is_gzipped, suffix_of, unpacked_name
 from quadflow.datasets import writer as writers
 from quadflow.datasets.writer import Part, PartWriter, Staged
 from quadflow.errors import DataError
@@ -155,7 +155,7 @@ class Loader:
         file, scope = content.file, self._scope(sink.part, content)
         skips_invalid = self._spec.on_error in ("skip-value", "skip-record")
         source = RdfFile(file, content.format, base, self._contexts, skips_invalid)
-        is_packed = file.member is not None or file.name.lower().endswith(".gz")
+        is_packed = file.member is not None or is_gzipped(file.name)
         if file.data is not None and len(file.data) <= SMALL_BYTES and not is_packed:
             sink.buffer.add(source, scope, sink.part, sink.graph)
         else:
@@ -223,7 +223,7 @@ def _placeholders(files: pl.DataFrame) -> Iterator[dict[str, str]]:
     """For each file, the values that `graph` and `base` can name."""
     for path in percent_encode(files["path"]).str.replace_all("%2F", "/", literal=True):
         folder, _, name = path.rpartition("/")
-        plain = name[:-3] if name.lower().endswith(".gz") else name
+        plain = unpacked_name(name)
         yield {"path": path, "folder": folder, "name": name, "stem": plain.rpartition(".")[0] or plain}
 
 

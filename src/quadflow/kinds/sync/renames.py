@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from quadflow.core.messages import listing
+from quadflow.core.text import unpacked_name
 from quadflow.datasets.version import details_in
 from quadflow.datasets.writer import Part, Staged
 from quadflow.kinds.sync.selection import Removals, blob_of
@@ -82,4 +83,4 @@ def _renames(arrivals: list[str], vanished: pl.DataFrame, loaded: pl.DataFrame) 
 
 
 def _stem(path: str) -> str:
-    return PurePosixPath(path.lower().removesuffix(".gz")).stem
+    return PurePosixPath(unpacked_name(path).lower()).stem

@@ -3,7 +3,6 @@
 Workbench exports a project as a zip archive or a folder, with a file for each task and dataset.
 """
 
-import glob
 import posixpath
 import re
 from pathlib import Path, PurePosixPath
@@ -11,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from lxml import etree
 
 from quadflow.core.messages import listing
-from quadflow.core.patterns import local_files, translated
+from quadflow.core.patterns import escaped, local_files, translated
 from quadflow.core.text import InputFile
 from quadflow.core.xml import parse_xml
 from quadflow.errors import DataError
@@ -42,12 +41,12 @@ def defining_files(name: str) -> tuple[str, ...]:
     path, tasks = PurePosixPath(posixpath.normpath(name)), [_CONFIG, *_TASKS.values()]
     if path.name == _CONFIG or path.match(_TASKS["Interlinks"]):
         folder = path.parent if path.name == _CONFIG else path.parents[2]
-        return name, *(f"{_escaped(str(folder))}/{task}" for task in tasks)
+        return name, *(f"{escaped(str(folder))}/{task}" for task in tasks)
     if path.suffix.lower() in (".xml", ".zip"):
         return (name,)
     # It is a folder, or a file with another ending. The last pattern matches that file, but not a folder's data.
     plain = str(path)
-    return *(f"{_escaped(plain)}/**/{task}" for task in tasks), f"{_escaped(plain[:-1])}[{plain[-1]}]"
+    return *(f"{escaped(plain)}/**/{task}" for task in tasks), f"{escaped(plain[:-1])}[{plain[-1]}]"
 
 
 def read_project(root: Path, name: str) -> tuple[Element, Path | Archive] | None:
@@ -80,10 +79,6 @@ def read_project(root: Path, name: str) -> tuple[Element, Path | Archive] | None
     if is_archive:
         return document, Archive(name, root / name, folder.removeprefix(f"{name}/") + "resources")
     return document, root / folder / "resources"
-
-
-def _escaped(path: str) -> str:
-    return glob.escape(path).replace("{", "[{]")
 
 
 def _config_among(files: list[InputFile]) -> InputFile:

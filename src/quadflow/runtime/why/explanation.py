@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from quadflow.core.messages import count, listing
+from quadflow.core.messages import count, cut, listing
 from quadflow.rdf.vocabulary import RDF_TYPE
 from quadflow.runtime.why.model import NearMiss, Origin, Reason, Source, Statement
 from quadflow.sparql.notation import Notation
@@ -40,9 +40,7 @@ class Explanation:
 
 
 def written(statement: Statement, show: Notation) -> str:
-    subject, predicate, value = (
-        term if len(term) <= _LONGEST_TERM else f"{term[:_LONGEST_TERM]}..." for term in map(show, statement.terms)
-    )
+    subject, predicate, value = (cut(term, _LONGEST_TERM) for term in map(show, statement.terms))
     return f"{subject} {'a' if statement.predicate == RDF_TYPE else predicate} {value}"
 
 
