@@ -23,8 +23,9 @@ demo: install
 bytecode: install
 	$(BIN)/python -m compileall -q src
 
+# One worker more than two cores can serve, since the tests of Airflow spend much of their time waiting for it.
 test: bytecode
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --ignore tests/cluster
 
 # Starts a cluster on loopback, and installs the package elsewhere. It needs PostgreSQL, Redis and Compose.
 test-cluster: bytecode

@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 
@@ -19,12 +20,14 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """With the slow files first, the workers finish together."""
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    gc.freeze()  # Or each full collection would walk all tests and all that they import.
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _no_outside_settings():
     for name in [name for name in os.environ if name.startswith(("QUADFLOW_", "AIRFLOW", "AWS_"))]:
         del os.environ[name]
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # In each process that imports NumPy, idle threads would spin at first.
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,12 @@ A1, A2 = (
 
 
 @pytest.fixture
+def project(project):
+    project.starts_python = True
+    return project
+
+
+@pytest.fixture
 def built(project):
     project.mapping(["a.csv"], THING)
     for number in "12":

@@ -24,6 +24,7 @@ from quadflow.runtime.dry_run import forecasts
 from quadflow.runtime.registry import open_specs
 from quadflow.runtime.steps import run_plan
 from quadflow.runtime.workspace import Workspace
+from support.forks import forked
 
 EX = "http://example.org/"
 
@@ -34,6 +35,8 @@ def short(line):
 
 
 class Project:
+    starts_python = False  # Only a new interpreter shows that a command imports all that it needs.
+
     def __init__(self, root):
         self.root = root
         self.settings = Settings(root, str(root / ".quadflow"))
@@ -124,10 +127,13 @@ class Project:
         return CliRunner().invoke(app, list(map(str, arguments)), env=environment, catch_exceptions=False)
 
     def cli(self, *arguments, status=0, **options):
-        command = [sys.executable, "-m", "quadflow", *map(str, arguments)]
-        done = subprocess.run(
-            command, cwd=self.root, env=os.environ | self.environment, capture_output=True, text=True, **options
-        )
+        """The command in a process of its own."""
+        arguments, place = list(map(str, arguments)), {"cwd": self.root, "env": os.environ | self.environment}
+        if self.starts_python:
+            command = [sys.executable, "-m", "quadflow", *arguments]
+            done = subprocess.run(command, **place, capture_output=True, text=True, **options)
+        else:
+            done = forked(arguments, **place, **options)
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

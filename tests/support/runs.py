@@ -8,19 +8,16 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
-import traceback
 from contextlib import suppress
 from functools import cache, wraps
 from importlib import import_module
 from pathlib import Path
 
-import quadflow.kinds
+from support.forks import SECONDS, run_main, start
 
 IS_FULL = os.environ.get("FAULTS") == "all"
-_SECONDS = 240
 _NEW_USER_AND_MOUNTS = 0x10000000 | 0x00020000
 _MOMENTS = [
     "quadflow.runtime.steps.run_step",
@@ -29,12 +26,6 @@ _MOMENTS = [
     "quadflow.datasets.dataset.Dataset._write",
     "requests.Session.send",
 ]
-# One interpreter imports everything and forks for each command. It must not use the engines before it forks.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    ["quadflow.cli.main", "pandas", "rdflib", "pytest"]
-    + [module.name for module in pkgutil.walk_packages(quadflow.kinds.__path__, "quadflow.kinds.")]
-)
 
 
 class Run:
@@ -46,16 +37,15 @@ class Run:
 
     def __init__(self, project, *arguments, hold=None, full_at=None, megabytes=None):
         self._log = project.root.parent / f"run-{os.urandom(6).hex()}.log"
-        self._pipe, theirs = _PROCESSES.Pipe()
+        self._pipe, theirs = multiprocessing.Pipe()
         options = (project.root, project.environment, arguments, self._log, theirs, hold, full_at, megabytes)
-        self._process = _PROCESSES.Process(target=_command, args=options, daemon=True)
-        self._process.start()
+        self._process = start(_command, *options)
         theirs.close()
         self.moments = None  # How many it passed, if it came to its end.
 
     def is_held(self):
         """Waits until it is held, or has ended."""
-        assert self._pipe.poll(_SECONDS), "the run hangs"
+        assert self._pipe.poll(SECONDS), "the run hangs"
         with suppress(EOFError, ConnectionError):
             self.moments = self._pipe.recv()
             return self.moments is None
@@ -70,7 +60,7 @@ class Run:
 
     def wait(self):
         """Its exit status. Whatever that is, it printed no traceback and no panic."""
-        self._process.join(_SECONDS)
+        self._process.join(SECONDS)
         if (status := self._process.exitcode) is None:
             self.kill()
         assert status is not None, "the run hangs"
@@ -122,28 +112,11 @@ def _command(root, environment, arguments, log, pipe, hold, full_at, megabytes):
         held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_DATA, (held + (megabytes << 20),) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (30, 31))
-    status = _main(root, arguments)
+    status = run_main(root, arguments)
     if full_at is not None:
         _move_back(root)
     pipe.send(len(passed))
     os._exit(status)
-
-
-def _main(root, arguments):
-    os.chdir(root)
-    sys.argv = ["quadflow", *arguments]
-    try:
-        import_module("quadflow.cli.main").main()
-    except SystemExit as stop:
-        return stop.code or 0
-    except BaseException:
-        traceback.print_exc()
-        return 1
-    finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os.chdir(root.parent)
-    return 0
 
 
 def _surround(name, moment):

@@ -26,7 +26,10 @@ class Scheduler(LocalAirflow):
         self._tokens = {}
 
     def environment(self):
-        return super().environment() | self.project.environment
+        # An idle scheduler that looks ten times a second takes a fifth of a core from the other tests.
+        return (
+            super().environment() | {"AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.4"} | self.project.environment
+        )
 
     def password_of(self, user):
         return self.password if user == USER else json.loads(self._passwords.read_text())[user]

@@ -8,6 +8,7 @@ import pytest
 from quadflow.core.s3 import S3Access
 from quadflow.errors import DataError, QuadflowError, ShrinkError, SpecError, TransientError
 from quadflow.records import rest
+from quadflow.remote.http import origin_of
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
 RECORDS = [{"id": number, "n": number} for number in range(7)]
@@ -316,7 +317,7 @@ def test_a_next_link_may_leave_out_the_default_port(project, http):
     project.connect("api", conn_type="http", host="api.invalid", port=80, extra=extra)
     project.mapping([{"url": "/v1/things", "connection": "api", "pages": "link"}], THING)
     assert project.build() == ALL
-    assert rest.origin_of("https://api.invalid:443/a") == rest.origin_of("https://api.invalid/b")
+    assert origin_of("https://api.invalid:443/a") == origin_of("https://api.invalid/b")
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16"])
