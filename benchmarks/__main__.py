@@ -3,12 +3,25 @@ import importlib
 import os
 import platform
 import sys
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.support.harness import Bench, Growth
+from benchmarks.support.harness import Bench, Growth, Row
 
 FOLDER = Path(__file__).parent
 NAMES = sorted(path.stem for path in FOLDER.glob("[a-z]*.py"))
+
+
+def rows_of(name: str, bench: Bench) -> Iterator[Row | Growth]:
+    """One that fails counts as a missed target, so that the figures of the others are not lost."""
+    try:
+        yield from importlib.import_module(f"benchmarks.{name}").run(bench)
+    except Exception:
+        traceback.print_exc()
+        yield Row(f"`{name}`", "failed", "runs to its end", is_met=False)
+    else:
+        bench.remove_projects()  # Together they would take tens of gigabytes.
 
 
 def main() -> int:
@@ -29,7 +42,7 @@ def main() -> int:
     print("| Measure | Result | Target |\n|---|---|---|", flush=True)
     all_met, growths = True, []
     for name in arguments.names or NAMES:
-        for row in importlib.import_module(f"benchmarks.{name}").run(bench):
+        for row in rows_of(name, bench):
             if isinstance(row, Growth):
                 growths.append(row)
                 continue

@@ -159,7 +159,7 @@ def _ingestion(bench: Bench) -> Iterator[Row | Growth]:
 
 def _nodegroup(uri: str | None) -> dict:
     def named(prefix: str, column: str) -> list[dict]:
-        return [{"textId": prefix}, {"colId": column, "transformList": ["spaces"] * (column == "site")}]
+        return [{"textId": prefix}, {"colId": column, "transformList": ["spaces"] if column == "site" else []}]
 
     asset = {
         "SparqlID": "?asset",

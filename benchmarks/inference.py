@@ -27,14 +27,13 @@ def run(bench: Bench) -> Iterator[Row | Growth]:
     yield Row("The same by reasonable", theirs)
     yield at_least("reasonable / quadflow", theirs.seconds / ours.seconds, 10)
     measure([*peer, "theirs.nt"], project)
+    yield from compared(project)
 
     smaller = bench.median(partial(infer, shop(bench, ORDERS)))
     larger = infer(shop(bench, 10 * ORDERS))
     yield (growth := Growth("OWL 2 RL", ORDERS, "orders", smaller, larger))
     yield within(f"OWL 2 RL on {10 * ORDERS:,} orders", larger, 6)
     yield at_most("Its time / that for a tenth of them", growth.ratios[0], 15)
-    # Last, as a child's peak memory starts at the size of this process.
-    yield from compared(project)
 
 
 def infer(project: Path) -> Cost:

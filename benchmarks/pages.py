@@ -20,7 +20,7 @@ COUNT = "SELECT ?p (COUNT(*) AS ?n) { ?s ?p ?o } GROUP BY ?p"
 LINKS = "datasets/shop/profile/links"
 # In this order, so that the longest count also waits for a query worker to start.
 VIEWS = {
-    "overview": ("status", {"names": "shop", "name": "shop"}),
+    "overview": ("status", {"names": "shop"}),
     "properties": ("datasets/shop/profile/properties", {}),
     "classes": ("datasets/shop/profile/classes", {}),
     "terms to complete": ("terms", {}),

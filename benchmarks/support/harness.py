@@ -5,13 +5,13 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
 GB = 10**9
+_STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
 @dataclass(frozen=True)
@@ -60,18 +60,16 @@ def within(measure: str, cost: Cost, gigabytes: float) -> Row:
 
 
 def measure(command: list, folder: Path, output: Path | None = None, environment: dict | None = None) -> Cost:
-    log = folder / "benchmark.log"
+    log, report = folder / "benchmark.log", folder / "benchmark.cost"
     clean = {key: value for key, value in os.environ.items() if not key.startswith("QUADFLOW_")}
     os.sync()  # Or this run pays for writing out what the one before left in the page cache.
     with log.open("wb") as errors, (output or log).open("ab" if output is None else "wb") as results:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=clean | (environment or {}), stdout=results, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{command} failed:\n{log.read_text()}")
-    return Cost(seconds, usage.ru_maxrss * 1024)
+        timed = [sys.executable, "-I", "-S", _STOPWATCH, report, *command]
+        done = subprocess.run(timed, cwd=folder, env=clean | (environment or {}), stdout=results, stderr=errors)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{log.read_text()}")
+    seconds, kilobytes = report.read_text().split()
+    return Cost(float(seconds), int(kilobytes) * 1024)
 
 
 @dataclass(frozen=True)
@@ -108,6 +106,9 @@ class Bench:
             (root / file).parent.mkdir(parents=True, exist_ok=True)
             (root / file).symlink_to(content) if isinstance(content, Path) else (root / file).write_text(content)
         return root
+
+    def remove_projects(self) -> None:
+        shutil.rmtree(self.folder / "projects", ignore_errors=True)
 
     def median(self, attempt: Callable[[], Cost]) -> Cost:
         """The median time and the highest peak."""

@@ -50,7 +50,6 @@ class Repository:
         return cost
 
     def _commit(self, numbers: range | list[int], parent: str) -> None:
-        # Streamed, since the memory of this process would count towards the peak of those that it starts.
         command = ["git", "-C", self.project / f"{self.name}.git", "fast-import", "--quiet"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as git:
             git.stdin.write(f"commit refs/heads/main\ncommitter a <a@example.org> 0 +0000\ndata 0\n{parent}")

@@ -76,7 +76,7 @@ def until(condition: Callable[[], object], pause: float) -> None:
 
 
 class WatchedAirflow(LocalAirflow):
-    """Tasks and index builders end before they can be asked, so their memory is noted while they run."""
+    """Tasks end before they can be asked, so their memory is noted while they run."""
 
     _peak = 0
 

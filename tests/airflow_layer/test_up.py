@@ -1,5 +1,4 @@
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -9,7 +8,7 @@ import psutil
 import pytest
 
 from quadflow.airflow.launcher import free_port
-from support.needs import REPOSITORY
+from support.demo import demo_in
 from support.scheduler import log_in
 from support.servers import wait_for
 
@@ -49,13 +48,11 @@ def test_up_prints_a_working_login_and_leaves_nothing_behind(project):
 
 
 def test_the_demo_builds_everything_under_the_scheduler(tmp_path):
-    for folder in ("include", "dags", "demo"):
-        shutil.copytree(REPOSITORY / folder, tmp_path / folder)
-    subprocess.run([sys.executable, "-m", "demo.data"], cwd=tmp_path, check=True)
+    root = demo_in(tmp_path).root
     command = [sys.executable, "-m", "demo", "--port", str(free_port())]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"world +success +asset triggered +[0-9,]+ triples", done.stdout)
     assert re.search(r"implied +success +asset triggered +version [0-9]+, [0-9]+,[0-9]{3} quads", done.stdout)
     assert re.search(r"^Peru +[0-9]+ +[0-9]+$", done.stdout, re.MULTILINE)
-    assert '"London Heathrow Airport"' in (tmp_path / "out/world.nt").read_text()
+    assert '"London Heathrow Airport"' in (root / "out/world.nt").read_text()

@@ -2,17 +2,15 @@
 
 import hashlib
 import json
-import shutil
-import subprocess
-import sys
 
 import pytest
 import requests
 
 from quadflow.runtime.registry import open_specs
 from support.cluster import MACHINES, WORKERS, Cluster
+from support.demo import demo_in
 from support.needs import REPOSITORY
-from support.projects import EX, Project
+from support.projects import EX
 from support.scheduler import Scheduler
 from support.servers import wait_for
 
@@ -21,14 +19,6 @@ FILES, ROWS = 6, 20_000
 THING = {"node": "ex:thing/{id}", "properties": {"rdf:value": {"field": "n", "type": "xsd:integer"}}}
 DEMO = open_specs(REPOSITORY).valid.values()
 DATASETS = [spec.name for spec in DEMO if spec.plan.writes_dataset]
-
-
-def demo_in(folder):
-    project = Project(folder / "project")
-    for name in ("include", "dags", "plugins", "demo"):
-        shutil.copytree(REPOSITORY / name, project.root / name, dirs_exist_ok=True)
-    subprocess.run([sys.executable, "-m", "demo.data"], cwd=project.root, check=True)
-    return project
 
 
 def build_demo(airflow):
@@ -145,12 +135,9 @@ def test_an_edit_loads_the_waiting_import_though_it_reaches_the_workers_late(clu
 
 
 def test_the_endpoint_answers_from_s3(cluster):
-    def ask():
-        query = {"query": "SELECT ?name { <http://example.org/airport/EGLL> rdfs:label ?name }"}
-        answer = cluster.ask("sparql", params=query, headers={"Accept": "text/csv"})
-        return answer.status_code != 503 and answer.text  # It is loading its index.
-
-    assert wait_for(ask, "the endpoint", pause=2).splitlines() == ["name", "London Heathrow Airport"]
+    query = {"query": "SELECT ?name { <http://example.org/airport/EGLL> rdfs:label ?name }"}
+    answer = cluster.ask("sparql", params=query, headers={"Accept": "text/csv"})
+    assert answer.text.splitlines() == ["name", "London Heathrow Airport"]
 
 
 def test_the_health_checks_pass(cluster):

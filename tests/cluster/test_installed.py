@@ -14,6 +14,7 @@ import requests
 from quadflow.airflow.launcher import free_port
 from support import read_only
 from support.cluster import launch
+from support.demo import demo_in
 from support.needs import REPOSITORY
 from support.projects import Project
 from support.scheduler import Scheduler, log_in
@@ -81,9 +82,9 @@ def from_wheel(wheel, tmp_path_factory):
     return install(wheel, tmp_path_factory.mktemp("wheel") / "environment")
 
 
-@pytest.fixture
-def from_git(source, tmp_path):
-    return install(f"quadflow @ git+{source.as_uri()}", tmp_path / "environment")
+@pytest.fixture(scope="module")
+def from_git(source, tmp_path_factory):
+    return install(f"quadflow @ git+{source.as_uri()}", tmp_path_factory.mktemp("git") / "environment")
 
 
 def logged_in(url, password):
@@ -136,6 +137,15 @@ def test_init_run_and_up(origin, request, tmp_path):
         finally:
             up.send_signal(signal.SIGINT)
     assert up.returncode == 0
+
+
+@pytest.mark.parametrize("origin", ["from_wheel", "from_git"])
+def test_the_demos_specs_run(origin, request, tmp_path):
+    quadflow, root = request.getfixturevalue(origin) / "quadflow", demo_in(tmp_path).root
+    printed = run(quadflow, "run", "+world", "+implied", "+thin_air", cwd=root)
+    built = set(re.findall(r"^(\w+): committed", printed, re.MULTILINE))
+    assert built == {spec.stem for spec in root.glob("include/specs/*")} - {"live"}  # That one only answers queries.
+    assert '"London Heathrow Airport"' in (root / "out/world.nt").read_text()
 
 
 class ExistingAirflow(Scheduler):
@@ -219,9 +229,4 @@ def test_dags_pages_and_routes_follow_a_swapped_checkout(existing):
     assert existing.trigger("added")["state"] == "success"
     assert "added" in [spec["name"] for spec in session.get(f"{site}/api/specs", timeout=60).json()["specs"]]
     assert session.get(f"{site}/pages/", timeout=60).ok
-
-    def ask():
-        answer = session.get(f"{site}/sparql", params={"query": "ASK { ?pump a ex:New }"}, timeout=120)
-        return answer.status_code != 503 and answer.json()  # It is loading its index.
-
-    assert wait_for(ask, "the endpoint", pause=1)["boolean"]
+    assert session.get(f"{site}/sparql", params={"query": "ASK { ?pump a ex:New }"}, timeout=120).json()["boolean"]

@@ -13,7 +13,7 @@ SADL = "sadl"
 # They cannot be read, but passing over them would leave an ontology out without a word.
 OTHER_OWL_SYNTAXES = ("obo", "ofn", "omn", "owx")
 # Raise it with every mend that changes the quads that the files give.
-_ENGINE = 2
+_ENGINE = 3
 
 
 def ontology_files(project: Path) -> list[InputFile]:
