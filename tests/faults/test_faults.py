@@ -13,6 +13,7 @@ import pytest
 from quadflow.errors import QuadflowError
 from quadflow.runtime.registry import dialects
 from quadflow.runtime.steps import run_step
+from support.depth import DEPTH
 from support.relay import Relay
 from support.runs import IS_FULL, Run, can_mount
 from support.scenarios import ENGINES, NAME, SCENARIOS, SECRET
@@ -22,7 +23,7 @@ from support.stores import last_failure
 pytestmark = pytest.mark.slow
 
 ALL = SCENARIOS | ENGINES
-KILLS = 1000 if IS_FULL else 24
+KILLS = 1000 if IS_FULL else len(ALL) * DEPTH
 
 
 def run(scenario, **fault):
@@ -106,7 +107,7 @@ def test_a_killed_run(scenario, chance):
 @pytest.mark.skipif(not can_mount(), reason="needs to mount a small file system, in a user namespace of Linux")
 def test_a_full_disk(scenario, chance):
     failures = 0
-    for moment in moments(scenario, chance, 3):
+    for moment in moments(scenario, chance, max(DEPTH, 2)):
         failures += check_ending(scenario, run(scenario, full_at=moment), "No space left on device")
         recover(scenario)
     assert failures
@@ -117,7 +118,7 @@ def test_a_service_goes_away(scenario, relays, chance):
     run(scenario).succeed()
     scenario.advance()
     assert _outage(scenario, relays, 0)
-    for moment in moments(scenario, chance, 2):
+    for moment in moments(scenario, chance, DEPTH):
         _outage(scenario, relays, moment)
 
 
@@ -145,7 +146,7 @@ def _outage(scenario, relays, moment):
 
 
 def test_two_runs_at_once(scenario, chance):
-    for moment in moments(scenario, chance, 3):
+    for moment in moments(scenario, chance, DEPTH):
         slow = run(scenario, hold=moment)
         is_held = slow.is_held()
         scenario.advance()

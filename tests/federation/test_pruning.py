@@ -8,6 +8,7 @@ from quadflow.kinds.federation import workers
 from quadflow.query.request import QueryRequest
 from quadflow.sparql.engine.answers import answer
 from quadflow.sparql.parser import parse
+from support.depth import DEPTH
 from support.things import HEADER, ask, bag, federate, federation, graph_of, serve, value
 
 NESTED = """[ map:key "value" ; map:predicate core:literalValue ],
@@ -136,7 +137,7 @@ class Queries:
         )
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(DEPTH))
 @pytest.mark.parametrize("name", ["live", "client"])
 def test_the_pruned_answer_is_the_whole_answer(project, http, seed, name):
     rng = random.Random(f"{name} {seed}")
@@ -147,13 +148,13 @@ def test_the_pruned_answer_is_the_whole_answer(project, http, seed, name):
         "client", kind="federation", discovery=http.url, gateway=http.url, neighbourhoods={"ann": "*"}, datasets="rooms"
     )
     asked, queries, answered, pruned = federation(project, name), Queries(rng), 0, 0
-    for _ in range(60):
+    for _ in range(40):
         text = queries.query()
         expected, found = bag(answer(parse(text, prefixes), [everything])), ask(asked, text)
         assert found.bag == expected, text
         answered += bool(expected)
         pruned += bool(expected) and 0 < sum(call.kind == "thing" for call in found.report.calls) < 6
-    assert answered > 20 and pruned > 2
+    assert answered > 13 and pruned > 1
     assert not [request.path for request in http.requests if "t6" in request.path or "t7" in request.path]
 
 

@@ -14,7 +14,8 @@ from quadflow.inference.strata import CycleError
 from quadflow.sparql.change import RecomputeError
 from quadflow.sparql.engine.sources import FrameSource
 from quadflow.sparql.parser import parse
-from support.histories import SCALE, change_of, edited, quads_in
+from support.depth import DEPTH
+from support.histories import change_of, edited, quads_in
 from support.inference import NAMESPACES, SHOW
 from support.random_ontologies import NODES, filled, random_graph
 
@@ -76,9 +77,9 @@ def amended_steps(seed, profile, queries):
 @pytest.mark.parametrize(("profile", "queries"), [("rdfs", 0), ("owl-rl", 0), (None, 5), ("owl-rl", 3)])
 def test_amending_gives_what_inferring_anew_does(profile, queries):
     amended = 0
-    for seed in range(SCALE):
+    for seed in range(DEPTH):
         try:
             amended += amended_steps(seed, profile, queries)
         except CycleError:
             assert queries
-    assert amended > SCALE // 2
+    assert amended > DEPTH // 2

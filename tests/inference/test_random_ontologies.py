@@ -7,6 +7,7 @@ from owlrl.Namespaces import ERRNS
 
 from quadflow.inference import facts
 from quadflow.inference.consistency import InconsistencyError
+from support.depth import DEPTH
 from support.inference import HEAD, inferred, lines
 from support.projects import EX
 from support.random_ontologies import random_graph
@@ -26,7 +27,9 @@ def by_owlrl(turtle, profile):
     )
 
 
-@pytest.mark.parametrize(("profile", "seed"), [("rdfs", n) for n in range(5)] + [("owl-rl", n) for n in range(24)])
+@pytest.mark.parametrize(
+    ("profile", "seed"), [("rdfs", n) for n in range(2 * DEPTH)] + [("owl-rl", n) for n in range(8 * DEPTH)]
+)
 def test_the_same_follows_as_with_owlrl(profile, seed, monkeypatch):
     if seed % 3 == 0:  # As with large data.
         monkeypatch.setattr(facts, "ROWS_IN_MEMORY", 10)

@@ -11,6 +11,7 @@ from quadflow.inference.fixpoint import UnsettledError
 from quadflow.inference.strata import CycleError
 from quadflow.sparql.engine.answers import answer
 from quadflow.sparql.parser import parse
+from support.depth import DEPTH
 from support.inference import NAMESPACES, Stated, inferred, lines, triples_of
 
 MONOTONE = [
@@ -43,7 +44,7 @@ def naively(triples, queries):
         triples = triples | found
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(7 * DEPTH))
 def test_semi_naive_evaluation_gives_what_naive_evaluation_does(seed):
     rng = random.Random(seed)
     properties, nodes = [":p", ":q", ":r"], [f":n{number}" for number in range(9)]

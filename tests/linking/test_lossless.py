@@ -1,6 +1,5 @@
 """Over random rules, dialects and data, a planned search finds exactly what scoring every pair finds."""
 
-import os
 import random
 from collections import Counter
 from itertools import pairwise
@@ -13,10 +12,11 @@ from quadflow.linking.engine import filters, measures, planner, search
 from quadflow.linking.engine.planner import plan_search
 from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.search import PairSearch
+from support.depth import DEPTH
 from support.links import aggregate, all_pairs, compare, entities, path, rule_of, transform
 from support.slow_links import SlowScorer
 
-SEEDS = range(int(os.environ.get("LINK_SEEDS", 250)))
+SEEDS = range(100 * DEPTH)
 NAMES = "stndp"  # Two strings, a number, a date and a point.
 LETTERS = "aabbcdeAB  é漢😀"
 PLACES = [(90, 0), (89.99, 170), (-90, 45), (-89.95, -100), (0, 180), (0.01, -179.99), (52.5, 13.4), (0, 0)]

@@ -11,6 +11,7 @@ from quadflow.linking.engine.scorer import Scorer
 from quadflow.linking.engine.search import PairSearch, pairs_to_keep, twins_for
 from quadflow.linking.engine.selection import JUDGED_PAIRS, is_undirected, select
 from quadflow.linking.model import Selection
+from support.depth import DEPTH
 from support.links import aggregate, all_pairs, compare, entities, rule_of
 from support.slow_links import slow_selection
 
@@ -36,7 +37,7 @@ def random_side(rng):
 def test_groups_of_twins_give_the_links_of_all_pairs(monkeypatch, keys):
     monkeypatch.setattr(planner, "JOIN_COST", 1e-4)  # On so little data no filter would pay.
     grouped = 0
-    for seed in range(80):
+    for seed in range(30 * DEPTH):
         rng = random.Random(seed)
         monkeypatch.setattr(twins, "SMALLEST_GROUP", rng.choice([2, 4]))
         monkeypatch.setattr(planner, "KEY_COST", rng.choice([0, 8]))
@@ -69,4 +70,4 @@ def test_groups_of_twins_give_the_links_of_all_pairs(monkeypatch, keys):
         found = links.filter(band="accepted").select("i", "j", "score").rows()
         assert found == [(*pair, scores[pair]) for pair in sorted(expected)], f"seed {seed}"
         grouped += groups.to_frame().height > 0
-    assert grouped > 40 or not keys
+    assert grouped > 15 * DEPTH or not keys

@@ -10,6 +10,7 @@ from quadflow.errors import DataError, SpecError
 from quadflow.mapping.run import MappingJob
 from quadflow.records import chunks
 from support import dialects
+from support.depth import DEPTH
 from support.projects import EX
 
 
@@ -89,7 +90,7 @@ def slowly(records, many):
     }
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4 * DEPTH))
 def test_random_links_beside_skipping_again_and_again(project, monkeypatch, seed):
     rng, many = random.Random(seed), seed % 2 == 0
     monkeypatch.setattr(chunks, "MEAN_BYTES", 400)

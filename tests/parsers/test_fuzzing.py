@@ -1,6 +1,5 @@
-"""Whatever the text, a parser accepts it or gives its own error, and never hangs. FUZZ_ROUNDS searches longer."""
+"""Whatever the text, a parser accepts it or gives its own error, and never hangs."""
 
-import os
 import random
 import re
 import signal
@@ -8,9 +7,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from support.depth import DEPTH
 from support.parsers import PARSERS
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 600))
+ROUNDS = 200 * DEPTH
 ODD = [
     *"\\\"'{}[]()<>*+?|^$-.,:/@#&!=% \n\t\0",
     "é",

@@ -1,4 +1,4 @@
-"""A dry run foretells the real run, and changes nothing. DRY_RUN_EDITS sets the number of seeded edits."""
+"""A dry run foretells the real run, and changes nothing."""
 
 import os
 import random
@@ -10,12 +10,13 @@ import pytest
 import quadflow
 from quadflow.core.storage import Storage
 from quadflow.rdf.vocabulary import RDF_TYPE, lengthen
+from support.depth import DEPTH
 from support.latc import Platform
 from support.projects import EX
 from support.repositories import Repository
 from support.things import VALUES, federate, serve, value
 
-EDITS = int(os.environ.get("DRY_RUN_EDITS", "5"))
+EDITS = 2 * DEPTH
 PERSON = {"node": "ex:{id}", "class": "ex:Person", "properties": {"ex:name": "name"}}
 SHAPES = f"""@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix ex: <{EX}> .
 ex:S sh:targetClass ex:Person ; sh:property [ sh:path ex:name ; sh:pattern "^[A-Z]" ] ."""

@@ -11,12 +11,13 @@ import pyshacl
 import pytest
 from rdflib import Graph
 
+from support.depth import DEPTH
 from support.projects import EX
 from support.random_shapes import LINKS, RandomShapes, random_data
 from support.shacl import FIELDS, HEAD, Description, validate_text
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(10 * DEPTH))
 def test_against_pyshacl(tmp_path, seed):
     rng = random.Random(seed)
     shapes, data = RandomShapes(rng).text(), random_data(rng)

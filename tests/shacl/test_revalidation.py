@@ -11,7 +11,8 @@ from quadflow.shacl.reader import read_shapes
 from quadflow.shacl.revalidation import revalidate
 from quadflow.shacl.validator import validate
 from quadflow.sparql.change import RecomputeError
-from support.histories import SCALE, change_of, edited, quads_in
+from support.depth import DEPTH
+from support.histories import change_of, edited, quads_in
 from support.projects import EX
 from support.random_shapes import RandomShapes, random_data
 from support.shacl import HEAD
@@ -36,7 +37,7 @@ class Notes(Progress):
         self.lines.append(message)
 
 
-@pytest.mark.parametrize("batch", range(SCALE))
+@pytest.mark.parametrize("batch", range(DEPTH))
 def test_the_report_is_that_of_a_full_validation(tmp_path, batch):
     narrowed = 0
     for seed in range(len(RARER) * batch, len(RARER) * (batch + 1)):

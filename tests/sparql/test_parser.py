@@ -8,6 +8,7 @@ import pytest
 from quadflow.errors import QuadflowError, UsageError
 from quadflow.sparql.parser import parse, parse_pattern
 from quadflow.sparql.tokens import QueryTextError, tokenize
+from support.depth import DEPTH
 from support.sparql import NAMES, ask, quads_of
 
 
@@ -115,7 +116,7 @@ def test_mangled_queries_are_answered_or_refused():
     ]
     choose, quads, answered = random.Random(1), quads_of(':a :p 1, :b ; :q "a" . :g { :b :p :a }'), 0
     words = [token.text for sample in samples for token in tokenize(sample)] + list("\\\"'<>#\0é\n")
-    for _ in range(2000):
+    for _ in range(700 * DEPTH):
         tokens = [token.text for token in tokenize(choose.choice(samples))]
         for _ in range(choose.randint(1, 2)):
             place = choose.randrange(len(tokens))

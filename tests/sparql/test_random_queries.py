@@ -1,11 +1,10 @@
-"""Random queries on random graphs, beside Oxigraph. QUADFLOW_TEST_QUERIES sets how many there are.
+"""Random queries on random graphs, beside Oxigraph.
 
 The generator keeps to what Oxigraph gets right: canonical values, exact arithmetic, and no empty path from a term
 that is not in the graph. About one query in 12,000 still differs: in a nested group, Oxigraph lets EXISTS see a
 variable that only the outer group binds.
 """
 
-import os
 from collections import Counter
 
 import pyoxigraph as ox
@@ -14,10 +13,11 @@ import pytest
 from quadflow.sparql.engine.answers import answer
 from quadflow.sparql.engine.cache import Cache
 from quadflow.sparql.parser import parse
+from support.depth import DEPTH
 from support.random_queries import Generator
 from support.sparql import NAMES, Files, by_value, frame_of
 
-QUERIES = int(os.environ.get("QUADFLOW_TEST_QUERIES", "600"))
+QUERIES = 200 * DEPTH
 QUERIES_PER_GRAPH = 50
 
 

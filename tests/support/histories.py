@@ -1,6 +1,4 @@
-"""Random additions and removals. QUADFLOW_TEST_HISTORIES multiplies the number of histories that tests make of them."""
-
-import os
+"""Random additions and removals."""
 
 import polars as pl
 import pyoxigraph
@@ -8,8 +6,6 @@ import pyoxigraph
 from quadflow.sparql.change import Change
 from support.inference import HEAD
 from support.shacl import OnePart
-
-SCALE = int(os.environ.get("QUADFLOW_TEST_HISTORIES", "1"))
 
 
 def quads_in(trig):

@@ -1,9 +1,4 @@
-"""The statements that are named for a solution or an inference are in the data, and are enough to give it again.
-
-WHY_SEEDS sets how many random queries are tried, and a twentieth as many ontologies.
-"""
-
-import os
+"""The statements that are named for a solution or an inference are in the data, and are enough to give it again."""
 
 import polars as pl
 
@@ -14,12 +9,13 @@ from quadflow.sparql.engine.answers import solutions
 from quadflow.sparql.engine.sources import FrameSource
 from quadflow.sparql.engine.support import Support, rows_of, unsteady_variables
 from quadflow.sparql.parser import parse
+from support.depth import DEPTH
 from support.inference import HEAD, inferred, lines
 from support.random_ontologies import random_graph
 from support.random_queries import Generator
 from support.sparql import NAMES, quads_of
 
-SEEDS = int(os.environ.get("WHY_SEEDS", 20))
+SEEDS = 20 * DEPTH
 
 
 def source_of(quads):

@@ -1,6 +1,6 @@
 """The rows that `why` names are enough to build a statement, and without them it is not built that way.
 
-WHY_SAMPLES sets how many statements of each dataset are tried, and WHY_SEED which.
+WHY_SEED chooses the statements that are tried.
 """
 
 import os
@@ -10,12 +10,13 @@ import pytest
 import yaml
 
 from quadflow.runtime.registry import open_specs
+from support.depth import DEPTH
 from support.projects import EX
 from support.relay import Relay
 from support.scenarios import NAME, SCENARIOS
 from support.things import serve
 
-SEED, SAMPLES = int(os.environ.get("WHY_SEED", 1)), int(os.environ.get("WHY_SAMPLES", 1))
+SEED = int(os.environ.get("WHY_SEED", 1))
 ONTOLOGY = f"""@prefix : <{EX}> . @prefix owl: <http://www.w3.org/2002/07/owl#> .
 @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
 :boss rdfs:subPropertyOf :above . :above a owl:TransitiveProperty ; owl:inverseOf :below .
@@ -84,7 +85,7 @@ def test_statements_of_each_kind(project, api):
     for dataset in ("crm", "same", "people", "implied", "figures", "chains"):
         stored = project.catalog.read(dataset).scan().select("s", "p", "o").collect().rows()
         about_people = sorted({terms for terms in stored if "/crm/" in terms[0] or "/erp/" in terms[0]})
-        for terms in chance.sample(about_people, min(SAMPLES, len(about_people))):
+        for terms in chance.sample(about_people, min(DEPTH, len(about_people))):
             explanation = api.why(*terms, dataset, limit=500)
             cases.append((dataset, terms, named_rows(explanation), explanation))
     for dataset, terms, named, explanation in cases:

@@ -41,6 +41,8 @@ _TUNING = {
     "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "180",
 }
 _START_SECONDS = 300
+# With Python's own threshold, a seventh of a service's start goes into collecting garbage that is not there.
+_RUN_AIRFLOW = "import gc; gc.set_threshold(50_000); from airflow.__main__ import main; main()"
 _PRINT_CONNECTION = """
 import sys
 from airflow.secrets.metastore import MetastoreBackend
@@ -217,7 +219,7 @@ class LocalAirflow:
     def _start(self, name: str) -> subprocess.Popen[bytes]:
         with self._log(name).open("wb") as log:
             self.processes[name] = subprocess.Popen(
-                [sys.executable, "-P", "-m", "airflow", *self._arguments(name)],
+                [sys.executable, "-P", "-c", _RUN_AIRFLOW, *self._arguments(name)],
                 env=self.environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -14,7 +14,8 @@ from quadflow.kinds.derive import output
 from quadflow.runtime import changes
 from quadflow.runtime.status import status_of
 from quadflow.runtime.workspace import Workspace
-from support.histories import SCALE, edited
+from support.depth import DEPTH
+from support.histories import edited
 from support.inference import HEAD
 from support.stores import hold
 
@@ -45,7 +46,7 @@ def files(project):
     return set(project.dataset().current().files)
 
 
-@pytest.mark.parametrize("seed", range(SCALE))
+@pytest.mark.parametrize("seed", range(DEPTH))
 @pytest.mark.parametrize(
     ("keys", "note"),
     [

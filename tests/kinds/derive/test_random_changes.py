@@ -6,7 +6,8 @@ import pytest
 from quadflow.kinds.derive.construct import construct, revise
 from quadflow.sparql.change import RecomputeError
 from quadflow.sparql.parser import parse
-from support.histories import SCALE, change_of, edited, quads_in
+from support.depth import DEPTH
+from support.histories import change_of, edited, quads_in
 from support.random_queries import Generator
 from support.sparql import NAMES
 
@@ -27,7 +28,7 @@ def made(result):
     return set(result.frame.iter_rows()), set(failures.iter_rows())
 
 
-@pytest.mark.parametrize("seed", range(2 * SCALE))
+@pytest.mark.parametrize("seed", range(DEPTH))
 def test_only_the_subjects_that_a_change_reaches_differ(seed):
     generator = Generator(seed)
     start = quads_in(generator.data())

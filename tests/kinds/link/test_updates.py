@@ -1,6 +1,5 @@
-"""A run that scores only the changed entities gives what a fresh build gives. LINK_STEPS makes the walk longer."""
+"""A run that scores only the changed entities gives what a fresh build gives."""
 
-import os
 import random
 from dataclasses import replace
 
@@ -8,9 +7,10 @@ import pytest
 
 from quadflow.kinds.link.review import Review
 from quadflow.linking.sources.sides import SideReader
+from support.depth import DEPTH
 from support.links import triples
 
-STEPS = int(os.environ.get("LINK_STEPS", 3))
+STEPS = 1 + DEPTH
 RULE = {"average": [{"metric": "levenshtein", "path": "ex:name"}, {"metric": "num", "path": "ex:n", "scale": 8}]}
 SELECTIONS = {
     "many": {},

@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import os
 import random
 import tempfile
 from dataclasses import replace
@@ -15,9 +14,10 @@ from quadflow.kinds.map import importer
 from quadflow.kinds.map.authoring import rejects
 from quadflow.mapping import run, together
 from quadflow.records import chunks
+from support.depth import DEPTH
 from support.files import xlsx
 
-STEPS = int(os.environ.get("CHUNK_STEPS", "5"))
+STEPS = 2 * DEPTH
 COLUMNS = ["id", "name", "kg", "day"]
 PROPERTIES = {
     "ex:name": "name",

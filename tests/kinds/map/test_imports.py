@@ -17,6 +17,7 @@ from quadflow.runtime.ownership import rename
 from quadflow.runtime.status import status_of
 from quadflow.runtime.steps import run_step
 from quadflow.runtime.workspace import Workspace
+from support.depth import DEPTH
 from support.projects import EX
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
@@ -218,7 +219,7 @@ def test_random_edits_always_equal_a_fresh_build(project, monkeypatch, policy, w
         ["*.csv"], {"node": "ex:{id}", "properties": {"ex:name": "name"}}, *edges, missing="remove", on_conflict=policy
     )
     files, compared = {}, 0
-    for _ in range(12):
+    for _ in range(4 * DEPTH):
         for name in rng.sample("abcd", 2):
             if rng.random() < 0.3:
                 files.pop(name, None)
@@ -237,7 +238,7 @@ def test_random_edits_always_equal_a_fresh_build(project, monkeypatch, policy, w
         else:
             assert project.build(allow_shrink=True) == project.build_afresh() == expected
             compared += 1
-    assert compared > 3
+    assert compared > DEPTH
 
 
 @pytest.mark.parametrize("missing", ["fail", "keep"])

@@ -12,6 +12,7 @@ from quadflow.records import replica
 from quadflow.records.paths import field_path
 from quadflow.records.sql import sql_query
 from quadflow.records.watermarks import Watermark
+from support.depth import DEPTH
 
 THING = {"node": "ex:{id}", "properties": {"ex:n": "n"}}
 NOON = datetime(2024, 10, 26, 12, tzinfo=UTC)
@@ -360,7 +361,7 @@ def test_a_random_history_of_a_table_equals_a_fresh_build(
     database(f"CREATE TABLE t (pk int, id varchar(9), n varchar(9), at {column})")
     project.mapping([query(**keys)], THING | {"class": "ex:T"}, on_conflict="replace")
     history = History(f"{column}{spell.__name__}", spell, has_unique_ids)
-    for _ in range(20):
+    for _ in range(7 * DEPTH):
         history.advance()
         database("DELETE FROM t")
         for number, row in history.rows.items():
@@ -384,7 +385,7 @@ def test_a_random_history_of_an_api_equals_a_fresh_build(
     api = Api(http, order)
     project.mapping([api.source(**keys)], THING | {"class": "ex:T"}, on_conflict="replace")
     history = History(spell.__name__, spell, has_unique_ids)
-    for _ in range(20):
+    for _ in range(7 * DEPTH):
         history.advance()
         api.records = [row | {"pk": number} for number, row in history.rows.items()]
         assert project.build() == history.quads

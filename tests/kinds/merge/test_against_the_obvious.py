@@ -1,6 +1,5 @@
-"""Merging equals a slow, obvious version on seeded random graphs. MERGE_SEEDS sets how many."""
+"""Merging equals a slow, obvious version on seeded random graphs."""
 
-import os
 import random
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from quadflow.kinds.merge.statements import SAME_AS, Merger
 from quadflow.rdf.spelling import QUAD_SCHEMA
 from quadflow.rdf.vocabulary import OWL, XSD
 from quadflow.specs.validation import Surroundings
+from support.depth import DEPTH
 
 DIFFERENT = f"<{OWL}differentFrom>"
 
@@ -153,7 +153,7 @@ def obvious(keys, datasets):
 
 def test_random_graphs(tmp_path, monkeypatch):
     monkeypatch.setattr(statements, "_BATCH_ROWS", 20)
-    for seed in range(int(os.environ.get("MERGE_SEEDS", 20))):
+    for seed in range(10 * DEPTH):
         keys, datasets = random_case(random.Random(seed))
         spec = MergeSpec.model_validate(keys, context=Surroundings({}, datasets, tmp_path, {}))
         merger = Merger(spec, {name: Listed(quads) for name, quads in datasets.items()})

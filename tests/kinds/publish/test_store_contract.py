@@ -1,10 +1,7 @@
 """What holds for every store. Each test runs on a real Oxigraph, Virtuoso and Jena."""
 
 import json
-import os
 import random
-import subprocess
-import sys
 from dataclasses import replace
 from itertools import count, product
 
@@ -15,8 +12,10 @@ from quadflow.errors import QuadflowError
 from quadflow.kinds.publish import differences
 from quadflow.remote import graph_store, graph_writer, owned_graphs
 from quadflow.remote.stores import PRODUCTS
+from support.depth import DEPTH
 from support.projects import EX
 from support.repositories import Repository
+from support.runs import Run
 from support.stores import canonical, hold, numbered, publish_to
 
 REFUSED = (403, {}, "no")
@@ -378,9 +377,8 @@ def test_a_kill_midway_leaves_a_whole_graph_and_the_next_run_repairs(project, st
         return answer
 
     store.fault = kill
-    command = [sys.executable, "-m", "quadflow", "run", "out"]
-    process = subprocess.Popen(command, cwd=project.root, env=os.environ | project.environment)
-    assert process.wait(120) == -9
+    process = Run(project, "run", "out")
+    assert process.wait() == -9
     assert store.triples(graph) == (old if kind == "upload" else expected(project))
     assert (store.staging_graphs() != leftovers) == (kind == "upload")
     store.fault = lambda call: None
@@ -405,7 +403,7 @@ def test_a_run_that_is_overtaken_stops(project, store, graph):
 
 
 @pytest.mark.parametrize(
-    ("store", "seed"), [*product(["oxigraph", "virtuoso"], range(4)), ("fuseki", 1)], indirect=["store"]
+    ("store", "seed"), [*product(["oxigraph", "virtuoso"], range(2 * DEPTH - 1)), ("fuseki", 1)], indirect=["store"]
 )
 def test_after_random_changes_and_failures_each_success_leaves_the_store_equal(project, store, seed, monkeypatch):
     chance = random.Random(seed)

@@ -15,6 +15,7 @@ from quadflow.kinds.sync import loader
 from quadflow.kinds.sync.loader import Loader
 from quadflow.remote import clone as clones
 from quadflow.runtime.steps import run_step
+from support.depth import DEPTH
 from support.projects import EX, Project
 from support.repositories import Repository, saying
 
@@ -65,7 +66,7 @@ def test_an_edited_spec_rebuilds_what_it_affects(project, repository, follow, lo
     assert texts(project) == {"a": "a", "b": "b"}
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2 * DEPTH))
 def test_any_history_ends_as_a_fresh_load(project, repository, follow, tmp_path, seed):
     chance = random.Random(seed)
     paths = ["a.ttl", "b.ttl", "x/a.ttl", "x/y/b.ttl", "x/ü ber.ttl", "notes.txt", "x/y.ttl/c.ttl"]

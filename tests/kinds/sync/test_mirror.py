@@ -10,6 +10,7 @@ import rdflib
 from quadflow.errors import QuadflowError, SpecError
 from quadflow.remote.clone import Clone
 from quadflow.runtime.ownership import rename
+from support.depth import DEPTH
 from support.projects import EX
 from support.repositories import Repository, saying
 
@@ -66,7 +67,7 @@ def test_a_private_target_that_refuses_holds_no_data_back(project, repository, f
     assert values(target) == {"a.ttl": ["a"]}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(DEPTH))
 def test_runs_that_die_around_the_push_are_made_good(project, repository, target, monkeypatch, seed):
     chance, git, files = random.Random(seed), Clone.git, {}
 

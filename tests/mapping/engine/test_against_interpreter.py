@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from quadflow.records import chunks
+from support.depth import DEPTH
 
 TEXTS = ["a", "B", "a b", "x;y", "", "é/1", "10", 'q"']
 FUNCTIONS = {
@@ -126,7 +127,7 @@ def written(name, each, condition, properties):
     return {"node": node, "each": each, "when": [condition] if condition else [], "properties": values}
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(9 * DEPTH))
 def test_random_mappings_of_random_nested_records(project, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(chunks, "MEAN_BYTES", rng.choice([2000, 10**6]))

@@ -16,6 +16,7 @@ from quadflow.rdf.literals.conventions import (
 )
 from quadflow.rdf.vocabulary import XSD
 from support import dialects
+from support.depth import DEPTH
 from support.dialects import DIALECTS
 
 THREE_DECIMALS = [f"{1 + n % 9}.{100 + n}" for n in range(100)]
@@ -163,7 +164,7 @@ def test_streaming_in_any_batches_equals_surveying_the_whole_file(method):
         return read_all(survey.conventions(), batches)
 
     rng = random.Random(3)
-    for _ in range(120):
+    for _ in range(40 * DEPTH):
         separator, size = rng.choice([",", ";"]), rng.choice([1, 2])
         types = {"a": "decimal", "b": "decimal", "c": "date"}
         cells = {name: rng.choices(rng.sample(pools[datatype], 2), k=3) for name, datatype in types.items()}
