@@ -25,9 +25,9 @@ bytecode: install
 
 # One worker more than two cores can serve, since the tests of Airflow spend much of their time waiting for it.
 test: bytecode
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --ignore tests/cluster
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --ignore tests/cluster
 
-# Starts a cluster on loopback, and installs the package elsewhere. It needs PostgreSQL, Redis and Compose.
+# Starts the demo and a cluster on loopback, and installs the package elsewhere. It needs PostgreSQL, Redis and Compose.
 test-cluster: bytecode
 	$(BIN)/pytest tests/cluster
 

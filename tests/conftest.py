@@ -11,15 +11,22 @@ from support.projects import Project
 from support.semtk import serving_generators
 from support.virtuoso import serving_virtuoso
 
+_SHARING_SERVERS = ("tests/kinds/publish/", "tests/web/")
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: the file takes a minute or so, and is started before the others")
     config.option.loadscopereorder = False  # pytest-xdist would start with the files that have the most tests.
 
 
+@pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in the same hook.
 def pytest_collection_modifyitems(items):
-    """With the slow files first, the workers finish together."""
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    """A worker gets whole files, or a folder that shares its servers. With the slow first, they finish together."""
+    groups = {item: item.nodeid.partition("::")[0] for item in items}
+    for item, file in groups.items():
+        groups[item] = next((folder for folder in _SHARING_SERVERS if file.startswith(folder)), file)
+        item.add_marker(pytest.mark.xdist_group(groups[item]))
+    items.sort(key=lambda item: not (item.get_closest_marker("slow") or groups[item] in _SHARING_SERVERS))
     gc.freeze()  # Or each full collection would walk all tests and all that they import.
 
 

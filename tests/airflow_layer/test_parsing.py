@@ -45,6 +45,7 @@ def test_each_spec_becomes_a_dag_without_any_engine(project):
     project.mapping(["a.csv"], THING, name="a", schedule="0 4 * * *", description="Uses ``` and <b>")
     project.mapping(["https://example.org/b.csv?token=planted-secret"], THING, name="b")
     project.spec("both", kind="publish", datasets=["a", "b"], to=[{"file": "all.nt"}])
+    project.spec("same", kind="link", silk="workbench")
     project.spec("two words", "kind: map")
     project.spec("leaky", "kind: map\nsources: ['https://me:planted-secret@example.org/a.csv']\n")
     project.write("include/specs/binary.yaml", b"\xff\x00\x01")

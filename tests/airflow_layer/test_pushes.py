@@ -64,7 +64,7 @@ def airflow(tmp_path_factory):
     )
     project.write("dags/by_hand.py", HAND_WRITTEN.format(path=str(project.root / "other")))
     project.environment["QUADFLOW_SHARD_BYTES"] = str(32 << 10)
-    with Scheduler(project) as scheduler:
+    with Scheduler(project, follows_edits=False) as scheduler:
         scheduler.repositories = repositories | {"turtle": turtle}
         # The watcher starts the first load by itself.
         wait_for(lambda: visible(scheduler) == ["first"], "the first load")

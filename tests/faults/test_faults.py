@@ -122,6 +122,7 @@ def test_a_service_goes_away(scenario, relays, chance):
         _outage(scenario, relays, moment)
 
 
+@pytest.mark.parametrize("kind", ALL if IS_FULL else list(SCENARIOS)[: 3 * DEPTH])
 def test_storage_goes_away(kind, project, http, oxigraph, relays, s3, chance):
     with Relay(s3.connection["extra"]["endpoint_url"]) as relay:
         extra = s3.connection["extra"] | {"endpoint_url": relay.url}

@@ -16,7 +16,7 @@ from support.depth import DEPTH
 from support.links import aggregate, all_pairs, compare, entities, path, rule_of, transform
 from support.slow_links import SlowScorer
 
-SEEDS = range(100 * DEPTH)
+SEEDS = range(100 + 100 * DEPTH)
 NAMES = "stndp"  # Two strings, a number, a date and a point.
 LETTERS = "aabbcdeAB  é漢😀"
 PLACES = [(90, 0), (89.99, 170), (-90, 45), (-89.95, -100), (0, 180), (0.01, -179.99), (52.5, 13.4), (0, 0)]

@@ -20,16 +20,14 @@ def log_in(url, user, password):
 class Scheduler(LocalAirflow):
     stop_seconds = 0  # Nothing of it is used again, and an orderly end can take as long as a start.
 
-    def __init__(self, project):
+    def __init__(self, project, *, follows_edits=True):
         super().__init__(project.settings, free_port())
+        self.follows_edits = follows_edits
         self.project = project
         self._tokens = {}
 
     def environment(self):
-        # An idle scheduler that looks ten times a second takes a fifth of a core from the other tests.
-        return (
-            super().environment() | {"AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.4"} | self.project.environment
-        )
+        return super().environment() | self._pace() | self.project.environment
 
     def password_of(self, user):
         return self.password if user == USER else json.loads(self._passwords.read_text())[user]
@@ -95,6 +93,13 @@ class Scheduler(LocalAirflow):
     def events(self, dag_id):
         """The asset events that a DAG has sent."""
         return self.api("GET", f"assets/events?source_dag_id={dag_id}&order_by=timestamp")["asset_events"]
+
+    def _pace(self):
+        """An idle Airflow at the pace of `quadflow up` takes a quarter of a core from the other tests."""
+        return {
+            "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.4",
+            "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "10" if self.follows_edits else "120",
+        }
 
     def _prepare(self):
         """Migrates once, and copies after that. The configuration goes along, for the keys that the services share."""

@@ -11,7 +11,7 @@ USERS = {"admin": "admin", "viewer": "viewer", "editor": "user", "guest": "user"
 
 class WebServer(Scheduler):
     def __init__(self, project, services=("api-server",)):
-        super().__init__(project)
+        super().__init__(project, follows_edits="scheduler" in services)
         self.services = services
 
     def environment(self):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from quadflow.cli.terminal import show, table_lines, tell
 from quadflow.core.markdown import fenced, plain
 from quadflow.core.messages import count, cut, listing
-from quadflow.core.redaction import masked, redacted
+from quadflow.core.redaction import redacted
 from quadflow.datasets.difference import Difference
 from quadflow.runtime.dry_run import Forecast
 from quadflow.runtime.ordered_runs import NotRunError
@@ -124,7 +124,6 @@ def _samples(changed: Difference, notation: Notation) -> list[str]:
 
 
 def _cut(line: str) -> str:
-    line = masked(line)  # Before the cut, which could leave half of a secret.
     return cut(line, _LONGEST_LINE)
 
 

@@ -70,7 +70,8 @@ class Checker:
     def _report(self, constraint: Constraint, cases: pl.DataFrame) -> str:
         case = _first(cases)
         terms = [case[term.name] if isinstance(term, Variable) else term for term in constraint.terms]
-        sentence = constraint.sentence.format(*(_cut(self._ontology.written_term(term, self._show)) for term in terms))
+        written = (cut(self._ontology.written_term(term, self._show), _LONGEST_LINE) for term in terms)
+        sentence = constraint.sentence.format(*written)
         lines = [f"Inconsistent: {sentence} ({constraint.name}). That follows from:"]
         premises = [*constraint.axioms, *self._premises(constraint.body, case, self._facts.step + 1)]
         for number, line in enumerate(self._stated_behind(premises)):
@@ -98,7 +99,7 @@ class Checker:
                     yield f"the rule of {origin.rule.name}"
                 pending += [*origin.rule.axioms, *self._derivation(statement, origin.rule, origin.step)]
             elif origin:
-                yield f"{_cut(self._ontology.written(statement, self._show))}  ({self._place(statement)})"
+                yield f"{cut(self._ontology.written(statement, self._show), _LONGEST_LINE)}  ({self._place(statement)})"
 
     def _origin(self, statement: Statement) -> _Origin | None:
         """None if the statement does not hold."""
@@ -190,7 +191,3 @@ def _is_one_or_more(pattern: PathPattern) -> bool:
 
 def _has_inverse(node: Node) -> bool:
     return any(isinstance(part, InversePath) for part in walk(node))
-
-
-def _cut(text: str) -> str:
-    return cut(text, _LONGEST_LINE)

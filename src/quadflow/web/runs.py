@@ -127,7 +127,10 @@ def dag_states(dag_ids: list[str]) -> dict[str, DagState]:
 
 
 def failed_task(dag_id: str, run_id: str) -> str | None:
-    """The path of Airflow's page with the log of a run's failed task, or else of the run. None for a run by hand."""
+    """The path of Airflow's page with the log of a run's failed task, or else of the run once that has ended.
+
+    None for a run by hand, and in the moment between a step recording its failure and Airflow learning of it.
+    """
     with create_session() as session:
         run = session.scalar(select(DagRun).where(DagRun.dag_id == dag_id, DagRun.run_id == run_id))
         if run is None:
@@ -135,7 +138,7 @@ def failed_task(dag_id: str, run_id: str) -> str | None:
         path = f"dags/{quote(dag_id)}/runs/{quote(run_id)}"
         for task in run.get_task_instances(state=_FAILED, session=session):
             return f"{path}/tasks/{quote(task.task_id)}" + (f"/mapped/{task.map_index}" if task.map_index >= 0 else "")
-        return path
+        return path if run.end_date else None
 
 
 def _queued_run(dag_id: str, parameters: dict[str, Any]) -> str | None:

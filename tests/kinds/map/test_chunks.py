@@ -17,7 +17,7 @@ from quadflow.records import chunks
 from support.depth import DEPTH
 from support.files import xlsx
 
-STEPS = 2 * DEPTH
+STEPS = 2 + DEPTH
 COLUMNS = ["id", "name", "kg", "day"]
 PROPERTIES = {
     "ex:name": "name",

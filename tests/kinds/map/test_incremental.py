@@ -385,7 +385,7 @@ def test_a_random_history_of_an_api_equals_a_fresh_build(
     api = Api(http, order)
     project.mapping([api.source(**keys)], THING | {"class": "ex:T"}, on_conflict="replace")
     history = History(spell.__name__, spell, has_unique_ids)
-    for _ in range(7 * DEPTH):
+    for _ in range(14 + 2 * DEPTH):
         history.advance()
         api.records = [row | {"pk": number} for number, row in history.rows.items()]
         assert project.build() == history.quads

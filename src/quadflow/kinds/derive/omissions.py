@@ -33,7 +33,8 @@ class Omissions(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def of_axioms(cls, profile: str, axioms: Sequence[str]) -> Self:
-        return cls(profile=profile, outside=len(axioms), axioms=tuple(map(_cut, axioms[:_MOST_AXIOMS])))
+        shown = tuple(cut(axiom, _LONGEST_EXAMPLE) for axiom in axioms[:_MOST_AXIOMS])
+        return cls(profile=profile, outside=len(axioms), axioms=shown)
 
     @classmethod
     def of(cls, failures: "pl.DataFrame", absent: Iterable[Term], show: Notation) -> Self:
@@ -68,8 +69,4 @@ def _example(subject: str | None, variable: str | None, call: str, *, show: Nota
     else:
         place = f"?{variable} of {show(subject)}" if subject and subject.startswith("<") else f"?{variable}"
         text = f"{show(Call(function, tuple(arguments)))} gives no value for {place}"
-    return _cut(text)
-
-
-def _cut(text: str) -> str:
     return cut(text, _LONGEST_EXAMPLE)

@@ -44,7 +44,7 @@ def _section(names: str, before: Snapshot | None, after: Snapshot, view: View, m
     title = f"{names}: {count(totals['+'], 'triple')} to add, {totals['-']:,} to remove"
     texts = [title + ("" if before else " (nothing earlier to compare with)")]
     for sign, quads in firsts.items():
-        texts += (f"{sign} {_cut(line)}" for line in lines(quads, graphs=True))
+        texts += (f"{sign} {cut(line, _LONGEST_LINE)}" for line in lines(quads, graphs=True))
         if totals[sign] > most:
             texts.append(f"{sign} ... and {totals[sign] - most:,} more")
     return "\n".join(texts)
@@ -55,7 +55,3 @@ def _firsts(so_far: pl.DataFrame, more: pl.DataFrame, most: int) -> pl.DataFrame
     if so_far.height == most:
         more = more.filter(pl.col("s") <= so_far["s"][-1])
     return pl.concat([so_far, more.select(so_far.columns)]).unique().sort("s", "p", "o", "g").head(most)
-
-
-def _cut(line: str) -> str:
-    return cut(line, _LONGEST_LINE)
