@@ -14,6 +14,7 @@ from quadflow.datasets.version import Version
 from quadflow.datasets.writer import Part, PartWriter
 from quadflow.generators.tables import Frames
 from quadflow.rdf.spelling import QUAD_SCHEMA
+from support.depth import DEPTH
 
 PREDICATES = ["<p:a>", "<p:b>", "<p:c>"]
 
@@ -55,7 +56,7 @@ def nodes(numbers):
     return [(None, f"<s:{number}>", predicate, f'"{number}"') for number in numbers for predicate in PREDICATES[:2]]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(DEPTH))
 def test_changes_and_ids_agree_with_sets(dataset, monkeypatch, seed):
     monkeypatch.setattr(changes_module, "BATCH_ROWS", 25)
     rng, parts, before, old = random.Random(seed), {}, dataset.current(), []

@@ -1,9 +1,10 @@
-"""A run is killed before and after each of its steps and writes."""
+"""A run is killed before and after each of its steps and writes, or at the least depth at every third."""
 
 import itertools
 import shutil
 import signal
 
+from support.depth import DEPTH
 from support.runs import Run
 
 
@@ -20,7 +21,7 @@ def test_a_kill_at_any_point_leaves_a_whole_version(project, tmp_path):
     new = {'<a> <n> "new"', '<b> <n> "new"', '<d> <n> "old"'}
 
     seen = []
-    for moment in itertools.count():
+    for moment in itertools.count(0, 1 if DEPTH > 1 else 3):
         shutil.rmtree(project.root / ".quadflow")
         shutil.copytree(tmp_path / "before", project.root / ".quadflow")
         victim = Run(project, "run", hold=moment)

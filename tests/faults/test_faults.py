@@ -26,6 +26,11 @@ ALL = SCENARIOS | ENGINES
 KILLS = 1000 if IS_FULL else len(ALL) * DEPTH
 
 
+def some_kinds(first):
+    """For the faults that take longest: a third of the kinds for each level of depth."""
+    return ALL if IS_FULL else [kind for number, kind in enumerate(SCENARIOS) if (number - first) % 3 < DEPTH]
+
+
 def run(scenario, **fault):
     return Run(scenario.project, "run", NAME, **fault)
 
@@ -105,6 +110,7 @@ def test_a_killed_run(scenario, chance):
 
 
 @pytest.mark.skipif(not can_mount(), reason="needs to mount a small file system, in a user namespace of Linux")
+@pytest.mark.parametrize("kind", some_kinds(2))
 def test_a_full_disk(scenario, chance):
     failures = 0
     for moment in moments(scenario, chance, max(DEPTH, 2)):
@@ -122,7 +128,7 @@ def test_a_service_goes_away(scenario, relays, chance):
         _outage(scenario, relays, moment)
 
 
-@pytest.mark.parametrize("kind", ALL if IS_FULL else list(SCENARIOS)[: 3 * DEPTH])
+@pytest.mark.parametrize("kind", some_kinds(0))
 def test_storage_goes_away(kind, project, http, oxigraph, relays, s3, chance):
     with Relay(s3.connection["extra"]["endpoint_url"]) as relay:
         extra = s3.connection["extra"] | {"endpoint_url": relay.url}
@@ -159,6 +165,7 @@ def test_two_runs_at_once(scenario, chance):
         recover(scenario)
 
 
+@pytest.mark.parametrize("kind", some_kinds(1))
 def test_a_step_is_cleared_and_run_again(scenario):
     project = scenario.project
     project.settings = replace(project.settings, shard_bytes=1)
