@@ -13,7 +13,7 @@ from quadflow.sparql.parser import parse
 from support.sparql import NAMES, quads_of
 
 DATA = r""":a :p <urn:a?b&c>, _:b, "", "a,\"b\"\r\n\t<&>\\é😀", "x"@en-gb, "01"^^xsd:int, 007, 1.50, 1e0, true,
-    "1"^^xsd:double, "x"^^<urn:a&b> ."""
+    "1"^^xsd:double, "x"^^<urn:a&b>, "x"@ar-eg--rtl, "x@en--ltr" ."""
 
 
 def written(query, format, data=DATA):

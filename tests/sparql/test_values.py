@@ -78,6 +78,11 @@ def test_value(expression, expected):
     assert value(expression) == expected
 
 
+def test_a_direction_is_no_part_of_the_language():
+    query = "SELECT ?s { ?s :name ?o FILTER(LANG(?o) = 'ar-eg' && DATATYPE(?o) = rdf:dirLangString) }"
+    assert ask(query, ':a :name "x"@ar-EG--rtl . :b :name "x"@ar-EG . :c :name "x"@ar--rtl .') == [(":a",)]
+
+
 @pytest.mark.parametrize(
     ("geometry", "metres"),
     [

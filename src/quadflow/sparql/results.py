@@ -22,6 +22,7 @@ _RDF_SYNTAXES = {
     "xml": pyoxigraph.RdfFormat.RDF_XML,
 }
 _XML_START = '<?xml version="1.0"?><sparql xmlns="http://www.w3.org/2005/sparql-results#">'
+_ITS = 'xmlns:its="http://www.w3.org/2005/11/its" its:version="2.0"'  # For the direction of a text, as in SPARQL 1.2.
 _XML_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;"}
 _NOT_IN_XML = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x{FFFE}\x{FFFF}]"
 _XML_PROBLEM = (
@@ -100,7 +101,8 @@ def _json_binding(name: str) -> pl.Expr:
     """N-Triples escapes a literal as JSON does, and an IRI has nothing that needs an escape."""
     term, start = pl.col(name), f'"{name}":{{"type":'
     typed = term.str.replace(r'"\^\^<([^"]*)>\z', '","datatype":"$1"')
-    literal = f'{start}"literal","value":' + typed.str.replace(r'"@([^"]*)\z', '","xml:lang":"$1"') + "}"
+    directed = typed.str.replace(r'"@([^"]*)--(ltr|rtl)\z', '","xml:lang":"$1","its:dir":"$2"')
+    literal = f'{start}"literal","value":' + directed.str.replace(r'"@([^"]*)\z', '","xml:lang":"$1"') + "}"
     iri = f'{start}"uri","value":"' + term.str.strip_chars("<>") + '"}'
     blank = f'{start}"bnode","value":"' + term.str.slice(2) + '"}'
     return pl.when(term.str.starts_with('"')).then(literal).when(term.str.starts_with("<")).then(iri).otherwise(blank)
@@ -113,7 +115,8 @@ def _xml(frame: pl.DataFrame) -> Iterator[bytes]:
     def binding(terms: pl.Series) -> pl.Series:
         column = Column(terms)
         suffix, text = pl.lit(column.suffix), escaped(column.text)
-        language = pl.when(suffix.str.starts_with("@")).then(' xml:lang="' + suffix.str.slice(1) + '"')
+        tag = suffix.str.slice(1).str.replace("--", f'" {_ITS} its:dir="', literal=True)
+        language = pl.when(suffix.str.starts_with("@")).then(' xml:lang="' + tag + '"')
         iri = escaped(column.suffix.str.slice(3).str.head(-1))
         datatype = pl.when(suffix.str.starts_with("^")).then(' datatype="' + iri + '"')
         literal = "<literal" + pl.coalesce(language, datatype, pl.lit("")) + ">" + text + "</literal>"

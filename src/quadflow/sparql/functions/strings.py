@@ -52,13 +52,15 @@ def is_numeric(column: Column) -> Column:
 def language(column: Column) -> Column:
     suffix = pl.lit(column.suffix)
     tag = pl.when(suffix.str.starts_with("^")).then(pl.lit("")).otherwise(suffix.str.strip_prefix("@"))
-    return Column.of_text(_select(tag))
+    return Column.of_text(_select(tag.str.strip_suffix("--ltr").str.strip_suffix("--rtl")))
 
 
 def datatype(column: Column) -> Column:
     suffix = pl.lit(column.suffix)
     plain = pl.when(suffix == "").then(pl.lit(f"<{XSD}string>"))
-    tagged = plain.when(suffix.str.starts_with("@")).then(pl.lit(f"<{RDF}langString>"))
+    is_tagged, has_direction = suffix.str.starts_with("@"), suffix.str.contains("--", literal=True)
+    directed = plain.when(is_tagged & has_direction).then(pl.lit(f"<{RDF}dirLangString>"))
+    tagged = directed.when(is_tagged).then(pl.lit(f"<{RDF}langString>"))
     return Column(_select(tagged.otherwise(suffix.str.strip_prefix("^^"))))
 
 
@@ -82,7 +84,7 @@ def with_language(text: Column, tag: Column) -> Column:
 
 
 def with_datatype(text: Column, datatype: Column) -> Column:
-    iris = where(datatype.iris != f"{RDF}langString", datatype.iris)
+    iris = where(~datatype.iris.is_in([f"{RDF}langString", f"{RDF}dirLangString"]), datatype.iris)
     suffix = ("^^<" + iris + ">").replace(f"^^<{XSD}string>", "")
     return Column(where(text.suffix == "", text.terms) + suffix)
 
