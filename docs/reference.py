@@ -46,14 +46,18 @@ def table(schema: dict, anchors: dict[str, str]) -> Iterator[str]:
 
 def reference() -> str:
     lines = ["# Spec reference", "", "Generated from the spec models by `make docs`."]
+    lines += ["A part that several kinds share stands under the first of them."]
+    homes: dict[str, str] = {}  # For each part's schema, the first kind that has it.
     for kind in dialects().models:
         schema = dialects().model(kind).model_json_schema(schema_generator=WithDocstrings)
         parts = schema.get("$defs", {})
-        anchors = {name: f"{kind}-{title(name).lower()}" for name in parts}
+        home_of = {name: homes.setdefault(json.dumps(part), kind) for name, part in parts.items()}
+        anchors = {name: f"{home}-{title(name).lower()}" for name, home in home_of.items()}
         lines += ["", f"## kind: {kind}", "", *table(schema, anchors)]
         for name, part in parts.items():
-            body = table(part, anchors) if "properties" in part else [" or ".join(describe(part, anchors))]
-            lines += ["", f"### {kind}: {title(name)}", "", *body]
+            if home_of[name] == kind:
+                body = table(part, anchors) if "properties" in part else [" or ".join(describe(part, anchors))]
+                lines += ["", f"### {kind}: {title(name)}", "", *body]
     return "\n".join(lines) + "\n"
 
 

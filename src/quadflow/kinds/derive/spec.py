@@ -25,13 +25,17 @@ def _without_names(value: Any) -> Any:
     return value if isinstance(value, dict) else dict.fromkeys(value if isinstance(value, list) else [value])
 
 
-_Properties = dict[Iri, Iri | None]
+_Properties = Annotated[
+    dict[Iri, Iri | None],
+    Field(min_length=1),
+    BeforeValidator(_without_names, json_schema_input_type=str | list[str] | dict[str, str | None]),
+]
 
 
 class Autocomplete(Model):
     """Triples with the first 2, 3 and 4 characters of values, in lower case, from which suggestions are made."""
 
-    properties: Annotated[_Properties, Field(min_length=1), BeforeValidator(_without_names, json_schema_input_type=Any)]
+    properties: _Properties
     """The properties. As keys, each names the start of its prefix properties, as in `dwc:genus: tp:genusPrefix`."""
     cls: Iri | None = Field(None, alias="class")
     """Only nodes of this class are indexed."""
