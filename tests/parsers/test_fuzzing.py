@@ -77,5 +77,5 @@ def test_a_piece_repeated_thousands_of_times(name):
         start = chance.randrange(len(pieces))
         end = start + chance.choice([1, 1, 2, 3, 5, 8])
         tail = chance.choice([[], pieces[end:]])
-        with never_hanging(text := "".join(pieces[:start] + pieces[start:end] * parser.repeats + tail)):
+        with never_hanging(text := "".join(pieces[:start] + pieces[start:end] * 3000 + tail)):
             parser.take(text)

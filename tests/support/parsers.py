@@ -40,7 +40,6 @@ class Parser:
     parse: Callable[[str], object]
     refusals: tuple[type[Exception], ...]
     seeds: list[str]
-    repeats: int = 3000  # SPARQL gets fewer: it goes to Oxigraph first, whose stack overflows at some thousands.
 
     def take(self, text):
         """Whether it accepts the text. Anything but its own refusal is raised."""
@@ -97,7 +96,6 @@ PARSERS = {
         _restriction,
         (ValueError,),
         ["?a a ex:C .", "{ ?a ex:p 'x' } UNION { ?a <urn:q> ?b FILTER(?b > 1) } # c"],
-        repeats=200,
     ),
     "java_pattern": Parser(_java_pattern, (ValueError, DataError), JAVA),
     "template": Parser(lambda text: parse_template(text, field_path), (ValueError,), [r"ex:a/{b.c[0]}\{\\{$row}{d\}}"]),
@@ -131,7 +129,6 @@ PARSERS = {
             "CONSTRUCT WHERE { ?a ex:b ?c }",
             "DESCRIBE ex:a",
         ],
-        repeats=200,
     ),
 }
 
