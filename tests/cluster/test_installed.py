@@ -142,7 +142,7 @@ def test_init_run_and_up(origin, request, tmp_path):
 @pytest.mark.parametrize("origin", ["from_wheel", "from_git"])
 def test_the_demos_specs_run(origin, request, tmp_path):
     quadflow, root = request.getfixturevalue(origin) / "quadflow", demo_in(tmp_path).root
-    printed = run(quadflow, "run", "+world", "+implied", "+thin_air", cwd=root)
+    printed = run(quadflow, "run", "+world", "+implied", "+thin_air", "+airport_cities", cwd=root)
     built = set(re.findall(r"^(\w+): committed", printed, re.MULTILINE))
     assert built == {spec.stem for spec in root.glob("include/specs/*")} - {"live"}  # That one only answers queries.
     assert '"London Heathrow Airport"' in (root / "out/world.nt").read_text()
