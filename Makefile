@@ -23,9 +23,9 @@ demo: install
 bytecode: install
 	$(BIN)/python -m compileall -q src
 
-# One worker more than two cores can serve, since the tests of Airflow spend much of their time waiting for it.
+# Four workers keep two cores busy, since the tests of Airflow spend much of their time waiting for it.
 test: bytecode
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup --ignore tests/cluster
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup --ignore tests/cluster
 
 # Starts the demo and a cluster on loopback, and installs the package elsewhere. It needs PostgreSQL, Redis and Compose.
 test-cluster: bytecode
