@@ -409,7 +409,7 @@ def test_after_random_changes_and_failures_each_success_leaves_the_store_equal(p
     chance = random.Random(seed)
     keeps, names = seed % 2, [store.graph(name) for name in "abc"]
     monkeypatch.setattr(owned_graphs, "MOST_CHECKSUMMED", 0 if seed == 3 else 1000)
-    project.connect("store", **store.connection(max_request_bytes=[None, 1500, 700, None][seed]))
+    project.connect("store", **store.connection(max_request_bytes=[None, 1500, 700][seed % 3]))
     target = {"store": "store", "graph": names[0], "graphs": "keep" if keeps else "merge"}
     publish_to(project, target, datasets=["one", "two"], max_shrink="100%")
 
