@@ -19,6 +19,31 @@ FILES, ROWS = 6, 20_000
 THING = {"node": "ex:thing/{id}", "properties": {"rdf:value": {"field": "n", "type": "xsd:integer"}}}
 DEMO = open_specs(REPOSITORY).valid.values()
 DATASETS = [spec.name for spec in DEMO if spec.plan.writes_dataset]
+# Airflow can keep a worker's slot for seconds after a task has ended, in which the other worker would do all shards.
+WAIT_FOR_BOTH_WORKERS = """
+import os
+import time
+from pathlib import Path
+
+from airflow.listeners import hookimpl
+from airflow.plugins_manager import AirflowPlugin
+
+
+class Barrier:
+    @hookimpl
+    def on_task_instance_running(self, task_instance):
+        if (task_instance.dag_id, task_instance.task_id) in [("things", "map"), ("links_by_hand", "score")]:
+            arrived = Path(os.environ["ARRIVALS"], task_instance.dag_id)
+            (arrived / os.environ["HOSTNAME"]).mkdir(parents=True, exist_ok=True)
+            deadline = time.monotonic() + 120
+            while len(list(arrived.iterdir())) < 2 and time.monotonic() < deadline:
+                time.sleep(0.1)
+
+
+class Plugin(AirflowPlugin):
+    name = "barrier"
+    listeners = [Barrier()]
+"""
 
 
 def build_demo(airflow):
@@ -46,6 +71,8 @@ def digests(project):
 def cluster(tmp_path_factory):
     project = demo_in(tmp_path_factory.mktemp("source"))
     project.environment["QUADFLOW_SHARD_BYTES"] = str(SHARD_BYTES)
+    project.environment["ARRIVALS"] = str(tmp_path_factory.mktemp("arrivals"))
+    project.write("plugins/barrier.py", WAIT_FOR_BOTH_WORKERS)
     for file in range(FILES):
         project.write(f"include/things/{file}.csv", "id,n\n" + "".join(f"{file}-{n},{n}\n" for n in range(ROWS)))
     project.mapping(["include/things/*.csv"], THING, name="things")
@@ -94,7 +121,6 @@ def test_a_commit_wakes_the_publication_to_the_triple_store(cluster):
 
 
 def test_link_shards_spread_over_the_workers_and_end_in_one_commit(cluster):
-    cluster.finished("to_store", 1)  # Another DAG could keep one of the workers busy throughout.
     run = cluster.trigger("links_by_hand")
     assert assert_spread(cluster, run, "score") > 2
     assert_one_commit(cluster, "links_by_hand", run["dag_run_id"])
